@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test lint test-live test-rasa test-action bench bench-verdict faults lock
+
+demo: .venv/.installed
+	$(BIN)/gate demo
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# These three fetch and start real programs: a model server, Rasa, and act with Gitea and buildah.
+test-live: .venv/.installed-dev
+	$(BIN)/pytest -q -s tests/real/live $(ARGS)
+
+test-rasa: .venv/.installed-dev
+	$(BIN)/pytest -q -s tests/real/rasa $(ARGS)
+
+test-action: .venv/.installed-dev
+	$(BIN)/pytest -q -s tests/real/action $(ARGS)
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+bench-verdict: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.verdict $(ARGS)
+
+faults: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.faults $(ARGS)
+
+LOCK := $(BIN)/uv pip compile -q pyproject.toml --universal --python-version 3.11 --no-header --no-annotate
+lock: .venv/.installed-dev
+	$(LOCK) -o requirements.lock
+	$(LOCK) --extra dev -c requirements.lock -o requirements-dev.lock
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gate needs Python 3.11 or newer: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: requirements.lock pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -r requirements.lock -e .
+	@touch $@
+
+.venv/.installed-dev: requirements-dev.lock pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -r requirements-dev.lock -e .
+	@touch $@ .venv/.installed

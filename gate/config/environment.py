@@ -1,0 +1,89 @@
+"""${NAME} and ${NAME:-default} in gate.yaml, and which values are secrets."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+from urllib.parse import unquote
+
+from gate.config.tree import Map, Plain, Position, Seq
+from gate.core.errors import Problem, raise_any
+from gate.core.secrets import is_secret_name
+
+T = TypeVar("T")
+
+_REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+_QUERY_ITEM = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
+_OURS = {
+    "GATE_PR": "it is set on a pull request in GitHub Actions; elsewhere export it, or use --target",
+    "GATE_HEAD_SHA": "it is set inside a git repository; elsewhere export it",
+    "GATE_BASE_SHA": "it is set when there is a base commit; pass --base",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Needs(Generic[T]):
+    """Settings whose variables have to be set only once a run uses them."""
+
+    value: T
+    unset: tuple[Problem, ...] = ()
+
+    def require(self) -> T:
+        raise_any(self.unset)
+        return self.value
+
+
+class Expander:
+    """Expands trees. Notes the variables that are unset or empty, and the secrets that it meets."""
+
+    def __init__(self, env: Mapping[str, str], file: str) -> None:
+        self._env = env
+        self._file = file
+        self.secrets: set[str] = set()
+
+    def expand(self, node: Any) -> Needs[Any]:
+        unset: list[Problem] = []
+        return Needs(self._walk(node, (), (1, 1), unset), tuple(unset))
+
+    def _walk(self, node: Any, keys: tuple[str, ...], position: Position, unset: list[Problem]) -> Any:
+        if isinstance(node, Map):
+            mapping = Map(node.position)
+            mapping.positions = node.positions
+            mapping.update({key: self._walk(node[key], (*keys, key), node.positions[key], unset) for key in node})
+            return mapping
+        if isinstance(node, Seq):
+            items = Seq(node.position)
+            items.positions = node.positions
+            items.extend(self._walk(item, keys, at, unset) for item, at in zip(node, node.positions, strict=True))
+            return items
+        return self._text(node, keys, position, unset) if isinstance(node, str) else node
+
+    def _text(self, text: str, keys: tuple[str, ...], position: Position, unset: list[Problem]) -> str:
+        secret_key = bool(keys) and is_secret_name(keys[-1]) and keys[0] not in ("mocks", "prices", "response")
+
+        def replace(found: re.Match[str]) -> str:
+            escaped, name, default = found.groups()
+            if escaped:
+                return found[0][1:]
+            # Empty counts as unset: that is what GitHub gives a fork in place of a secret.
+            if value := self._env.get(name, "").strip("\r\n"):
+                in_query = "?" in text[: found.start()]
+                if name not in _OURS and (secret_key or in_query or is_secret_name(name) or "headers" in keys):
+                    self.secrets.add(value)
+                return value
+            if default is not None:
+                return default
+            remedy = _OURS.get(
+                name, "export it, or map it under `env:` in the workflow (forks and Dependabot get no secrets)"
+            )
+            unset.append(Problem(f"the variable {name} is not set", remedy, self._file, *position))
+            return found[0]
+
+        expanded = _REFERENCE.sub(replace, text)
+        if secret_key and len(expanded) >= 8 and "${" not in expanded and "{{" not in expanded:
+            self.secrets.add(expanded.split()[-1] if expanded.strip() else "")
+        for password in _URL_PASSWORD.findall(expanded):
+            self.secrets |= {password, unquote(password)}
+        self.secrets.update(value for name, value in _QUERY_ITEM.findall(expanded) if is_secret_name(name))
+        return Plain(expanded) if isinstance(text, Plain) else expanded

@@ -1,0 +1,7 @@
+"""The `langfuse` block."""
+
+from gate.config.validation import Model
+
+
+class LangfuseSettings(Model):
+    required: bool = False

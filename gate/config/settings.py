@@ -1,0 +1,133 @@
+"""The keys of gate.yaml."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from gate.config.agents import AgentSettings, Command, CommandSettings, HttpSettings, OpenAISettings, PythonSettings
+from gate.config.history import CoverageSettings, ScorecardSettings
+from gate.config.langfuse import LangfuseSettings
+from gate.config.load import LoadSettings
+from gate.config.models import Price, PromptSettings
+from gate.config.rasa import RasaFiles, RasaSettings
+from gate.config.validation import Count, Data, DataMap, Many, Model, Positive, Share, Text
+from gate.config.watsonx import WatsonxSettings
+from gate.core.case import Mock
+
+AGENT_TYPES: dict[str, type[AgentSettings]] = {
+    "http": HttpSettings,
+    "python": PythonSettings,
+    "command": CommandSettings,
+    "openai": OpenAISettings,
+    "prompt": PromptSettings,
+    "rasa": RasaSettings,
+    "watsonx": WatsonxSettings,
+}
+
+
+def _pattern(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"this is not a regular expression ({error}); correct it") from error
+    return pattern
+
+
+def _glob(glob: str) -> str:
+    if glob.startswith("../") or glob.strip() in ("", "!") or glob.endswith("\\"):
+        raise ValueError(f'"{glob}" can match no path; write it from the root of the repository, like agent/**')
+    return "/**" if glob in (".", "./") else glob.removeprefix(".") if glob.startswith("./") else glob
+
+
+Globs = Many[Annotated[Text, AfterValidator(_glob)]]
+
+
+class MockRule(Model):
+    tool: Text
+    when: DataMap = Field(default_factory=dict)
+    returns: Data = None
+    error: Text | None = None
+
+    verbatim = frozenset({"returns"})
+
+    @model_validator(mode="after")
+    def _one_answer(self) -> Self:
+        if ("returns" in self.model_fields_set) == (self.error is not None):
+            raise ValueError(f'the mock of "{self.tool}" needs one answer; give it either `returns` or `error`')
+        return self
+
+    def to_mock(self) -> Mock:
+        return Mock(self.tool, self.when, self.returns, self.error)
+
+
+class Policy(Model):
+    case_threshold: Share = 0.8
+    min_score: Share | None = None
+    min_pass_rate: Share | None = None
+    false_block_rate: Annotated[float, Field(ge=1e-9, lt=1)] = 0.01
+    max_score_drop: Share = 0.02
+    max_errors: Annotated[int, Field(ge=0)] = 0
+    weakened_tests: Literal["report", "block"] = "report"
+
+    def looser_than(self, other: "Policy") -> list[str]:
+        """The keys on which this policy lets more through."""
+        mine, theirs = self._strictness(), other._strictness()
+        return [key for key in mine if mine[key] < theirs[key]]
+
+    def tightened(self, changes: dict[str, Any]) -> "Policy":
+        """With those of `changes` that are stricter."""
+        wanted = Policy.model_validate(self.model_dump() | changes)
+        return self.model_copy(update={key: getattr(wanted, key) for key in self.looser_than(wanted)})
+
+    def _strictness(self) -> dict[str, float]:
+        return {
+            "case_threshold": self.case_threshold,
+            "min_score": -1 if self.min_score is None else self.min_score,
+            "min_pass_rate": -1 if self.min_pass_rate is None else self.min_pass_rate,
+            "false_block_rate": self.false_block_rate,  # a smaller one asks for more proof of a regression
+            "max_score_drop": -self.max_score_drop,
+            "max_errors": -self.max_errors,
+            "weakened_tests": self.weakened_tests == "block",
+        }
+
+
+class Limits(Model):
+    concurrency: Annotated[int, Field(ge=1, le=1024)] = 8
+    timeout: Positive = Field(120, description="Seconds for one reply.")
+    max_messages: Annotated[int, Field(ge=2)] = 40
+    max_cost: Positive | None = Field(None, description="Dollars for one trial.")
+    max_run_cost: Positive | None = None
+
+
+class BaselineSettings(Model):
+    agent: dict[str, Any] | None = Field(None, description="Keys laid over `agent`.")
+    file: Text | None = None
+    setup: Command | None = None
+    setup_timeout: Positive = 900
+    repeat: Count = Field(5, description="Trials a case that `gate baseline` records.")
+
+
+class Settings(Model):
+    """The agent and model blocks are laid over each other before they are checked: read those from Config."""
+
+    name: Text | None = None
+    cases: Many[Text] = Field(["cases"], min_length=1)
+    watch: Globs | None = None
+    ignore: Globs = Field(default_factory=list)
+    agent: dict[str, Any]
+    baseline: BaselineSettings = Field(default_factory=lambda: BaselineSettings())
+    targets: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    judge: dict[str, Any] | None = None
+    simulator: dict[str, Any] | None = None
+    mocks: Many[MockRule] = Field(default_factory=list)
+    mock_all: bool = False
+    policy: Policy = Field(default_factory=lambda: Policy())
+    limits: Limits = Field(default_factory=lambda: Limits())
+    prices: dict[str, Price] = Field(default_factory=dict)
+    mask: Many[Annotated[Text, AfterValidator(_pattern)]] = Field([], description="Patterns to hide in every output.")
+    langfuse: LangfuseSettings = Field(default_factory=LangfuseSettings)
+    load: LoadSettings = Field(default_factory=LoadSettings)
+    rasa: RasaFiles = Field(default_factory=RasaFiles)
+    coverage: CoverageSettings = Field(default_factory=CoverageSettings)
+    scorecard: ScorecardSettings = Field(default_factory=ScorecardSettings)

@@ -1,0 +1,131 @@
+"""Checks a tree against a pydantic model, and words what is wrong with its line and a remedy."""
+
+import typing
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from gate.config.tree import is_null, problem_at, typed
+from gate.core.errors import InputError, Problem
+from gate.core.text import did_you_mean, one_line
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+Path = Sequence[str | int]
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Many = Annotated[list[T], BeforeValidator(_as_list)]
+"""One value stands for a list of one."""
+
+Data = Annotated[Any, BeforeValidator(typed)]
+DataMap = Annotated[dict[str, Any], BeforeValidator(typed)]
+Text = Annotated[str, Field(min_length=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+Count = Annotated[int, Field(ge=1)]
+
+_KINDS = {
+    "string_type": ("must be text", 'quote it if it holds ": " or starts with { or ['),
+    "dict_type": ("must be a mapping", "write `key: value` lines indented under it"),
+    "model_type": ("must be a mapping", "write `key: value` lines indented under it"),
+    "list_type": ("must be a list", 'start each item with "- "'),
+    "string_too_short": ("is empty", "give it a value, or remove it"),
+    "too_short": ("is empty", "give it a value, or remove it"),
+}
+
+
+class Model(BaseModel):
+    """Unknown keys are errors. A key with no value counts as absent; a key in `verbatim` keeps even "null" as text."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+    verbatim: ClassVar[frozenset[str]] = frozenset()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        known = cls.__pydantic_fields__
+        return {
+            key: value for key, value in data.items() if not is_null(value) or key in cls.verbatim or key not in known
+        }
+
+
+def validate(model: type[M], node: Any, file: str, path: Path = (), hints: Mapping[str, str] | None = None) -> M:
+    """The part of `node` at `path` as a `model`. `hints` gives remedies for keys that belong somewhere else."""
+    try:
+        return model.model_validate(_at(node, path))
+    except ValidationError as error:
+        raise InputError(*_problems(error, model, node, file, path, hints or {})) from error
+
+
+def validate_as(kind: Any, node: Any, file: str, path: Path = ()) -> Any:
+    """As `validate`, for any type that pydantic knows."""
+    try:
+        return _adapter(kind).validate_python(_at(node, path))
+    except ValidationError as error:
+        raise InputError(*_problems(error, kind, node, file, path, {})) from error
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def _at(node: Any, path: Path) -> Any:
+    for step in path:
+        node = node[step]
+    return node
+
+
+def _problems(
+    error: ValidationError, kind: Any, node: Any, file: str, path: Path, hints: Mapping[str, str]
+) -> Iterator[Problem]:
+    details = error.errors(include_url=False)
+    unknown = {
+        detail["loc"]: _unknown_key(detail, kind, hints) for detail in details if detail["type"] == "extra_forbidden"
+    }
+    for detail in details:
+        where = (*path, *detail["loc"])
+        name = next((step for step in reversed(where) if isinstance(step, str)), None)
+        label = f'"{name}"' if name else "this"
+        if detail["type"] == "extra_forbidden":
+            cause, remedy = f"unknown key {label}", unknown[detail["loc"]]
+        elif detail["type"] == "missing":
+            if any(f"mean {label}?" in text and at[:-1] == detail["loc"][:-1] for at, text in unknown.items()):
+                continue  # it is there, misspelt, and that is reported
+            cause, remedy = f"{label} is missing", "add it"
+        elif detail["type"] in _KINDS:
+            cause, remedy = _KINDS[detail["type"]]
+            cause = f"{label} {cause}"
+        elif detail["type"] == "value_error":
+            cause, _, remedy = detail["msg"].removeprefix("Value error, ").partition("; ")
+        else:
+            given = detail["input"]
+            cause = f'{label} cannot be "{one_line(given, 60)}"' if isinstance(given, str) else f"{label} is wrong"
+            remedy = detail["msg"].replace("Input should", "it should").split(", unable to")[0]
+        yield problem_at(file, node, where, cause, remedy)
+
+
+def _unknown_key(detail: ErrorDetails, kind: Any, hints: Mapping[str, str]) -> str:
+    *parents, key = detail["loc"]
+    if str(key) in hints:
+        return hints[str(key)]
+    model = _model_in(kind)
+    for step in parents:
+        if model and isinstance(step, str) and step in model.model_fields:
+            model = _model_in(model.model_fields[step].annotation)
+    return did_you_mean(str(key), model.model_fields) if model else "remove it"
+
+
+def _model_in(kind: Any) -> type[BaseModel] | None:
+    if isinstance(kind, type) and typing.get_origin(kind) is None and issubclass(kind, BaseModel):
+        return kind
+    return next(filter(None, map(_model_in, typing.get_args(kind))), None)

@@ -1,0 +1,1 @@
+"""Case, Transcript, Trial and Run. Imports nothing else of ours."""

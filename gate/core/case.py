@@ -1,0 +1,131 @@
+"""A case: one conversation to test, and what counts as good. Every format is read into this."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from gate.core.codec import digest
+
+JUDGED_CHECKS = frozenset(
+    {"semantic", "relevant", "grounded", "generative_response_is_relevant", "generative_response_is_grounded"}
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """One test of a turn or of the conversation. `value` is JSON-like data in the normal form of its kind."""
+
+    kind: str
+    value: Any
+    line: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    user: str
+    checks: tuple[Check, ...] = ()
+    metadata: dict[str, Any] = field(default_factory=dict)
+    human_delay_ms: float = 0  # recorded, never waited for and never part of latency
+    ordered: bool = False  # event checks must match in the order written
+
+
+@dataclass(frozen=True, slots=True)
+class Criterion:
+    text: str
+    weight: float
+
+
+@dataclass(frozen=True, slots=True)
+class Rubric:
+    """Weights sum to 1. A rubric may hold critical failures alone."""
+
+    criteria: tuple[Criterion, ...] = ()
+    critical_failures: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Mock:
+    tool: str
+    when: dict[str, Any] = field(default_factory=dict)
+    returns: Any = None
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CaseLimits:
+    """None leaves the limit to gate.yaml."""
+
+    max_messages: int | None = None
+    max_cost: float | None = None
+    max_turns: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class LoadShape:
+    """Marks a case as a load test: conversations at once, and how many each user plays."""
+
+    users: int = 1
+    requests: int = 1
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Case:
+    """Readers leave `id` and `suite` to discovery. Variables are already filled in."""
+
+    name: str
+    file: str  # relative to gate.yaml, with forward slashes
+    line: int
+    format: str
+    id: str = ""
+    suite: str = ""
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    enabled: bool = True
+    critical: bool | None = None  # None leaves it to the suite
+    watch: tuple[str, ...] | None = None
+    depends_on: tuple[str, ...] = ()  # suite and fixture files, spelt as `file` is; a change to one selects the case
+    variables: dict[str, Any] = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict)  # sent with every message, under the turn's own
+    mocks: tuple[Mock, ...] = ()
+    mock_all: bool = False
+    limits: CaseLimits = CaseLimits()
+    threshold: float | None = None
+    turns: tuple[Turn, ...] = ()
+    script: str | None = None  # played by the simulated user once `turns` are spent
+    checks: tuple[Check, ...] = ()  # over the whole conversation
+    rubric: Rubric | None = None
+    setup: dict[str, Any] = field(default_factory=dict)  # what only one adapter can apply, such as Rasa's fixtures
+    load: LoadShape | None = None
+
+    def all_checks(self) -> Iterator[tuple[int | None, Check]]:
+        """Each check with the index of its turn, or None for one over the whole conversation."""
+        for index, turn in enumerate(self.turns):
+            for check in turn.checks:
+                yield index, check
+        for check in self.checks:
+            yield None, check
+
+    @property
+    def tests_something(self) -> bool:
+        return self.rubric is not None or any(self.all_checks())
+
+    @property
+    def needs_judge(self) -> bool:
+        return self.rubric is not None or any(check.kind in JUDGED_CHECKS for _, check in self.all_checks())
+
+    def fingerprint(self) -> str:
+        """Changes when the case is edited, and not when it is moved, renamed or tagged."""
+        parts = {
+            "turns": [[turn.user, turn.metadata, turn.ordered] for turn in self.turns],
+            "script": self.script,
+            "checks": sorted(digest([turn, check.kind, check.value]) for turn, check in self.all_checks()),
+            "rubric": self.rubric and asdict(self.rubric),
+            "threshold": self.threshold,
+            "variables": self.variables,
+            "metadata": self.metadata,
+            "mocks": [asdict(mock) for mock in self.mocks],
+            "mock_all": self.mock_all,
+            "setup": self.setup,
+        }
+        # Empty parts are left out, so that a part added later keeps the fingerprints in stored baselines valid.
+        return digest({name: part for name, part in parts.items() if part})

@@ -1,0 +1,97 @@
+"""The three ways to go wrong (bad input, could not tell, one spoiled trial) and the exit codes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+from typing import Literal
+
+Role = Literal["agent", "simulator", "judge"]
+
+
+class ExitCode(IntEnum):
+    PASS = 0
+    BLOCK = 1
+    BAD_INPUT = 2
+    CANNOT_TELL = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One thing wrong with the input: where it is, its cause and its remedy."""
+
+    cause: str
+    remedy: str = ""
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
+        text = f"{self.cause}; {self.remedy}" if self.remedy else self.cause
+        return f"{place}: {text}" if place else text
+
+
+class InputError(Exception):
+    """Bad config, case file or usage: exit 2, and nothing is played."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__(*problems)
+        self.problems = tuple(dict.fromkeys(problems))
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+def refuse(cause: str, remedy: str = "", file: str | None = None, line: int | None = None) -> InputError:
+    return InputError(Problem(cause, remedy, file, line))
+
+
+def raise_any(problems: Iterable[Problem]) -> None:
+    if found := tuple(problems):
+        raise InputError(*found)
+
+
+class CannotTell(Exception):
+    """The run cannot measure for a reason outside the input: exit 3. The message holds the remedy."""
+
+
+class FaultKind(StrEnum):
+    UNREACHABLE = "unreachable"  # no connection was made
+    UNAVAILABLE = "unavailable"  # 502 to 504, or the connection was lost
+    TIMEOUT = "timeout"
+    RATE_LIMITED = "rate_limited"
+    QUOTA = "quota"  # a 429 that waiting will not cure
+    REJECTED = "rejected"  # any other 3xx or 4xx
+    BAD_REPLY = "bad_reply"
+    CRASHED = "crashed"  # raised, exited or answered 500
+    MAX_MESSAGES = "max_messages"
+    MAX_COST = "max_cost"
+    MAX_RUN_COST = "max_run_cost"
+    NOT_SHOWN = "not_shown"  # a check needs something that the agent did not show
+    NO_MOCK = "no_mock"
+    CHECK = "check"  # a check could not be evaluated
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """Why a trial could not tell. `source` is the party whose call went wrong."""
+
+    kind: FaultKind
+    message: str
+    source: Role = "agent"
+
+    @property
+    def is_breakage(self) -> bool:
+        """Whether this counts against an agent that keeps doing it where the baseline completes."""
+        return self.source == "agent" and self.kind in (FaultKind.CRASHED, FaultKind.MAX_MESSAGES)
+
+
+class TrialError(Exception):
+    """Ends one trial with the outcome `error`."""
+
+    def __init__(
+        self, kind: FaultKind, message: str, *, source: Role = "agent", retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.fault = Fault(kind, message, source)
+        self.retry_after = retry_after

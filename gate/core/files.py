@@ -1,0 +1,32 @@
+"""Writing files so that a reader never sees half of one."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from gate.core.errors import CannotTell
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a failure to write `path` into a plain error."""
+    try:
+        yield
+    except OSError as error:
+        raise CannotTell(
+            f"cannot write {path}: {error.strerror or error}; free some space or choose another place"
+        ) from error
+
+
+def write_atomically(path: Path, content: str | bytes | Iterable[str | bytes]) -> None:
+    """Replace `path` in one step. `content` may come in pieces, so that a large file is never held in memory."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    with writing(path):
+        try:
+            with draft.open("wb") as file:
+                for piece in [content] if isinstance(content, str | bytes) else content:
+                    file.write(piece.encode(errors="replace") if isinstance(piece, str) else piece)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,8 @@
+"""Limits on input. Past one, the refusal names it."""
+
+MAX_FILE_BYTES = 20_000_000
+MAX_DEPTH = 64
+MAX_NODES = 1_000_000
+MAX_CASES = 200_000
+MAX_REPLY_BYTES = 2_000_000
+REGEX_SECONDS = 1.0

@@ -1,0 +1,25 @@
+"""Whether the arguments of a tool call are the ones that a check or a mock names."""
+
+from typing import Any
+
+
+def matches(wanted: Any, actual: Any) -> bool:
+    """Mappings may hold extra keys. A number equals the same number written as text, since YAML hides which it is."""
+    if isinstance(wanted, dict):
+        return (not wanted and actual is None) or (
+            isinstance(actual, dict) and all(key in actual and matches(wanted[key], actual[key]) for key in wanted)
+        )
+    if isinstance(wanted, list):
+        return isinstance(actual, list) and len(wanted) == len(actual) and all(map(matches, wanted, actual))
+    if isinstance(wanted, bool) or isinstance(actual, bool):
+        return wanted is actual
+    if isinstance(wanted, int) and isinstance(actual, str):
+        return str(wanted) == actual
+    if isinstance(wanted, float) and isinstance(actual, str):
+        try:
+            return wanted == float(actual)
+        except ValueError:
+            return False
+    if isinstance(wanted, str) and isinstance(actual, int | float):
+        return wanted == str(actual)
+    return bool(wanted == actual)

@@ -1,0 +1,263 @@
+"""A run as run.json stores it. Every report shows this and decides nothing."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from gate.core.codec import OURS
+from gate.core.errors import ExitCode
+from gate.core.spend import Spend, Usage, total
+from gate.core.trial import Outcome, Side
+
+SCHEMA = 1
+BANDS = ((0.9, "excellent"), (0.8, "good"), (0.7, "acceptable"), (0.6, "poor"))
+
+
+def band(score: float) -> str:
+    return next((name for floor, name in BANDS if score >= floor - 1e-9), "failing")
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    BLOCK = "block"
+    ERROR = "error"
+
+
+class Status(StrEnum):
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"  # could not finish: an agent was down, the budget ran out
+    INTERRUPTED = "interrupted"
+
+
+class Change(StrEnum):
+    REGRESSED = "regressed"
+    FIXED = "fixed"
+    UNCHANGED = "unchanged"
+    STILL_FAILING = "still_failing"
+    UNCONFIRMED = "unconfirmed"
+    NEW = "new"
+
+
+class Rule(StrEnum):
+    """What can block a run."""
+
+    REGRESSION = "regression"
+    DROP = "drop"
+    NEW_CASE = "new_case"
+    CRITICAL = "critical"
+    MIN_SCORE = "min_score"
+    MIN_PASS_RATE = "min_pass_rate"
+    FAILED_CASE = "failed_case"
+    WEAKENED = "weakened_tests"
+    LOAD = "load"
+
+
+@dataclass(slots=True)
+class Finding:
+    """A rule that fired. `cases` is empty where it belongs to the run as a whole."""
+
+    rule: Rule
+    text: str
+    cases: list[str] = field(default_factory=list, metadata=OURS)
+
+
+@dataclass(slots=True)
+class TrialRef:
+    """A trial in brief. `offset` is its place in trials.jsonl, or None for one from a recorded baseline."""
+
+    outcome: Outcome
+    score: float | None = None
+    offset: int | None = None
+    trace_id: str = field(default="", metadata=OURS)
+
+
+@dataclass(slots=True, kw_only=True)
+class CaseResult:
+    id: str = field(metadata=OURS)
+    name: str
+    outcome: Outcome = Outcome.SKIPPED
+    score: float | None = None
+    change: Change | None = None
+    flaky: bool = False
+    baseline_score: float | None = None
+    why: str = ""
+    blocked_by: list[Rule] = field(default_factory=list)
+    undecided: bool = False  # it failed or looked worse, and errors kept us from comparing it with the baseline
+    file: str = ""  # relative to gate.yaml
+    line: int = 0
+    suite: str = ""
+    tags: list[str] = field(default_factory=list)
+    critical: bool = False
+    edited: bool = False
+    draft: list[TrialRef] = field(default_factory=list)
+    baseline: list[TrialRef] = field(default_factory=list)
+
+    def trials(self, side: Side) -> list[TrialRef]:
+        return self.draft if side is Side.DRAFT else self.baseline
+
+    def tally(self, side: Side) -> str:
+        """Trials passed of trials played, as "0/6"; "" where the side did not play."""
+        trials = self.trials(side)
+        return f"{sum(trial.outcome is Outcome.PASSED for trial in trials)}/{len(trials)}" if trials else ""
+
+    def example(self, side: Side) -> TrialRef | None:
+        """The stored trial that best shows what happened on this side."""
+        stored = [trial for trial in self.trials(side) if trial.offset is not None]
+        if side is Side.BASELINE:
+            wanted = Outcome.FAILED if self.change is Change.FIXED else Outcome.PASSED
+        elif self.blocked_by or self.change in (Change.UNCONFIRMED, Change.REGRESSED):
+            stored.sort(key=lambda trial: trial.outcome is Outcome.PASSED)
+            wanted = Outcome.FAILED
+        else:
+            wanted = self.outcome
+        return next((trial for trial in stored if trial.outcome is wanted), stored[0] if stored else None)
+
+    @property
+    def severity(self) -> int:
+        """A key that sorts the worst cases first."""
+        ladder = (
+            self.change is Change.REGRESSED,
+            bool(self.blocked_by),
+            self.outcome is Outcome.ERROR or self.undecided,
+            self.change is Change.UNCONFIRMED,
+            self.outcome is Outcome.FAILED,
+            self.change is Change.FIXED,
+            self.flaky,
+            self.outcome is Outcome.SKIPPED,
+            True,
+        )
+        return ladder.index(True)
+
+
+@dataclass(slots=True)
+class Weakening:
+    """A test that the change made easier. `id` is a case of the base commit, or the config file."""
+
+    id: str = field(metadata=OURS)
+    how: str  # deleted, switched off, dropped or loosened
+    detail: str = ""
+    old_outcome: Outcome | None = None  # of the base commit's version of the case, played against the draft
+    old_why: str = ""
+
+
+@dataclass(slots=True)
+class Totals:
+    """Scores and pass rates are means over the first trials, errors left out: the figures that floors test."""
+
+    cases: int = 0
+    passed: int = 0
+    failed: int = 0
+    errors: int = 0
+    skipped: int = 0
+    trials: int = 0
+    score: float | None = None
+    pass_rate: float | None = None
+    baseline_score: float | None = None
+    baseline_pass_rate: float | None = None
+    score_change: float | None = None  # draft less baseline, over the cases that both played
+    score_change_interval: tuple[float, float] | None = None  # 95%
+    pass_k: dict[int, float] = field(default_factory=dict)  # the chance that k trials of a case all pass
+    checks: dict[str, tuple[int, int]] = field(default_factory=dict)  # for each kind: held, evaluated
+
+
+@dataclass(slots=True)
+class Context:
+    """Where the run took place."""
+
+    repo: str | None = None
+    pull_request: int | None = None
+    head_sha: str | None = None
+    base_sha: str | None = None
+    branch: str | None = None
+    event: str | None = None
+    url: str | None = None  # of the CI job
+    job: str | None = None
+    folder: str = "."  # of gate.yaml, from the repository's root
+
+
+@dataclass(slots=True)
+class Comparison:
+    """Against the previous local run, for information."""
+
+    run_id: str
+    regressed: list[str] = field(default_factory=list)
+    fixed: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Tracing:
+    """Where Langfuse shows the run, and what it accepted."""
+
+    trace_url: str = ""  # a trace's id is appended to this
+    comparison_url: str | None = None
+    traces_accepted: int = 0
+    traces_failed: int = 0
+    scores_accepted: int = 0
+    scores_failed: int = 0
+
+
+@dataclass(slots=True, kw_only=True)
+class Run:
+    schema: int = SCHEMA
+    id: str = field(metadata=OURS)
+    name: str
+    status: Status = Status.RUNNING
+    verdict: Verdict = Verdict.ERROR
+    reasons: list[str] = field(default_factory=list)
+    blocks: list[Finding] = field(default_factory=list)
+    accepted: list[Finding] = field(default_factory=list)
+    unknowns: list[str] = field(default_factory=list)  # why we could not tell
+    warnings: list[str] = field(default_factory=list)
+    report_only: bool = False
+    selection: str = ""  # which cases ran and why, as a sentence
+    baseline: str = field(default="none", metadata=OURS)  # live, base_commit, recorded or none
+    baseline_note: str = ""
+    repeat: int = 1
+    shard: tuple[int, int] | None = None
+    target: str | None = None
+    replay: list[str] = field(default_factory=list)  # add a case's id, and this command replays it
+    context: Context = field(default_factory=Context)
+    started: float = 0.0
+    seconds: float = 0.0
+    version: str = ""
+    totals: Totals = field(default_factory=Totals)
+    spend: Spend = field(default_factory=dict, metadata=OURS)
+    models: dict[str, str] = field(default_factory=dict)  # by role
+    tools: list[dict[str, Any]] = field(default_factory=list)  # the draft's tool definitions, where we know them
+    previous: Comparison | None = None
+    tracing: Tracing | None = None
+    weakened: list[Weakening] = field(default_factory=list)
+    cases: list[CaseResult] = field(default_factory=list)
+
+    @property
+    def usage(self) -> Usage:
+        return total(self.spend.values())
+
+    @property
+    def exit_code(self) -> ExitCode:
+        if self.report_only or self.verdict is Verdict.PASS:
+            return ExitCode.PASS
+        if self.shard:  # the verdict is left to `gate merge`
+            return ExitCode.PASS if self.status is Status.COMPLETED else ExitCode.CANNOT_TELL
+        return ExitCode.BLOCK if self.verdict is Verdict.BLOCK else ExitCode.CANNOT_TELL
+
+    def changes(self) -> Counter[Change | None]:
+        return Counter(case.change for case in self.cases)
+
+    def worst_first(self) -> list[CaseResult]:
+        return sorted(self.cases, key=lambda case: (case.severity, case.score or 0.0))
+
+    def trace_url(self, case: CaseResult) -> str | None:
+        trial = case.example(Side.DRAFT)
+        if not (self.tracing and self.tracing.trace_url and trial and trial.trace_id):
+            return None
+        return self.tracing.trace_url + trial.trace_id
+
+    def settle(self) -> None:
+        """Derive the verdict and its reasons. Call it again after adding to `blocks` or `unknowns`."""
+        self.verdict = Verdict.BLOCK if self.blocks else Verdict.ERROR if self.unknowns else Verdict.PASS
+        self.reasons = [finding.text for finding in self.blocks] + self.unknowns
+        if not self.reasons and not self.cases:
+            self.reasons = [self.selection]

@@ -1,0 +1,64 @@
+"""Small text tools that every layer shares."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+CUT = "…"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_PLACEHOLDER = re.compile(r"\{\{\s*([^{}\s]+)\s*\}\}")
+
+
+def encodable(text: str) -> str:
+    """The text with lone surrogates replaced, so that it can be written as UTF-8."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def visible(text: str) -> str:
+    """The text with control characters spelt out. Tabs and line feeds stay. Safe for terminals and XML."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def clip(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + CUT
+
+
+def one_line(text: str, width: int = 200) -> str:
+    return clip(visible(" ".join(text.split())), width)
+
+
+def as_text(value: object) -> str:
+    """Text as it is, anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def quoted(texts: Iterable[str]) -> str:
+    return ", ".join(f'"{text}"' for text in texts)
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def did_you_mean(word: str, choices: Iterable[str], otherwise: str = "") -> str:
+    """A remedy that offers the nearest choice, or else `otherwise`, or else all the choices."""
+    known = {choice.casefold(): choice for choice in choices}
+    if near := difflib.get_close_matches(word.casefold(), known, n=1):
+        return f'did you mean "{known[near[0]]}"?'
+    return otherwise or f"use one of: {clip(', '.join(known.values()), 400)}"
+
+
+def fill(value: Any, variables: Mapping[str, Any]) -> Any:
+    """Put variables in place of {{name}} in every text inside `value`. Other braces stay as typed."""
+    if not variables:
+        return value
+    if isinstance(value, str):
+        return _PLACEHOLDER.sub(lambda found: as_text(variables.get(found[1], found[0])), value)
+    if isinstance(value, dict):
+        return {key: fill(item, variables) for key, item in value.items()}
+    if isinstance(value, list):
+        return [fill(item, variables) for item in value]
+    return value
