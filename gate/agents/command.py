@@ -1,0 +1,20 @@
+"""An agent that is a program: the plain protocol on its standard input and output."""
+
+import contextlib
+from collections.abc import AsyncIterator
+
+from gate.agents.base import Abilities, Agent, Site
+from gate.agents.child import Child, environment
+from gate.agents.workers import Workers
+from gate.config.agents import CommandSettings
+
+
+def abilities(settings: CommandSettings) -> Abilities:
+    return Abilities()
+
+
+@contextlib.asynccontextmanager
+async def connect(settings: CommandSettings, site: Site) -> AsyncIterator[Agent]:
+    env = environment(site, settings.env)
+    async with Workers(lambda: Child.start(settings.command, site.folder, env, talks=True)) as workers:
+        yield workers

@@ -1,0 +1,88 @@
+"""Keeps each side's Python processes to that side's code.
+
+An editable install, a plain install or PYTHONPATH may point at the other checkout. Python imports this file at start,
+under the user's interpreter: it needs the standard library of Python 3.8 only.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import module_from_spec, spec_from_file_location
+from typing import Any
+
+OWN = os.environ.get("GATE_OWN_ROOT", "")
+OTHER = os.environ.get("GATE_OTHER_ROOT", "")
+HERE = os.path.dirname(os.path.abspath(__file__))
+START = os.getcwd()
+
+
+def inside(path: str, folder: str) -> bool:
+    return (path + os.sep).startswith(folder + os.sep)
+
+
+def is_library(path: str) -> bool:
+    return "-packages" in path or any(inside(path, prefix) for prefix in LIBRARIES)
+
+
+LIBRARIES = [HERE] + [
+    prefix for prefix in map(os.path.realpath, (sys.prefix, sys.base_prefix)) if not inside(OTHER, prefix)
+]
+
+
+def twin(path: str) -> str:
+    """The same place in our own checkout, for a path in the other one."""
+    real = os.path.realpath(path)
+    if not inside(real, OTHER) or is_library(real) or (inside(OWN, OTHER) and inside(real, OWN)):
+        return path
+    return OWN + real[len(OTHER) :]
+
+
+def installed_from_checkout(name: str, origin: str) -> bool:
+    """Whether a package in site-packages was built from a checkout, as `pip install .` does."""
+    packages = os.path.dirname(os.path.dirname(origin) if origin.endswith("__init__.py") else origin)
+    for entry in os.listdir(packages):
+        try:
+            with open(os.path.join(packages, entry, "direct_url.json")) as note:
+                is_local = '"file:' in note.read()
+            with open(os.path.join(packages, entry, "RECORD")) as record:
+                if is_local and any(line.startswith((name + "/", name + ".py")) for line in record):
+                    return True
+        except OSError:
+            continue
+    return False
+
+
+class OwnSide:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        if spec is None:
+            return None
+        if not spec.has_location or not spec.origin:
+            folders = list(spec.submodule_search_locations or ())
+            if folders != [twin(folder) for folder in folders]:
+                spec.submodule_search_locations = [twin(folder) for folder in folders]
+            return spec
+        if "-packages" in spec.origin:
+            own = path is None and PathFinder.find_spec(name, [START, START + "/src", OWN, OWN + "/src"])
+            return own if own and own.origin and installed_from_checkout(name, spec.origin) else spec
+        moved = twin(spec.origin)
+        if moved == spec.origin:
+            return spec
+        if not os.path.exists(moved):
+            raise ModuleNotFoundError(f"No module named {name!r} in this version of the agent", name=name)
+        return spec_from_file_location(name, moved)
+
+
+def run_the_users_own() -> None:
+    spec = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if os.path.abspath(entry) != HERE])
+    if spec and spec.loader:
+        spec.loader.exec_module(module_from_spec(spec))
+
+
+if OWN and OTHER:
+    sys.path[:] = [twin(entry) if os.path.isabs(entry) else entry for entry in sys.path]
+    sys.meta_path.insert(0, OwnSide())
+    run_the_users_own()

@@ -1,0 +1,148 @@
+"""Finds the case files, reads them all, and gives each case its id and its suite."""
+
+import glob
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from gate.cases.formats import SUFFIXES, read_file
+from gate.cases.source import Reading, Source
+from gate.cases.suites import SUITE_FILES, Suite, Suites
+from gate.config.loader import NAMES, Config
+from gate.core.case import Case
+from gate.core.errors import InputError, Problem, raise_any
+from gate.core.limits import MAX_CASES
+from gate.core.text import encodable
+
+_NOT_CASES = frozenset({*SUITE_FILES, *NAMES, "conftest.yml", "conftest.yaml"})
+_NOT_CASE_FOLDERS = frozenset({"node_modules", "__pycache__", "venv"})
+
+
+@dataclass(slots=True)
+class Found:
+    cases: list[Case] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def require(self) -> list[Case]:
+        raise_any(self.problems)
+        return self.cases
+
+
+def project_cases(config: Config, root: Path, folder: Path | None = None, extra: Sequence[Path] = ()) -> Found:
+    """The cases that gate.yaml lists, and those at `extra`. `folder` is the config's folder in another checkout."""
+    folder = folder or config.folder
+    settings = config.settings
+    files: dict[Path, None] = {}
+    missing = []
+    for entry in settings.cases:
+        if entry.startswith("!"):
+            for path in _expand(entry[1:], folder) or ():
+                files.pop(path, None)
+        elif (paths := _expand(entry, folder)) is None:
+            missing.append(config.problem(("cases",), f'"{entry}" matches no file', "create it, or correct `cases`"))
+        else:
+            files |= dict.fromkeys(paths)
+    files |= dict.fromkeys(case_files(extra))
+    found = read_cases(reading_of(list(files), config, root, folder))
+    if not extra or "cases" in settings.model_fields_set:
+        found.problems[:0] = missing
+    return found
+
+
+def reading_of(files: Sequence[Path], config: Config | None, root: Path, folder: Path) -> Reading:
+    if config is None:
+        return Reading(folder, root, files=list(files))
+    env = {name: config.env[name] for name in config.settings.rasa.env if name in config.env}
+    return Reading(folder, root, env, [file for file in files if not config.owns(file, folder)])
+
+
+def case_files(paths: Iterable[Path]) -> list[Path]:
+    """The files named, and the case files inside the folders named."""
+    found = (file for path in paths for file in (_walk(path) if path.is_dir() else [path]))
+    return list(dict.fromkeys(_absolute(file) for file in found if file.name not in _NOT_CASES))
+
+
+def read_cases(reading: Reading) -> Found:
+    """Read every file, so that every broken one is named at once."""
+    found = Found()
+    suites = Suites(reading)
+    for path in reading.files:
+        file = encodable(Path(os.path.relpath(path, reading.folder)).as_posix())
+        source = Source(path, file, os.path.relpath(path), reading)
+        try:
+            suite = suites.of(path.parent)
+        except InputError as error:
+            found.problems += error.problems
+            suite = Suite()
+        try:
+            found.cases += _adopt(read_file(source), source, suite)
+        except InputError as error:
+            found.problems += error.problems
+        if len(found.cases) > MAX_CASES:
+            found.problems.append(Problem(f"passes the limit of {MAX_CASES:,} cases", "list fewer", source.shown))
+            break
+    return found
+
+
+def _adopt(cases: list[Case], source: Source, suite: Suite) -> list[Case]:
+    remedy = "give it `expect`, `rubric` or `criteria`"
+    raise_any(
+        Problem(f'the case "{case.name}" tests nothing', remedy, source.shown, case.line)
+        for case in cases
+        if not (case.tests_something or case.load)
+    )
+    return [
+        replace(
+            case,
+            id=f"{source.file}::{name}",
+            suite=suite.name or source.path.parent.name,
+            tags=tuple(dict.fromkeys((*case.tags, *suite.tags))),
+            watch=suite.watch if case.watch is None else case.watch,
+            critical=suite.critical if case.critical is None else case.critical,
+            depends_on=(*case.depends_on, *suite.files),
+        )
+        for case, name in zip(cases, _unique(case.name for case in cases), strict=True)
+    ]
+
+
+def _unique(names: Iterable[str]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    taken: set[str] = set()
+    for name in names:
+        unique = name
+        while unique in taken:
+            seen[name] += 1
+            unique = f"{name}#{seen[name] + 1}"
+        taken.add(unique)
+        yield unique
+
+
+def _expand(entry: str, folder: Path) -> list[Path] | None:
+    if (folder / entry).exists():
+        return case_files([folder / entry])
+    paths = [folder / match for match in sorted(glob.glob(entry, root_dir=folder, recursive=True))]
+    spelt_out = not entry.endswith("*")
+    return case_files(path for path in paths if spelt_out or path.is_dir() or _is_case_file(path.name)) or None
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    seen = set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_CASE_FOLDERS)
+        yield from (Path(parent, name) for name in sorted(files) if _is_case_file(name))
+
+
+def _is_case_file(name: str) -> bool:
+    # Excel leaves ~$ lock files, and the watsonx ADK keeps agent definitions beside its cases.
+    aside = name.startswith((".", "~$")) or name.endswith("agent.json")
+    return not aside and Path(name).suffix.lower() in SUFFIXES
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))

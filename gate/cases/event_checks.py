@@ -1,0 +1,5 @@
+"""The shapes of Rasa's event checks."""
+
+from typing import Any
+
+KINDS: dict[str, Any] = {}

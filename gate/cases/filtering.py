@@ -1,0 +1,81 @@
+"""Picks cases by path, suite name, case name or tag."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gate.core.case import Case
+from gate.core.errors import Problem, raise_any, refuse
+from gate.core.text import count, did_you_mean
+
+
+@dataclass(frozen=True, slots=True)
+class Picked:
+    cases: list[Case]
+    named: frozenset[str]  # ids asked for one by one: these run even when off, and whatever the diff says
+
+
+def paths_among(words: Sequence[str], folder: Path) -> list[Path]:
+    """The files and folders that `words` name, from the working directory or from gate.yaml."""
+    return [path for word in words if (path := _path(word.partition("::")[0], folder))]
+
+
+def pick(
+    cases: list[Case], words: Sequence[str], tags: Sequence[str], folder: Path, *, off_too: bool = False
+) -> Picked:
+    if not cases:
+        raise refuse("there are no cases", "write one under a path that `cases` lists; `gate new case` does that")
+    problems = []
+    wanted: set[str] = set()
+    named: set[str] = set()
+    for word in words:
+        by_name, by_place = _match(word, cases, folder)
+        if not by_name and not by_place:
+            names = {case.id if "::" in word else case.name for case in cases} | {case.suite for case in cases}
+            remedy = did_you_mean(word, names, "`gate list` shows them all")
+            problems.append(Problem(f'no path, suite or case matches "{word}"', remedy))
+        if len(by_place) == 1 and not by_place[0].enabled and word.endswith(Path(by_place[0].file).name):
+            by_name = by_place  # naming a file of one case names that case
+        named.update(case.id for case in by_name)
+        wanted.update(case.id for case in by_name + by_place)
+    known_tags = {tag.casefold(): tag for case in cases for tag in case.tags}
+    for tag in tags:
+        if tag.casefold() not in known_tags:
+            remedy = did_you_mean(tag, known_tags.values()) if known_tags else "add `tags` to a case or a suite"
+            problems.append(Problem(f'no case has the tag "{tag}"', remedy))
+    raise_any(problems)
+
+    folded = {tag.casefold() for tag in tags}
+    matching = [
+        case
+        for case in cases
+        if (not words or case.id in wanted) and (not tags or folded.intersection(map(str.casefold, case.tags)))
+    ]
+    if not matching:
+        raise refuse("no case matches both the names and the tags given", "drop one of them")
+    picked = [case for case in matching if case.enabled or off_too or case.id in named]
+    if not picked:
+        cause = f"no case is on ({count(len(matching), 'is', 'are')} switched off)"
+        raise refuse(cause, "set `enabled: true`, or run a case by its name")
+    return Picked(picked, frozenset(named))
+
+
+def _match(word: str, cases: list[Case], folder: Path) -> tuple[list[Case], list[Case]]:
+    """The cases that `word` names, and those in the path or the suite that it names."""
+    file, is_id, name = word.partition("::")
+    path = _path(file, folder)
+    place = Path(os.path.relpath(path, folder)).as_posix() if path else None
+    by_name = [case for case in cases if word in (case.id, case.name) or (is_id and case.id == f"{place}::{name}")]
+    by_place = [case for case in cases if case.suite.casefold() == word.casefold()]
+    if path and not is_id:
+        whole = folder.is_relative_to(path)
+        by_place += [case for case in cases if whole or case.file == place or case.file.startswith(f"{place}/")]
+    if not by_name and not by_place:
+        by_name = [case for case in cases if case.name.casefold() == word.casefold()]
+    return by_name, by_place
+
+
+def _path(word: str, folder: Path) -> Path | None:
+    candidates = (os.path.abspath(word), os.path.abspath(folder / word)) if word else ()
+    return next((Path(path) for path in candidates if os.path.exists(path)), None)

@@ -1,0 +1,1 @@
+"""The one door to models: retries, structured replies, usage, prices."""

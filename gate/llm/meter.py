@@ -1,0 +1,49 @@
+"""Counts what a trial spends, and holds it to the limits."""
+
+from dataclasses import dataclass, field
+
+from gate.core.errors import FaultKind, Role, TrialError
+from gate.core.spend import Spend, Usage, add_spend, dollars, total
+from gate.core.transcript import Generation
+from gate.llm.prices import Prices
+
+
+@dataclass(slots=True)
+class Budget:
+    """The dollars of a whole run."""
+
+    limit: float | None = None
+    spent: float = 0.0
+
+    def admit(self) -> None:
+        if self.limit is not None and self.spent >= self.limit:
+            message = f"the run reached its limit of {dollars(self.limit)}; raise limits.max_run_cost"
+            raise TrialError(FaultKind.MAX_RUN_COST, message)
+
+
+@dataclass(slots=True)
+class Meter:
+    """One trial's spending. Call `admit` before each paid call."""
+
+    prices: Prices
+    budget: Budget = field(default_factory=Budget)
+    max_cost: float | None = None
+    spend: Spend = field(default_factory=dict)
+    generations: list[Generation] = field(default_factory=list)
+
+    def admit(self) -> None:
+        self.check()
+        self.budget.admit()
+
+    def check(self) -> None:
+        if self.max_cost is not None and (spent := total(self.spend.values()).known_cost) > self.max_cost + 1e-12:
+            message = f"the trial cost {dollars(spent)}, over its limit of {dollars(self.max_cost)}; raise max_cost"
+            raise TrialError(FaultKind.MAX_COST, message)
+
+    def charge(self, role: Role, usage: Usage) -> None:
+        add_spend(self.spend, {role: usage})
+        self.budget.spent += usage.known_cost
+
+    def record(self, generation: Generation) -> None:
+        self.generations.append(generation)
+        self.charge(generation.role, generation.usage)

@@ -1,0 +1,1 @@
+"""Plays a trial: scripted or simulated user, tool mocks, limits."""

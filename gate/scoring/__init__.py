@@ -1,0 +1,1 @@
+"""Checks and the judge: a transcript in, results with reasons out."""
