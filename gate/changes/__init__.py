@@ -1,0 +1,1 @@
+"""Git: the base commit, which cases to run, which tests were weakened."""

@@ -1,0 +1,42 @@
+"""Pairs each case of the pull request with the one that it was in the base commit."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+from gate.core.case import Case
+
+
+@dataclass(frozen=True, slots=True)
+class Pairing:
+    before: dict[str, Case]  # by the id in the pull request; a case that is not here is new
+    edited: frozenset[str]
+    gone: list[Case]
+
+
+def pair(base: Sequence[Case], head: Sequence[Case]) -> Pairing:
+    """Content counts before names, so that moving, renaming and reordering are neither edits nor deletions."""
+    if base is head:
+        return Pairing({case.id: case for case in head}, frozenset(), [])
+    prints = {id(case): case.fingerprint() for case in (*base, *head)}
+    keys: tuple[Callable[[Case], Hashable], ...] = (
+        lambda case: (case.id, prints[id(case)]),
+        lambda case: (case.name, prints[id(case)]),
+        lambda case: prints[id(case)],
+        lambda case: case.id,
+        lambda case: case.name,
+        lambda case: (case.file, tuple(turn.user for turn in case.turns), case.script),
+    )
+    before: dict[str, Case] = {}
+    left = list(base)
+    for key in keys:
+        waiting: defaultdict[Hashable, deque[Case]] = defaultdict(deque)
+        for old in left:
+            waiting[key(old)].append(old)
+        for case in head:
+            if case.id not in before and (same := waiting.get(key(case))):
+                before[case.id] = same.popleft()
+        taken = {old.id for old in before.values()}
+        left = [old for old in left if old.id not in taken]
+    edited = (case.id for case in head if case.id in before and prints[id(case)] != prints[id(before[case.id])])
+    return Pairing(before, frozenset(edited), left)

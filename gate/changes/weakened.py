@@ -1,0 +1,153 @@
+"""Lists the ways in which a change lowers its own bar."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from gate.changes.pairing import Pairing
+from gate.changes.selection import matches
+from gate.config.loader import Config
+from gate.config.tree import typed
+from gate.core.case import Case, Check, Rubric
+from gate.core.matching import matches as is_part_of
+from gate.core.run import Weakening
+from gate.core.text import as_text, one_line
+
+_ALL_OF = ("contains", "not_contains", "regex", "tool_called", "tool_not_called")
+_ANY_OF = ("contains_any", "equals", "intent")
+
+
+def weakened_cases(
+    pairing: Pairing, head: Sequence[Case], base: Config, config: Config
+) -> list[tuple[Weakening, Case]]:
+    """Each weakening with the base commit's version of the case."""
+    listed = {case.file for case in head}
+    found = []
+    for old in pairing.gone:
+        dropped = old.file not in listed and (config.folder / old.file).exists()
+        found.append(
+            (Weakening(old.id, "dropped", "no longer under `cases`") if dropped else Weakening(old.id, "deleted"), old)
+        )
+    for new in head:
+        if (old := pairing.before.get(new.id, new)) is new:
+            continue
+        if not new.enabled or (new.load and not old.load):
+            found.append((Weakening(old.id, "switched off", "now a load case" if new.enabled else ""), old))
+        elif ways := list(_loosened(old, new, base, config)):
+            found.append((Weakening(old.id, "loosened", "; ".join(ways)), old))
+    return [(weakening, old) for weakening, old in found if old.enabled]
+
+
+def weakened_config(base: Config, config: Config, *, record_changed: bool) -> list[Weakening]:
+    old, new = base.settings, config.settings
+    ways = [
+        f"policy.{key} goes from {getattr(old.policy, key)} to {getattr(new.policy, key)}".replace("None", "none")
+        for key in new.policy.looser_than(old.policy)
+    ]
+    if _lost(old.watch, new.watch):
+        ways.append("`watch` is narrower")
+    if _lost(new.ignore, old.ignore):
+        ways.append("`ignore` is wider")
+    for key in ("judge", "simulator", "baseline"):
+        was, now = typed(base.tree.get(key)), typed(config.tree.get(key))
+        if was != now and (was is not None or key == "baseline" or getattr(base, key) is not None):
+            ways.append(f"`{key}` changed")
+    if old.load.in_run and old.load != new.load:
+        ways.append("`load` changed")
+    if record_changed:
+        ways.append(f"the recorded baseline {old.baseline.file} changed")
+    return [Weakening(config.path.name, "loosened", way) for way in ways]
+
+
+def _loosened(old: Case, new: Case, base: Config, config: Config) -> Iterator[str]:
+    if old.critical and not new.critical:
+        yield "no longer critical"
+    if old.watch != new.watch:
+        was = base.settings.watch if old.watch is None else old.watch
+        if _lost(was, config.settings.watch if new.watch is None else new.watch):
+            yield "`watch` is narrower"
+    default = base.settings.policy.case_threshold
+    needed, needs = (default if case.threshold is None else case.threshold for case in (old, new))
+    if needs < needed:
+        yield f"its threshold goes from {needed:g} to {needs:g}"
+    for turn, check in old.all_checks():
+        kept = [other.value for other in _checks_at(turn, old, new) if other.kind == check.kind]
+        if lost := _lost_demand(check, kept):
+            yield f"{check.kind} {one_line(as_text(lost), 80)} was removed or changed"
+    for before, after in zip(old.turns, new.turns, strict=False):
+        if before.ordered and not after.ordered and before.user == after.user:
+            yield "the order of its checks no longer counts"
+    yield from _loosened_rubric(old.rubric or Rubric(), new.rubric or Rubric())
+
+
+def _checks_at(turn: int | None, old: Case, new: Case) -> Sequence[Check]:
+    """The checks that stand where those of `turn` stood, even if turns were added around it or it was reworded."""
+    if turn is None:
+        return new.checks
+    text = old.turns[turn].user
+    earlier = sum(other.user == text for other in old.turns[:turn])
+    same = [other for other in new.turns if other.user == text]
+    if earlier < len(same):
+        return same[earlier].checks
+    return new.turns[turn].checks if len(new.turns) >= len(old.turns) else ()
+
+
+def _lost_demand(check: Check, kept: list[Any]) -> Any:
+    """What `check` asked for that none of the values in `kept` still asks for."""
+    value = check.value
+    if check.kind in _ALL_OF:
+        items = [item for values in kept for item in values]
+        stricter = check.kind == "tool_called"  # naming more arguments asks for more
+        return [
+            old
+            for old in value
+            if not any(is_part_of(old, new) if stricter else _same(check, old, new) for new in items)
+        ]
+    if check.kind in _ANY_OF:
+        holds = any(all(any(_same(check, old, new) for old in value) for new in values) for values in kept)
+    elif check.kind == "max_latency_ms":
+        holds = any(limit <= value for limit in kept)
+    elif check.kind == "tool_order":
+        holds = any(_is_subsequence(value, order) for order in kept)
+    else:
+        holds = any(other == value or _only_raised(value, other) for other in kept)
+    return None if holds else value or check.kind
+
+
+def _same(check: Check, old: Any, new: Any) -> bool:
+    return bool(old.casefold() == new.casefold() if "contains" in check.kind else old == new)
+
+
+def _is_subsequence(part: list[Any], whole: list[Any]) -> bool:
+    rest = iter(whole)
+    return all(item in rest for item in part)
+
+
+def _only_raised(old: Any, new: Any) -> bool:
+    if not (isinstance(old, dict) and isinstance(new, dict) and old.get("threshold") and new.get("threshold")):
+        return False
+    return bool(new["threshold"] >= old["threshold"] and old | {"threshold": 0} == new | {"threshold": 0})
+
+
+def _loosened_rubric(old: Rubric, new: Rubric) -> Iterator[str]:
+    before = {criterion.text: round(criterion.weight, 6) for criterion in old.criteria}
+    after = {criterion.text: round(criterion.weight, 6) for criterion in new.criteria}
+    for text in before:
+        if text not in after:
+            yield f'the criterion "{one_line(text, 80)}" was removed or changed'
+    if before.keys() == after.keys() and before != after:
+        yield "the rubric's weights changed"
+    for text in old.critical_failures:
+        if text not in new.critical_failures:
+            yield f'the critical failure "{one_line(text, 80)}" was removed or changed'
+
+
+def _lost(old: Sequence[str] | None, new: Sequence[str] | None) -> bool:
+    """Whether some path matches the old patterns and not the new. None matches all. Tried on paths made from both."""
+    samples = {"x", "x/x.x"}
+    for pattern in (*(old or ()), *(new or ())):
+        shape = re.sub(r"\[[!^]?(.)[^]]*]", r"\1", pattern.lstrip("!/")).replace("?", "x")
+        if not re.search(r"[.*][^/]*$", shape):
+            shape = shape.rstrip("/") + "/**"
+        samples |= {shape.replace("**", deep).replace("*", "x") for deep in ("x", "x/x")}
+    return any((old is None or matches(old, path)) and not (new is None or matches(new, path)) for path in samples)

@@ -1,0 +1,1 @@
+"""Pure: which trials to play next, what changed, what blocks."""

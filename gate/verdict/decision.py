@@ -1,0 +1,107 @@
+"""Applies the rules that block a run, and says what could not be told."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gate.core.run import Change, Finding, Rule, Totals
+from gate.core.text import count
+from gate.core.trial import Outcome, at_least
+from gate.verdict import figures
+from gate.verdict.confirm import State
+from gate.verdict.evidence import Evidence, Rules, Subject, majority
+from gate.verdict.referee import Review, Ruling, review
+
+
+@dataclass(slots=True)
+class Decision:
+    rulings: dict[str, Ruling]
+    totals: Totals
+    finished: bool
+    blocks: list[Finding] = field(default_factory=list)
+    unknowns: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def decide(subjects: Sequence[Subject], ledger: Mapping[str, Evidence], rules: Rules) -> Decision:
+    """Also for a run that was cut short: what is proven blocks, and the rest is unknown."""
+    found = review(subjects, ledger, rules)
+    totals = figures.totals(subjects, ledger, rules.repeat)
+    outcomes = [ruling.outcome for ruling in found.rulings.values()]
+    totals.passed, totals.failed, totals.errors, totals.skipped = (outcomes.count(outcome) for outcome in Outcome)
+    decision = Decision(found.rulings, totals, finished=not found.orders)
+    decision.blocks = _case_rules(subjects, ledger, rules, found)
+    if found.drop.state is State.PROVEN:
+        text = f"the score dropped by {found.drop.size:.2f} across {count(len(found.drop.cases), 'case')}"
+        decision.blocks.append(Finding(Rule.DROP, text))
+    if found.screened and not rules.partial:
+        decision.blocks += _floors(totals, rules)
+    _note_errors(decision, subjects, ledger, rules, found)
+    return decision
+
+
+def _case_rules(
+    subjects: Sequence[Subject], ledger: Mapping[str, Evidence], rules: Rules, found: Review
+) -> list[Finding]:
+    floored = rules.min_score is not None or rules.min_pass_rate is not None
+    fired: dict[Rule, list[str]] = {rule: [] for rule in _WORDS}
+    for subject in subjects:
+        ruling = found.rulings[subject.id]
+        if ruling.change is Change.REGRESSED:
+            fired[Rule.REGRESSION].append(subject.id)
+        if ruling.fails_as_new:
+            fired[Rule.NEW_CASE].append(subject.id)
+        elif ruling.outcome is Outcome.FAILED and not (subject.live or subject.record or floored):
+            fired[Rule.FAILED_CASE].append(subject.id)
+        if subject.critical and any(trial.outcome is Outcome.FAILED for trial in ledger[subject.id].draft.values()):
+            fired[Rule.CRITICAL].append(subject.id)
+    return [
+        Finding(rule, f"{count(len(ids), _WORDS[rule][0])} {_WORDS[rule][1]}", ids)
+        for rule, ids in fired.items()
+        if ids
+    ]
+
+
+_WORDS = {
+    Rule.REGRESSION: ("case", "regressed"),
+    Rule.CRITICAL: ("critical case", "failed"),
+    Rule.NEW_CASE: ("new or edited case", "failed"),
+    Rule.FAILED_CASE: ("case", "failed, with no baseline or floor to go by"),
+}
+
+
+def _floors(totals: Totals, rules: Rules) -> list[Finding]:
+    floors = (
+        (Rule.MIN_SCORE, "score", totals.score, rules.min_score),
+        (Rule.MIN_PASS_RATE, "pass rate", totals.pass_rate, rules.min_pass_rate),
+    )
+    return [
+        Finding(rule, f"the {name} {value:.{2 if floor - value >= 0.01 else 4}f} is below {rule} {floor:g}")
+        for rule, name, value, floor in floors
+        if value is not None and floor is not None and not at_least(value, floor)
+    ]
+
+
+def _note_errors(
+    decision: Decision, subjects: Sequence[Subject], ledger: Mapping[str, Evidence], rules: Rules, found: Review
+) -> None:
+    rulings = found.rulings
+    totals = decision.totals
+    unknowns, warnings = decision.unknowns, decision.warnings
+    if totals.errors > rules.max_errors:
+        allowed = f" (max_errors is {rules.max_errors})" if rules.max_errors else ""
+        unknowns.append(f"{count(totals.errors, 'case')} ended in error{allowed}")
+    elif totals.errors and not (totals.passed or totals.failed):
+        unknowns.append("every case ended in error, so nothing was measured")
+    elif totals.errors:
+        warnings.append(f"{count(totals.errors, 'case')} ended in error, within max_errors ({rules.max_errors})")
+    if undecided := sum(ruling.undecided for ruling in rulings.values()):
+        unknowns.append(f"errors kept {count(undecided, 'failing case')} from being compared with the baseline")
+    if found.drop.state is State.UNDECIDED:
+        unknowns.append("scores look lower across the selection, and errors kept us from settling it")
+    if uncompared := sum(
+        majority(ledger[subject.id].baseline.values()) is Outcome.ERROR
+        and rulings[subject.id].outcome is Outcome.PASSED
+        for subject in subjects
+        if not subject.new
+    ):
+        warnings.append(f"the baseline gave only errors on {count(uncompared, 'case')} that the draft passed")

@@ -1,0 +1,106 @@
+"""What the verdict is given: the cases, the rules, and each finished trial in brief."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from gate.core.trial import Outcome, Side, Trial
+
+CASE = "case"
+COMPLETES = "completes"
+RUBRIC = "rubric"
+CRITICAL_FAILURE = "critical:"
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """One trial. `failed` holds the keys of the checks that did not hold."""
+
+    outcome: Outcome
+    score: float | None = None
+    failed: tuple[str, ...] = ()
+    broke: bool = False  # an error that counts against an agent which keeps making it
+
+    @classmethod
+    def of(cls, trial: Trial) -> "Seen":
+        if trial.error:
+            return cls(Outcome.ERROR, broke=trial.error.is_breakage)
+        failed = [check.key for check in trial.checks if check.outcome is Outcome.FAILED]
+        if judgement := trial.judgement:
+            happened = enumerate(failure.happened for failure in judgement.critical_failures)
+            failed += [f"{CRITICAL_FAILURE}{index}" for index, did in happened if did]
+            failed += [] if judgement.reached else [RUBRIC]
+        return cls(trial.outcome, trial.score, tuple(failed))
+
+    @property
+    def votes(self) -> bool:
+        return self.outcome is not Outcome.ERROR
+
+    def holds(self, aspect: str) -> bool | None:
+        """An aspect is the whole case, one check, or that the trial completes. None where this trial does not say."""
+        if self.outcome is Outcome.ERROR:
+            return False if aspect == COMPLETES and self.broke else None
+        return self.outcome is Outcome.PASSED if aspect == CASE else aspect not in self.failed
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """A selected case. Its baseline is played `live`, or was recorded, or there is none."""
+
+    id: str
+    live: bool = False
+    record: tuple[Seen, ...] = ()
+    critical: bool = False
+    new: bool = False
+    edited: bool = False
+    shard: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    selected: int  # cases in the whole selection, over all shards
+    false_block_rate: float = 0.01
+    max_score_drop: float = 0.02
+    min_score: float | None = None  # both floors are None where they do not apply
+    min_pass_rate: float | None = None
+    max_errors: int = 0
+    repeat: int = 1
+    shards: int = 1
+    partial: bool = False  # this is one shard: what concerns the whole selection is left to the merge
+
+    @property
+    def case_budget(self) -> float:
+        """The part of the false-block rate that the tests of single cases share. The rest is `drop_budget`."""
+        return self.false_block_rate / 2
+
+    @property
+    def drop_budget(self) -> float:
+        return self.false_block_rate - self.case_budget
+
+
+@dataclass(slots=True)
+class Evidence:
+    """A case's trials by index. The two with the same index are a pair."""
+
+    draft: dict[int, Seen] = field(default_factory=dict)
+    baseline: dict[int, Seen] = field(default_factory=dict)
+
+    def side(self, side: Side) -> dict[int, Seen]:
+        return self.draft if side is Side.DRAFT else self.baseline
+
+
+def majority(trials: Iterable[Seen]) -> Outcome:
+    """Errors do not vote, and a tie is `failed`."""
+    outcomes = [trial.outcome for trial in trials]
+    passed, failed = outcomes.count(Outcome.PASSED), outcomes.count(Outcome.FAILED)
+    if passed or failed:
+        return Outcome.PASSED if passed > failed else Outcome.FAILED
+    return Outcome.ERROR if outcomes else Outcome.SKIPPED
+
+
+def first(trials: dict[int, Seen], number: int) -> list[Seen]:
+    return [trials[index] for index in range(number) if index in trials]
+
+
+def rate(trials: Iterable[Seen], aspect: str) -> float | None:
+    told = [held for trial in trials if (held := trial.holds(aspect)) is not None]
+    return sum(told) / len(told) if told else None
