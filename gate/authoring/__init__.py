@@ -1,0 +1,1 @@
+"""Writing cases: init, new, suggest, record, import, export."""

@@ -1,0 +1,1 @@
+"""Terminal, JUnit, Markdown and HTML. They show the Run and decide nothing."""

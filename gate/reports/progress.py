@@ -1,0 +1,75 @@
+"""Shows a run's progress: a bar at a terminal, and a plain line now and then anywhere else."""
+
+import time
+from collections import Counter
+from typing import Any, Self
+
+from gate.core.case import Case
+from gate.core.text import count
+from gate.core.trial import Outcome, Side, Trial
+from gate.reports.console import Console
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+class Progress:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._expected = 0
+        self._done = 0
+        self._rounds = 0
+        self._draft: Counter[Outcome] = Counter()
+        self._last_line = time.monotonic()
+        self._bar: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def expect(self, trials: int) -> None:
+        self._expected += trials
+        self._rounds += 1
+        if self._console.interactive:
+            self._show_bar()
+        elif self._rounds == 1:
+            self._console.line(f"Playing {count(trials, 'trial')}")
+        elif self._rounds == 2:
+            self._console.line("Playing further trials where there is doubt")
+
+    def add(self, trial: Trial, case: Case) -> None:
+        if trial.retried:
+            return
+        self._done += 1
+        if trial.side is Side.DRAFT:
+            self._draft[trial.outcome] += 1
+        if self._bar:
+            self._show_bar()
+        elif time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
+            self._console.line(f"  {self._done:,} of {self._expected:,} trials; {self._counts()}")
+
+    def _counts(self) -> str:
+        return "draft: " + ", ".join(
+            f"{self._draft[outcome]:,} {outcome}" for outcome in Outcome if self._draft[outcome]
+        )
+
+    def _show_bar(self) -> None:
+        if self._bar is None:
+            from rich import progress
+
+            columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
+            self._bar = progress.Progress(
+                "{task.description}", *columns, "{task.fields[counts]}", console=self._console.rich, transient=True
+            )
+            self._bar.add_task("", counts="")
+            self._bar.start()
+        self._bar.update(
+            self._bar.task_ids[0],
+            description="Playing" if self._rounds == 1 else "Confirming",
+            total=self._expected,
+            completed=self._done,
+            counts=self._counts() if self._draft else "",
+        )

@@ -1,0 +1,225 @@
+"""The report at the end of a run, for a terminal or a CI log."""
+
+import difflib
+import os
+from collections import Counter
+from pathlib import Path
+
+from gate.core.run import CaseResult, Change, Run, Verdict, band
+from gate.core.spend import describe_cost
+from gate.core.text import as_text, clip, count, one_line
+from gate.core.transcript import Transcript
+from gate.core.trial import CheckResult, Judgement, Outcome, ReadTrial, Side, Trial
+from gate.reports import wording
+from gate.reports.console import Console, Piece
+
+_ALL_LISTED = 60  # in a larger run, cases that simply passed are counted and not listed
+_MOST_LISTED = 100
+_MOST_EXPLAINED = 20
+_MARKS = {
+    Outcome.PASSED: ("✓", "green"),
+    Outcome.FAILED: ("✗", "red"),
+    Outcome.ERROR: ("!", "yellow"),
+    Outcome.SKIPPED: ("-", "dim"),
+}
+_STYLES = {Verdict.PASS: "bold green", Verdict.BLOCK: "bold red", Verdict.ERROR: "bold yellow"}
+
+
+def show_start(console: Console, run: Run) -> None:
+    console.line((run.name, "bold"), f": {run.selection}")
+    if run.cases:
+        none = "none, as " if run.baseline == "none" else ""
+        console.line(f"Baseline: {none}{run.baseline_note}" if run.baseline_note else "Baseline: none")
+
+
+def show_run(console: Console, run: Run, read: ReadTrial, folder: Path, *, verbose: bool = False) -> None:
+    played = [case for case in run.cases if case.draft]
+    causes = Counter(case.why for case in played if case.outcome is Outcome.ERROR and not case.blocked_by)
+    shared = {why: number for why, number in causes.items() if number > 3}  # said once, not for each case
+    shown = [case for case in run.worst_first() if case.draft and (case.blocked_by or case.why not in shared)]
+    _list_cases(console, played, shown, read, verbose)
+    troubled = [case for case in shown if verbose or case.why]
+    for case in troubled if verbose else troubled[:_MOST_EXPLAINED]:
+        _explain(console, run, case, read, verbose)
+    if not verbose and len(troubled) > _MOST_EXPLAINED:
+        console.line()
+        console.line(f"… and {len(troubled) - _MOST_EXPLAINED:,} more, in report.html or with --verbose")
+    for why, number in shared.items():
+        if not any(one_line(why, 80)[:-1] in reason for reason in run.reasons):
+            console.line()
+            console.line(_MARKS[Outcome.ERROR], f" {count(number, 'case')} ended in error: {why}")
+    _list_weakened(console, run)
+    _summarise(console, run, folder)
+
+
+def _list_cases(
+    console: Console, played: list[CaseResult], shown: list[CaseResult], read: ReadTrial, verbose: bool
+) -> None:
+    if verbose or len(played) <= _ALL_LISTED:
+        wanted = {case.id for case in shown}
+    else:
+        wanted = {case.id for case in shown[:_MOST_LISTED] if wording.label(case) != "passed"}
+    cases = [case for case in played if case.id in wanted]
+    width = min(56, max((len(case.name) for case in cases), default=0))
+    suite = None
+    for case in cases:
+        if case.suite != suite:
+            suite = case.suite
+            console.line()
+            console.line((one_line(suite), "bold"))
+        score = "    " if case.score is None else f"{case.score:.2f}"
+        console.line("  ", _MARKS[case.outcome], f" {one_line(case.name, 120):<{width}}  {score}", *_remarks(case))
+        example = case.example(Side.DRAFT)
+        explained_below = verbose or case.why
+        if (
+            not explained_below
+            and example
+            and example.offset is not None
+            and (judged := read(example.offset).judgement)
+        ):
+            _show_judgement(console, judged, "      ", reasons=False)
+
+
+def _remarks(case: CaseResult) -> list[Piece]:
+    label = wording.label(case)
+    style = "bold red" if case.blocked_by else "green" if case.change is Change.FIXED else "yellow"
+    pieces: list[Piece] = [] if label in ("passed", "failed") else [(f"  {label}", style)]
+    if case.critical and case.blocked_by:
+        pieces.append(("  critical", style))
+    if len(case.draft) > 1:
+        main = f"main {case.tally(Side.BASELINE)}, " if case.baseline else ""
+        pieces.append((f"  {main}draft {case.tally(Side.DRAFT)}", "dim"))
+    return pieces
+
+
+def _explain(console: Console, run: Run, case: CaseResult, read: ReadTrial, verbose: bool) -> None:
+    example = case.example(Side.DRAFT)
+    if example is None or example.offset is None:
+        return
+    trial = read(example.offset)
+    place = os.path.normpath(os.path.join(run.context.folder, case.file))
+    console.line()
+    console.line(
+        _MARKS[trial.outcome], (f" {one_line(case.name)}", "bold"), *_remarks(case), (f"  {place}:{case.line}", "dim")
+    )
+    if verbose:
+        show_transcript(console, trial.transcript, "    ")
+    if trial.error or case.undecided:
+        console.block(case.why, "    ", "yellow")
+    for check in trial.checks:
+        if check.outcome is Outcome.FAILED or (check.outcome is Outcome.ERROR and not trial.error):
+            _show_check(console, check, trial, verbose)
+    if trial.judgement:
+        _show_judgement(console, trial.judgement, "    ", reasons=True)
+    if case.why:
+        if url := run.trace_url(case):
+            console.line(("    trace: ", "dim"), url)
+        console.line(("    replay: ", "dim"), wording.replay(run, case))
+
+
+def _show_check(console: Console, check: CheckResult, trial: Trial, verbose: bool) -> None:
+    where = "conversation"
+    if check.turn is not None:
+        where = f'turn {check.turn + 1}, "{one_line(trial.transcript.exchanges[check.turn].user, 100)}"'
+    console.line(f"    {where}: ", (one_line(check.reason, 400), "red"))
+    if check.outcome is Outcome.ERROR:
+        return
+    most = None if verbose else 12
+    expected, actual = (text if verbose else clip(text, 1500) for text in (check.expected, check.actual))
+    if check.diff:
+        console.line(("      - expected  + got", "dim"))
+        ours, theirs = expected.split("\n")[:200], actual.split("\n")[:200]
+        lines = [
+            line.rstrip("\n") for line in difflib.ndiff([clip(x, 500) for x in ours], [clip(x, 500) for x in theirs])
+        ]
+        for line in lines[: most and 2 * most]:
+            console.block(line, "      ", {"-": "green", "+": "red", "?": "dim"}.get(line[0], ""))
+        return
+    console.line(("      expected: ", "dim"), expected)
+    console.line(("      got:", "dim"))
+    console.block(actual or "(nothing)", "      ", most=most)
+
+
+def _show_judgement(console: Console, judgement: Judgement, indent: str, *, reasons: bool) -> None:
+    for criterion in judgement.criteria:
+        points = f"{criterion.score * criterion.weight:.2f}/{criterion.weight:.2f}"
+        weak = criterion.score < judgement.threshold
+        console.line(indent, (points, "yellow" if weak else "green"), f" {one_line(criterion.text)}")
+        if reasons and weak and criterion.reason:
+            console.block(one_line(criterion.reason, 400), indent + "  ", "dim")
+    for failure in judgement.critical_failures:
+        if failure.happened:
+            console.line(indent, ("Critical failure: ", "bold red"), one_line(failure.text))
+            console.block(one_line(failure.reason, 400), indent + "  ", "dim")
+    if judgement.verdict:
+        console.line(indent, ("judge: ", "dim"), one_line(judgement.verdict, 300))
+
+
+def show_transcript(console: Console, transcript: Transcript, indent: str) -> None:
+    for exchange in transcript.exchanges:
+        console.line(indent, ("user", "cyan"))
+        console.block(exchange.user, indent)
+        if (reply := exchange.reply) is None:
+            continue
+        for call in reply.tool_calls or ():
+            answer = f"error: {call.error}" if call.error else as_text(call.result)
+            called = f" {call.name}({one_line(as_text(call.arguments or {}))}) → {one_line(answer)}"
+            console.line(indent, ("mock" if call.mocked else "tool", "magenta"), (called, "dim"))
+        intent = f", intent {one_line(reply.intent)}" if reply.intent else ""
+        console.line(indent, ("agent", "cyan"), (f" {exchange.latency_ms:,.0f} ms{intent}", "dim"))
+        console.block(clip(reply.text, 20_000), indent)
+
+
+def _list_weakened(console: Console, run: Run) -> None:
+    if run.weakened:
+        console.line()
+        console.line(("Weakened by this change", "bold"))
+    for weakening in run.weakened[:_MOST_LISTED]:
+        notes = filter(None, (weakening.detail, wording.old_version(weakening), weakening.old_why))
+        console.line(f"  {one_line(weakening.id)}: ", (weakening.how, "yellow"), *(f"; {note}" for note in notes))
+    if len(run.weakened) > _MOST_LISTED:
+        console.line(f"  … and {len(run.weakened) - _MOST_LISTED:,} more, in run.json")
+
+
+def _summarise(console: Console, run: Run, folder: Path) -> None:
+    totals = run.totals
+    console.line()
+    if run.cases:
+        others = ((totals.failed, "failed"), (totals.errors, "in error"), (totals.skipped, "not played"))
+        counts = "".join(f", {number:,} {word}" for number, word in others if number)
+        console.line(f"{totals.passed:,} of {count(totals.cases, 'case')} passed{counts}", (_effort(run), "dim"))
+    if totals.score is not None:
+        change = wording.score_change(run)
+        main = f"; main {totals.baseline_score:.2f}, change {change}" if change else ""
+        console.line(f"Average score {totals.score:.2f}, ", (band(totals.score), "bold"), main)
+    if chances := wording.pass_k(run):
+        console.line(f"Reliability: {chances}")
+    if len(totals.checks) > 1 or totals.failed:
+        accuracy = ", ".join(
+            f"{kind} {held}/{tried} ({held / tried:.0%})" for kind, (held, tried) in totals.checks.items()
+        )
+        if accuracy:
+            console.line((f"Accuracy: {accuracy}", "dim"))
+    if spend := [f"{role} {usage.tokens:,} tokens, {describe_cost(usage)}" for role, usage in run.spend.items()]:
+        console.line((f"Spent: {'; '.join(spend)}", "dim"))
+    if run.previous:
+        for word, ids in (("regressed", run.previous.regressed), ("fixed", run.previous.fixed)):
+            if ids:
+                console.line(f"Since the previous run, for information: {word} {one_line(', '.join(ids), 300)}")
+    if run.tracing and run.tracing.comparison_url:
+        console.line(("Langfuse: ", "dim"), run.tracing.comparison_url)
+    console.line(("Reports: ", "dim"), os.path.relpath(folder) if folder.is_relative_to(Path.cwd()) else str(folder))
+    for warning in run.warnings:
+        console.line(("Warning: ", "yellow"), warning)
+    for finding in run.accepted:
+        console.line(("Accepted: ", "yellow"), finding.text)
+    reasons = "; ".join(run.reasons)
+    console.line((wording.VERDICTS[run.verdict], _STYLES[run.verdict]), f": {reasons}" if reasons else "")
+    if run.shard:
+        console.line(("This is one shard: `gate merge` gives the verdict.", "dim"))
+    elif run.report_only and run.verdict is not Verdict.PASS:
+        console.line(("Exit 0 all the same, because of --report-only.", "dim"))
+
+
+def _effort(run: Run) -> str:
+    return f" ({count(run.totals.trials, 'trial')} in {wording.duration(run.seconds)})"

@@ -1,0 +1,64 @@
+"""Phrases that more than one report uses."""
+
+import shlex
+
+from gate.core.run import CaseResult, Change, Run, Verdict, Weakening
+from gate.core.spend import describe_cost
+from gate.core.trial import Outcome
+
+VERDICTS = {Verdict.PASS: "Passed", Verdict.BLOCK: "Blocked", Verdict.ERROR: "Could not tell"}
+
+
+def label(case: CaseResult) -> str:
+    """The one or two words that say what became of a case."""
+    if case.change in (Change.REGRESSED, Change.FIXED):
+        return str(case.change)
+    if case.outcome is Outcome.ERROR or case.outcome is Outcome.SKIPPED:
+        return str(case.outcome)
+    if case.change is Change.UNCONFIRMED:
+        return "unconfirmed"
+    if case.change is Change.NEW:
+        return "new" if case.outcome is Outcome.PASSED else "new, failed"
+    if case.change is Change.STILL_FAILING:
+        return "still failing"
+    return "flaky" if case.flaky and case.outcome is Outcome.PASSED else str(case.outcome)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s"
+
+
+def cost(run: Run) -> str | None:
+    """None where nobody reported any use of a model."""
+    return describe_cost(run.usage) if run.usage.calls else None
+
+
+def score_change(run: Run) -> str | None:
+    totals = run.totals
+    if totals.score_change is None:
+        return None
+    interval = totals.score_change_interval
+    spread = f" (95% interval {interval[0]:+.2f} to {interval[1]:+.2f})" if interval and any(interval) else ""
+    return f"{totals.score_change:+.2f}{spread}"
+
+
+def pass_k(run: Run) -> str | None:
+    chances = run.totals.pass_k
+    shown = [k for k in chances if k <= 4 or k == max(chances)]
+    return ", ".join(f"pass^{k} {chances[k]:.2f}" for k in shown) or None
+
+
+def replay(run: Run, case: CaseResult) -> str:
+    return shlex.join([*run.replay, *(["--"] if case.id.startswith("-") else []), case.id])
+
+
+def old_version(weakening: Weakening) -> str | None:
+    """What the base commit's version of a weakened case did against the draft."""
+    if weakening.old_outcome is Outcome.PASSED:
+        return "its old version would have passed"
+    if weakening.old_outcome is Outcome.FAILED:
+        return "its old version would have failed"
+    return "its old version could not be told" if weakening.old_outcome else None

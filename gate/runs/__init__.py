@@ -1,0 +1,1 @@
+"""Drives a run, and keeps its journal on disk."""

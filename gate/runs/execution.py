@@ -1,0 +1,94 @@
+"""Opens the agents and the models, lets the driver play, and closes everything again, whatever happens."""
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gate.agents.registry import open_agent
+from gate.core.errors import CannotTell, Fault, FaultKind, InputError
+from gate.core.spend import total
+from gate.core.trial import Side
+from gate.llm.meter import Budget
+from gate.play.player import Baggage
+from gate.runs.baseline import open_baseline
+from gate.runs.conclusion import Ending
+from gate.runs.crew import open_crew
+from gate.runs.driver import Driver, Sink
+from gate.runs.journal import Journal
+from gate.runs.prepare import Setup
+from gate.runs.tally import Tally
+
+SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def execute(
+    setup: Setup, tally: Tally, journal: Journal, sinks: Sequence[Sink] = (), baggage: Baggage | None = None
+) -> Ending:
+    """Play what `tally` still lacks. A signal ends the playing, and is given back in the Ending."""
+    ending = Ending()
+    handlers = {number: signal.getsignal(number) for number in SIGNALS}
+
+    async def main() -> None:
+        loop = asyncio.get_running_loop()
+        driver = Driver(setup, tally, journal, sinks)
+        playing = asyncio.create_task(_play(setup, tally, driver, baggage, ending))
+
+        def interrupt(number: int, _: object) -> None:
+            if ending.signal is None:  # a second signal must not cut the clean-up short
+                ending.signal = number
+                loop.call_soon_threadsafe(playing.cancel)
+
+        for number in SIGNALS:
+            signal.signal(number, interrupt)
+        try:
+            with contextlib.suppress(asyncio.CancelledError):
+                await playing
+        except CannotTell as error:
+            ending.stopped = str(error)
+        if driver.stopped and not ending.stopped:
+            ending.stopped, ending.outage = driver.stopped, driver.outage is not None
+        if driver.baseline_down:
+            ending.warnings.append(f"the baseline is down: {driver.baseline_down.message}")
+
+    try:
+        asyncio.run(main())
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, signal.SIG_IGN if ending.signal else handler)
+    return ending
+
+
+async def _play(setup: Setup, tally: Tally, driver: Driver, baggage: Baggage | None, ending: Ending) -> None:
+    if not driver.wanted():
+        return
+    project = setup.project
+    limit = project.config.settings.limits.max_run_cost
+    rules = setup.plan.rules
+    budget = Budget(limit and limit / (rules.shards if rules.partial else 1), total(tally.spend.values()).known_cost)
+    async with contextlib.AsyncExitStack() as stack:
+        crew = await stack.enter_async_context(open_crew(setup, budget))
+        crew.player.baggage = baggage
+        site = project.site(other_root=project.base_root if setup.baseline.at_base else None)
+        try:
+            driver.agents[Side.DRAFT] = await stack.enter_async_context(open_agent(setup.draft, site))
+        except CannotTell:
+            ending.outage = True
+            raise
+        if setup.baseline.agent and setup.cases:
+            try:
+                driver.agents[Side.BASELINE] = await stack.enter_async_context(open_baseline(project, setup.baseline))
+            except (CannotTell, InputError) as error:
+                _do_without_baseline(setup, driver, str(error))
+        await driver.drive(crew)
+
+
+def _do_without_baseline(setup: Setup, driver: Driver, cause: str) -> None:
+    if setup.baseline.at_base and setup.project.base_config is None:
+        # The change that first adds gate.yaml may well add the agent's entry point too.
+        plan = setup.plan
+        plan.subjects = [replace(subject, live=False) for subject in plan.subjects]
+        plan.run.baseline, plan.run.baseline_note = "none", f"the base commit has no such agent ({cause})"
+    else:
+        driver.baseline_down = Fault(FaultKind.UNREACHABLE, cause)

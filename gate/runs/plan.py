@@ -1,0 +1,23 @@
+"""plan.json: all that the verdict needs besides the trials, so that a run can be resumed and shards merged."""
+
+from dataclasses import dataclass, field
+
+from gate.core.codec import OURS
+from gate.core.run import SCHEMA, Run
+from gate.runs.request import Request
+from gate.verdict.evidence import Rules, Subject
+
+
+@dataclass(slots=True, kw_only=True)
+class Plan:
+    schema: int = SCHEMA
+    request: Request = field(metadata=OURS)  # its `config` is spelt from the repository's root
+    run: Run  # as it stands before any trial
+    subjects: list[Subject] = field(metadata=OURS)
+    rules: Rules
+    old_versions: list[str] = field(metadata=OURS)  # weakened cases whose old version is to be played
+    weakened_blocks: bool
+    inputs: dict[str, str] = field(metadata=OURS)  # fingerprints of what must not change under a run
+
+    def differs_from(self, other: "Plan") -> list[str]:
+        return [name for name in self.inputs if self.inputs[name] != other.inputs.get(name)]

@@ -1,0 +1,73 @@
+"""A run's folder while it is being written: started anew, or resumed."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gate.core import codec
+from gate.core.errors import FaultKind, refuse
+from gate.core.files import write_atomically
+from gate.core.secrets import Redactor
+from gate.core.trial import Trial
+from gate.runs import store
+from gate.runs.journal import Journal
+from gate.runs.plan import Plan
+from gate.runs.tally import Tally
+
+_WORTH_ANOTHER_TRY = frozenset(
+    {
+        FaultKind.UNREACHABLE,
+        FaultKind.UNAVAILABLE,
+        FaultKind.TIMEOUT,
+        FaultKind.RATE_LIMITED,
+        FaultKind.QUOTA,
+        FaultKind.REJECTED,
+        FaultKind.MAX_RUN_COST,
+    }
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Sitting:
+    folder: Path
+    journal: Journal
+    tally: Tally
+
+
+@contextlib.contextmanager
+def begin(plan: Plan, folder: Path, project_folder: Path | None, redactor: Redactor) -> Iterator[Sitting]:
+    with store.claim(folder, project_folder):
+        store.clear(folder)
+        with Journal(folder, write=True) as journal:
+            write_atomically(folder / "plan.json", codec.dump(redactor.value(plan)))
+            store.save_run(folder, redactor.value(replace(plan.run, cases=[], reasons=["the run has not finished"])))
+            yield Sitting(folder, journal, Tally())
+
+
+@contextlib.contextmanager
+def resume(plan: Plan, folder: Path) -> Iterator[Sitting]:
+    """Go on from the trials in `folder`, if `plan` is what they were played under."""
+    stored = load_plan(folder)
+    if changed := plan.differs_from(stored) + ["the shard"] * (plan.run.shard != stored.run.shard):
+        cause = f"cannot be resumed: {' and '.join(changed)} changed since it began"
+        raise refuse(cause, "undo that and use the same options, or run again without --resume", str(folder))
+    plan.run.id = stored.run.id
+    with store.claim(folder), Journal(folder, write=True) as journal:
+        tally = Tally()
+        for offset, trial in journal:
+            if _was_an_outage(trial):
+                tally.count_spending(trial)
+            else:
+                tally.add(offset, trial)
+        store.save_run(folder, replace(stored.run, cases=[], reasons=["the run has not finished"]))
+        yield Sitting(folder, journal, tally)
+
+
+def load_plan(folder: Path) -> Plan:
+    return store.load_stored(Plan, folder / "plan.json")
+
+
+def _was_an_outage(trial: Trial) -> bool:
+    """Such a trial measured nothing, so a resumed run still lacks it."""
+    return trial.error is not None and (trial.error.kind in _WORTH_ANOTHER_TRY or trial.error.source != "agent")

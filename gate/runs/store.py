@@ -1,0 +1,159 @@
+"""Run folders on disk: making, locking, finding and reading them."""
+
+import contextlib
+import fcntl
+import json
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from gate.core import codec
+from gate.core.errors import InputError, refuse
+from gate.core.files import write_atomically, writing
+from gate.core.run import SCHEMA, Run, Status
+from gate.core.text import one_line
+
+T = TypeVar("T")
+
+RUN_FILES = frozenset(
+    {"run.json", "plan.json", "trials.jsonl", "junit.xml", "comment.md", "report.html", "load.json", "langfuse.jsonl"}
+)
+_ELSEWHERE = "elsewhere.txt"  # the folders of runs that were written outside the store
+
+
+def new_run_id() -> str:
+    """Sorts by time."""
+    now = time.time()
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{int(now % 1 * 1000):03}{os.urandom(2).hex()}"
+
+
+def runs_folder(project_folder: Path) -> Path:
+    return project_folder / ".gate" / "runs"
+
+
+@contextlib.contextmanager
+def claim(folder: Path, project_folder: Path | None = None) -> Iterator[None]:
+    """Make the folder and hold it, so that no other run writes there. With `project_folder`, list it in that store."""
+    with writing(folder):
+        _make_ignored(folder)
+        descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if not _lock(descriptor, fcntl.LOCK_EX, tries=10):
+            raise refuse("another run is writing to this folder", "wait for it, or choose another --out", str(folder))
+        if project_folder:
+            _remember(folder, runs_folder(project_folder))
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def clear(folder: Path) -> None:
+    """Remove what an earlier run left, so that no old report stands beside new trials."""
+    with writing(folder):
+        for name in RUN_FILES:
+            (folder / name).unlink(missing_ok=True)
+
+
+def save_run(folder: Path, run: Run) -> None:
+    write_atomically(folder / "run.json", (codec.dump(run, indent=1 if len(run.cases) < 1000 else None), b"\n"))
+
+
+def load_run(folder: Path) -> Run:
+    """A run that says it is running, and whose process is gone, reads as interrupted."""
+    run = load_stored(Run, folder / "run.json")
+    if run.status is Status.RUNNING and not _is_held(folder):
+        run.status = Status.INTERRUPTED
+    return run
+
+
+def load_stored(kind: type[T], path: Path) -> T:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise refuse(f"cannot be read ({error.strerror})", "name a folder that `gate run` wrote", str(path)) from error
+    try:
+        stored = codec.load(kind, data)
+    except ValueError as error:
+        with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
+            _check_schema(json.loads(data)["schema"], path)
+        cause = f"is damaged, or was not written by gate ({one_line(str(error), 160)})"
+        raise refuse(cause, "run again to replace it", str(path)) from error
+    _check_schema(getattr(stored, "schema", SCHEMA), path)
+    return stored
+
+
+def stored_folders(project_folder: Path) -> list[Path]:
+    """The folders of this project's runs, oldest first."""
+    store = runs_folder(project_folder)
+    found = {path.parent for path in store.glob("*/run.json")}
+    with contextlib.suppress(OSError):
+        found.update(Path(os.path.abspath(store / line)) for line in (store / _ELSEWHERE).read_text().splitlines())
+    dated = []
+    for folder in found:
+        with contextlib.suppress(OSError):
+            dated.append(
+                (
+                    (folder / "plan.json" if (folder / "plan.json").exists() else folder / "run.json")
+                    .stat()
+                    .st_mtime_ns,
+                    folder,
+                )
+            )
+    return [folder for _, folder in sorted(dated)]
+
+
+def previous_run(project_folder: Path, name: str, target: str | None) -> Run | None:
+    """The latest finished run of this config against the same target."""
+    for folder in reversed(stored_folders(project_folder)[-20:]):
+        with contextlib.suppress(InputError):
+            run = load_run(folder)
+            if run.status is Status.COMPLETED and run.cases and (run.name, run.target) == (name, target):
+                return run
+    return None
+
+
+def _check_schema(schema: int, path: Path) -> None:
+    if schema > SCHEMA:
+        raise refuse(f"has schema {schema}, and this gate reads up to {SCHEMA}", "upgrade gate", str(path))
+
+
+def _make_ignored(folder: Path) -> None:
+    """A folder that we make ignores itself in git. One that exists may hold the user's files, and is left alone."""
+    store = next((parent for parent in folder.parents if parent.name == ".gate"), None)
+    ours = store or (None if folder.exists() else folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    if ours and not (ours / ".gitignore").exists():
+        (ours / ".gitignore").write_text("*\n")
+
+
+def _remember(folder: Path, store: Path) -> None:
+    if folder.parent == store:
+        return
+    with contextlib.suppress(OSError):  # history is a convenience: a read-only project can still be gated
+        _make_ignored(store)
+        with (store / _ELSEWHERE).open("a") as file:
+            file.write(os.path.relpath(folder, store) + "\n")
+
+
+def _is_held(folder: Path) -> bool:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        return not _lock(descriptor, fcntl.LOCK_SH, tries=1)
+    finally:
+        os.close(descriptor)
+
+
+def _lock(descriptor: int, mode: int, tries: int) -> bool:
+    """More than one try outlasts a reader that is only looking."""
+    for attempt in range(tries):
+        try:
+            fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.01 * attempt)
+        except OSError:
+            return True  # this file system has no locks
+        else:
+            return True
+    return False
