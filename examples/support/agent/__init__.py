@@ -1,0 +1,1 @@
+"""A small support agent that needs no model."""

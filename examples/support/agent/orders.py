@@ -1,0 +1,18 @@
+"""The shop's order tools."""
+
+ORDERS = {
+    "A-1001": {"item": "helmet", "status": "delivered", "euros": 59},
+    "A-1002": {"item": "saddle bag", "status": "shipped", "euros": 24},
+}
+
+
+def find_order(id):
+    return ORDERS.get(id)
+
+
+def refund(id):
+    return {"euros": ORDERS[id]["euros"], "working_days": 5}
+
+
+def hand_off(reason):
+    return {"queue": "support", "minutes": 10}

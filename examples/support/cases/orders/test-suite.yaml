@@ -1,0 +1,3 @@
+name: Orders
+description: Looking up, refunding and handing off.
+tags: [orders]

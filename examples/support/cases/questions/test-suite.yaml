@@ -1,0 +1,3 @@
+name: Questions
+description: Answers that come from the notes.
+tags: [notes]
