@@ -1,0 +1,98 @@
+"""What a transcript shows about a failure: which tools search, which texts are facts, and where a fact came from."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from gate.core.transcript import ToolCall
+
+_SEARCHING = {"search", "retrieve", "retrieval", "retriever", "knowledge", "kb", "rag", "faq", "docs", "vector"}
+_READING = _SEARCHING | {"find", "get", "list", "lookup", "look", "read", "fetch", "query", "check", "show", "think"}
+_MOST_TEXT = 200_000  # of the tools' results; what lies past it is not searched, so nothing is called absent
+
+_DECLINES = (
+    r"\b(do(es)? ?n[o'’]t|can ?n?[o'’]?t|could ?n[o'’]t|did ?n[o'’]t|unable to|not able to) "
+    r"(know|have|find|say|tell|answer|help|see|contain|mention|cover|provide|share)\b"
+    r"|\b(no|not any) (information|record|idea|notes?|results?|match(es)?)\b|\bnot (sure|found|in (the|my))\b"
+)
+
+
+def searches(tool: str) -> bool:
+    return not _SEARCHING.isdisjoint(_name_parts(tool))
+
+
+def only_reads(tool: str) -> bool:
+    return not _READING.isdisjoint(_name_parts(tool))
+
+
+def declines(text: str) -> bool:
+    """Whether an English text says that there is no answer."""
+    return re.search(_DECLINES, text[:_MOST_TEXT], re.IGNORECASE) is not None
+
+
+def facts(text: str, *, prose: bool = False) -> list[str]:
+    """The numbers and names in a text. In prose, a capital that opens a sentence makes no name."""
+    found = []
+    for sentence in re.split(r"(?<=[.!?:])\s+|\n", text[:_MOST_TEXT]):
+        for place, word in enumerate(re.findall(r"\w+(?:[.:,/-]\d+)*", sentence)):
+            is_name = len(word) > 1 and word[0].isupper() and (place > 0 or not prose)
+            if is_name or any(letter.isdigit() for letter in word):
+                found.append(word)
+    return found
+
+
+def found_nothing(call: ToolCall) -> bool:
+    """Whether a call's result was shown, and is empty or says that nothing matched."""
+    if call.error or call.result is None:
+        return False
+    text = " ".join(value for value in _values(call.result) if value != "0").strip()
+    return not text or (len(text) < 60 and (declines(text) or text.casefold().startswith("nothing")))
+
+
+class Sources:
+    """Texts that the agent had before it, searched by whole words and blind to letter case."""
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        text = "\n".join(part for value in values for part in _values(value))
+        self._whole = len(text) <= _MOST_TEXT
+        self._text = _fold(text[:_MOST_TEXT])
+
+    def hold(self, text: str) -> bool:
+        wanted = _fold(text).strip()
+        start = self._text.find(wanted) if wanted else -1
+        while start >= 0:
+            end = start + len(wanted)
+            if not (self._text[start - 1 : start].isalnum() or self._text[end : end + 1].isalnum()):
+                return True
+            start = self._text.find(wanted, start + 1)
+        return False
+
+    def lack(self, text: str) -> bool:
+        return self._whole and not self.hold(text)
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def _name_parts(tool: str) -> list[str]:
+    return [part.lower() for part in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", tool)]
+
+
+def _values(result: Any) -> Iterator[str]:
+    """The values in a result, without its keys: a key is the tool's wording, and no finding."""
+    waiting = [result]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, str) and item[:1] in ("{", "["):
+            try:
+                item = json.loads(item)
+            except (ValueError, RecursionError):
+                yield item
+                continue
+        if isinstance(item, dict | list):
+            waiting.extend(reversed(list(item.values()) if isinstance(item, dict) else item))
+        elif item is not None and not isinstance(item, bool):
+            yield str(item)
