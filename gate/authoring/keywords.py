@@ -1,0 +1,40 @@
+"""Picks the few words of a reply that another wording of the same answer is likely to keep."""
+
+import re
+
+from gate.core.secrets import MASK
+
+MOST = 3
+_WORD = re.compile(r"\w+(?:[-:.,/@'’]\w+)*")
+_LIST_NUMBER = re.compile(r"^\s*\d+[.)]\s", re.M)
+_ONE_OFF = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{16,}|\d{10,}|.*\d\d:\d\d:\d\d.*", re.I)  # ids, timestamps
+_FILLER = frozenset(
+    """
+    about absolutely after again also anything apologise apologize assist assistance because been before being
+    certainly could course currently does doing else feel free from further glad good great happy have hello help here
+    however information into just kindly know like look looks many more most much need only other over please provide
+    really should some sorry such sure than thank thanks that their them then there these they this those today
+    unfortunately very want welcome well were what when where which while will with would your yours
+    """.split()  # noqa: SIM905
+)
+
+
+def key_words(reply: str, question: str) -> list[str]:
+    """Figures and codes first, then names, then long words. What the user said proves nothing, and is left out."""
+    asked = {word.casefold() for word in _WORD.findall(question)}
+    text = _LIST_NUMBER.sub(". ", reply.replace(MASK, " "))
+    ranks: dict[str, tuple[int, int, int, str]] = {}
+    for found in _WORD.finditer(text):
+        word, folded = found[0], found[0].casefold()
+        if folded in asked or folded in _FILLER or _ONE_OFF.fullmatch(word) or len(word) > 40 or {"'", "’"} & set(word):
+            continue
+        before = text[max(0, found.start() - 20) : found.start()].rstrip(" *_\"'(")[-1:]
+        if any(map(str.isdigit, word)):
+            ranks.setdefault(folded, (0, 0, found.start(), word))
+        elif len(word) > 2 and word[0].isupper() and before not in ".!?:\n":
+            ranks.setdefault(folded, (1, 0, found.start(), word))
+        elif len(word) > 3:
+            ranks.setdefault(folded, (2, -len(word), found.start(), word))
+    ranked = sorted(ranks.values())
+    facts = sum(rank[0] < 2 for rank in ranked)
+    return [rank[3] for rank in sorted(ranked[: min(MOST, max(facts, 2))], key=lambda rank: rank[2])]
