@@ -1,0 +1,67 @@
+"""A trial's evidence as plain text of bounded length. Whoever shows it escapes it."""
+
+import posixpath
+
+from gate.core.run import CaseResult, Run
+from gate.core.text import as_text, clip, count, one_line, visible
+from gate.core.transcript import Exchange, Transcript
+from gate.core.trial import Outcome, Trial
+
+_MOST_FINDINGS = 8
+_MOST_CALLS = 8
+_SHORTEST_TURN = 400
+
+
+def place(run: Run, case: CaseResult) -> str:
+    """The case's file, from the root of the repository."""
+    return posixpath.normpath(posixpath.join(run.context.folder, case.file))
+
+
+def findings(trial: Trial) -> list[str]:
+    """Every reason that the trial did not pass, a line each."""
+    found = [trial.error.message] if trial.error else []
+    for check in trial.checks:
+        if check.outcome is Outcome.FAILED:
+            found.append(check.reason if check.turn is None else f"turn {check.turn + 1}: {check.reason}")
+    if judged := trial.judgement:
+        found += [f"critical failure: {it.text} ({it.reason})" for it in judged.critical_failures if it.happened]
+        if not judged.reached:
+            found.append(f"rubric score {judged.score:.2f} is below {judged.threshold:.2f}: {judged.verdict}")
+            found += [
+                f"{it.text}: {it.score:.2f}, {it.reason}" for it in judged.criteria if it.score < judged.threshold
+            ]
+    rest = [f"… and {len(found) - _MOST_FINDINGS:,} more"] if len(found) > _MOST_FINDINGS else []
+    return [one_line(text, 400) for text in found[:_MOST_FINDINGS]] + rest
+
+
+def conversation(transcript: Transcript, start: int = 0, *, room: int) -> str:
+    """The turns from `start` on, in about `room` characters. Where they are too many, the middle ones go."""
+    turns = list(enumerate(transcript.exchanges, 1))[start:]
+    most = max(2, room // _SHORTEST_TURN)
+    left_out = len(turns) - most
+    if left_out > 0:
+        del turns[most // 2 : most // 2 + left_out]
+    texts = [_turn(number, exchange, room // len(turns)) for number, exchange in turns]
+    if left_out > 0:
+        texts.insert(most // 2, f"… {count(left_out, 'turn')} left out")
+    return "\n".join(texts)
+
+
+def _turn(number: int, exchange: Exchange, room: int) -> str:
+    said = [("user", _speech(exchange.user, max(40, room // 4)))]
+    if reply := exchange.reply:
+        calls = reply.tool_calls or []
+        width = max(60, room // 4 // max(1, min(len(calls), _MOST_CALLS)))
+        for call in calls[:_MOST_CALLS]:
+            answer = f"error: {call.error}" if call.error else "" if call.result is None else as_text(call.result)
+            called = f"{call.name}({as_text(call.arguments or {})})"
+            said.append(("tool", one_line(f"{called} → {answer}" if answer else called, width)))
+        if len(calls) > _MOST_CALLS:
+            said.append(("tool", f"… and {len(calls) - _MOST_CALLS:,} more"))
+        said.append(("agent", _speech(reply.text, max(80, room // 2))))
+    return "\n".join(f"{number} {who:<5} │ {text}" for who, text in said)
+
+
+def _speech(text: str, room: int) -> str:
+    """Further lines are indented, so that a reply cannot pass for a turn of its own."""
+    return clip(visible(text[: room + 2]).replace("\n", "\n        │ "), room)

@@ -1,0 +1,165 @@
+"""junit.xml, which agrees with the verdict and keeps to Jenkins's junit-10.xsd, the strictest reader's schema."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from xml.etree import ElementTree
+
+from junit_xml import TestCase, TestSuite
+
+from gate.core.run import CaseResult, Rule, Run
+from gate.core.text import clip, one_line, visible
+from gate.core.trial import Outcome, ReadTrial, Side, Trial
+from gate.reports import wording
+from gate.reports.excerpts import conversation, findings, place
+
+_BATCH = 200  # cases held in memory at once
+_TEXT_BYTES = 20_000_000  # shared by the cases that did not pass: GitLab reads no file over 30 MB
+_LONGEST_TEXT = 20_000
+_FLOORS = (Rule.MIN_SCORE, Rule.MIN_PASS_RATE)
+
+
+@dataclass(slots=True)
+class _Test:
+    """`result` is failure, error, skipped, or "" for a pass. Without `case`, it stands for the run as a whole."""
+
+    name: str
+    result: str
+    kind: str
+    message: str
+    case: CaseResult | None = None
+    seconds: float = 0.0
+
+
+def render(run: Run, read: ReadTrial) -> Iterator[str]:
+    missed_floor = any(finding.rule in _FLOORS for finding in run.blocks)
+    suites: dict[str, list[_Test]] = {}
+    for case in run.cases:
+        suites.setdefault(one_line(case.suite) or "cases", []).append(_of_case(case, read, missed_floor))
+    if own := _of_run(run):
+        suites.setdefault("gate", []).extend(own)
+    tests = [test for suite in suites.values() for test in suite]
+    _name_uniquely(tests)
+    explained = sum(bool(test.result or (test.case and test.case.flaky)) for test in tests)
+    room = min(_LONGEST_TEXT, _TEXT_BYTES // max(explained, 1) // 2)
+
+    yield '<?xml version="1.0" encoding="utf-8"?>\n'
+    counts = _counts(tests)
+    del counts["skipped"]  # the schema has it on a suite only
+    yield _opening("testsuites", name=one_line(run.name), **counts)
+    started = datetime.fromtimestamp(run.started, UTC).strftime("%Y-%m-%dT%H:%M:%S")
+    for name, suite in suites.items():
+        files = {test.case.file for test in suite if test.case}
+        first = suite[0].case
+        file = {"file": visible(place(run, first))} if first and len(files) == 1 else {}
+        yield _opening("testsuite", name=name, **_counts(suite), timestamp=started, **file)
+        for start in range(0, len(suite), _BATCH):
+            yield _cases(run, suite[start : start + _BATCH], read, room)
+        yield "</testsuite>\n"
+    yield "</testsuites>\n"
+
+
+def _of_case(case: CaseResult, read: ReadTrial, missed_floor: bool) -> _Test:
+    label = wording.label(case)
+    test = _Test(one_line(case.name, 500) or "case", "", label, case.why or label, case)
+    if case.blocked_by:
+        test.result, test.kind = "failure", str(case.blocked_by[0])
+    elif case.outcome is Outcome.FAILED and missed_floor:
+        test.result = "failure"
+    elif case.outcome is Outcome.FAILED:
+        test.result, test.message = "skipped", f"{label}, and does not block: {case.why}"
+    elif case.outcome is not Outcome.PASSED:
+        test.result = str(case.outcome)
+    if trial := _example(case, read):
+        test.seconds = round(max(0.0, trial.ended - trial.started), 3)
+    return test
+
+
+def _of_run(run: Run) -> list[_Test]:
+    """So that the file is red whenever the run is, and never empty: several readers take that for a fault."""
+    tests = [_Test(str(found.rule), "failure", str(found.rule), found.text) for found in run.blocks if not found.cases]
+    if run.unknowns and not any(case.outcome is Outcome.ERROR and not case.blocked_by for case in run.cases):
+        tests.append(_Test("could not tell", "error", "error", "; ".join(run.unknowns)))
+    if not tests and not run.cases:
+        tests.append(_Test("no case was selected", "skipped", "skipped", run.selection))
+    return tests
+
+
+def _name_uniquely(tests: Sequence[_Test]) -> None:
+    """Readers fold tests of one name into one, which can hide a failure."""
+    files: dict[str, set[str]] = {}
+    for test in tests:
+        files.setdefault(test.name, set()).add(test.case.file if test.case else "")
+    taken: Counter[str] = Counter()
+    for test in tests:
+        if test.case and len(files[test.name]) > 1:
+            test.name += f" ({one_line(test.case.file)})"
+        while taken[test.name]:
+            taken[test.name] += 1
+            test.name += f" #{taken[test.name]}"
+        taken[test.name] = 1
+
+
+def _counts(tests: Sequence[_Test]) -> dict[str, str]:
+    results = Counter(test.result for test in tests)
+    return {
+        "tests": str(len(tests)),
+        "failures": str(results["failure"]),
+        "errors": str(results["error"]),
+        "skipped": str(results["skipped"]),
+        "time": f"{sum(test.seconds for test in tests):.3f}",
+    }
+
+
+def _opening(tag: str, **attributes: str) -> str:
+    return ElementTree.tostring(ElementTree.Element(tag, attributes), "unicode").removesuffix(" />") + ">\n"
+
+
+def _cases(run: Run, tests: Sequence[_Test], read: ReadTrial, room: int) -> str:
+    """junit-xml makes the elements. It checks no text and takes an empty message for a pass, so we see to both."""
+    built = TestSuite("", [_test_case(run, test, read, room) for test in tests]).build_xml_doc()
+    for test, element in zip(tests, built, strict=True):
+        element.set("time", f"{test.seconds:.3f}")
+        element.tail = "\n"
+        if test.case and test.case.flaky and not test.result:
+            offset = next((ref.offset for ref in test.case.draft if ref.outcome is Outcome.FAILED), None)
+            if offset is not None:
+                trial = read(offset)
+                flake = ElementTree.SubElement(element, "flakyFailure", type="flaky", message=one_line(trial.why()))
+                ElementTree.SubElement(flake, "stackTrace").text = _evidence(run, test.case, trial, room)
+    built.attrib.clear()
+    return ElementTree.tostring(built, "unicode").removeprefix("<testsuite>").removesuffix("</testsuite>")
+
+
+def _test_case(run: Run, test: _Test, read: ReadTrial, room: int) -> TestCase:
+    case = test.case
+    # Readers take dots in a class name for packages.
+    classname = posixpath.splitext(case.file)[0].strip("./").replace("/", ".") if case else "gate"
+    built = TestCase(test.name, one_line(classname) or "cases")
+    if test.result:
+        message = one_line(test.message, min(500, room)) or test.kind
+        text = _evidence(run, case, _example(case, read), room) if case else visible(test.message)
+        if test.result == "skipped":
+            built.add_skipped_info(message, text)
+        else:
+            (built.add_failure_info if test.result == "failure" else built.add_error_info)(message, text, test.kind)
+    return built
+
+
+def _example(case: CaseResult, read: ReadTrial) -> Trial | None:
+    example = case.example(Side.DRAFT)
+    return read(example.offset) if example and example.offset is not None else None
+
+
+def _evidence(run: Run, case: CaseResult, trial: Trial | None, room: int) -> str:
+    main = f", main {case.tally(Side.BASELINE)}" if case.baseline else ""
+    lines = [f"{place(run, case)}:{case.line}: {wording.label(case)}"]
+    if trial:
+        lines[0] += f" (draft {case.tally(Side.DRAFT)}{main})"
+        lines += [*findings(trial), "", conversation(trial.transcript, room=room), ""]
+    if url := run.trace_url(case):
+        lines.append(f"trace: {url}")
+    lines.append(f"replay: {wording.replay(run, case)}")
+    return clip(visible("\n".join(lines)), 2 * room)

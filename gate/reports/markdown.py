@@ -1,0 +1,225 @@
+"""comment.md, for a reviewer with ten seconds, and its long version for the job's summary.
+
+Every text of the run is escaped, ours too, since `gate comment` shows runs that a fork's code wrote.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from gate.core.errors import Problem
+from gate.core.run import CaseResult, Change, Rule, Run, Verdict, Weakening
+from gate.core.text import clip, count
+from gate.core.trial import Outcome, ReadTrial, Side, Trial
+from gate.reports import wording
+from gate.reports.diagnosis import diagnose
+from gate.reports.excerpts import conversation, findings, place
+from gate.reports.markdown_text import code, fence, inline, link, row
+from gate.reports.parting import parting_turn
+
+T = TypeVar("T")
+
+_COLUMNS = "| | Case | main | draft | Why | |\n|---|---|---|---|---|---|\n"
+
+
+@dataclass(frozen=True, slots=True)
+class _Size:
+    """Each part of the page has its share of `room`, in bytes, and the shares leave some over for the fixed words."""
+
+    room: int
+    rows: int
+    conversations: int
+    characters: int  # of one conversation
+    rest: str  # where what does not fit can be read
+
+
+_COMMENT = _Size(50_000, 25, 5, 2000, "the job's summary or report.html")  # GitHub refuses about 65,000 bytes
+_SUMMARY = _Size(900_000, 500, 50, 6000, "report.html")  # it drops a summary of over 1 MiB whole
+
+
+def comment(run: Run, read: ReadTrial) -> str:
+    return _Page(run, read, _COMMENT).text()
+
+
+def summary(run: Run, read: ReadTrial) -> str:
+    return _Page(run, read, _SUMMARY).text()
+
+
+def refusal(problems: Sequence[Problem], config: str) -> str:
+    """In place of a run's page, where the input was bad."""
+    listed = _fit(problems, lambda problem: f"- {inline(str(problem), 600)}", 0.8, _COMMENT, rest="the job's log")
+    return (
+        f"**Not run: {count(len(problems), 'problem')} to fix** · nothing was measured · {code(config)}\n\n{listed}\n"
+    )
+
+
+def _fit(items: Sequence[T], show: Callable[[T], str], share: float, size: _Size, most: int = 0, rest: str = "") -> str:
+    """As many items as fit into their share, and where the others are."""
+    room = share * size.room
+    shown = []
+    for item in items[: most or size.rows]:
+        text = show(item)
+        room -= len(text.encode()) + 1
+        if room < 0:
+            break
+        shown.append(text)
+    if left := len(items) - len(shown):
+        shown.append(f"\n… and {left:,} more, in {rest or size.rest}.")
+    return "\n".join(shown)
+
+
+def _folded(title: str, body: str, *, unfold: bool = False) -> str:
+    return f"<details{' open' if unfold else ''}><summary>{title}</summary>\n\n{body}\n\n</details>"
+
+
+def _group(case: CaseResult) -> str:
+    """The part of the page that lists a case."""
+    if case.blocked_by or case.undecided or case.outcome is Outcome.ERROR:
+        return "table"
+    if case.change is Change.STILL_FAILING:
+        return "still failing"
+    if case.outcome is Outcome.FAILED or case.change in (Change.REGRESSED, Change.FIXED):
+        return "table"
+    if case.flaky or case.change is Change.UNCONFIRMED:
+        return "flaky"
+    return str(case.outcome)
+
+
+class _Page:
+    def __init__(self, run: Run, read: ReadTrial, size: _Size) -> None:
+        self._run = run
+        self._read = read
+        self._size = size
+
+    def text(self) -> str:
+        return "\n\n".join(filter(None, self._parts())) + "\n"
+
+    def _parts(self) -> Iterator[str]:
+        run, size = self._run, self._size
+        groups: dict[str, list[CaseResult]] = {}
+        for case in run.worst_first():
+            groups.setdefault(_group(case), []).append(case)
+        reasons = [
+            count(len(found.cases), "regression") if found.rule is Rule.REGRESSION else found.text
+            for found in run.blocks
+        ] + run.unknowns
+        in_headline = len("; ".join(reasons)) <= 120
+        yield self._headline(reasons if in_headline else [])
+        if not in_headline:
+            yield _fit(reasons, lambda reason: f"- {inline(reason, 600)}", 0.06, size)
+        if table := groups.get("table"):
+            yield _COLUMNS + _fit(table, self._row, 0.22, size)
+        yield self._figures()
+        yield _fit(list(self._notes()), lambda note: f"- {note}", 0.06, size)
+        if failing := [case for case in table or () if case.why and case.draft]:
+            body = _fit(failing, self._evidence, 0.36, size, size.conversations)
+            yield _folded("The conversations, and how to replay them", body)
+        titles = {"flaky": "Flaky", "still failing": "Still failing, as on main"}
+        for group, title in (titles | {"passed": "Passed"} if size is _SUMMARY else titles).items():
+            if cases := groups.get(group):
+                yield _folded(f"{title}: {count(len(cases), 'case')}", _COLUMNS + _fit(cases, self._row, 0.06, size))
+        yield self._changed_tests()
+        yield self._footer()
+
+    def _headline(self, reasons: Sequence[str]) -> str:
+        run, totals = self._run, self._run.totals
+        verdict = wording.VERDICTS[run.verdict]
+        if run.shard:
+            verdict, reasons = f"Shard {run.shard[0]} of {run.shard[1]}", reasons or ["nothing blocks so far"]
+        parts = [f"**{verdict}: {inline('; '.join(reasons))}**" if any(reasons) else f"**{verdict}**"]
+        if run.cases:
+            parts.append(f"{totals.passed:,} of {totals.cases:,} pass")
+        if totals.score is not None:
+            main = "" if totals.baseline_score is None else f" (main {totals.baseline_score:.2f})"
+            parts.append(f"score {totals.score:.2f}{main}")
+        if run.weakened:
+            parts.append(f"{count(len(run.weakened), 'test')} weakened")
+        if cost := wording.cost(run):
+            parts.append(cost.replace("<", "under "))
+        return " · ".join([*parts, wording.duration(run.seconds)] if run.cases else parts)
+
+    def _row(self, case: CaseResult) -> str:
+        label = wording.label(case) + (", critical" if Rule.CRITICAL in case.blocked_by else "")
+        trace = link("trace", self._run.trace_url(case))
+        tallies = case.tally(Side.BASELINE), case.tally(Side.DRAFT)
+        return row(f"**{label}**" if case.blocked_by else label, inline(case.name), *tallies, inline(case.why), trace)
+
+    def _figures(self) -> str:
+        run, totals = self._run, self._run.totals
+        said = [f"{code(run.name)}: {inline(run.selection, 300)}" if run.selection else code(run.name)]
+        others = ((totals.failed, "failed"), (totals.errors, "ended in error"), (totals.skipped, "not played"))
+        said.append(", ".join(f"{number:,} {word}" for number, word in others if number))
+        if run.cases:
+            note = inline(run.baseline_note, 300)
+            said.append("Baseline: " + (note if run.baseline != "none" else f"none, as {note}" if note else "none"))
+        if change := wording.score_change(run):
+            said.append(f"Change of score: {change}")
+        if chances := wording.pass_k(run):
+            said.append(f"Reliability: {chances}")
+        return ". ".join(filter(None, said)) + "."
+
+    def _notes(self) -> Iterator[str]:
+        run = self._run
+        if run.shard:
+            yield "This is one shard: `gate merge` gives the verdict."
+        elif run.report_only and run.verdict is not Verdict.PASS:
+            yield "**Report only:** the check passes all the same."
+        yield from (f"**Accepted:** {inline(finding.text)}" for finding in run.accepted)
+        yield from (f"**Warning:** {inline(warning, 600)}" for warning in run.warnings)
+
+    def _trial(self, case: CaseResult, side: Side) -> Trial | None:
+        example = case.example(side)
+        return self._read(example.offset) if example and example.offset is not None else None
+
+    def _evidence(self, case: CaseResult) -> str:
+        draft, main = self._trial(case, Side.DRAFT), self._trial(case, Side.BASELINE)
+        parts = [f"#### {inline(case.name)}", code(f"{place(self._run, case)}:{case.line}")]
+        if draft:
+            parts.append("\n".join(f"- {inline(finding, 300)}" for finding in findings(draft)))
+            if diagnosis := diagnose(draft, main, self._run.tools):
+                cause = f"{diagnosis.family} ({inline(diagnosis.evidence, 300)})"
+                parts.append(f"**Likely cause:** {cause}. {diagnosis.advice}")
+            parts += self._conversations(draft, main)
+        parts.append(fence(clip(wording.replay(self._run, case), 1000), "sh"))
+        return "\n\n".join(filter(None, parts)) + "\n"
+
+    def _conversations(self, draft: Trial, main: Trial | None) -> Iterator[str]:
+        start = parting_turn(main.transcript, draft.transcript) if main else None
+        sides = [("main", main), ("draft", draft)] if start is not None else [("draft", draft)]
+        for name, trial in sides:
+            if trial and (text := conversation(trial.transcript, start or 0, room=self._size.characters)):
+                where = f", from turn {start + 1}, where they part" if start else ""
+                yield f"**{name}** ({trial.outcome}){where}\n\n{fence(text)}"
+
+    def _changed_tests(self) -> str:
+        run = self._run
+        weakened = sorted(run.weakened, key=lambda weakening: weakening.old_outcome is not Outcome.FAILED)
+        touched = [case for case in run.cases if case.change is Change.NEW or case.edited]
+        counts = ((len(weakened), "weakened"), (len(touched), "new or edited"))
+        if not (title := ", ".join(f"{number:,} {word}" for number, word in counts if number)):
+            return ""
+        lists = _fit(weakened, _weakening, 0.08, self._size), _fit(touched, _touched, 0.04, self._size)
+        hides_a_failure = bool(weakened) and weakened[0].old_outcome is Outcome.FAILED
+        body = "\n\n".join(filter(None, lists))
+        return _folded(f"Tests that this pull request changed: {title}", body, unfold=hides_a_failure)
+
+    def _footer(self) -> str:
+        run = self._run
+        parts = [
+            f"commit {code(run.context.head_sha[:7])}" if run.context.head_sha else "",
+            link("job", run.context.url),
+            link("compare in Langfuse", run.tracing and run.tracing.comparison_url),
+            f"gate {inline(run.version, 30)}",
+        ]
+        return f"<sub>{' · '.join(filter(None, parts))}</sub>"
+
+
+def _weakening(weakening: Weakening) -> str:
+    old = wording.old_version(weakening)
+    old = f"**{old}**" if weakening.old_outcome is Outcome.FAILED else old
+    notes = filter(None, (inline(weakening.how, 40), inline(weakening.detail, 300), old, inline(weakening.old_why)))
+    return f"- {code(weakening.id)}: {'; '.join(notes)}"
+
+
+def _touched(case: CaseResult) -> str:
+    return f"- {'new' if case.change is Change.NEW else 'edited'}, {case.outcome}: {inline(case.name)}"
