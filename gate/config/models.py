@@ -5,21 +5,28 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from gate.config.agents import AgentSettings, Url
-from gate.config.validation import Model, Text
+from gate.config.validation import Count, DataMap, Model, Positive, Text
 
 
 class ModelSettings(Model):
     model: Text
-    base_url: Url | None = None
-    api_key: str | None = None
+    base_url: Url | None = Field(None, description="Default: OPENAI_BASE_URL, or else OpenAI's own.")
+    api_key: str | None = Field(None, description="Default: OPENAI_API_KEY, where there is no base_url.")
+    api: Literal["chat", "responses"] = "chat"
+    headers: dict[str, str] = Field(default_factory=dict)
+    temperature: Annotated[float, Field(ge=0)] | None = Field(None, description="Default: 0, but for an agent.")
+    max_tokens: Count | None = Field(None, description="The most that one answer may take.")
+    context_tokens: Count | None = Field(None, description="The most that the model can read. More is an error.")
+    timeout: Positive | None = Field(None, description="Seconds for one call. Default: limits.timeout.")
+    options: DataMap = Field({}, description="Further fields of each request, such as reasoning_effort.")
 
 
 class PromptSettings(AgentSettings, ModelSettings):
     adapter = "prompt"
     type: Literal["prompt"]
-    api: Literal["chat", "responses"] = "chat"
-    prompt: Text
-    tools: Text | None = None
+    prompt: Text = Field(description="The file that holds the system prompt.")
+    tools: Text | None = Field(None, description="A JSON or YAML file of OpenAI tool definitions.")
+    max_tool_rounds: Count = Field(10, description="Rounds of tool calls in one turn, after which it is cut off.")
 
 
 class Price(Model):
@@ -27,3 +34,4 @@ class Price(Model):
 
     input: Annotated[float, Field(ge=0)]
     output: Annotated[float, Field(ge=0)]
+    cached_input: Annotated[float, Field(ge=0)] | None = Field(None, description="Default: as `input`.")

@@ -31,6 +31,10 @@ class Meter:
     spend: Spend = field(default_factory=dict)
     generations: list[Generation] = field(default_factory=list)
 
+    @property
+    def limited(self) -> bool:
+        return self.max_cost is not None or self.budget.limit is not None
+
     def admit(self) -> None:
         self.check()
         self.budget.admit()

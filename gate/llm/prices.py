@@ -1,16 +1,55 @@
-"""What a call costs."""
+"""What a call costs: the price in gate.yaml, or else the one that genai-prices knows."""
 
 from collections.abc import Mapping
+from functools import cache
+from typing import Any
 
 from gate.config.models import Price
+
+CHARACTERS_A_TOKEN = 4
+
+
+def rough_tokens(text: str) -> int:
+    """For where no server has counted. Bytes, as scripts other than Latin take more tokens a letter."""
+    return -(-len(text.encode(errors="replace")) // CHARACTERS_A_TOKEN)
 
 
 class Prices:
     def __init__(self, own: Mapping[str, Price]) -> None:
         self._own = own
 
-    def cost(self, model: str, input_tokens: int, output_tokens: int) -> float | None:
-        """Dollars, or None where the model has no known price."""
-        if price := self._own.get(model):
-            return (input_tokens * price.input + output_tokens * price.output) / 1e6
-        return None
+    def knows(self, model: str, base_url: str | None = None) -> bool:
+        return self.cost(model, 1, 1, base_url=base_url) is not None
+
+    def cost(
+        self, model: str, input_tokens: int, output_tokens: int, cached_tokens: int = 0, base_url: str | None = None
+    ) -> float | None:
+        """Dollars, or None where the price or the tokens are unknown. Cached tokens are part of the input."""
+        cached_tokens = min(cached_tokens, input_tokens)
+        price = self._own.get(model)
+        if not input_tokens and not output_tokens:
+            return 0.0 if price and not price.input and not price.output else None
+        if price:
+            cached = cached_tokens * (price.input if price.cached_input is None else price.cached_input)
+            return ((input_tokens - cached_tokens) * price.input + cached + output_tokens * price.output) / 1e6
+        if (listed := _listed(model, base_url)) is None:
+            return None
+        from genai_prices import Usage
+
+        usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cache_read_tokens=cached_tokens or None)
+        return float(listed.model.calc_price(usage, listed.provider).total_price)
+
+
+@cache
+def _listed(model: str, base_url: str | None) -> Any:
+    """The entry of the provider at that address, or else of the model's maker."""
+    from genai_prices import Usage, calc_price
+
+    for name, url in ((model, base_url), (model, None), (model.rpartition("/")[2], None)):
+        try:
+            found = calc_price(Usage(input_tokens=1000, output_tokens=1000), name, provider_api_url=url)
+        except LookupError:
+            continue
+        if found.total_price:  # an entry with no figures is not a free model
+            return found
+    return None

@@ -1,0 +1,174 @@
+"""Reads a rubric as people write one: weights, nested items and critical failures."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from gate.cases.source import Source
+from gate.config.tree import is_null, locate
+from gate.config.validation import Path
+from gate.core.case import Criterion, Rubric
+from gate.core.errors import refuse
+from gate.core.limits import MAX_DEPTH
+from gate.core.text import one_line
+
+_MARKER = re.compile(
+    r"(?:[-*+]\s+|[•‣◦▪–—]\s*|(?P<dotted>\d+(?:\.\d+)+)[.)]?\s+|\(?(?:\d+|[a-z])[.)]\s+|\d+[.)](?=\D))"
+)
+_AMOUNT = r"(?P<number>\d+(?:[.,]\d+)?)\s?(?:[%％]|percent|points?|pts?)"
+_WEIGHTS = [
+    re.compile(pattern, re.I)
+    for pattern in (
+        rf"[(\[（]\s?(?:weight\s?[:=]?\s?)?{_AMOUNT}(?: weight)?\s?[)\]）]",
+        r"[(\[]\s?(?:weight\s?[:=]?\s?|(?=0?\.\d+\s?[)\]]\.?$))(?P<number>\d*\.?\d+)\s?[)\]]",
+        rf"(?:\s[-–—=|]|:|,? weight:?)\s?{_AMOUNT}\.?$",
+        rf"^{_AMOUNT}\s?[-–—:|]\s",
+    )
+]
+_CRITICAL = re.compile(
+    r"(?:critical|automatic|auto|instant|hard)[ _-]?(?:fail(?:ure)?s?|errors?|issues?)(?: conditions| criteria)?"
+    r"\s?(?:\([^()]*\))?\s?(?:[:：]\s?(?P<rest>.*))?|critical\s?:",
+    re.I,
+)
+_HEADING = re.compile(r"(?:(?:scoring |acceptance |evaluation )?criteria|rubric|scoring)\s?:?|total\W*[\d.]+\W*", re.I)
+
+
+class RubricError(ValueError):
+    """`line` counts from 0 within the rubric."""
+
+    def __init__(self, cause: str, remedy: str, line: int = 0) -> None:
+        super().__init__(f"{cause}; {remedy}")
+        self.cause, self.remedy, self.line = cause, remedy, line
+
+
+@dataclass(slots=True)
+class _Item:
+    text: str
+    line: int = 0
+    depth: int = -1
+    marked: bool = False
+    weight: float | None = None
+    parts: list["_Item"] = field(default_factory=list)
+
+
+def read_rubric(text: str | None, criteria: list[str] | None, document: Any, path: Path, source: Source) -> Rubric:
+    """The rubric of the case at `path`, from its `rubric` or its `criteria`."""
+    key = "criteria" if text is None else "rubric"
+    try:
+        return build_rubric(None if text is not None and is_null(text) else text, criteria)
+    except RubricError as error:
+        line = locate(document, (*path, key))[0] + (error.line + 1 if text and "\n" in text else 0)
+        raise refuse(error.cause, error.remedy, source.shown, line) from error
+
+
+def build_rubric(text: str | None, criteria: list[str] | None = None) -> Rubric:
+    """Raises RubricError. Beside `criteria`, the text may give critical failures only."""
+    scored, critical = _outline(text or "")
+    if criteria and scored.parts:
+        raise RubricError('both "rubric" and "criteria" list criteria', "move them into one of the two", -1)
+    scored.parts += [_Item(" ".join(criterion.split()), marked=True) for criterion in criteria or ()]
+    if not scored.parts and not critical.parts:
+        raise RubricError("the rubric is empty", "list what the agent should do, one criterion a line", -1)
+    _take_weights(scored)
+    return Rubric(tuple(_share_out(scored, 1.0, "")), tuple(_flatten(critical, "")))
+
+
+def _outline(text: str) -> tuple[_Item, _Item]:
+    scored, critical = _Item(""), _Item("")
+    stack = [scored]
+    after_gap = True
+    for number, raw in enumerate(text.expandtabs(4).split("\n")):
+        line = " ".join(raw.replace("**", "").split())
+        marker = _MARKER.match(line)
+        words = line[marker.end() :] if marker else line
+        bare = words.strip("#*_=⚠\ufe0f❌ ")
+        if not re.search(r"\w", bare):
+            after_gap = True
+            continue
+        if heading := _CRITICAL.fullmatch(bare):
+            rest = [_Item(part.strip(), number) for part in (heading["rest"] or "").split(";") if part.strip()]
+            critical.parts += rest
+            stack, after_gap = stack if marker and rest else [critical], True
+            continue
+        if not marker and _HEADING.fullmatch(bare):
+            stack, after_gap = [scored], True
+            continue
+        depth = 2 * (len(raw) - len(raw.lstrip())) + (marker["dotted"].count(".") if marker and marker["dotted"] else 0)
+        last = stack[-1]
+        if not marker and not after_gap and not _weight_in(last.text) and _goes_on(words, depth, last):
+            last.text += f" {words}"
+            continue
+        if marker and not marker[0][0].isdigit():
+            depth += 1  # bullets under a numbered line or a title belong to it, indented or not
+        while stack[-1].depth >= depth:
+            stack.pop()
+        if len(stack) > MAX_DEPTH:
+            raise RubricError(f"the rubric is nested deeper than the limit of {MAX_DEPTH}", "flatten it", number)
+        item = _Item(words.lstrip("# "), number, depth, bool(marker))
+        stack[-1].parts.append(item)
+        stack.append(item)
+        after_gap = False
+    listed = any(item.marked for item in scored.parts)
+    if listed and scored.parts[0].text.endswith(":") and not (scored.parts[0].marked or scored.parts[0].parts):
+        lead = scored.parts.pop(0)  # such as "The agent should:"
+        lead.parts, scored.parts = scored.parts, [lead]
+    return scored, critical
+
+
+def _goes_on(words: str, depth: int, last: _Item) -> bool:
+    """Whether a line with no number or bullet is the rest of the one before."""
+    return not last.text.endswith(":") and (depth > last.depth or (words[0].islower() and last.marked) or words[0] == "(")
+
+
+def _weight_in(text: str) -> re.Match[str] | None:
+    return next((found[-1] for pattern in _WEIGHTS if (found := list(pattern.finditer(text)))), None)
+
+
+def _take_weights(parent: _Item) -> None:
+    for item in parent.parts:
+        if found := _weight_in(item.text):
+            item.weight = float(found["number"].replace(",", "."))
+            if item.weight <= 1 and not re.search(_AMOUNT, found[0], re.I):
+                item.weight *= 100
+            item.text = (item.text[: found.start()].rstrip() + item.text[found.end() :]).strip()
+        if not item.text:
+            raise RubricError("this weight has no criterion", "say what it is for", item.line)
+        _take_weights(item)
+        if item.weight is None and item.parts and all(part.weight is not None for part in item.parts):
+            item.weight = sum(part.weight or 0 for part in item.parts)
+
+
+def _share_out(parent: _Item, share: float, prefix: str) -> list[Criterion]:
+    """Sub-items replace their parent. Their weights total the parent's, or else 100."""
+    weights = [item.weight for item in parent.parts if item.weight is not None]
+    if weights and (bare := next((item for item in parent.parts if item.weight is None), None)):
+        cause = f'"{one_line(bare.text, 60)}" has no weight, and the others total {sum(weights):g}%'
+        raise RubricError(cause, "end it with one, like (20%), or take all the weights out", bare.line)
+    total = sum(weights)
+    rounding = 1.0 if len(set(weights)) == 1 and len(weights) > 2 else 0.11  # three times 33% is meant as thirds
+    if weights and not any(abs(total - whole) <= rounding * whole / 100 for whole in (100, parent.weight) if whole):
+        under = f' under "{one_line(parent.text, 60)}"' if parent.text else " of the rubric"
+        wanted = 100 if parent.weight is None else parent.weight
+        cause = f"the weights{under} total {total:g}%, not {wanted:g}%"
+        raise RubricError(cause, "change them so that they add up", parent.line if parent.text else -1)
+    criteria = []
+    for item in parent.parts:
+        part = share * ((item.weight or 0) / total if weights else 1 / len(parent.parts))
+        if item.parts:
+            criteria += _share_out(item, part, _lead_in(prefix, item))
+        else:
+            criteria.append(Criterion(prefix + item.text, round(part, 12)))
+    return criteria
+
+
+def _flatten(parent: _Item, prefix: str) -> list[str]:
+    return [
+        text
+        for item in parent.parts
+        for text in (_flatten(item, _lead_in(prefix, item)) if item.parts else [prefix + item.text])
+    ]
+
+
+def _lead_in(prefix: str, item: _Item) -> str:
+    """ "Service type" means nothing to a judge without the line above it."""
+    return f"{prefix}{item.text.rstrip(':. ')}: "

@@ -1,0 +1,181 @@
+"""The one door to a model.
+
+    async with Client(settings, "judge", env) as client:
+        words = await client.text([{"role": "user", "content": "Hello"}], meter)
+        data = await client.structured(messages, schema, Answer.model_validate, meter)
+
+Every call is recorded on the meter, and every failure is a TrialError whose source is the client's role.
+"""
+
+import asyncio
+import json
+import re
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, Self, TypeVar
+
+from gate.config.models import ModelSettings
+from gate.core.errors import FaultKind, Role, TrialError
+from gate.core.spend import Usage
+from gate.core.text import clip, one_line
+from gate.core.transcript import Generation
+from gate.llm.dialects import DIALECTS, Completion, Messages
+from gate.llm.meter import Meter
+from gate.llm.prices import rough_tokens
+from gate.llm.replies import find_object, without_thoughts
+from gate.llm.transport import BadRequest, Transport
+
+T = TypeVar("T")
+
+ASKS = 2  # for an answer that can be used; a trial that ends in error is also started afresh
+_RESENDS = {FaultKind.RATE_LIMITED: 3, FaultKind.UNAVAILABLE: 1}
+_ABOUT_SHAPE = re.compile(r"response_format|json_schema|json_object|text\.format|json mode|structured output", re.I)
+_ABOUT_LENGTH = re.compile(
+    r"context[ _](length|window|size)|too long|too large|too many tokens|token limit|maximum number of tokens", re.I
+)
+
+
+class Client:
+    def __init__(
+        self, settings: ModelSettings, role: Role, env: Mapping[str, str] | None = None, timeout: float = 120
+    ) -> None:
+        self.settings = settings
+        self.dialect = DIALECTS[settings.api]
+        self._role: Role = role
+        self._transport = Transport(settings, role, env or {}, settings.timeout or timeout)
+        self._temperature = 0.0 if settings.temperature is None and role != "agent" else settings.temperature
+        self._refused: set[str] = set()  # parameters that this server does not take, remembered for the run
+
+    async def __aenter__(self) -> Self:
+        self._transport.open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._transport.close()
+
+    async def text(self, messages: Messages, meter: Meter) -> str:
+        """An answer in words. An empty one is asked for again."""
+        return await self.checked(messages, str, meter)
+
+    async def structured(
+        self, messages: Messages, schema: dict[str, Any], read: Callable[[dict[str, Any]], T], meter: Meter
+    ) -> T:
+        """A JSON answer, as `read` takes it. The messages must describe its shape too: not every server obeys `schema`.
+
+        `schema` has to suit strict mode; `gate.llm.replies.strict_object` builds such a one.
+        """
+        shown = "".join(str(message["content"]) for message in messages)
+        return await self.checked(messages, lambda text: read(find_object(text, shown)), meter, schema)
+
+    async def checked(
+        self, messages: Messages, read: Callable[[str], T], meter: Meter, schema: dict[str, Any] | None = None
+    ) -> T:
+        """Where `read` raises ValueError, the model is told why and asked again."""
+        asked = list(messages)
+        for _ in range(ASKS):
+            completion = await self.complete(asked, meter, schema=schema)
+            text = without_thoughts(completion.text)
+            try:
+                if completion.cut_off or not text:
+                    raise ValueError("it was cut off at the limit of tokens" if completion.cut_off else "it is empty")
+                return read(text)
+            except ValueError as error:
+                fault = one_line(str(error), 300)
+            meter.generations[-1].error = fault
+            # One message, as a server that is short of room drops earlier ones without a word.
+            again = f"{messages[-1]['content']}\n\nYour last answer could not be used: {fault}. Answer again."
+            asked = [*messages[:-1], {**messages[-1], "content": again}]
+        said = f'; it said "{one_line(text, 160)}"' if text else ""
+        cause = f"the {self._role}'s answer could not be used in {ASKS} tries: {fault}{said}"
+        raise TrialError(FaultKind.BAD_REPLY, cause, source=self._role)
+
+    async def complete(
+        self,
+        messages: Messages,
+        meter: Meter,
+        *,
+        tools: Messages = (),
+        schema: dict[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Completion:
+        """One answer, whatever it holds. A tool is a mapping of name, description and parameters."""
+        size = rough_tokens(json.dumps([messages, tools], ensure_ascii=False))
+        if (room := self.settings.context_tokens) and size > room:
+            raise self._too_long(f"about {size:,} tokens, where `context_tokens` is {room:,}")
+        resent = 0
+        while True:
+            meter.admit()
+            body, optional = self._body(messages, tools, schema)
+            started = time.time()
+            try:
+                completion = self._read(await self._transport.post(self.dialect.path, body, headers or {}))
+            except BadRequest as error:
+                self._adapt(error, optional)
+                continue
+            except TrialError as error:
+                # An agent's waiting would count as its latency, so its trial is started afresh instead.
+                if self._role == "agent" or resent >= _RESENDS.get(error.fault.kind, 0):
+                    raise
+                await asyncio.sleep(0.25 * 3**resent if error.retry_after is None else error.retry_after)
+                resent += 1
+                continue
+            usage = self._usage(completion, size, meter)
+            output = completion.items if completion.tool_requests else completion.text
+            meter.record(
+                Generation(self._role, self.settings.model, list(messages), output, usage, started, time.time())
+            )
+            if _filled_the_window(completion.input_tokens, size):
+                raise self._too_long(f"the server read only {completion.input_tokens:,} tokens of it")
+            return completion
+
+    def _body(
+        self, messages: Messages, tools: Messages, schema: dict[str, Any] | None
+    ) -> tuple[dict[str, Any], list[str]]:
+        """The request, and those of its parameters that we can do without."""
+        extras: dict[str, Any] = {}
+        if self._temperature is not None and "temperature" not in self._refused:
+            extras["temperature"] = self._temperature
+        if self.settings.max_tokens and (cap := self._first_taken(*self.dialect.caps)):
+            extras[cap] = self.settings.max_tokens
+        shape: dict[str, Any] | None = None
+        if schema and (kind := self._first_taken("json_schema", "json_object")):
+            shape = {"type": kind} | ({"name": "answer", "strict": True, "schema": schema} if "schema" in kind else {})
+        body = {"model": self.settings.model, **extras, **self.settings.options}
+        return body | self.dialect.body(messages, tools, shape), [*extras, *([shape["type"]] if shape else [])]
+
+    def _first_taken(self, *parameters: str) -> str | None:
+        return next((name for name in parameters if name not in self._refused), None)
+
+    def _adapt(self, error: BadRequest, optional: list[str]) -> None:
+        """Do without the parameter that the server complains of. Raises where it complains of something else."""
+        if _ABOUT_LENGTH.search(error.body):
+            raise self._too_long(one_line(error.body, 200)) from error
+        about_shape = _ABOUT_SHAPE.search(error.body)
+        blamed = [name for name in optional if name in error.body.lower() or (about_shape and name.startswith("json"))]
+        if not blamed:
+            raise error
+        self._refused.update(blamed)
+
+    def _read(self, data: Any) -> Completion:
+        try:
+            return self.dialect.read(data)
+        except (LookupError, TypeError, AttributeError) as error:
+            cause = f"the {self._role}'s server does not answer as the {self.settings.api} API does"
+            message = f"{cause}: {clip(json.dumps(data), 160)}; check its base_url and api"
+            raise TrialError(FaultKind.BAD_REPLY, message, source=self._role) from error
+
+    def _usage(self, completion: Completion, size: int, meter: Meter) -> Usage:
+        read, written = completion.input_tokens, completion.output_tokens
+        if not read and not written and meter.limited:  # a server that counts nothing must not lift the limit
+            read, written = size, rough_tokens(json.dumps(completion.items, ensure_ascii=False))
+        cost = meter.prices.cost(self.settings.model, read, written, completion.cached_tokens, self.settings.base_url)
+        return Usage.of_call(read, written, cost)
+
+    def _too_long(self, detail: str) -> TrialError:
+        cause = f"the conversation is too long for the {self._role}'s model ({detail})"
+        return TrialError(FaultKind.BAD_REPLY, f"{cause}; choose one with a larger context", source=self._role)
+
+
+def _filled_the_window(read: int, size: int) -> bool:
+    """Ollama cuts a prompt down to its window, a power of two, and says so only in its count of the tokens."""
+    return read >= 2048 and read.bit_count() == 1 and size > 0.6 * read

@@ -1,0 +1,133 @@
+"""Requests to an OpenAI-compatible server, through the openai library. Every failure becomes a TrialError."""
+
+import asyncio
+import importlib
+import json
+import re
+import ssl
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl
+
+from gate.config.models import ModelSettings
+from gate.core.errors import FaultKind, Role, TrialError
+from gate.core.limits import MAX_REPLY_BYTES
+from gate.core.statuses import error_for_status
+from gate.core.text import encodable, one_line
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+OPENAI = "https://api.openai.com/v1"
+_LOOPBACK = re.compile(r"http://(localhost|127\.0\.0\.1|\[::1\])([:/]|$)")
+
+
+class BadRequest(TrialError):
+    """The server would not take the request as it stood. `body` may say which part."""
+
+    def __init__(self, error: TrialError, body: str) -> None:
+        super().__init__(error.fault.kind, error.fault.message, source=error.fault.source)
+        self.body = body
+
+
+def endpoint(settings: ModelSettings, env: Mapping[str, str]) -> tuple[str, str | None]:
+    """The address and the key. The environment's key goes only to the environment's address, or to OpenAI's."""
+    ambient = env.get("OPENAI_BASE_URL") or OPENAI
+    url = settings.base_url or ambient
+    return url, settings.api_key or (env.get("OPENAI_API_KEY") if url.rstrip("/") == ambient.rstrip("/") else None)
+
+
+class Transport:
+    """Lends each call a client of its own, as one shared pool costs CPU with the square of its size."""
+
+    def __init__(self, settings: ModelSettings, role: Role, env: Mapping[str, str], timeout: float) -> None:
+        self.url, self._key = endpoint(settings, env)
+        self._headers = settings.headers
+        self._role: Role = role
+        self._who = "agent's model" if role == "agent" else role
+        self._timeout = timeout
+        self._idle: list[AsyncOpenAI] = []
+        self._trust: ssl.SSLContext | None = None
+
+    def open(self) -> None:
+        """The import takes a second or so, which must not fall into any turn's latency."""
+        importlib.import_module("openai")
+
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().close()
+
+    async def post(self, path: str, body: dict[str, Any], headers: Mapping[str, str]) -> Any:
+        import openai
+
+        content = encodable(json.dumps(body, ensure_ascii=False)).encode()
+        client = None
+        try:
+            client = self._idle.pop() if self._idle else self._new_client()
+            async with asyncio.timeout(self._timeout):
+                text = await client.post(path, cast_to=str, content=content, options={"headers": headers})
+        except TimeoutError:
+            remedy = "raise limits.timeout if it needs longer"
+            raise self._error(FaultKind.TIMEOUT, f"did not answer within {self._timeout:g} s; {remedy}") from None
+        except openai.APIStatusError as error:
+            raise self._for_status(error.status_code, error.response.text, error.response.headers) from error
+        except openai.APIConnectionError as error:
+            cause = error.__cause__ or error
+            if type(cause).__name__ in ("ConnectError", "ProxyError"):
+                said = f"cannot be reached at {self.url.partition('?')[0]} ({cause}); check its base_url"
+                raise self._error(FaultKind.UNREACHABLE, said) from error
+            raise self._error(FaultKind.UNAVAILABLE, f"lost the connection ({type(cause).__name__})") from error
+        except Exception as error:  # the HTTP library under openai has errors of its own for a bad address or header
+            said = f"cannot be asked ({type(error).__name__}); check its base_url, api_key and headers"
+            raise self._error(FaultKind.REJECTED, said) from error
+        finally:
+            if client:
+                self._idle.append(client)
+        return self._parse(text)
+
+    def _parse(self, text: str) -> Any:
+        if len(text) > MAX_REPLY_BYTES:
+            raise self._error(FaultKind.BAD_REPLY, f"answered with over {MAX_REPLY_BYTES // 1_000_000} MB")
+        try:
+            data = json.loads(text)
+        except (ValueError, RecursionError):
+            data = None
+        if not isinstance(data, dict):
+            raise self._error(FaultKind.REJECTED, f"answered with no JSON ({one_line(text, 100)}); check its base_url")
+        if data.get("error"):
+            raise self._error(FaultKind.UNAVAILABLE, f"reported an error: {one_line(json.dumps(data['error']))}")
+        return data
+
+    def _for_status(self, status: int, body: str, headers: Mapping[str, str]) -> TrialError:
+        found = error_for_status(status, body, headers, self._role)
+        # A provider's 500 is its outage. It says nothing about the prompt under test.
+        kind = FaultKind.UNAVAILABLE if found.fault.kind is FaultKind.CRASHED else found.fault.kind
+        message = found.fault.message.replace(self._role, self._who, 1)
+        error = TrialError(kind, message, source=self._role, retry_after=found.retry_after)
+        return BadRequest(error, body) if status in (400, 413, 422) else error
+
+    def _error(self, kind: FaultKind, said: str) -> TrialError:
+        return TrialError(kind, f"the {self._who} {said}", source=self._role)
+
+    def _new_client(self) -> "AsyncOpenAI":
+        import openai
+
+        local = bool(_LOOPBACK.match(self.url))
+        if self._trust is None:
+            self._trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else _certificates()
+        address, _, query = self.url.partition("?")
+        return openai.AsyncOpenAI(
+            base_url=address,
+            api_key=(self._key or "none").strip(),
+            default_headers=self._headers,
+            default_query=dict(parse_qsl(query)),
+            max_retries=0,
+            timeout=None,
+            http_client=openai.DefaultAsyncHttpxClient(verify=self._trust, trust_env=not local, follow_redirects=False),
+        )
+
+
+def _certificates() -> ssl.SSLContext:
+    import httpx
+
+    return httpx.create_ssl_context()
