@@ -41,7 +41,7 @@ def run_job(request: Request, *, resume: bool = False, estimate: bool = False, v
             if estimate:
                 return 0
             folder = request.out or store.runs_folder(request.config.parent) / plan.run.id
-            if not request.context.pull_request and not request.shard:
+            if not (request.context.pull_request or request.shard or setup.project.base):
                 previous = store.previous_run(request.config.parent, plan.run.name, request.target)
             else:
                 previous = None

@@ -17,7 +17,7 @@ from gate.runs import merge as shards
 from gate.runs import sitting as sittings
 from gate.runs import store
 from gate.runs.conclusion import Ending, conclude
-from gate.verdict.referee import review
+from gate.verdict.referee import Referee
 
 
 def merge(
@@ -45,7 +45,7 @@ def merge(
         sitting = stack.enter_context(sittings.begin(plan, folder, path and path.parent, here.redactor))
         ending = Ending("; ".join(shards.copy_trials(found, sitting)) or None)
         exporter = None
-        if not ending.stopped and review(plan.subjects, sitting.tally.ledger, plan.rules).orders:
+        if not ending.stopped and Referee(plan.subjects, sitting.tally.ledger, plan.rules).review().orders:
             setup = stack.enter_context(shards.reopen(plan, path, folder, here.env, here.redactor))
             exporter = langfuse.open_exporter(setup, sitting)
             ending = play(setup, sitting, exporter)

@@ -194,12 +194,9 @@ def _summarise(console: Console, run: Run, folder: Path) -> None:
         console.line(f"Average score {totals.score:.2f}, ", (band(totals.score), "bold"), main)
     if chances := wording.pass_k(run):
         console.line(f"Reliability: {chances}")
-    if len(totals.checks) > 1 or totals.failed:
-        accuracy = ", ".join(
-            f"{kind} {held}/{tried} ({held / tried:.0%})" for kind, (held, tried) in totals.checks.items()
-        )
-        if accuracy:
-            console.line((f"Accuracy: {accuracy}", "dim"))
+    accuracy = [f"{kind} {held}/{tried} ({held / tried:.0%})" for kind, (held, tried) in sorted(totals.checks.items())]
+    for start in range(0, len(accuracy), 4):
+        console.line(("Accuracy: " if start == 0 else " " * 10, "dim"), (", ".join(accuracy[start : start + 4]), "dim"))
     if spend := [f"{role} {usage.tokens:,} tokens, {describe_cost(usage)}" for role, usage in run.spend.items()]:
         console.line((f"Spent: {'; '.join(spend)}", "dim"))
     if run.previous:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Protocol
 
 from gate.agents.base import Agent
@@ -16,7 +17,7 @@ from gate.runs.pacing import Breaker, Throttle
 from gate.runs.prepare import Setup
 from gate.runs.tally import Tally
 from gate.scoring.scorer import score_trial
-from gate.verdict.referee import review
+from gate.verdict.referee import Referee
 
 FRESH_STARTS = 2
 _FREE_STARTS = 8  # after a 429 that came while we played several trials at once: the fault was ours
@@ -51,9 +52,20 @@ class Driver:
         self.stopped: str | None = None
         self.outage: Fault | None = None  # what stopped the run, where a party went down
 
-    def wanted(self) -> list[Trial]:
+    @cached_property
+    def _referee(self) -> Referee:
+        return Referee(self._setup.plan.subjects, self._tally.ledger, self._setup.plan.rules)
+
+    def has_work(self) -> bool:
+        plan, tally = self._setup.plan, self._tally
+        if plan.subjects and not tally.trials:
+            return True
+        old_left = set(plan.old_versions) - tally.old_versions.keys()
+        return bool(old_left or Referee(plan.subjects, tally.ledger, plan.rules).review().orders)
+
+    def _wanted(self) -> list[Trial]:
         plan = self._setup.plan
-        orders = review(plan.subjects, self._tally.ledger, plan.rules).orders
+        orders = self._referee.review().orders
         repeat = plan.rules.repeat
         trials = [
             Trial(case_id=case_id, side=side, index=index, purpose=Purpose.FIRST if index < repeat else Purpose.CONFIRM)
@@ -66,7 +78,7 @@ class Driver:
         ]
 
     async def drive(self, crew: Crew) -> None:
-        while not self.stopped and (trials := self.wanted()):
+        while not self.stopped and (trials := self._wanted()):
             for sink in self._sinks:
                 sink.expect(len(trials))
             queue = _drain(trials)

@@ -61,11 +61,12 @@ def execute(
 
 
 async def _play(setup: Setup, tally: Tally, driver: Driver, baggage: Baggage | None, ending: Ending) -> None:
-    if not driver.wanted():
+    plan = setup.plan
+    if not driver.has_work():
         return
     project = setup.project
     limit = project.config.settings.limits.max_run_cost
-    rules = setup.plan.rules
+    rules = plan.rules
     budget = Budget(limit and limit / (rules.shards if rules.partial else 1), total(tally.spend.values()).known_cost)
     async with contextlib.AsyncExitStack() as stack:
         crew = await stack.enter_async_context(open_crew(setup, budget))

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from functools import cache
 from math import comb
 
+from gate.core.trial import Outcome
 from gate.verdict.evidence import CASE, COMPLETES, Evidence, Seen, rate
 
 # Pass rates (baseline, draft) that the test bets on, with the weight of each. Any choice keeps the bound;
@@ -34,6 +35,9 @@ class Test:
 def suspected(draft: Sequence[Seen], baseline: Sequence[Seen]) -> list[str]:
     """The aspects on which the draft looks worse."""
 
+    if not baseline or all(trial.outcome is Outcome.PASSED for trial in draft):
+        return []
+
     def worse(aspect: str) -> bool:
         ours, theirs = rate(draft, aspect), rate(baseline, aspect)
         return ours is not None and theirs is not None and ours < theirs
@@ -42,8 +46,6 @@ def suspected(draft: Sequence[Seen], baseline: Sequence[Seen]) -> list[str]:
         return [COMPLETES, CASE]  # if the crash passes, a wrong answer may be behind it
     if worse(CASE):
         return [CASE]
-    if rate(draft, CASE) == 1:
-        return []
     return [key for key in dict.fromkeys(key for trial in draft for key in trial.failed) if worse(key)]
 
 
@@ -94,6 +96,7 @@ def against_live(evidence: Evidence, aspects: Sequence[str], start: int, alpha: 
     return Test(State.DROPPED, start + MAX_PAIRS)
 
 
+@cache
 def fisher(recorded_passes: int, recorded: int, passes: int, played: int) -> float:
     """Fisher's exact test, one-sided: the chance of this few passes of the draft, were both sides alike."""
     total = recorded_passes + passes

@@ -9,7 +9,7 @@ from gate.core.trial import Outcome, at_least
 from gate.verdict import figures
 from gate.verdict.confirm import State
 from gate.verdict.evidence import Evidence, Rules, Subject, majority
-from gate.verdict.referee import Review, Ruling, review
+from gate.verdict.referee import Referee, Review, Ruling
 
 
 @dataclass(slots=True)
@@ -24,7 +24,7 @@ class Decision:
 
 def decide(subjects: Sequence[Subject], ledger: Mapping[str, Evidence], rules: Rules) -> Decision:
     """Also for a run that was cut short: what is proven blocks, and the rest is unknown."""
-    found = review(subjects, ledger, rules)
+    found = Referee(subjects, ledger, rules).review()
     totals = figures.totals(subjects, ledger, rules.repeat)
     outcomes = [ruling.outcome for ruling in found.rulings.values()]
     totals.passed, totals.failed, totals.errors, totals.skipped = (outcomes.count(outcome) for outcome in Outcome)

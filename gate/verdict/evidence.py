@@ -91,6 +91,8 @@ class Evidence:
 def majority(trials: Iterable[Seen]) -> Outcome:
     """Errors do not vote, and a tie is `failed`."""
     outcomes = [trial.outcome for trial in trials]
+    if len(outcomes) == 1:
+        return outcomes[0]
     passed, failed = outcomes.count(Outcome.PASSED), outcomes.count(Outcome.FAILED)
     if passed or failed:
         return Outcome.PASSED if passed > failed else Outcome.FAILED

@@ -1,6 +1,6 @@
 """From the trials so far: which to play next, and what has become of each case.
 
-It keeps no state, so a resumed run and a merge of shards reach the verdict that one run would have.
+The answer depends on the trials alone, so a resumed run and a merge of shards reach the verdict that one run would have.
 """
 
 from collections import Counter
@@ -40,61 +40,92 @@ class Review:
     screened: bool = False  # every case has had its first trials
 
 
-def review(subjects: Sequence[Subject], ledger: Mapping[str, Evidence], rules: Rules) -> Review:
-    """`ledger` has an entry for every subject. The run is over when there are no orders."""
-    found = Review()
+class Referee:
+    """Follows one growing ledger, which has an entry for every subject. It remembers only to save work."""
 
-    def want(subject: Subject, trials: int, *, paired: bool = True) -> None:
-        evidence = ledger[subject.id]
-        sides = (Side.DRAFT, Side.BASELINE) if paired and subject.live else (Side.DRAFT,)
-        found.orders += [Order(subject.id, s, i) for i in range(trials) for s in sides if i not in evidence.side(s)]
+    def __init__(self, subjects: Sequence[Subject], ledger: Mapping[str, Evidence], rules: Rules) -> None:
+        self._cases = [(subject, ledger[subject.id]) for subject in subjects]
+        self._subjects = subjects
+        self._ledger = ledger
+        self._rules = rules
+        self._suspects: dict[str, list[str]] = {}
+        self._in_shard: Counter[int] = Counter()
+        self._screened = False
+        self._settled: dict[str, tuple[int, Ruling]] = {}  # with the number of trials that the case had then
 
-    for subject in subjects:
-        want(subject, rules.repeat)
-    found.screened = not found.orders
-    screens = {subject.id: _screen(subject, ledger[subject.id], rules.repeat) for subject in subjects}
-    suspects = {
-        subject.id: aspects
-        for subject in subjects
-        if not subject.new and (aspects := confirm.suspected(*screens[subject.id]))
-    }
-    # Given the first trials, the suspects are fixed and their fresh trials independent of how they were picked.
-    suspects_in_shard = Counter(subject.shard for subject in subjects if subject.id in suspects)
+    def review(self) -> Review:
+        """The run is over when there are no orders."""
+        found = Review()
+        rules = self._rules
+        if not self._screened:
+            found.orders = [order for case in self._cases for order in _lacking(*case, rules.repeat)]
+            self._pick_suspects()
+            self._screened = not found.orders
+        found.screened = self._screened
+        for subject, evidence in self._cases:
+            played = len(evidence.draft) + len(evidence.baseline)
+            known = self._settled.get(subject.id)
+            if known and known[0] == played:
+                found.rulings[subject.id] = known[1]
+                continue
+            found.rulings[subject.id], orders = self._rule(subject, evidence)
+            if self._screened and orders:
+                found.orders += dict.fromkeys(orders)
+            elif self._screened:
+                self._settled[subject.id] = (played, found.rulings[subject.id])
+        # Rounds over every case are dear. They wait for the suspects, and are not played once one has regressed.
+        if self._screened and not rules.partial and not found.orders:
+            regressed = any(ruling.change is Change.REGRESSED for ruling in found.rulings.values())
+            found.drop = across(self._subjects, self._ledger, rules, may_play=not regressed)
+            if found.drop.state is State.OPEN:
+                for subject in found.drop.cases:
+                    found.orders += _lacking(subject, self._ledger[subject.id], found.drop.rounds)
+        return found
 
-    for subject in subjects:
-        evidence = ledger[subject.id]
-        draft, baseline = screens[subject.id]
-        ruling = found.rulings[subject.id] = Ruling(majority(evidence.draft.values()))
+    def _pick_suspects(self) -> None:
+        """Given the first trials, the suspects are fixed, and their fresh trials independent of that choice."""
+        self._suspects = {
+            subject.id: aspects
+            for subject, evidence in self._cases
+            if evidence.draft
+            and not subject.new
+            and (aspects := confirm.suspected(*_screen(subject, evidence, self._rules.repeat)))
+        }
+        self._in_shard = Counter(subject.shard for subject in self._subjects if subject.id in self._suspects)
+
+    def _rule(self, subject: Subject, evidence: Evidence) -> tuple[Ruling, list[Order]]:
+        rules = self._rules
+        ruling = Ruling(majority(evidence.draft.values()))
+        orders: list[Order] = []
         if subject.new or subject.edited:
             trials, ruling.fails_as_new = _try_new(evidence, rules.repeat)
-            if found.screened:
-                want(subject, trials, paired=False)
+            orders += _lacking(subject, evidence, trials, paired=False)
         if subject.new:
             ruling.change = Change.NEW
-        elif subject.id in suspects:
-            share = suspects_in_shard[subject.shard] * rules.shards
-            test = _confirm(subject, evidence, suspects[subject.id], rules, share)
-            if test.state is State.OPEN and found.screened:
-                want(subject, test.trials)
+        elif aspects := self._suspects.get(subject.id):
+            test = _confirm(subject, evidence, aspects, rules, self._in_shard[subject.shard] * rules.shards)
+            if test.state is State.OPEN:
+                orders += _lacking(subject, evidence, test.trials)
             ruling.change = Change.REGRESSED if test.state is State.PROVEN else Change.UNCONFIRMED
             ruling.undecided = test.state is State.UNDECIDED
-        elif majority(baseline) is Outcome.ERROR:
-            ruling.undecided = any(trial.outcome is Outcome.FAILED for trial in draft)
-        elif baseline and ruling.outcome in (Outcome.PASSED, Outcome.FAILED):
-            looks_fixed = majority(baseline) is Outcome.FAILED and majority(draft) is Outcome.PASSED
-            if looks_fixed and found.screened:
-                want(subject, max(2, rules.repeat))
-            ruling.change = _change(subject, evidence, ruling.outcome, looks_fixed)
+        elif evidence.draft:
+            draft, baseline = _screen(subject, evidence, rules.repeat)
+            on_baseline = majority(baseline)
+            if on_baseline is Outcome.ERROR:
+                ruling.undecided = any(trial.outcome is Outcome.FAILED for trial in draft)
+            elif baseline and ruling.outcome is not Outcome.ERROR:
+                looks_fixed = on_baseline is Outcome.FAILED and majority(draft) is Outcome.PASSED
+                if looks_fixed:
+                    orders += _lacking(subject, evidence, 2)
+                ruling.change = _change(subject, evidence, ruling.outcome, looks_fixed)
+        return ruling, orders
 
-    if found.screened and not rules.partial:
-        # Rounds over every case are dear. They wait for the suspects, and are not played once one has regressed.
-        settled = not found.orders and all(ruling.change is not Change.REGRESSED for ruling in found.rulings.values())
-        found.drop = across(subjects, ledger, rules, may_play=settled)
-        if found.drop.state is State.OPEN:
-            for subject in found.drop.cases:
-                want(subject, found.drop.rounds)
-    found.orders = list(dict.fromkeys(found.orders))
-    return found
+
+def _lacking(subject: Subject, evidence: Evidence, trials: int, *, paired: bool = True) -> list[Order]:
+    sides = [(Side.DRAFT, evidence.draft)]
+    if paired and subject.live:
+        sides.append((Side.BASELINE, evidence.baseline))
+    return [Order(subject.id, side, index) for index in range(trials) for side, played in sides if index not in played]
 
 
 def _screen(subject: Subject, evidence: Evidence, repeat: int) -> tuple[Sequence[Seen], Sequence[Seen]]:
@@ -113,9 +144,11 @@ def _change(subject: Subject, evidence: Evidence, outcome: Outcome, looks_fixed:
     if outcome is Outcome.FAILED:
         ours, theirs = rate(evidence.draft.values(), CASE) or 0, rate(baseline, CASE) or 0
         return Change.UNCONFIRMED if ours < theirs and majority(baseline) is Outcome.PASSED else Change.STILL_FAILING
+    if not looks_fixed:
+        return Change.UNCHANGED
     passes = sum(trial.outcome is Outcome.PASSED for trial in evidence.draft.values())
     failures = sum(trial.outcome is Outcome.FAILED for trial in baseline)
-    agreed = looks_fixed and min(passes, failures) >= 2 and 2 * failures > sum(trial.votes for trial in baseline)
+    agreed = min(passes, failures) >= 2 and 2 * failures > sum(trial.votes for trial in baseline)
     return Change.FIXED if agreed else Change.UNCHANGED
 
 
