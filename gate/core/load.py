@@ -82,7 +82,7 @@ class Slowdown:
     percentile: str = field(metadata=OURS)
     rounds: list[tuple[float, float]]  # baseline and draft: the test itself, then each round played to confirm
     change: float  # the median over the rounds; 0.25 is 25% slower
-    state: str = field(metadata=OURS)  # within_margin, unconfirmed or confirmed
+    state: str = field(metadata=OURS)  # within_margin, confirmed, unconfirmed, or open where the rounds were cut short
 
 
 @dataclass(slots=True, kw_only=True)

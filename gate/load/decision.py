@@ -1,0 +1,128 @@
+"""Holds a load test's figures to its limits."""
+
+from gate.config.load import LoadSettings
+from gate.core.errors import FaultKind
+from gate.core.load import LoadResult, LoadTest, Spread
+from gate.core.run import Finding, Rule
+from gate.core.text import count
+from gate.reports.load_wording import millis, share
+
+_NOT_REACHED = {FaultKind.UNREACHABLE, FaultKind.REJECTED, FaultKind.QUOTA}  # the agent was never put under load
+_ERRORS_WITHOUT_LIMIT = 0.05  # past this, the requests that failed could hold the p95
+_LOOP_PASSES = 10  # a request waits for our event loop about this often, so our lag can count as many times
+
+
+def decide(result: LoadResult, settings: LoadSettings, *, accept: bool) -> None:
+    """Add what blocks, what could not be told and what is worth a warning."""
+    for test in result.tests:
+        ruling = _Ruling(result, test, settings)
+        ruling.errors()
+        if test.answered:
+            ruling.time("p95", test.latency_ms, settings.max_p95_ms)
+            ruling.time("first-token p95", test.first_token_ms, settings.max_first_token_p95_ms)
+            ruling.checks()
+            ruling.slowdown(accept)
+            ruling.caveats()
+
+
+class _Ruling:
+    def __init__(self, result: LoadResult, test: LoadTest, settings: LoadSettings) -> None:
+        self._result = result
+        self._test = test
+        self._settings = settings
+        self._prefix = f'load test "{test.name}": ' if len(result.tests) > 1 else "under load, "
+
+    def _finding(self, text: str) -> Finding:
+        return Finding(Rule.LOAD, self._prefix + text)
+
+    def _block(self, text: str) -> None:
+        self._result.blocks.append(self._finding(text))
+
+    def _unknown(self, text: str) -> None:
+        self._result.unknowns.append(self._prefix + text)
+
+    def _warn(self, text: str) -> None:
+        self._result.warnings.append(self._prefix + text)
+
+    def errors(self) -> None:
+        test, limit = self._test, self._settings.max_error_rate
+        if test.stopped:
+            self._unknown(f"the test ended early: {test.stopped}")
+        if not test.errors:
+            if not test.requests and not test.stopped:
+                self._unknown("no request ended, so nothing was measured")
+            return
+        commonest = test.error_examples[next(iter(test.errors_by_kind))]
+        failed = f"{test.errors:,} of {count(test.requests, 'request')} failed ({share(test.error_rate)})"
+        if not test.answered and (limit in (None, 1) or test.errors_by_kind.keys() <= _NOT_REACHED):
+            if not test.stopped:
+                self._unknown(f"no request was answered: {commonest}")
+        elif limit is not None:
+            if test.error_rate > limit + 1e-12:
+                self._block(f"{failed}, over the limit of {share(limit)}: {commonest}")
+        elif test.error_rate > _ERRORS_WITHOUT_LIMIT:
+            self._unknown(f"{failed}, too many to trust the times; `load.max_error_rate` sets what is allowed")
+        else:
+            self._warn(f"{failed}: {commonest}")
+
+    def time(self, name: str, spread: Spread | None, limit: float | None) -> None:
+        if limit is None:
+            return
+        if spread is None or spread.p95 is None:
+            self._unknown(f"the limit on the {name} could not be tested: no reply was streamed")
+        elif spread.p95 > limit:
+            over = f"the {name} is {millis(spread.p95)}, over the limit of {millis(limit)}"
+            strain = self._test.strain
+            if strain.bottleneck and spread.p95 - _LOOP_PASSES * strain.lag_ms <= limit:
+                self._unknown(f"{over}, but gate's own delay could explain that")
+            else:
+                self._block(over)
+
+    def checks(self) -> None:
+        test, limit = self._test, self._settings.max_failed_rate
+        if limit is not None and not test.checked:
+            self._unknown("`load.max_failed_rate` could not be tested: no check could be evaluated")
+        if not test.failed_checks:
+            return
+        rate = test.failed_checks / test.checked
+        failed = f"{test.failed_checks:,} of {count(test.checked, 'conversation')} failed a check ({share(rate)})"
+        if limit is None:
+            self._warn(f"{failed}: {test.failed_check_example}")
+        elif rate > limit + 1e-12:
+            self._block(f"{failed}, over the limit of {share(limit)}: {test.failed_check_example}")
+
+    def slowdown(self, accept: bool) -> None:
+        by_state = {found.state: found for found in reversed(self._test.slowdowns)}
+        found = next((by_state[state] for state in ("confirmed", "open", "unconfirmed") if state in by_state), None)
+        if found is None:
+            return
+        slower = f"{share(found.change)} slower than the baseline's"
+        if found.state == "confirmed":
+            margin = share(self._settings.max_slowdown or 0)
+            text = f"the {found.percentile} is {slower} (margin {margin}), and slower in all {len(found.rounds)} rounds"
+            (self._result.accepted if accept else self._result.blocks).append(self._finding(text))
+        elif found.state == "open":
+            self._unknown(f"the {found.percentile} looks {slower}, and the rounds to confirm it could not be finished")
+        else:
+            old, new = found.rounds[0]
+            first = f"{millis(new)} against the baseline's {millis(old)}"
+            self._warn(f"the {found.percentile} was {first}, which further rounds did not confirm")
+
+    def caveats(self) -> None:
+        test, workload = self._test, self._test.workload
+        if test.strain.bottleneck:
+            self._warn(
+                f"gate itself was a bottleneck ({test.strain.cpu:.0%} of a core, and up to {millis(test.strain.lag_ms)}"
+                " behind), so the times overstate the agent's; lower the load, or use a machine that is less busy"
+            )
+        if workload.rate and test.most_at_once >= workload.users:
+            self._warn(
+                f"all {count(workload.users, 'user')} were busy at once; the wait for a free one is in the times"
+            )
+        if not workload.rate and test.most_at_once < 0.8 * workload.users and not test.stopped:
+            self._warn(
+                f"at most {test.most_at_once:,} of {count(workload.users, 'user')} talked at once, as the first had"
+                " finished before the last began; ask for more requests"
+            )
+        if unplayed := max(0, len(test.cases) - test.conversations):
+            self._warn(f"{unplayed:,} of {count(len(test.cases), 'case')} never had a turn; ask for more requests")

@@ -1,0 +1,199 @@
+"""Opens the agents, plays each stage of a plan, and closes everything again, whatever happens."""
+
+import asyncio
+import contextlib
+import gc
+import random
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from gate.agents.base import Agent, Conversation
+from gate.agents.registry import open_agent
+from gate.config.agents import AgentSettings, OpenAISettings
+from gate.core.errors import CannotTell, InputError, TrialError
+from gate.core.load import LoadResult, LoadTest
+from gate.core.run import Status, Verdict
+from gate.core.text import count
+from gate.core.transcript import Transcript
+from gate.llm.meter import Budget, Meter
+from gate.llm.prices import Prices
+from gate.load import samples
+from gate.load.decision import decide
+from gate.load.generator import Generator
+from gate.load.plan import LoadPlan, Stage
+from gate.load.slowdown import Margin, rounds_needed, slowdowns
+from gate.play.player import Player
+from gate.reports.load_wording import workload_text
+from gate.runs.baseline import open_baseline
+from gate.runs.conclusion import Ending
+from gate.runs.execution import SIGNALS
+
+_ROUND_SECONDS = 5.0  # the longest that a confirming round goes on beginning conversations
+_PROGRESS_SECONDS = 10.0
+_OPEN_QUIETLY = ("http", "openai", "python", "command")  # opening a conversation sends these agents nothing
+
+
+def execute(plan: LoadPlan, ending: Ending, say: Callable[[str], None], spent: float = 0.0) -> LoadResult:
+    """A signal ends the playing, and is noted in `ending`. `spent` is what the run has cost so far, in dollars."""
+    session = _Session(plan, say, spent)
+    result = session.result
+    handlers = {number: signal.getsignal(number) for number in SIGNALS}
+
+    async def main() -> None:
+        playing = asyncio.create_task(session.play())
+
+        def interrupt(number: int, _: object) -> None:
+            if ending.signal is None:
+                ending.signal = number
+                playing.get_loop().call_soon_threadsafe(playing.cancel)
+
+        for number in SIGNALS:
+            signal.signal(number, interrupt)
+        with contextlib.suppress(asyncio.CancelledError):
+            await playing
+
+    try:
+        with _garbage_set_aside():
+            asyncio.run(main())
+    except CannotTell as error:
+        result.unknowns.append(f"the load test could not be played: {error}")
+        result.status = Status.FAILED
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, signal.SIG_IGN if ending.signal else handler)
+    if ending.signal:
+        result.unknowns.append(f"the load test was stopped by {signal.Signals(ending.signal).name}")
+        result.status = Status.INTERRUPTED
+    return session.conclude()
+
+
+@contextlib.contextmanager
+def _garbage_set_aside() -> Iterator[None]:
+    """A full collection over every case and module would stall all users at once, and show in the p99."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
+class _Session:
+    def __init__(self, plan: LoadPlan, say: Callable[[str], None], spent: float) -> None:
+        settings = plan.project.config.settings
+        self._plan = plan
+        self._say = say
+        budget = Budget(settings.limits.max_run_cost, spent)
+        self._player = Player(limits=settings.limits, prices=Prices(settings.prices), budget=budget)
+        self._turns: list[samples.TurnSamples] = []
+        self.result = LoadResult(
+            limits=plan.settings.limits(), baseline_note=plan.baseline.note, warnings=list(plan.warnings)
+        )
+
+    def conclude(self) -> LoadResult:
+        result = self.result
+        result.seconds = round(sum(test.seconds for test in result.tests), 4)
+        samples.total(result, self._turns, result.seconds)
+        if result.status is not Status.INTERRUPTED:  # the slowest requests were still under way
+            decide(result, self._plan.settings, accept=self._plan.accept)
+        if result.status is Status.RUNNING:
+            result.status = Status.FAILED if any(test.stopped for test in result.tests) else Status.COMPLETED
+        result.verdict = Verdict.BLOCK if result.blocks else Verdict.ERROR if result.unknowns else Verdict.PASS
+        return result
+
+    async def play(self) -> None:
+        plan, project = self._plan, self._plan.project
+        async with contextlib.AsyncExitStack() as stack:
+            site = project.site(other_root=project.base_root if plan.baseline.at_base else None)
+            draft = await stack.enter_async_context(open_agent(plan.draft, site))
+            baseline = None
+            if plan.baseline.agent:
+                try:
+                    baseline = await stack.enter_async_context(open_baseline(project, plan.baseline))
+                except (CannotTell, InputError) as error:
+                    self._do_without_baseline(str(error))
+            for stage in plan.stages:
+                self._say(f"Load: {stage.name}; {workload_text(stage.workload)}")
+                await self._warm_up(stage, draft, plan.draft)
+                generator = Generator(stage, draft, self._player)
+                self.result.tests.append(generator.test)
+                try:
+                    test = await self._play(generator)
+                finally:
+                    self._turns += generator.samples.turns.values()
+                if test.stopped:
+                    return
+                if baseline and test.answered:
+                    await self._compare(stage, test, draft, baseline)
+
+    def _do_without_baseline(self, cause: str) -> None:
+        text = f"the load test could not be compared with the baseline: {cause}"
+        first_change = self._plan.baseline.at_base and self._plan.project.base_config is None
+        (self.result.warnings if first_change else self.result.unknowns).append(text)
+
+    async def _compare(self, stage: Stage, test: LoadTest, draft: Agent, baseline: Agent) -> None:
+        plan, settings = self._plan, self._plan.settings
+        assert plan.baseline.agent
+        needed = rounds_needed(plan.false_block_rate, len(plan.stages))
+        margin = Margin(settings.max_slowdown or 0.0, settings.slowdown_floor_ms, needed)
+        self._say("The same load on the baseline")
+        await self._warm_up(stage, baseline, plan.baseline.agent)
+        test.baseline = old = await self._play(Generator(stage, baseline, self._player))
+        if old.stopped or not old.answered:
+            self._do_without_baseline(old.stopped or next(iter(old.error_examples.values()), "it gave no answer"))
+            return
+        pairs = [(old, test)]
+        duration = min(stage.workload.duration or _ROUND_SECONDS, _ROUND_SECONDS)
+        brief = replace(stage, workload=replace(stage.workload, duration=duration, ramp_up=0.0))
+        while True:
+            test.slowdowns = slowdowns(pairs, margin)
+            states = {found.state for found in test.slowdowns}
+            if "open" not in states:
+                return
+            if len(pairs) == 1:
+                self._say(f"The draft looks slower: up to {count(needed, 'short round')} on both sides will settle it")
+            sides = [Generator(brief, agent, self._player) for agent in (baseline, draft)]
+            for generator in random.sample(sides, 2):
+                if (await self._play(generator)).stopped or not generator.test.answered:
+                    return
+            pairs.append((sides[0].test, sides[1].test))
+
+    async def _play(self, generator: Generator) -> LoadTest:
+        progress = asyncio.create_task(self._show_progress(generator))
+        try:
+            return await generator.play()
+        finally:
+            progress.cancel()
+            self.result.usage += generator.usage
+
+    async def _show_progress(self, generator: Generator) -> None:
+        while True:
+            await asyncio.sleep(_PROGRESS_SECONDS)
+            answered, failed = len(generator.samples.answer_ends), len(generator.samples.error_ends)
+            self._say(f"  {generator.elapsed:.0f} s: {answered:,} answered, {failed:,} failed")
+
+    async def _warm_up(self, stage: Stage, agent: Agent, settings: AgentSettings) -> None:
+        """Have our clients and worker processes ready, so that making them delays nobody's request."""
+        workload = stage.workload
+        users = min(workload.users, 1 + int(workload.rate)) if workload.rate else workload.users
+        if isinstance(settings, OpenAISettings):
+            self._player.prices.knows(settings.model)  # loads the price list, which the first reply would wait for
+        if settings.type in _OPEN_QUIETLY:
+            case, meter = stage.cases[0], Meter(self._player.prices)
+            with contextlib.suppress(TrialError, TimeoutError):  # the test itself will meet it, and count it
+                async with contextlib.AsyncExitStack() as stack:
+                    for number in range(users):
+                        async with asyncio.timeout(max(self._player.limits.timeout, 30)):
+                            conversation = Conversation(f"warm-up-{number}", case, meter, Transcript(), 0)
+                            await stack.enter_async_context(agent.converse(conversation))
+            await _start_async_backend()
+        if self._plan.settings.warm_up:
+            once = replace(workload, users=users, requests=1, duration=None, ramp_up=0.0, rate=None)
+            await self._play(Generator(replace(stage, workload=once), agent, self._player))
+
+
+async def _start_async_backend() -> None:
+    """httpx loads anyio's backend within its first request, which would count as the agent's time."""
+    if anyio := sys.modules.get("anyio"):
+        await anyio.sleep(0)

@@ -1,0 +1,188 @@
+"""Plays one workload against one agent. Nothing is retried, and nothing backs off."""
+
+import asyncio
+import contextlib
+import itertools
+import math
+import time
+from collections.abc import Awaitable, Callable, Iterator
+
+from gate.agents.base import Agent
+from gate.core.case import Case
+from gate.core.errors import Fault, FaultKind, TrialError
+from gate.core.load import LoadTest, Workload
+from gate.core.spend import Usage, total
+from gate.core.trial import Outcome, Side, Trial
+from gate.llm.meter import Meter
+from gate.load.plan import Stage
+from gate.load.samples import Samples
+from gate.load.strain import Watch, strain
+from gate.play.player import Player
+from gate.scoring.scorer import score_trial
+
+# Users who start together also get their answers together, and then queue for our one core for ever after.
+_STAGGER = 0.0025
+_LIMITS = (FaultKind.MAX_COST, FaultKind.MAX_RUN_COST, FaultKind.MAX_MESSAGES)  # ours, so no error of the agent's
+_OUTAGES = (FaultKind.UNREACHABLE, FaultKind.REJECTED, FaultKind.TIMEOUT)
+_DOWN_AFTER, _DOWN_AFTER_SECONDS = 100, 30.0
+
+
+def arrivals(workload: Workload) -> Iterator[float]:
+    """The second at which each conversation is due. During the ramp, the rate rises in a line from zero."""
+    assert workload.rate
+    rate, ramp = workload.rate, workload.ramp_up
+    for number in itertools.islice(itertools.count(), workload.requests):
+        due = math.sqrt(2 * number * ramp / rate) if number < rate * ramp / 2 else number / rate + ramp / 2
+        if workload.duration and due >= workload.duration - 1e-9:
+            return
+        yield due
+
+
+class Generator:
+    """`test` holds the figures once `play` has ended, even where it was cancelled."""
+
+    def __init__(self, stage: Stage, agent: Agent, player: Player) -> None:
+        self._workload = stage.workload
+        self._cases = itertools.cycle(stage.cases)
+        self._agent = agent
+        self._player = player
+        self._open: dict[int, None] = {}  # the numbers of the conversations under way, oldest first
+        self._outage = _Outage()
+        self._began = 0.0
+        self.samples = Samples()
+        self.usage = Usage()
+        self.test = LoadTest(name=stage.name, cases=[case.id for case in stage.cases], workload=stage.workload)
+
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self._began
+
+    async def play(self) -> LoadTest:
+        test = self.test
+        watch = Watch()
+        self._began = time.perf_counter()
+        try:
+            await _in_group(self._arrive if self._workload.rate else self._start_users)
+        finally:
+            test.seconds = round(max(self.elapsed, 0.001), 4)
+            cpu, lag_ms = watch.stop()
+            self.samples.describe(test)
+            test.strain = strain(cpu, lag_ms, test.seconds, test.latency_ms.p50)
+        return test
+
+    async def _start_users(self, group: asyncio.TaskGroup) -> None:
+        workload = self._workload
+        for user in range(workload.users):
+            if user:
+                await self._sleep_until(max(self.elapsed + _STAGGER, workload.ramp_up * user / workload.users))
+            if self._is_over():
+                return
+            group.create_task(self._user())
+
+    async def _user(self) -> None:
+        for _ in itertools.islice(itertools.count(), self._workload.requests):
+            if self._is_over():
+                return
+            await self._converse()
+            await asyncio.sleep(0)  # an agent that fails without our waiting must not starve the other users
+
+    def _is_over(self) -> bool:
+        return bool(self.test.stopped) or self.elapsed >= (self._workload.duration or math.inf)
+
+    async def _arrive(self, group: asyncio.TaskGroup) -> None:
+        free = asyncio.Semaphore(self._workload.users)
+        for due in arrivals(self._workload):
+            await self._sleep_until(due)
+            await free.acquire()
+            if self.test.stopped:
+                return
+            group.create_task(self._converse(due)).add_done_callback(lambda _: free.release())
+
+    async def _sleep_until(self, second: float) -> None:
+        await asyncio.sleep(0)
+        while (wait := second - self.elapsed) > 0 and not self.test.stopped:
+            await asyncio.sleep(min(wait, 0.5))
+
+    async def _converse(self, due: float | None = None) -> None:
+        test, case = self.test, next(self._cases)
+        late_ms = 0.0 if due is None else max(0.0, self.elapsed - due) * 1000
+        number = test.conversations = test.conversations + 1
+        self._open[number] = None
+        test.most_at_once = max(test.most_at_once, len(self._open))
+        trial = Trial(case_id=case.id, side=Side.DRAFT)
+        began = self.elapsed
+        meter = self._player.begin(case, trial)
+        fault = None
+        try:
+            await self._player.play(case, trial, self._agent, meter)
+        except TrialError as error:
+            fault = error.fault
+        finally:
+            del self._open[number]
+            self._record(trial, began, late_ms, fault)
+        if fault is None:
+            await self._check(case, trial, meter)
+        self._consider_stopping(trial, fault)
+
+    def _record(self, trial: Trial, began: float, late_ms: float, fault: Fault | None) -> None:
+        if trial.spend:
+            self.usage += total(trial.spend.values())
+        answered = 0
+        waited_ms = (self.elapsed - began) * 1000  # stands where the conversation could not be opened
+        for exchange in trial.transcript.exchanges:
+            if exchange.reply is None:
+                waited_ms = exchange.latency_ms
+                break
+            end = max(0.0, began + exchange.started - trial.started + exchange.latency_ms / 1000)
+            first = exchange.reply.first_token_ms
+            self.samples.answered(
+                answered, end, exchange.latency_ms + late_ms, None if first is None else first + late_ms
+            )
+            answered, late_ms = answered + 1, 0.0  # each later turn is due when the one before is answered
+        if fault and fault.kind not in _LIMITS:
+            self.samples.failed(answered, self.elapsed, waited_ms + late_ms, fault)
+
+    async def _check(self, case: Case, trial: Trial, meter: Meter) -> None:
+        if not case.tests_something:
+            return
+        with contextlib.suppress(TrialError):  # could not be evaluated, so it is not counted as checked
+            await score_trial(trial, case, None, 0.0, meter)
+            self.test.checked += 1
+            if trial.outcome is Outcome.FAILED:
+                self.test.failed_checks += 1
+                self.test.failed_check_example = self.test.failed_check_example or trial.why()
+
+    def _consider_stopping(self, trial: Trial, fault: Fault | None) -> None:
+        if fault is None or fault.kind not in _OUTAGES or trial.transcript.replies():
+            self._outage = _Outage()
+        elif self._outage.is_total(self.test.conversations, next(iter(self._open), None)):
+            self.test.stopped = self.test.stopped or f"the agent is down: {fault.message}"
+        if fault and fault.kind in (*_LIMITS, FaultKind.QUOTA):
+            self.test.stopped = self.test.stopped or fault.message
+
+
+class _Outage:
+    """Conversations in a row that got nowhere. Quick errors overtake slow answers, so older ones are waited for."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._since = 0.0
+        self._newest: int | None = None
+
+    def is_total(self, begun: int, oldest_open: int | None) -> bool:
+        self._count += 1
+        self._since = self._since or time.monotonic()
+        if self._newest is None and (
+            self._count >= _DOWN_AFTER or time.monotonic() - self._since >= _DOWN_AFTER_SECONDS
+        ):
+            self._newest = begun
+        return self._newest is not None and (oldest_open is None or oldest_open > self._newest)
+
+
+async def _in_group(start: Callable[[asyncio.TaskGroup], Awaitable[None]]) -> None:
+    """Wait for all that `start` starts. An error comes out as itself, so that bad input is still told as such."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            await start(group)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
