@@ -30,7 +30,7 @@ ADVICE = {
     Family.MISUSED: "Tighten the prompt's rules for answering from what a tool returned.",
     Family.INVENTED: "Have the prompt tell the agent to admit it when its sources hold no answer. Keep this case.",
     Family.WRONG_TOOL: "Say in each tool's description when to use it, and when not to.",
-    Family.WRONG_ARGUMENTS: "Describe each parameter in the tool's definition: its format, and where its value is from.",
+    Family.WRONG_ARGUMENTS: "Describe each parameter in the tool's definition: its format and its source.",
     Family.WRONG_ORDER: "State in the prompt, or in the later tool's description, what has to happen first.",
 }
 _WANTS_TOOLS = ("tool_called", "tool_order")

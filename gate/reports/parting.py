@@ -5,31 +5,29 @@ from typing import Any
 
 from gate.core.transcript import Exchange, Reply, Transcript
 
+PARTS = ("message", "intent", "tool calls", "events", "reply")
 _TOLD_BY = ("event", "name", "flow_id", "value")  # the rest of an event holds times and ids, which always differ
 _SAID = ("user", "bot")
 
 
 def parting_turn(baseline: Transcript, draft: Transcript) -> int | None:
     """The first turn, from 0, in which the two differ in what was said or done. None where they never do."""
-    pairs = zip_longest(baseline.exchanges, draft.exchanges)
-    return next((turn for turn, pair in enumerate(pairs) if differences(*pair)), None)
+    for turn, (old, new) in enumerate(zip_longest(baseline.exchanges, draft.exchanges)):
+        if old is None or new is None:
+            return turn
+        if any(
+            was is not None and now is not None and was != now for was, now in zip(parts(old), parts(new), strict=True)
+        ):
+            return turn
+    return None
 
 
-def differences(baseline: Exchange | None, draft: Exchange | None) -> list[str]:
-    """The parts of one turn that differ. Times, spacing, tool results and what only one side showed do not count."""
-    if baseline is None or draft is None:
-        return ["length"]
-    parts = ["message"] if baseline.user.split() != draft.user.split() else []
-    old, new = baseline.reply, draft.reply
-    if old is None or new is None:
-        return parts if old is new else [*parts, "reply"]
-    shown = {
-        "intent": (old.intent, new.intent),
-        "tool calls": (_calls(old), _calls(new)),
-        "events": (_events(old), _events(new)),
-        "reply": (old.text.split(), new.text.split()),
-    }
-    return parts + [part for part, (was, now) in shown.items() if None not in (was, now) and was != now]
+def parts(exchange: Exchange) -> tuple[Any, ...]:
+    """What counts of each of PARTS: no times, spacing or tool results. None where the agent did not show it."""
+    reply = exchange.reply
+    if reply is None:
+        return exchange.user.split(), None, None, None, False
+    return exchange.user.split(), reply.intent, _calls(reply), _events(reply), reply.text.split()
 
 
 def _calls(reply: Reply) -> list[Any] | None:
