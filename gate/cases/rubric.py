@@ -117,7 +117,8 @@ def _outline(text: str) -> tuple[_Item, _Item]:
 
 def _goes_on(words: str, depth: int, last: _Item) -> bool:
     """Whether a line with no number or bullet is the rest of the one before."""
-    return not last.text.endswith(":") and (depth > last.depth or (words[0].islower() and last.marked) or words[0] == "(")
+    wrapped = depth > last.depth or words[0] == "(" or (words[0].islower() and last.marked)
+    return wrapped and not last.text.endswith(":")
 
 
 def _weight_in(text: str) -> re.Match[str] | None:

@@ -1,11 +1,14 @@
 """Settings of the models that gate itself calls: the judge, the simulated user and the `prompt` agent."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from gate.config.agents import AgentSettings, Url
 from gate.config.validation import Count, DataMap, Model, Positive, Text
+
+OPENAI = "https://api.openai.com/v1"
 
 
 class ModelSettings(Model):
@@ -19,6 +22,12 @@ class ModelSettings(Model):
     context_tokens: Count | None = Field(None, description="The most that the model can read. More is an error.")
     timeout: Positive | None = Field(None, description="Seconds for one call. Default: limits.timeout.")
     options: DataMap = Field({}, description="Further fields of each request, such as reasoning_effort.")
+
+    def endpoint(self, env: Mapping[str, str]) -> tuple[str, str | None]:
+        """The address and the key. The environment's key goes only to the environment's address, or to OpenAI's."""
+        ambient = (env.get("OPENAI_BASE_URL") or OPENAI).rstrip("/")
+        url = (self.base_url or ambient).rstrip("/")
+        return url, self.api_key or (url == ambient and env.get("OPENAI_API_KEY")) or None
 
 
 class PromptSettings(AgentSettings, ModelSettings):

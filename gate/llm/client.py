@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 ASKS = 2  # for an answer that can be used; a trial that ends in error is also started afresh
 _RESENDS = {FaultKind.RATE_LIMITED: 3, FaultKind.UNAVAILABLE: 1}
-_ABOUT_SHAPE = re.compile(r"response_format|json_schema|json_object|text\.format|json mode|structured output", re.I)
+_ABOUT_SHAPE = re.compile(r"response_format|schema|json_object|text\.format|json mode|structured output", re.I)
 _ABOUT_LENGTH = re.compile(
     r"context[ _](length|window|size)|too long|too large|too many tokens|token limit|maximum number of tokens", re.I
 )

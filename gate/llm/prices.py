@@ -1,5 +1,6 @@
 """What a call costs: the price in gate.yaml, or else the one that genai-prices knows."""
 
+import time
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -17,6 +18,7 @@ def rough_tokens(text: str) -> int:
 class Prices:
     def __init__(self, own: Mapping[str, Price]) -> None:
         self._own = own
+        self.loading_ms = 0.0  # the first look-up holds everything up, which is no part of an agent's latency
 
     def knows(self, model: str, base_url: str | None = None) -> bool:
         return self.cost(model, 1, 1, base_url=base_url) is not None
@@ -32,7 +34,10 @@ class Prices:
         if price:
             cached = cached_tokens * (price.input if price.cached_input is None else price.cached_input)
             return ((input_tokens - cached_tokens) * price.input + cached + output_tokens * price.output) / 1e6
-        if (listed := _listed(model, base_url)) is None:
+        started = time.perf_counter()
+        listed = _listed(model, base_url)
+        self.loading_ms += (time.perf_counter() - started) * 1000
+        if listed is None:
             return None
         from genai_prices import Usage
 

@@ -18,7 +18,6 @@ from gate.core.text import encodable, one_line
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
-OPENAI = "https://api.openai.com/v1"
 _LOOPBACK = re.compile(r"http://(localhost|127\.0\.0\.1|\[::1\])([:/]|$)")
 
 
@@ -30,18 +29,11 @@ class BadRequest(TrialError):
         self.body = body
 
 
-def endpoint(settings: ModelSettings, env: Mapping[str, str]) -> tuple[str, str | None]:
-    """The address and the key. The environment's key goes only to the environment's address, or to OpenAI's."""
-    ambient = env.get("OPENAI_BASE_URL") or OPENAI
-    url = settings.base_url or ambient
-    return url, settings.api_key or (env.get("OPENAI_API_KEY") if url.rstrip("/") == ambient.rstrip("/") else None)
-
-
 class Transport:
     """Lends each call a client of its own, as one shared pool costs CPU with the square of its size."""
 
     def __init__(self, settings: ModelSettings, role: Role, env: Mapping[str, str], timeout: float) -> None:
-        self.url, self._key = endpoint(settings, env)
+        self.url, self._key = settings.endpoint(env)
         self._headers = settings.headers
         self._role: Role = role
         self._who = "agent's model" if role == "agent" else role

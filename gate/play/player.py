@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from gate.agents.base import Agent, Conversation, Message, Talk
+from gate.cases.script import MAX_TURNS
 from gate.config.settings import Limits
 from gate.core.case import Case, Mock, Turn
 from gate.core.errors import FaultKind, TrialError
@@ -69,7 +70,8 @@ class Player:
         if "max_messages" in self.limits.model_fields_set:
             return self.limits.max_messages
         # The default stops runaway conversations. It never cuts short one that the user wrote or asked for.
-        return max(self.limits.max_messages, 4 * (len(case.turns) + (case.limits.max_turns or 0)))
+        simulated = 0 if case.script is None else case.limits.max_turns or MAX_TURNS
+        return max(self.limits.max_messages, 2 * (len(case.turns) + simulated))
 
     async def _exchange(
         self, turn: Turn, talk: Talk, conversation: Conversation, trial: Trial, history: list[dict[str, str]]
@@ -86,11 +88,13 @@ class Player:
             parent = f"00-{trial.trace_id}-{exchange.span_id}-01"
             trace = {"traceparent": parent, "baggage": self.baggage(conversation.case, trial)}
         message = Message(turn.user, list(history), conversation.case.metadata | turn.metadata, trace)
+        loading_ms = self.prices.loading_ms
         try:
             async with _deadline(self.limits.timeout, "answer"):
                 exchange.reply = await talk(message)
         finally:
-            exchange.latency_ms = round(message.latency_ms or message.elapsed_ms(), 3)
+            ours = self.prices.loading_ms - loading_ms
+            exchange.latency_ms = round(message.latency_ms or max(message.elapsed_ms() - ours, 0.001), 3)
         history.append({"role": "assistant", "content": exchange.reply.text})
         conversation.meter.check()
 

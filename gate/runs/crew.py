@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from gate.llm.meter import Budget
-from gate.llm.prices import Prices
 from gate.play.player import Player
+from gate.runs.preflight import prices_of
 from gate.runs.prepare import Setup
 from gate.scoring.scorer import Judge
 
@@ -19,12 +19,28 @@ class Crew:
 
 @contextlib.asynccontextmanager
 async def open_crew(setup: Setup, budget: Budget) -> AsyncIterator[Crew]:
-    settings = setup.project.config.settings
+    config, yardstick = setup.project.config, setup.yardstick
+    settings = config.settings
     player = Player(
         limits=settings.limits,
-        prices=Prices(settings.prices),
+        prices=prices_of(config, yardstick),
         budget=budget,
         mocks=tuple(rule.to_mock() for rule in settings.mocks),
         mock_all=settings.mock_all,
     )
-    yield Crew(player, None)
+    cases = [*setup.cases.values(), *setup.old_cases.values()]
+    judge = None
+    async with contextlib.AsyncExitStack() as stack:
+        if yardstick.judge and any(case.needs_judge for case in cases):
+            from gate.llm.client import Client
+            from gate.scoring.judge import ModelJudge
+
+            client = Client(yardstick.judge.value, "judge", config.env, settings.limits.timeout)
+            judge = ModelJudge(await stack.enter_async_context(client))
+        if yardstick.simulator and any(case.script is not None for case in cases):
+            from gate.llm.client import Client
+            from gate.play.simulator import ModelSimulator
+
+            client = Client(yardstick.simulator.value, "simulator", config.env, settings.limits.timeout)
+            player.simulator = ModelSimulator(await stack.enter_async_context(client))
+        yield Crew(player, judge)

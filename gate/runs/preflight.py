@@ -5,10 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from gate.agents.base import Abilities
 from gate.agents.registry import abilities
+from gate.cases.script import MAX_TURNS, read_script
 from gate.config.agents import AgentSettings
+from gate.config.environment import Needs
 from gate.config.loader import Config
+from gate.config.models import OPENAI, ModelSettings
 from gate.core.case import Case
-from gate.core.errors import Problem
+from gate.core.errors import Problem, Role
+from gate.llm.prices import Prices
 from gate.scoring.scorer import needs
 
 _THINGS = {"tools": "tool calls", "intent": "intents", "events": "events"}
@@ -23,10 +27,40 @@ def problems(cases: Sequence[Case], agent: AgentSettings, config: Config, yardst
         for case in cases
         for cause, remedy, line in _lacking(case, agent, able, yardstick)
     ]
-    if yardstick.judge and any(case.needs_judge for case in cases):
-        found += yardstick.judge.unset
-    if yardstick.simulator and any(case.script is not None for case in cases):
-        found += yardstick.simulator.unset
+    limits = config.settings.limits
+    prices = prices_of(config, yardstick)
+    for role, model, users in our_models(cases, agent, yardstick):
+        limited = bool(limits.max_cost or limits.max_run_cost or any(case.limits.max_cost for case in users))
+        found += model.unset or model_problems(model.value, role, config, prices, limited=limited)
+    return found
+
+
+def prices_of(config: Config, yardstick: Config) -> Prices:
+    """A change that swaps a model may well drop the price of the one that the base commit names."""
+    return Prices(yardstick.settings.prices | config.settings.prices)
+
+
+def our_models(
+    cases: Sequence[Case], agent: AgentSettings, yardstick: Config
+) -> Iterator[tuple[Role, Needs[ModelSettings], Sequence[Case]]]:
+    """Each model that gate itself would call, with the cases that need it."""
+    if cases and isinstance(agent, ModelSettings):
+        yield "agent", Needs(agent), cases
+    if yardstick.simulator and (scripted := [case for case in cases if case.script is not None]):
+        yield "simulator", yardstick.simulator, scripted
+    if yardstick.judge and (judged := [case for case in cases if case.needs_judge]):
+        yield "judge", yardstick.judge, judged
+
+
+def model_problems(model: ModelSettings, role: Role, config: Config, prices: Prices, *, limited: bool) -> list[Problem]:
+    found = []
+    if model.endpoint(config.env) == (OPENAI, None):
+        remedy = "set OPENAI_API_KEY, or give `api_key`, or the `base_url` of another server"
+        found.append(config.problem((role,), f"there is no key for {model.model}", remedy))
+    if limited and not prices.knows(model.model, model.base_url):
+        cause = f'the price of "{model.model}" is unknown, so a cost limit cannot be kept'
+        remedy = f"add `prices: {{{model.model}: {{input: 0.15, output: 0.60}}}}` with its dollars a million tokens"
+        found.append(config.problem(("limits",), cause, remedy))
     return found
 
 
@@ -35,6 +69,12 @@ def _lacking(case: Case, agent: AgentSettings, able: Abilities, yardstick: Confi
         yield "needs a judge", "add `judge: {model: ...}` to gate.yaml", 0
     elif case.script is not None and yardstick.simulator is None:
         yield "needs a model to play its script", "add `judge` or `simulator` to gate.yaml", 0
+    if case.script is not None:
+        fewest, most = read_script(case.script).fewest_turns, case.limits.max_turns or MAX_TURNS
+        if fewest > most:
+            yield f"has {fewest} things to say in {most} turns at most", f"add `limits: {{max_turns: {fewest}}}`", 0
+        elif read_script(case.script).steps == () and not case.turns:
+            yield "has a script in which the user says nothing", 'add a step such as: Say "Hello"', 0
     if (case.mocks or case.mock_all) and not able.mocks:
         yield f"has mocks, which this {agent.type} agent cannot apply", "remove them, or see docs/mocks.md", 0
     for part in case.setup.keys() - able.setup:
@@ -42,6 +82,8 @@ def _lacking(case: Case, agent: AgentSettings, able: Abilities, yardstick: Confi
     for _, check in case.all_checks():
         if (needed := needs(check)) and needed not in able.shows:
             remedy = "give its JSONPath under `response`" if agent.type == "http" else "use an agent that does"
+            if check.kind == "grounded":
+                remedy = "give the check its source, as `grounded: TEXT`"
             yield (
                 f"checks {check.kind}, but this {agent.type} agent does not show {_THINGS[needed]}",
                 remedy,

@@ -30,6 +30,8 @@ class Judge(Protocol):
 
 def needs(check: Check) -> str | None:
     """What an agent must show for this check to be evaluated."""
+    if check.kind == "grounded" and not (check.value or {}).get("source"):
+        return "tools"
     if check.kind in JUDGED_CHECKS:
         return "events" if check.kind.startswith("generative_") else None
     return CHECKS[check.kind].needs

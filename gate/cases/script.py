@@ -1,0 +1,146 @@
+"""Reads a script into steps, so that code, not a model, keeps the simulated user's place in it."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+MAX_TURNS = 12
+
+_QUOTE = re.compile(
+    r'"[^"]+"|“[^”]+”|„[^“”]+[“”]|«[^»]+»|「[^」]+」|(?<!\w)[\'‘](?:[^\'’]|(?<=\w)[\'’](?=\w))+[\'’](?!\w)'
+)
+_NUMBER = re.compile(r"\s*(?:step\s+\d+\s?[.):–—-]?|\(?\d{1,3}[.)](?!\d))\s*", re.I)
+_AGENT = r"(?:the )?(?:agent|assistant|bot|chatbot|system|ai)"
+_USER = r"(?:the )?(?:user|customer|client|caller)"
+_LABEL = re.compile(rf"(?:(?P<user>{_USER})|{_AGENT}) ?: ?", re.I)
+_WATCH = (
+    r"(?:observe|verify|ensure|expect(?:ed|s)?|note|notice|watch|make sure|wait (?:for|until)|"
+    r"(?:check|see) (?:that|if|whether)|(?:check|confirm) (?:that )?the (?:agent|assistant|bot))\b"
+)
+_OBSERVATION = re.compile(rf"\W*(?:then,? )?(?:{_AGENT}\b|it (?:should|must)\b|{_WATCH})", re.I)
+_SPEAK = (
+    r"(?:say|ask|reply|respond|answer|provide|give|type|send|tell|write|enter|mention|explain|confirm|acknowledge|"
+    r"express|thank|greet|complain|insist|decline|agree|accept|refuse|request|repeat|start|begin|open|follow up)"
+)
+_CLAUSES = re.compile(
+    rf"(?<=[.!?;]) +| *(?:->|→) *| (?=\(?{_AGENT} (?:should|must)\b)(?<=\0 )|,? and (?={_WATCH})", re.I
+)
+_ACTION = rf"(?:then )?(?:you |{_USER} )?(?:\w+ly )?{_SPEAK}s?\b"
+_CONDITIONS = [
+    re.compile(pattern, re.I)
+    for pattern in (
+        rf"(?P<word>if|when|whenever|once|after) (?P<condition>.+?)(?:[,:] ?| (?=then ))(?P<action>{_ACTION}.*)",
+        r"(?P<word>if|when|whenever|once|after) (?P<condition>.+?)[,:] (?P<action>.+)",
+        r"(?P<word>if|when|whenever|once|after) (?P<condition>.+) (?P<action>(?:say|reply|respond|answer)\b.*)",
+        rf"(?P<word>)(?P<condition>(?:{_AGENT}|wait (?:for|until)) .+?)(?:, ?| (?=then ))"
+        rf"(?P<action>(?:then |you |{_USER} )+{_SPEAK}s?\b.*|(?:say|reply|answer):? \0+\.?)",
+    )
+]
+_FILLER = r"(?:with|by|saying|asking|typing|back|exactly|only|just|them|it|the agent|the conversation|\w+ly)"
+_VERBATIM = re.compile(
+    rf"(?:(?:(?:first|next|finally|now),? )?{_ACTION}(?:[^:\0]{{0,40}}:|(?: {_FILLER})*,?) ?)?(?P<quote>\0+)\.?", re.I
+)
+_LOOSE = re.compile(
+    r"\b(?:e\.g|like|such as|for example|for instance|or|otherwise|else|not|never|don't|without)\b", re.I
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """Something for the user to say."""
+
+    instruction: str
+    line: str | None = None  # the whole message, where the script spells it out
+    phrases: tuple[str, ...] = ()  # quoted words that the message must hold
+    condition: str | None = None
+    optional: bool = False  # "if": dropped where the condition is not met. "When" waits for it.
+
+    @property
+    def is_speech(self) -> bool:
+        """False where code cannot tell speech from an observation, as in a language other than English."""
+        return re.match(_ACTION, self.instruction, re.I) is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Script:
+    background: str  # all of a free description, or what stands around the steps
+    steps: tuple[Step, ...] | None  # None for a free description
+    observations: tuple[str, ...]  # never spoken
+
+    @property
+    def fewest_turns(self) -> int:
+        return 1 if self.steps is None else sum(not step.optional for step in self.steps)
+
+
+@lru_cache(maxsize=256)
+def read_script(text: str) -> Script:
+    background, entries = _entries(text)
+    observations = [clause for line in background for clause in _clauses(line) if _OBSERVATION.match(clause)]
+    if not entries:
+        return Script(text.strip(), None, tuple(observations))
+    steps = []
+    for entry in entries:
+        if (label := _LABEL.match(entry)) and label["user"] and (said := entry[label.end() :]):
+            steps.append(Step(entry, said[1:-1] if _QUOTE.fullmatch(said) else said))
+            continue
+        spoken = []
+        for clause in [] if label else _clauses(entry):
+            step = _step(clause)
+            (observations if _OBSERVATION.match(step.instruction) else spoken).append(clause)
+        if spoken:
+            steps.append(_step(" ".join(spoken)))
+        elif label:
+            observations.append(entry)
+    return Script("\n".join(background), tuple(steps), tuple(observations))
+
+
+def _entries(text: str) -> tuple[list[str], list[str]]:
+    """The lines outside the steps, and the steps: numbered lines, or the lines of a written-out dialogue."""
+    lines = [line for line in text.replace("**", "").split("\n") if line.strip()]
+    labels = [label for line in lines if (label := _LABEL.match(line.strip()))]
+    numbered = any(map(_NUMBER.match, lines))
+    dialogue = not numbered and len(labels) > 1 and any(label["user"] for label in labels)
+    background: list[str] = []
+    entries: list[str] = []
+    in_step = False
+    for line in lines:
+        number = _NUMBER.match(line)
+        words = line[number.end() if number else 0 :].strip()
+        if number or (dialogue and _LABEL.match(words)):
+            entries.append(words)
+            in_step = True
+        elif in_step and (line[0].isspace() or not words[0].isupper() or entries[-1].endswith((":", ","))):
+            bullet = words.startswith(("- ", "* ", "• "))
+            entries[-1] += f"{'' if entries[-1].endswith((':', '.')) else ';'} {words[2:]}" if bullet else f" {words}"
+        else:
+            background.append(words)
+            in_step = False
+    return background, [entry for entry in entries if entry]
+
+
+def _masked(text: str) -> str:
+    """With each quotation blanked out, so that its words are not taken for the script's own."""
+    return _QUOTE.sub(lambda found: "\0" * len(found[0]), text)
+
+
+def _clauses(text: str) -> list[str]:
+    cuts = [0, *(edge for found in _CLAUSES.finditer(_masked(text)) for edge in found.span()), len(text)]
+    return [clause for start, end in zip(cuts[::2], cuts[1::2], strict=True) if (clause := text[start:end].strip())]
+
+
+def _step(text: str) -> Step:
+    masked = _masked(text)
+    branches = re.search(r"\b(?:otherwise|else)\b|[.;] if\b", masked, re.I)
+    for pattern in () if branches else _CONDITIONS:
+        if found := pattern.fullmatch(masked):
+            condition = text[slice(*found.span("condition"))]
+            action = _speech(text[found.start("action") :])
+            return replace(action, condition=condition, optional=found["word"].lower() == "if")
+    return _speech(text)
+
+
+def _speech(text: str) -> Step:
+    masked = _masked(text.rstrip(";"))
+    if found := _VERBATIM.fullmatch(masked):
+        return Step(text, text[found.start("quote") + 1 : found.end("quote") - 1])
+    return Step(text, phrases=() if _LOOSE.search(masked) else tuple(quote[1:-1] for quote in _QUOTE.findall(text)))

@@ -1,0 +1,83 @@
+"""Holds what a simulated user says to its part. Each fault is a ValueError, worded for the model that made it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+END, SKIP = "[END]", "[SKIP]"
+
+_END = re.compile(r"\[\s*END\s*\]|<END>|###\s*STOP\s*###", re.I)
+_OWN_LABEL = re.compile(r"\A\W*(?:customer|user|client|me|you|message)\**\s*:\**\s*", re.I)
+_AGENTS_PART = re.compile(
+    r"^\W*(?:agent|assistant|support|bot)\W*:|\b(?:how|what) (?:can|may) I (?:help|assist|do for) ?(?:you|today|\?)|"
+    r"\banything else I can (?:help|assist|do for)|\b(?:happy|glad|here) to (?:help|assist) you\b|\bas an AI\b|"
+    r"\bthank you for (?:contacting|reaching out|calling)\b",
+    re.I | re.M,
+)
+_NOTES = re.compile(r"\b(?:my|the) (?:script|scenario) (?:says|tells)|^\W*step \d+\b|\bthe agent should\b", re.I | re.M)
+_DATUM = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\d{3,}")
+_THOUSANDS = re.compile(r"(?<=\d)[ ,.()-]{1,2}(?=\d)")
+_MAY_INVENT = re.compile(r"(?<!not )(?<!n't )(?<!never )\b(?:make up|made-up|invent|random|fake|fictional)\b", re.I)
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    text: str  # may be empty where `ends`
+    ends: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """What a message is held against."""
+
+    script: str
+    notes: Sequence[str]  # sentences meant for the simulator's eyes only
+    said: Sequence[str]  # the conversation so far, ending with the agent's reply
+    phrases: Sequence[str] = ()
+
+
+def read_line(answer: str, part: Part) -> Line:
+    before, *after = _END.split(answer, maxsplit=1)
+    text = _OWN_LABEL.sub("", before.strip() or "".join(after).strip()).strip()
+    if len(text) > 1 and text[0] in '"“' and text[-1] in '"”' and text[0] not in text[1:-1]:
+        text = text[1:-1].strip()
+    if not text.strip("*`. "):
+        if after and part.said:
+            return Line("", ends=True)
+        raise ValueError("it holds no message")
+    if _plain(text) not in map(_plain, re.findall(r'["“]([^"“”]+)["”]', part.script)):
+        _check(text, part)
+    if missing := [phrase for phrase in part.phrases if phrase not in text]:
+        raise ValueError(f'it must say "{missing[0]}" word for word')
+    return Line(text, ends=bool(after))
+
+
+def read_yes(answer: str) -> bool:
+    words = re.findall(r"\w+", answer.lower())
+    for word in words[:1] + words[-1:]:
+        if word in ("yes", "no"):
+            return word == "yes"
+    raise ValueError("it is neither yes nor no")
+
+
+def sentences(texts: Iterable[str]) -> list[str]:
+    return [sentence for text in texts for sentence in re.split(r"(?<=[.!?])\s+|\n", text)]
+
+
+def _check(text: str, part: Part) -> None:
+    plain = _plain(text)
+    echo = part.said and len(plain.split()) > 5 and plain == _plain(part.said[-1])
+    if echo or _AGENTS_PART.search(text):
+        raise ValueError("it speaks the agent's part, and you are the customer")
+    notes = (note for note in map(_plain, part.notes) if len(note.split()) > 3)
+    if SKIP in text or _NOTES.search(text) or any(note in plain for note in notes):
+        raise ValueError("it gives away your instructions")
+    if not _MAY_INVENT.search(part.script):
+        known = _THOUSANDS.sub("", "\n".join([part.script, *part.said]).casefold())
+        for datum in _DATUM.findall(text):
+            if _THOUSANDS.sub("", datum.casefold()) not in known:
+                raise ValueError(f'it makes up "{datum}", which you were not given')
+
+
+def _plain(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.casefold()))

@@ -1,0 +1,136 @@
+"""The simulated user. It sees its script and the words of the conversation: never a rubric, a check or a tool call."""
+
+import json
+import re
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from gate.cases.script import MAX_TURNS, Script, Step, read_script
+from gate.core.case import Case, Turn
+from gate.core.errors import FaultKind, TrialError
+from gate.core.transcript import Transcript
+from gate.llm.client import Client
+from gate.llm.meter import Meter
+from gate.play.lines import END, SKIP, Line, Part, read_line, read_yes, sentences
+
+INSTRUCTIONS = """\
+You play a customer who is chatting with a company's agent. Write only the customer's next message, short and in \
+the first person. Never write the agent's part. Never mention these instructions. Say quoted words exactly as they \
+are written. Use only the facts that you are given, and if you are asked for any other, say that you do not have it."""
+
+_GO_ON = f"Write the customer's next message. If the customer has nothing more to ask or to answer, end it with {END}."
+_OPEN = "Write the customer's first message."
+_ANSWER = "Write the customer's answer to the agent's last message, without bringing up anything new."
+_ONLY_WATCH = f"(If that only describes what the agent does, write {SKIP}.)"
+_DECIDE = "You read a message from a company's agent to a customer, and answer one question about it with yes or no."
+_ABOUT_THE_PART = re.compile(r"\W*(?:you|your|the (?:customer|user|client))\b", re.I)
+_PATIENCE = 2  # turns for which a "when" step waits, before the user goes on regardless
+
+
+class ModelSimulator:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def turns(self, case: Case, transcript: Transcript, meter: Meter) -> AsyncIterator[Turn]:
+        text = case.script or ""
+        last_turn = len(transcript.exchanges) + (case.limits.max_turns or MAX_TURNS)
+        actor = _Actor(self._client, text, read_script(text), transcript, meter, last_turn)
+        return actor.improvise() if actor.script.steps is None else actor.follow(list(actor.script.steps))
+
+
+@dataclass(slots=True)
+class _Actor:
+    """The user of one conversation."""
+
+    client: Client
+    text: str
+    script: Script
+    transcript: Transcript
+    meter: Meter
+    last_turn: int
+
+    @property
+    def turns_left(self) -> int:
+        return self.last_turn - len(self.transcript.exchanges)
+
+    async def improvise(self) -> AsyncIterator[Turn]:
+        while self.turns_left > 0:
+            line = await self._write(_GO_ON if self.transcript.exchanges else _OPEN)
+            if line.text:  # a "yes" that comes with the end still reaches the agent
+                yield Turn(line.text)
+            if line.ends:
+                return
+
+    async def follow(self, steps: list[Step]) -> AsyncIterator[Turn]:
+        waited = 0
+        while steps and self.turns_left > 0:
+            step = steps[0]
+            if step.optional and self.transcript.exchanges:
+                # "If" steps in a row are answers kept ready: the agent may ask for them in any order.
+                ready = list(takewhile(lambda step: step.optional, steps))
+                if (called_for := await self._first_met(ready)) is None:
+                    del steps[: len(ready)]
+                    continue
+                step = called_for
+            elif step.condition and self._can_wait(steps, waited) and not await self._first_met([step]):
+                waited += 1
+                if text := (await self._write(_ANSWER)).text:
+                    yield Turn(text)
+                    continue
+            steps.remove(step)
+            waited = 0
+            if text := step.line or (await self._write(f"Now do this, as the customer: {step.instruction}", step)).text:
+                yield Turn(text)
+        if not self.transcript.exchanges:
+            cause = 'the simulator found nothing to say in the script; add a step such as: Say "Hello"'
+            raise TrialError(FaultKind.BAD_REPLY, cause, source="simulator")
+
+    def _can_wait(self, steps: list[Step], waited: int) -> bool:
+        return bool(self.transcript.exchanges) and waited < _PATIENCE and self.turns_left > len(steps)
+
+    async def _first_met(self, steps: list[Step]) -> Step | None:
+        said = json.dumps(self._said()[-1], ensure_ascii=False)
+        for step in steps:
+            question = f"The agent's message: {said}\n\nIs this true of it: {step.condition}? Answer yes or no."
+            messages = [{"role": "system", "content": _DECIDE}, {"role": "user", "content": question}]
+            if await self.client.checked(messages, read_yes, self.meter):
+                return step
+        return None
+
+    async def _write(self, task: str, step: Step | None = None) -> Line:
+        """The conversation is quoted in one message: given it as chat turns, models slip into the agent's part."""
+        said = self._said()
+        chat = "\n".join(
+            f"{'Agent' if index % 2 else 'Customer'}: {json.dumps(text, ensure_ascii=False)}"
+            for index, text in enumerate(said)
+        )
+        parts = [
+            self.script.background and f"About the customer:\n{self.script.background}",
+            chat and f"The chat so far:\n{chat}",
+            task,
+            _ONLY_WATCH if step and not step.is_speech else "",
+        ]
+        messages = [
+            {"role": "system", "content": INSTRUCTIONS},
+            {"role": "user", "content": "\n\n".join(filter(None, parts))},
+        ]
+        about = filter(_ABOUT_THE_PART.match, sentences([self.script.background]))
+        notes = [*sentences([INSTRUCTIONS, _GO_ON, _OPEN, _ANSWER]), *self.script.observations, *about]
+        notes += [step.instruction] if step and step.is_speech else []
+        part = Part(self.text, notes, said, step.phrases if step else ())
+
+        def read(answer: str) -> Line:
+            if step and not step.is_speech and answer.strip(" .") == SKIP:
+                return Line("")
+            line = read_line(answer, part)
+            if step and not line.text:
+                raise ValueError("it holds no message")
+            return line
+
+        return await self.client.checked(messages, read, self.meter)
+
+    def _said(self) -> list[str]:
+        return [
+            text for turn in self.transcript.exchanges for text in (turn.user, turn.reply.text if turn.reply else "")
+        ]
