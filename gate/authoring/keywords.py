@@ -5,9 +5,11 @@ import re
 from gate.core.secrets import MASK
 
 MOST = 3
+ONE_OFF = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|\b(?=\d*[a-f])[0-9a-f]{16,}|\d\d:\d\d:\d\d[.,]\d{3,}", re.I)
+"""Random ids and clock readings, which no second conversation repeats."""
+_CLOCK = re.compile(r"\d{10,}|\d:\d\d:\d\d")
 _WORD = re.compile(r"\w+(?:[-:.,/@'’]\w+)*")
 _LIST_NUMBER = re.compile(r"^\s*\d+[.)]\s", re.M)
-_ONE_OFF = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{16,}|\d{10,}|.*\d\d:\d\d:\d\d.*", re.I)  # ids, timestamps
 _FILLER = frozenset(
     """
     about absolutely after again also anything apologise apologize assist assistance because been before being
@@ -26,7 +28,9 @@ def key_words(reply: str, question: str) -> list[str]:
     ranks: dict[str, tuple[int, int, int, str]] = {}
     for found in _WORD.finditer(text):
         word, folded = found[0], found[0].casefold()
-        if folded in asked or folded in _FILLER or _ONE_OFF.fullmatch(word) or len(word) > 40 or {"'", "’"} & set(word):
+        if folded in asked or folded in _FILLER or {"'", "’"} & set(word):
+            continue
+        if len(word) > 40 or ONE_OFF.search(word) or _CLOCK.search(word):
             continue
         before = text[max(0, found.start() - 20) : found.start()].rstrip(" *_\"'(")[-1:]
         if any(map(str.isdigit, word)):

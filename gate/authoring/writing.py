@@ -3,9 +3,10 @@
 import itertools
 import json
 import math
+import os
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from gate.core.text import encodable, one_line
 
 _RESERVED = re.compile(r"gate|test-suite|conftest|node_modules|venv|con|prn|aux|nul|(com|lpt)\d")
 _ODD_BREAKS = re.compile("[\x85\u2028\u2029]")  # line breaks to YAML, which only an escape keeps as they are
+_BARE = re.compile(r"[^\W\d]([\w ./'!-]|:(?=[\w/]))*(?<! )")
 _LONGEST_FLOW = 72
 
 
@@ -34,16 +36,24 @@ def write_case(
     A taken name gets a number. With `path`, that very file is written, and it is refused if it exists.
     Raises InputError where our reader would refuse the case.
     """
-    masked = redactor.value(dict(case))
-    text = to_yaml(masked, redactor.text(comment))
-    stem = file_stem(masked["name"])
-    read_back(text, (path or folder / f"{stem}.yaml").name)
+    stem, text = render(case, redactor, comment)
     if path:
-        if not create(path, text):
-            raise refuse("exists already", "choose another name", str(path))
+        create_new(path, text)
         return path
-    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    return next(free for name in names if create(free := folder / f"{name}.yaml", text))
+    return next(free for free in paths_for(stem, folder) if create(free, text))
+
+
+def render(case: Mapping[str, Any], redactor: Redactor, comment: str = "") -> tuple[str, str]:
+    """The stem of the case's file, and its text, which has been read back."""
+    masked = redactor.value(dict(case))
+    stem, text = file_stem(masked["name"]), to_yaml(masked, redactor.text(comment))
+    read_back(text, f"{stem}.yaml")
+    return stem, text
+
+
+def paths_for(stem: str, folder: Path) -> Iterator[Path]:
+    yield folder / f"{stem}.yaml"
+    yield from (folder / f"{stem}-{number}.yaml" for number in itertools.count(2))
 
 
 def read_back(text: str, name: str) -> Case:
@@ -59,8 +69,9 @@ def read_back(text: str, name: str) -> Case:
 
 def create(path: Path, content: str | bytes) -> bool:
     """Write a new file, with its folders. False where something has that name already."""
-    if blocker := next((folder for folder in path.parents if folder.is_file()), None):
-        raise refuse("is a file, where a folder is needed", "move it, or choose another place", str(blocker))
+    if os.path.lexists(path):
+        return False
+    refuse_unwritable(path.parent)
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -76,6 +87,19 @@ def create(path: Path, content: str | bytes) -> bool:
     return True
 
 
+def refuse_unwritable(folder: Path) -> None:
+    nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
+    if not nearest.is_dir():
+        raise refuse("is a file, where a folder is needed", "choose another place", os.path.relpath(nearest))
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise refuse("cannot be written to", "choose another place", os.path.relpath(nearest))
+
+
+def create_new(path: Path, content: str | bytes) -> None:
+    if not create(path, content):
+        raise refuse("exists already", "choose another name", os.path.relpath(path))
+
+
 def file_stem(name: str, otherwise: str = "case") -> str:
     """A name that is safe on every file system, and that discovery does not pass over."""
     letters = "".join(
@@ -84,6 +108,15 @@ def file_stem(name: str, otherwise: str = "case") -> str:
     )
     stem = "-".join(letters.split())[:50].strip("-") or otherwise
     return f"{stem}-{otherwise}" if _RESERVED.fullmatch(stem) else stem
+
+
+def scalar(text: str) -> str:
+    """A text as YAML on one line, to stand after a key or in a list of a template."""
+    if _BARE.fullmatch(text) and yaml.safe_load(text) == text == typed(Plain(text)):
+        return text
+    node = yaml.ScalarNode("tag:yaml.org,2002:str", encodable(text), style='"')
+    quoted: str = yaml.serialize(node, Dumper=_Dumper, allow_unicode=True, width=10**9)
+    return quoted.rstrip("\n")
 
 
 def to_yaml(data: Mapping[str, Any], comment: str = "") -> str:

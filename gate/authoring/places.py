@@ -1,0 +1,79 @@
+"""Where in a project new cases belong."""
+
+import difflib
+import itertools
+import os
+import shlex
+from pathlib import Path
+
+from gate.authoring.writing import file_stem
+from gate.cases.discovery import project_cases
+from gate.cases.formats import SUFFIXES
+from gate.cases.source import Reading
+from gate.cases.suites import SUITE_FILES, Suites
+from gate.config.loader import Config
+from gate.core.errors import refuse
+
+
+def cases_folder(config: Config | None) -> Path:
+    """The first folder that `cases` lists, or that one of its patterns starts in."""
+    if config is None:
+        return Path.cwd() / "cases"
+    return next(iter(_folders(config)), config.folder / "cases")
+
+
+def suite_folders(config: Config | None) -> dict[str, Path]:
+    """The folders under `cases`, by the name of their suite."""
+    found: dict[str, Path] = {}
+    for top in _folders(config) if config else [cases_folder(None)]:
+        for parent, folders, files in os.walk(top):
+            folders[:] = sorted(name for name in folders if not name.startswith((".", "__")) and name != "node_modules")
+            folder = Path(parent)
+            if set(files) & set(SUITE_FILES):
+                found.setdefault(Suites(Reading(top, folder)).of(folder).name, folder)
+            elif folder != top:
+                found.setdefault(folder.name, folder)
+    return found
+
+
+def find_suite(config: Config | None, name: str) -> Path | None:
+    """By its name, its folder's name or its path."""
+    suites = suite_folders(config)
+    spellings = {file_stem(folder.name): folder for folder in suites.values()}
+    spellings |= {file_stem(suite): folder for suite, folder in suites.items()}
+    by_path = Path(os.path.abspath(name))
+    return suites.get(name) or (by_path if by_path in suites.values() else spellings.get(file_stem(name, "suite")))
+
+
+def folder_for(config: Config | None, suite: str | None) -> Path:
+    """The folder that a suite has or would get. A new name close to an old one is taken for a slip."""
+    if not suite:
+        return cases_folder(config)
+    if folder := find_suite(config, suite):
+        return folder
+    if near := difflib.get_close_matches(suite, suite_folders(config), n=1, cutoff=0.7):
+        remedy = f'did you mean "{near[0]}"? If not, start it with: gate new suite {shlex.quote(suite)}'
+        raise refuse(f'there is no suite "{suite}"', remedy)
+    return cases_folder(config) / file_stem(suite, "suite")
+
+
+def is_listed(config: Config, file: Path) -> bool:
+    """Whether `gate run` will find the cases in this file."""
+    file = Path(os.path.abspath(file))
+    entries = config.settings.cases
+    if not any(entry.startswith("!") for entry in entries):
+        inside = (Path(os.path.relpath(file, config.folder / entry)).parts for entry in entries)
+        if any(not any(part.startswith(".") for part in parts) for parts in inside):
+            return True
+    wanted = Path(os.path.relpath(file, config.folder)).as_posix()
+    return any(case.file == wanted for case in project_cases(config, config.folder).cases)
+
+
+def _folders(config: Config) -> list[Path]:
+    folders = []
+    for entry in config.settings.cases:
+        fixed = itertools.takewhile(lambda part: not set(part) & set("*?["), Path(entry).parts)
+        path = Path(os.path.abspath(config.folder.joinpath(*fixed)))
+        if not entry.startswith("!") and (path.is_dir() or not (path.exists() or path.suffix.lower() in SUFFIXES)):
+            folders.append(path)
+    return folders

@@ -1,0 +1,202 @@
+"""gate record and gate import"""
+
+import contextlib
+import itertools
+import os
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from gate.agents.base import Abilities
+from gate.agents.registry import abilities
+from gate.authoring import importing, places
+from gate.authoring.chat import HELP, Chat
+from gate.authoring.conversations import Replies
+from gate.authoring.logs import Captured
+from gate.authoring.writing import refuse_unwritable, write_case
+from gate.cases.discovery import project_cases
+from gate.cli import options
+from gate.cli.scaffold import ensure_suite, read_config, say_how_to_run, warn_if_unlisted
+from gate.cli.shell import shell
+from gate.config.loader import Config, require_config
+from gate.config.source import decode
+from gate.core.errors import CannotTell, InputError, TrialError, refuse
+from gate.core.text import count
+from gate.runs import store
+from gate.runs.project import open_project
+from gate.runs.request import Request
+
+_MOST_WARNINGS = 20
+RepliesOption = Annotated[
+    Replies | None,
+    Option(
+        help="Check every reply by its key words, exactly, or by meaning. Default: semantic with a judge, else words."
+    ),
+]
+MocksOption = Annotated[
+    bool | None,
+    Option("--mocks/--no-mocks", help="Keep tool results as mocks. Default: where the agent can apply them."),
+]
+NewTags = Annotated[list[str] | None, Option("--tag", help="A tag for what is written. May be repeated.")]
+
+
+def record(
+    name: Annotated[str | None, Argument(help="The case's name. Default: the first message.")] = None,
+    out: Annotated[Path | None, Option(help="A new .yaml file, or a folder. Default: the first of `cases`.")] = None,
+    suite: Annotated[str | None, Option(help="Save into this suite.")] = None,
+    variable: Annotated[list[str] | None, Option("--var", metavar="NAME=VALUE", help="A variable of the case.")] = None,
+    replies: RepliesOption = None,
+    mocks: MocksOption = None,
+    tags: NewTags = None,
+    config: options.ConfigPath = None,
+    target: options.Target = None,
+    local: options.Local = False,
+) -> None:
+    """Chat with the agent, and save the conversation as a case. Tools without a mock are really called."""
+    here = shell()
+    variables = _variables(variable or [])
+    if out and suite:
+        raise refuse("--out and --suite both name the place", "give one of them")
+    target = options.target_of(target, local)
+    with open_project(Request(config=require_config(config)), here.env, here.redactor) as project:
+        agent = project.config.agent(target).require()
+        maker = _maker(project.config, target, mocks, replies, tags)
+        file = out if out and out.suffix.lower() in (".yaml", ".yml") else None
+        folder = file.parent if file else out or places.folder_for(project.config, suite)
+        if file and os.path.lexists(file):
+            raise refuse("exists already", "choose another name", str(file))
+        refuse_unwritable(folder)  # before the conversation, which could not be had again
+        here.out.line((f"Talking to {project.name}. ", "bold"), (HELP, "dim"))
+        chat = Chat(here.out, _next_line)
+        trouble: BaseException | None = None
+        try:
+            chat.hold(project, agent, variables)
+        except TrialError as error:
+            trouble = CannotTell(str(error))
+        except SystemExit as stop:
+            trouble = stop
+        if not chat.discarded and chat.trial.transcript.replies():
+            captured = Captured(chat.trial.transcript, "", name=name or "", is_ours=True)
+            captured.setup = {"variables": variables} if variables else {}
+            case = _with_expected(maker.case(captured), chat.expected)
+            comment = "\n".join(["Recorded with `gate record`.", *captured.notes])
+            ensure_suite(project.config, suite, folder)
+            path = write_case(case, folder, here.redactor, comment=comment, path=file)
+            here.out.line(f"Saved {count(len(case['turns']), 'turn')} to {os.path.relpath(path)}; look its checks over")
+            for note in captured.notes:
+                here.warn(note)
+            warn_if_unlisted(project.config, path)
+            say_how_to_run(path, config, target)
+        else:
+            here.out.line("Nothing was saved.")
+        if trouble:
+            raise trouble
+
+
+def import_file(
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="Logs or trackers; or a run: its folder, id or `last`.")
+    ],
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: `imported`, in the first of `cases`.")] = None,
+    replies: RepliesOption = None,
+    mocks: MocksOption = None,
+    tags: NewTags = None,
+    off: Annotated[bool, Option("--off", help="Save the cases switched off.")] = False,
+    config: options.ConfigPath = None,
+    target: options.Target = None,
+) -> None:
+    """Turn OpenAI-style message logs, Rasa trackers or a stored run into cases, one a conversation.
+
+    `gate import langfuse` does the same for a trace.
+    """
+    here = shell()
+    loaded = read_config(config)
+    maker = replace(_maker(loaded, target, mocks, replies, tags), enabled=not off)
+    folder = out or places.cases_folder(loaded) / "imported"
+    refuse_unwritable(folder)
+    shelf = importing.Shelf(folder, here.redactor)
+    warnings: list[str] = []
+    lost_mocks = False
+    for captured in _conversations(files, loaded):
+        place = f"{captured.file}:{captured.line}" if captured.line else captured.file
+        try:
+            origin = f"Imported from {os.path.basename(place) if captured.line else place}."
+            shelf.add(maker.case(captured), "\n".join([origin, *captured.notes]))
+        except InputError as error:
+            captured.notes = [f"left out: {error.problems[0].cause}"]
+        warnings += [f"{place}: {note}" for note in captured.notes]
+        lost_mocks |= any(call.result is not None for call in captured.transcript.tool_calls())
+    for warning in warnings[:_MOST_WARNINGS]:
+        here.warn(warning)
+    if len(warnings) > _MOST_WARNINGS:
+        here.warn(f"… and {len(warnings) - _MOST_WARNINGS:,} more")
+    if not shelf.written and not shelf.unchanged:
+        raise refuse("no conversation could be imported", "a case needs a user message that was answered")
+    again = f"; {count(shelf.unchanged, 'was', 'were')} there already" if shelf.unchanged else ""
+    here.out.line(f"Wrote {count(len(shelf.written), 'case')} to {os.path.relpath(folder)}{again}")
+    if lost_mocks and mocks is None and not maker.able.mocks:
+        here.warn("this agent cannot apply mocks, so the cases have none and will call its real tools; see --mocks")
+    if shelf.written:
+        warn_if_unlisted(loaded, shelf.written[0])
+        here.out.line("They expect what the agent did, right or wrong, and hold what its users said: read them first.")
+
+
+def _conversations(files: list[Path], config: Config | None) -> Iterable[Captured]:
+    runs = {file: importing.run_folder(file, config.folder if config else None) for file in files}
+    logged = importing.from_logs([file for file, folder in runs.items() if folder is None])
+    stored = {folder: store.load_run(folder) for folder in runs.values() if folder}
+    cases = {case.id: case for case in project_cases(config, config.folder).cases} if config and stored else {}
+    return itertools.chain(logged, *(importing.from_run(folder, run, cases) for folder, run in stored.items()))
+
+
+def _maker(
+    config: Config | None, target: str | None, mocks: bool | None, replies: Replies | None, tags: list[str] | None
+) -> importing.Maker:
+    if "" in (tags or ()):
+        raise refuse("a --tag is empty", "give it a word")
+    able = abilities(config.agent(target).value) if config else Abilities(mocks=True)
+    judged = bool(config and config.judge)
+    if config and replies is Replies.SEMANTIC and not judged:
+        raise refuse("--replies semantic needs a judge", "add `judge: {model: ...}` to gate.yaml")
+    able = able if mocks is None else replace(able, mocks=mocks)
+    return importing.Maker(redactor=shell().redactor, able=able, judged=judged, replies=replies, tags=tags or ())
+
+
+def _variables(pairs: list[str]) -> dict[str, Any]:
+    if wrong := [pair for pair in pairs if not pair.partition("=")[0] or "=" not in pair]:
+        raise refuse(f'--var "{wrong[0]}" is not NAME=VALUE', "write, for instance, --var shop=Acme")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+def _with_expected(case: dict[str, Any], expected: dict[int, list[str]]) -> dict[str, Any]:
+    """What the person asked for takes the place of what we guessed about a reply."""
+    for index, texts in expected.items():
+        turn = case["turns"][index]
+        expect = turn.get("expect", {})
+        checks = expect if isinstance(expect, list) else [{kind: value} for kind, value in expect.items()]
+        kept = [check for check in checks if not check.keys() & {"contains", "equals", "semantic"}]
+        kept.append({"contains": texts})
+        turn["expect"] = kept if isinstance(expect, list) else {kind: check[kind] for check in kept for kind in check}
+    return case
+
+
+def _next_line() -> str | None:
+    out = shell().out
+    if not sys.stdin.isatty():
+        if not (data := sys.stdin.buffer.readline()):
+            return None
+        line = decode(data, "the input").strip()
+        if line:
+            out.line(("you> ", "bold"), line)
+        return line
+    with contextlib.suppress(ImportError):
+        import readline  # noqa: F401  # gives input() its line editing
+    try:
+        return input("you> ")
+    except (EOFError, SystemExit):  # at the prompt, Ctrl-C ends the conversation as Ctrl-D does
+        out.line()
+        return None
