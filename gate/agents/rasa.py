@@ -1,0 +1,137 @@
+"""A Rasa server: messages go over its REST channel, and what happened is read from its tracker."""
+
+import contextlib
+import re
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlencode
+
+from gate.agents import plain
+from gate.agents.base import Abilities, Agent, Conversation, Message, Site, Talk
+from gate.agents.rasa_tracker import Tracker, intent_of
+from gate.agents.wire import Line, Wire
+from gate.config.rasa import RasaSettings
+from gate.core.errors import FaultKind, TrialError
+from gate.core.events import Event, dig
+from gate.core.text import as_text, one_line
+from gate.core.transcript import Reply
+
+if TYPE_CHECKING:
+    from gate.agents.rasa_actions import Actions, Session
+
+_WEBHOOK = re.compile(r"/webhooks/[^/]+/webhook$")
+_API_REMEDIES = {
+    "404": "start Rasa with --enable-api, or set `tracker: false` to check text alone",
+    "401": "set `token`, or a JWT in `headers`",
+    "403": "the JWT needs the role admin",
+    "409": "Rasa has no model loaded",
+}
+
+
+def abilities(settings: RasaSettings) -> Abilities:
+    setup = frozenset(name for name, able in (("fixtures", settings.tracker), ("stubs", settings.actions)) if able)
+    shows = Abilities().shows if settings.tracker else frozenset()
+    return Abilities(shows, mocks=settings.actions is not None, setup=setup)
+
+
+@contextlib.asynccontextmanager
+async def connect(settings: RasaSettings, site: Site) -> AsyncIterator[Agent]:
+    async with contextlib.AsyncExitStack() as stack:
+        actions = None
+        if settings.actions:
+            from gate.agents.rasa_actions import open_actions
+
+            actions = await stack.enter_async_context(open_actions(settings, site))
+        yield RasaAgent(settings, await stack.enter_async_context(Wire(settings.url)), actions)
+
+
+class RasaAgent:
+    def __init__(self, settings: RasaSettings, wire: Wire, actions: "Actions | None") -> None:
+        self._settings = settings
+        self._wire = wire
+        self._actions = actions
+
+    @contextlib.asynccontextmanager
+    async def converse(self, conversation: Conversation) -> AsyncIterator[Talk]:
+        with contextlib.ExitStack() as stack:
+            session = stack.enter_context(self._actions.session(conversation)) if self._actions else None
+            chat = _Chat(self._settings, stack.enter_context(self._wire.line()), conversation, session)
+            if self._settings.tracker:
+                await chat.open()
+            yield chat.talk
+
+
+class _Chat:
+    def __init__(
+        self, settings: RasaSettings, line: Line, conversation: Conversation, session: "Session | None"
+    ) -> None:
+        self._settings = settings
+        self._line = line
+        self._conversation = conversation
+        self._session = session
+        self._tracker = Tracker()
+        address, _, self._query = settings.url.partition("?")
+        address = address.rstrip("/")
+        self._base = _WEBHOOK.sub("", address)
+        self._webhook = f"{address}/webhooks/{settings.channel}/webhook" if address == self._base else address
+
+    async def open(self) -> None:
+        """Start the session and set the fixtures. This also proves the API before any message is sent."""
+        if fixtures := self._conversation.case.setup.get("fixtures"):
+            await self._api("POST", "tracker/events", [{"event": "slot", **slot} for slot in fixtures])
+        opening = self._tracker.open(await self._events())
+        self._conversation.transcript.opening_events = opening
+        if self._session:
+            self._session.settle(self._tracker.calls(opening))
+
+    async def talk(self, message: Message) -> Reply:
+        body: dict[str, Any] = {"sender": self._conversation.id, "message": message.text}
+        if message.metadata:
+            body["metadata"] = message.metadata
+        url = f"{self._webhook}?{self._query}".rstrip("?")
+        async with self._line.request("POST", url, body, {**message.trace, **self._settings.headers}) as answer:
+            messages = await answer.json()
+        message.stop_clock()
+        if not isinstance(messages, list) or not all(isinstance(item, dict) for item in messages):
+            raise plain.bad_reply(f"the reply is not a list of Rasa messages: {one_line(as_text(messages))}")
+        if not self._settings.tracker:
+            # The channel splits a text at its blank lines.
+            return Reply("\n\n".join(filter(None, (_said(item, item) for item in messages))))
+        opening, events = self._tracker.turn(await self._events(), message.text)
+        if opening is not None:
+            self._conversation.transcript.opening_events = opening
+        calls = self._tracker.calls(events)
+        if self._session:
+            calls = self._session.settle(calls)
+        said = [_said(event, event.get("data")) for event in events if event.get("event") == "bot"]
+        text = "\n".join(filter(None, said or (_said(item, item) for item in messages)))
+        return Reply(text, [call.tool for call in calls], intent_of(events), events)
+
+    async def _events(self) -> list[Event]:
+        tracker = await self._api("GET", "tracker")
+        events = dig(tracker, "events")
+        if not isinstance(events, list) or not all(isinstance(event, dict) for event in events):
+            raise plain.bad_reply(f'the tracker has no list of "events": {one_line(as_text(tracker))}')
+        return events
+
+    async def _api(self, method: str, route: str, body: Any = None) -> Any:
+        token = {"token": self._settings.token} if self._settings.token else {}
+        query = "&".join(filter(None, [urlencode({"include_events": "ALL", **token}), self._query]))
+        url = f"{self._base}/conversations/{quote(self._conversation.id, safe='')}/{route}?{query}"
+        try:
+            async with self._line.request(method, url, body, self._settings.headers) as answer:
+                return await answer.json()
+        except TrialError as error:
+            status = re.match(r"the agent answered (\d+)", str(error))
+            if status and status[1] in _API_REMEDIES:
+                cause = f"Rasa answered {status[1]} for the conversation's tracker; {_API_REMEDIES[status[1]]}"
+                raise TrialError(FaultKind.REJECTED, cause) from error
+            raise
+
+
+def _said(message: dict[str, Any], extras: Any) -> str:
+    """A message's text, or what it shows in place of one."""
+    shown = message.get("text") or next(
+        filter(None, (dig(extras, key) for key in ("image", "attachment", "custom"))), ""
+    )
+    return as_text(shown)

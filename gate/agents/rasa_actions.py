@@ -1,0 +1,173 @@
+"""Answers a Rasa bot's custom actions from stubs and mocks, and forwards the rest to the real action server."""
+
+import contextlib
+import json
+import time
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+import httpx
+
+from gate.agents.base import Conversation, Site
+from gate.agents.rasa_listener import Answer, Listener, listening, refusal
+from gate.agents.rasa_tracker import Call, filled
+from gate.agents.server import serve
+from gate.agents.wire import origin
+from gate.config.agents import PORT, HttpSettings, Ready
+from gate.config.rasa import RasaSettings
+from gate.core.errors import FaultKind, TrialError
+from gate.core.events import dig
+from gate.core.matching import matches
+from gate.core.statuses import error_for_status
+from gate.core.text import as_text, one_line
+from gate.core.transcript import ToolCall
+
+_NOTHING: dict[str, Any] = {"events": [], "responses": []}
+
+
+@contextlib.asynccontextmanager
+async def open_actions(settings: RasaSettings, site: Site) -> AsyncIterator["Actions"]:
+    own = settings.actions
+    assert own is not None
+    async with contextlib.AsyncExitStack() as stack:
+        listener = await stack.enter_async_context(listening(own.host, own.port))
+        forward = own.forward
+        if own.start:
+            local = f"http://127.0.0.1:{PORT}"
+            ready = Ready(url=f"{local}/health", timeout=settings.ready.timeout if settings.ready else 60)
+            server = HttpSettings(type="http", url=f"{local}/webhook", start=own.start, ready=ready, env=settings.env)
+            forward = (await stack.enter_async_context(serve(server, site))).url
+        client = None
+        if forward:
+            is_local = origin(forward).rpartition(":")[0] in ("http://localhost", "http://127.0.0.1", "http://[::1]")
+            client = await stack.enter_async_context(httpx.AsyncClient(trust_env=not is_local, timeout=site.timeout))
+        yield Actions(listener, own.port, forward, client)
+
+
+class Actions:
+    """One side's action server."""
+
+    def __init__(self, listener: Listener, port: int, forward: str | None, client: httpx.AsyncClient | None) -> None:
+        self._listener = listener
+        self._client = client
+        self._url = forward
+        self.port = port
+
+    @contextlib.contextmanager
+    def session(self, conversation: Conversation) -> Iterator["Session"]:
+        session = Session(self, conversation)
+        self._listener.handlers[conversation.id] = session.answer
+        try:
+            yield session
+        finally:
+            del self._listener.handlers[conversation.id]
+
+    async def forward(self, request: dict[str, Any], call: ToolCall) -> Answer:
+        """The real server's answer, a refusal or a failure too: how the bot copes with those is its own affair."""
+        if not (self._client and self._url):
+            cause = f"the bot ran {one_line(call.name)}, which has no stub"
+            raise TrialError(FaultKind.NO_MOCK, f"{cause}; stub it, or set `actions.forward` or `actions.start`")
+        try:
+            headers = {"content-type": "application/json"}
+            response = await self._client.post(self._url, content=json.dumps(request), headers=headers)
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            cause = f"the action server at {origin(self._url)} did not answer ({str(error) or type(error).__name__})"
+            raise TrialError(FaultKind.UNREACHABLE, f"{cause}; check that it is running") from error
+        # The SDK answers 400 where an action declines, 404 where it has no such action and 449 to ask for the domain.
+        sdk_refusal = response.status_code in (400, 404, 449) and "action_name" in response.text
+        if not (response.is_success or sdk_refusal or response.status_code in (449, 500)):
+            failure = error_for_status(response.status_code, response.text, response.headers)
+            cause = str(failure).replace("the agent", "the action server", 1)
+            raise TrialError(failure.fault.kind, cause, retry_after=failure.retry_after)
+        if response.is_success:
+            with contextlib.suppress(ValueError, RecursionError):
+                call.result = response.json()
+        else:
+            call.error = f"{response.status_code}: {one_line(response.text)}"
+        return response.status_code, response.content
+
+
+class Session:
+    """The actions of one conversation. Rasa swallows a failed action, so our own trouble is kept for `settle`."""
+
+    def __init__(self, actions: Actions, conversation: Conversation) -> None:
+        self._actions = actions
+        self._conversation = conversation
+        self._stubs: dict[str, Any] = conversation.case.setup.get("stubs", {})
+        self._calls: list[ToolCall] = []
+        self._trouble: TrialError | None = None
+        self._asked = False
+
+    async def answer(self, request: dict[str, Any]) -> Answer:
+        name, slots = as_text(request.get("next_action")), filled(dig(request, "tracker", "slots"))
+        call = ToolCall(name, slots, started=time.time())
+        self._asked = True
+        try:
+            answer = self._stand_in(call) or await self._actions.forward(request, call)
+        except TrialError as error:
+            self._trouble = self._trouble or error
+            return refusal(500, str(error))
+        call.ended = time.time()
+        if answer[0] != 449:  # Rasa asks again, with its domain
+            self._calls.append(call)
+        return answer
+
+    def _stand_in(self, call: ToolCall) -> Answer | None:
+        fitting = (m for m in self._conversation.mocks if m.tool == call.name and matches(m.when, call.arguments))
+        if call.name in self._stubs:
+            call.result = self._stubs[call.name]
+        elif mock := next(fitting, None):
+            call.error = mock.error
+            call.result = _as_response(mock.returns, call.name) if mock.error is None else None
+        elif self._conversation.mock_all:
+            call.result = _NOTHING
+        else:
+            return None
+        call.mocked = True
+        return (200, json.dumps(call.result).encode()) if call.error is None else refusal(500, call.error)
+
+    def settle(self, shown: list[Call]) -> list[Call]:
+        """The calls that the tracker shows, with what we saw of each, and those that only we saw.
+
+        Raises where an action could not be answered, or went around us: then the case was not played as written.
+        """
+        if self._trouble:
+            raise self._trouble
+        seen, self._calls = self._calls, []
+        calls = []
+        for call in shown:
+            name = call.tool.name
+            at = next((at for at, ours in enumerate(seen) if ours.name == name), None) if call.is_action else None
+            if at is not None:
+                calls += [Call(ours, is_action=True) for ours in seen[: at + 1]]
+                del seen[: at + 1]
+            elif self._stands_in_for(call):
+                raise TrialError(FaultKind.NO_MOCK, self._went_around(call))
+            else:
+                calls.append(call)
+        return calls + [Call(ours, is_action=True) for ours in seen]
+
+    def _stands_in_for(self, call: Call) -> bool:
+        name, conversation = call.tool.name, self._conversation
+        mocked = any(mock.tool == name and matches(mock.when, call.tool.arguments) for mock in conversation.mocks)
+        if not call.is_action:
+            return mocked or conversation.mock_all
+        # Once the bot has asked us, an action that it did not ask for is a built-in one that we do not know.
+        return mocked or name in self._stubs or (conversation.mock_all and not self._asked)
+
+    def _went_around(self, call: Call) -> str:
+        cause = f"the bot ran {one_line(call.tool.name)} without asking gate, so it was not stubbed"
+        if not call.is_action:
+            return f"{cause}; gate can stand in for custom actions only, not for a skill's tools"
+        return f"{cause}; set action_endpoint.url in endpoints.yml to gate's port {self._actions.port}"
+
+
+def _as_response(returns: Any, action: str) -> dict[str, Any]:
+    if returns is None:
+        return _NOTHING
+    if isinstance(returns, str):
+        return _NOTHING | {"responses": [{"text": returns}]}
+    if isinstance(returns, dict) and returns.keys() <= _NOTHING.keys():
+        return _NOTHING | returns
+    cause = f"the mock of {action} is no answer of a Rasa action; have it return `events` and `responses`, or a text"
+    raise TrialError(FaultKind.NO_MOCK, cause)
