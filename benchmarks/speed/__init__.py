@@ -1,0 +1,1 @@
+"""CPU, memory and wall time of gate beside pydantic-evals."""
