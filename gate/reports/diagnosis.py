@@ -75,7 +75,7 @@ class _Reading:
     tools: Sequence[dict[str, Any]]
 
     def finding(self) -> _Finding:
-        kind, wanted = self.check.kind, getattr(self.check, "wanted", None)
+        kind, wanted = self.check.kind, self.check.wanted
         if kind in _GROUNDED:
             return Family.INVENTED, f"the judge found the reply unsupported: {self.check.reason}"
         if not wanted or not self.trial.transcript.shows_tools:

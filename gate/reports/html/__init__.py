@@ -33,7 +33,7 @@ def render(run: Run, read: ReadTrial, folder: Path, room: int | None = ROOM) -> 
     )
     load = _load_section(folder)
     tabs = {"cases": "Cases"} if run.cases else {}
-    tabs |= {"load": "Load"} if load else {}
+    tabs |= {"load-test": "Load"} if load else {}
     tabs["overview"] = "Overview"
     yield (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
@@ -47,7 +47,7 @@ def render(run: Run, read: ReadTrial, folder: Path, room: int | None = ROOM) -> 
         yield _assets(("cases.html",))
         yield from cases.data(run, read, survey, room)
     if load:
-        yield tag("section.panel.card", load, id="load", aria_label="Load")
+        yield tag("section.panel.card", load, id="load-test", aria_label="Load")
     yield overview.render(run, survey)
     yield f"\n</main>\n<script>{script}</script></body></html>\n"
 

@@ -171,7 +171,8 @@ def _known(run: Run) -> Iterator[tuple[str, str | None]]:
     yield "Draft commit", context.head_sha
     yield "Base commit", context.base_sha
     yield "CI job", context.url and link(context.url, context.url)
-    yield "Langfuse", run.tracing and (url := run.tracing.comparison_url) and link(url, url)
+    if run.tracing and (url := run.tracing.comparison_url):
+        yield "Langfuse", link(url, url)
     if run.previous:
         yield "Failed since the previous run", _some(run.previous.regressed)
         yield "Fixed since the previous run", _some(run.previous.fixed)

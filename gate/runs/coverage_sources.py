@@ -1,0 +1,136 @@
+"""What an agent can do, as its tool definitions, its Rasa flows and gate.yaml declare it."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gate.config.loader import Config
+from gate.config.source import read_text
+from gate.config.tree import is_null, parse_all, problem_at
+from gate.core.errors import InputError, refuse
+from gate.core.events import dig, items
+from gate.reports.tools import definitions
+
+RASA_COMMANDS = (
+    "start flow",
+    "set slot",
+    "cancel flow",
+    "clarify",
+    "skip question",
+    "knowledge",
+    "chitchat",
+    "human handoff",
+)
+_STEP_KINDS = ("collect", "action", "call", "link", "set_slots")
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """`index` counts a flow's steps depth first, as Rasa does to name those without an `id`."""
+
+    index: int
+    kind: str
+    subjects: tuple[str, ...]  # the action, the flow or the slots
+    id: str | None
+    question: str | None  # the response that asks for a collected slot
+    place: str
+
+
+@dataclass(slots=True)
+class Inventory:
+    tools: list[str] = field(default_factory=list)
+    flows: dict[str, list[Step]] = field(default_factory=dict)
+    commands: list[str] = field(default_factory=list)
+
+
+def inventory(config: Config) -> Inventory:
+    settings, agent = config.settings.coverage, config.draft.value
+    found = Inventory(list(settings.tools), {flow: [] for flow in settings.flows}, list(settings.commands))
+    tool_files = _files(config, "tool_files", settings.tool_files, (".json", ".yaml", ".yml"))
+    if isinstance(own := getattr(agent, "tools", None), str):
+        tool_files.append(config.folder / own)
+    for path in tool_files:
+        found.tools += _tools(path)
+
+    by_habit = ["data"] if config.tree["agent"].get("type") == "rasa" and (config.folder / "data").is_dir() else []
+    flows: dict[str, list[Step]] = {}
+    for path in _files(config, "flow_files", settings.flow_files or by_habit, (".yaml", ".yml")):
+        flows |= _flows(path)
+    if settings.flow_files and not flows:
+        remedy = "name the files that have a top-level `flows` key"
+        raise InputError(config.problem(("coverage", "flow_files"), "these files hold no flow", remedy))
+    found.flows |= flows
+    if flows and not found.commands:
+        found.commands = list(RASA_COMMANDS)
+    return found
+
+
+def _files(config: Config, key: str, entries: Sequence[str], suffixes: tuple[str, ...]) -> list[Path]:
+    found: list[Path] = []
+    for entry in entries:
+        is_literal = os.path.exists(config.folder / entry)
+        matches = [entry] if is_literal else sorted(glob.glob(entry, root_dir=config.folder, recursive=True))
+        if not matches:
+            cause = f'"{entry}" matches no file'
+            raise InputError(config.problem(("coverage", key), cause, "write it relative to this file"))
+        for path in (config.folder / match for match in matches):
+            inside = sorted(path.rglob("*")) if path.is_dir() else [path]
+            wanted = (file for file in inside if file.suffix.lower() in suffixes and not file.name.startswith("."))
+            found += [path] if is_literal and path.is_file() else filter(Path.is_file, wanted)
+    return list(dict.fromkeys(found))
+
+
+def _tools(path: Path) -> list[str]:
+    file = os.path.relpath(path)
+    names: list[str] = []
+    for document in parse_all(read_text(path, file), file):
+        names += definitions(document if isinstance(document, list) else items(dig(document, "tools")) or [document])
+    if not names:
+        raise refuse("holds no tool definition", "write a list of OpenAI tool definitions, each with a name", file, 1)
+    return [str(name) for name in names]
+
+
+def _flows(path: Path) -> dict[str, list[Step]]:
+    """Rasa keeps other data beside its flows. Its patterns are the framework's, and not the agent's."""
+    file = os.path.relpath(path)
+    text = read_text(path, file)
+    found = {}
+    for document in parse_all(text, file) if "flows" in text else ():
+        flows = dig(document, "flows")
+        if is_null(flows):
+            continue
+        if not isinstance(flows, dict):
+            raise InputError(problem_at(file, document, ["flows"], '"flows" is no mapping', "key each flow by its id"))
+        for name, flow in flows.items():
+            if not isinstance(dig(flow, "steps"), list):
+                cause = f'the flow "{name}" has no list of steps'
+                raise InputError(problem_at(file, flows, [name], cause, "indent `steps` under it"))
+            if not name.startswith("pattern_"):
+                steps = (_step(index, step, file) for index, step in enumerate(_depth_first(flow["steps"])))
+                found[str(name)] = [step for step in steps if step]
+    return found
+
+
+def _depth_first(steps: Any) -> Iterator[Any]:
+    for step in items(steps):
+        if not isinstance(step, dict):
+            continue
+        if "then" in step or "else" in step:
+            yield from _depth_first(step.get("then", step.get("else")))
+        else:
+            yield step
+            yield from _depth_first(step.get("next"))
+
+
+def _step(index: int, step: Any, file: str) -> Step | None:
+    """None for a step that only branches: it leaves no event."""
+    kind = next((kind for kind in _STEP_KINDS if kind in step), None)
+    if kind is None:
+        return None
+    slots = [str(name) for entry in items(step[kind]) if isinstance(entry, dict) for name in entry]
+    subjects = tuple(slots) or (str(step[kind]),)
+    question = str(step.get("utter") or f"utter_ask_{subjects[0]}") if kind == "collect" else None
+    return Step(index, kind, subjects, step.get("id") and str(step["id"]), question, f"{file}:{step.position[0]}")
