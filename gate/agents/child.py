@@ -13,7 +13,10 @@ from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import CUT, one_line
 
 GUEST = Path(__file__).with_name("guest")
-_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "INPUT_TOKEN", "INPUT_GITHUB-TOKEN")
+SHADOWED = "INPUT_SHADOWED_"
+"""Before a variable's name: the job's own value of one that the action has set from an input."""
+_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GATE_GITHUB_TOKEN", "INPUT_TOKEN", "INPUT_GITHUB-TOKEN")
+_COMMAND_FOLDERS = ("/_runner_file_commands", "/github/file_commands")  # also of files that later runners add
 _COMMAND_FILES = ("GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
 _TAIL_BYTES = 8000
 
@@ -21,8 +24,13 @@ _TAIL_BYTES = 8000
 def environment(site: Site, own: Mapping[str, str]) -> dict[str, str]:
     """Ours, less the GitHub token under any name, the action's inputs and the runner's command files."""
     hidden = [site.env[name] for name in (*_TOKENS, *_COMMAND_FILES) if len(site.env.get(name, "")) >= 8]
+    hidden += _COMMAND_FOLDERS
     prefixes = ("INPUT_", "ACTIONS_") if site.env.get("GITHUB_ACTIONS") or "INPUT_TOKEN" in site.env else ()
     inherited = {name: value for name, value in site.env.items() if not name.startswith(prefixes)}
+    for name, value in site.env.items():
+        if name.startswith(SHADOWED):
+            inherited.pop(name.removeprefix(SHADOWED), None)
+            inherited |= {name.removeprefix(SHADOWED): value} if value else {}
     env = {
         name: value
         for name, value in (inherited | dict(own)).items()

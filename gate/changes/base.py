@@ -1,5 +1,7 @@
 """Finds the base commit, fetching it where the clone lacks it."""
 
+import re
+
 from gate.changes.git import GitError, Repo
 from gate.core.errors import CannotTell, refuse
 
@@ -8,32 +10,71 @@ _DEEPEN = ("--deepen=50", "--deepen=1000", "--unshallow")
 
 def merge_base(repo: Repo, reference: str) -> str:
     """Where HEAD left `reference`. Raises CannotTell where that commit cannot be had."""
-    if not reference or reference.startswith("-"):
+    if not reference or reference.startswith("-") or ":" in reference:
         raise refuse(f'"{reference}" is not a branch, tag or commit', "correct --base")
-    name = reference.removeprefix("origin/")
-    shallow = repo.ask("rev-parse", "--is-shallow-repository") == "true"
     try:
         tip = repo.commit(reference) or repo.commit(f"origin/{reference}")
-        if tip is None and shallow and ("~" in reference or "^" in reference):
-            repo.run("fetch", "--quiet", "--no-tags", _DEEPEN[0], "origin")
+        if tip is None and repo.is_shallow and ("~" in reference or "^" in reference):
+            repo.fetch(depth=_DEEPEN[0])
             tip = repo.commit(reference)
-        if tip is None:
-            # A depth would make a full clone shallow.
-            repo.run("fetch", "--quiet", "--no-tags", *(["--depth=50"] if shallow else []), "origin", name)
-            tip = repo.commit("FETCH_HEAD")
-        base = repo.ask("merge-base", str(tip), "HEAD")
-        for deeper in _DEEPEN if shallow else ():
-            if base:
-                break
-            head = repo.commit("HEAD") or "HEAD"
-            if repo.ask("fetch", "--quiet", "--no-tags", deeper, "origin", str(tip), head) is None:
-                repo.run("fetch", "--quiet", "--no-tags", deeper, "origin")
-            base = repo.ask("merge-base", str(tip), "HEAD")
+        return _common_ancestor(repo, tip or _fetched_tip(repo, reference.removeprefix("origin/")))
     except GitError as error:
         raise _out_of_reach(reference, str(error)) from error
+
+
+def branch_point(repo: Repo, branch: str) -> str:
+    """Where HEAD left a branch as origin has it now. What the clone knows of it serves if origin cannot be asked."""
+    try:
+        try:
+            tip = _fetched_tip(repo, f"refs/heads/{branch}")
+        except GitError:
+            if not (tip := repo.commit(f"refs/remotes/origin/{branch}") or ""):
+                raise
+        return _common_ancestor(repo, tip)
+    except GitError as error:
+        raise _out_of_reach(branch, str(error)) from error
+
+
+def have_commit(repo: Repo, commit: str) -> str:
+    """That very commit, without its history."""
+    if not re.fullmatch("[0-9a-f]{40,64}", commit):
+        raise _out_of_reach(commit, "that is not the id of a commit")
+    if not repo.commit(commit):
+        try:
+            repo.fetch(commit, depth="--depth=1")
+        except GitError as error:
+            raise _out_of_reach(commit, str(error)) from error
+    return commit
+
+
+def _fetched_tip(repo: Repo, name: str) -> str:
+    repo.fetch(name, depth="--depth=50")
+    if tip := repo.commit("FETCH_HEAD"):
+        return tip
+    raise GitError("it is not a commit")
+
+
+def _common_ancestor(repo: Repo, tip: str) -> str:
+    for deeper in _DEEPEN:
+        base = repo.ask("merge-base", tip, "HEAD")
+        if not repo.is_shallow or (base and _is_nearest(repo, base, tip)):
+            break
+        try:
+            repo.fetch(tip, repo.commit("HEAD") or "HEAD", depth=deeper)
+        except GitError:  # origin lacks a commit that was made here
+            repo.fetch(depth=deeper)
+    else:
+        base = repo.ask("merge-base", tip, "HEAD")
     if not base:
-        raise _out_of_reach(reference, "it shares no history with HEAD")
+        raise GitError("it shares no history with HEAD")
     return base
+
+
+def _is_nearest(repo: Repo, base: str, tip: str) -> bool:
+    """In a shallow clone a nearer ancestor may hide behind a cut, if one lies between `base` and either side."""
+    if base in (tip, repo.commit("HEAD")):
+        return True
+    return not repo.ask("rev-list", "--max-parents=0", tip, "HEAD", f"^{base}")
 
 
 def _out_of_reach(reference: str, cause: str) -> CannotTell:

@@ -1,5 +1,6 @@
 """The git commands that we need. None of them changes the user's index, branches or working tree."""
 
+import base64
 import os
 import subprocess
 import tempfile
@@ -14,6 +15,11 @@ _SECONDS = 600
 
 class GitError(CannotTell):
     pass
+
+
+def github_token(env: Mapping[str, str]) -> str | None:
+    """The action's own comes first."""
+    return env.get("GATE_GITHUB_TOKEN", "").strip() or env.get("GITHUB_TOKEN", "").strip() or None
 
 
 class Repo:
@@ -57,6 +63,39 @@ class Repo:
     def commit(self, revision: str) -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
 
+    def parents(self, revision: str) -> list[str]:
+        """Read from the commit itself, since at depth 1 git takes it to have none."""
+        header = (self.ask("cat-file", "commit", revision) or "").partition("\n\n")[0]
+        return [line.split()[1] for line in header.split("\n") if line.startswith("parent ")]
+
+    @property
+    def is_shallow(self) -> bool:
+        return self.ask("rev-parse", "--is-shallow-repository") == "true"
+
+    def fetch(self, *revisions: str, depth: str | None = None) -> None:
+        """From origin. `depth` is an option, left out in a full clone, which it would make shallow."""
+        options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc"]
+        command = ["fetch", *options, *([depth] if depth and self.is_shallow else []), "origin", *revisions]
+        try:
+            self.run(*command)
+        except GitError:
+            if not (credentials := self._job_credentials()):
+                raise
+            self.run(*command, env=credentials)
+
+    def _job_credentials(self) -> dict[str, str]:
+        """For a checkout that kept none. They go to GitHub alone, and are in no file and on no command line."""
+        token, server = github_token(self.env), self.env.get("GITHUB_SERVER_URL")
+        if not (token and server):
+            return {}
+        header = "Authorization: Basic " + base64.b64encode(f"x-access-token:{token}".encode()).decode()
+        taken = int(self.env.get("GIT_CONFIG_COUNT") or 0)
+        settings = {"GIT_CONFIG_COUNT": str(taken + 2)}
+        for index, value in enumerate(("", header), taken):  # the empty one clears any that the checkout left
+            settings[f"GIT_CONFIG_KEY_{index}"] = f"http.{server.rstrip('/')}/.extraheader"
+            settings[f"GIT_CONFIG_VALUE_{index}"] = value
+        return settings
+
     def paths(self, *arguments: str) -> list[str]:
         return [os.fsdecode(path) for path in self.run(*arguments).split(b"\0") if path]
 
@@ -96,5 +135,5 @@ class Repo:
             if kind == "commit" and (self.root / path / ".git").exists():
                 submodule = Repo(self.root / path, self.env)
                 if not submodule.commit(pinned):
-                    submodule.run("fetch", "--quiet", "origin", pinned)
+                    submodule.fetch(pinned)
                 submodule.export(pinned, folder / path)

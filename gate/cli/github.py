@@ -1,20 +1,39 @@
-"""What a run does differently inside GitHub Actions."""
+"""What a run does differently inside GitHub Actions. Anywhere else these do nothing, and import nothing."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from gate.cli.shell import shell
 from gate.core.errors import InputError
 from gate.core.run import Run
 from gate.core.trial import ReadTrial
 from gate.runs.request import Request
 
+if TYPE_CHECKING:
+    from gate.cli.github_step import Step
+
 
 def adjust(request: Request) -> None:
     """Fill in the base commit, the context and `accept` from the event."""
+    if step := _step():
+        step.adjust(request)
 
 
 def refused(request: Request, error: InputError) -> None:
     """Show bad input on the pull request."""
+    if step := _step():
+        step.refused(request, error)
 
 
 def publish(run: Run, folder: Path, read: ReadTrial, *, hurry: bool) -> None:
     """Outputs, summary, annotations and the comment. Trouble is a warning. With `hurry`, two seconds at most."""
+    if step := _step():
+        step.publish(run, folder, read, hurry=hurry)
+
+
+def _step() -> "Step | None":
+    if shell().env.get("GITHUB_ACTIONS", "").lower() in ("", "false", "0"):
+        return None
+    from gate.cli.github_step import step
+
+    return step()

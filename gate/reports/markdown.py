@@ -208,7 +208,7 @@ class _Page:
         parts = [
             f"commit {code(run.context.head_sha[:7])}" if run.context.head_sha else "",
             link("job", run.context.url),
-            link("compare in Langfuse", run.tracing and run.tracing.comparison_url),
+            link("compare in Langfuse", run.tracing.comparison_url if run.tracing else None),
             f"gate {inline(run.version, 30)}",
         ]
         return f"<sub>{' · '.join(filter(None, parts))}</sub>"

@@ -17,7 +17,7 @@ _ACTIVE = re.compile(
     re.I | re.A,
 )
 _OPENS_A_BLOCK = re.compile(r"[-+=:]+|[0-9]+[.)]")
-_ALREADY_CODE = re.compile(r"`([^`]+)`([,.;:]?)")
+_ALREADY_CODE = re.compile(r"`[^` ]([^`]*[^` ])?`")
 _BACKTICKS = re.compile("`+")
 _TOO_MANY_BACKTICKS = re.compile("`{17,}")  # GitHub's parser stops counting at 80 in a span and at 255 in a fence
 
@@ -32,8 +32,8 @@ def inline(text: str, width: int = 200) -> str:
     for is_active, pairs in groupby(zip(active, words, strict=True), key=lambda pair: pair[0]):
         run = " ".join(word for _, word in pairs)
         if is_active:
-            found = _ALREADY_CODE.fullmatch(run)
-            run = _span(found[1]) + found[2] if found else _span(run)
+            core = run.rstrip(",.;") or run
+            run = (core if _ALREADY_CODE.fullmatch(core) else _span(core)) + run[len(core) :]
         parts.append(run)
     return " ".join(parts)
 

@@ -1,0 +1,37 @@
+# Compares the pull request's deployed preview with main's deployment. gate waits until the preview serves this commit:
+#
+#   agent:
+#     type: http
+#     url: https://pr-${GATE_PR}.example.com/chat
+#     ready: {url: "https://pr-${GATE_PR}.example.com/version", contains: "${GATE_HEAD_SHA}", timeout: 600}
+#     headers: {Authorization: "Bearer ${AGENT_TOKEN}"}
+#   baseline:
+#     agent: {url: "https://main.example.com/chat"}
+#
+# Add `merge_group` only if the queue's commits are deployed too.
+name: gate
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, labeled, unlabeled]
+permissions: {}
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: read
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: OWNER/gate@v0
+        with:
+          langfuse-public-key: ${{ secrets.LANGFUSE_PUBLIC_KEY }}
+          langfuse-secret-key: ${{ secrets.LANGFUSE_SECRET_KEY }}
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          AGENT_TOKEN: ${{ secrets.AGENT_TOKEN }}
