@@ -1,28 +1,122 @@
 """Tells a file's format from its content, and hands it to that format's reader."""
 
+import re
 from typing import Any
 
-from gate.cases import native
+from gate.cases import columns, native
 from gate.cases.source import Source
 from gate.config.source import decode, read_bytes
 from gate.config.tree import parse_all
 from gate.core.case import Case
-from gate.core.errors import refuse
+from gate.core.errors import InputError, refuse
 
-SUFFIXES = frozenset({".yaml", ".yml", ".json"})
-"""What counts as a case file inside a folder. A file that is named outright is read whatever its suffix."""
+_TREES = frozenset({".yaml", ".yml", ".json", ".jsonl", ".ndjson"})
+_TABLES = frozenset({".csv", ".tsv"})
+SUFFIXES = _TREES | _TABLES | {".xlsx", ".xlsm", ".xls", ".ods"}
+"""What counts as a case file inside a folder. A file that is named outright is read whatever its suffix.
+
+The last two are there to be refused, since cases that are passed over in silence would look green.
+"""
+
+_ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_STARTS_AS_JSON = re.compile(r"\s*(\[|\{|//|/\*)")
+_TEXT_OR_COMMENT = re.compile(
+    r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|(?<![^\s,\[\]{}"'])(//.*|/\*(?s:.*?)(?:\*/|\Z))"""
+)
+_BETWEEN_LINES = re.compile(r"\}(?=[ \t]*+\n\s*+\{)")
+_QUESTION_KEYS = frozenset({"question", "mustinclude", "mustnotinclude"})
 
 
 def read_file(source: Source) -> list[Case]:
-    documents = parse_all(decode(read_bytes(source.path, source.shown), source.shown), source.shown)
+    data = read_bytes(source.path, source.shown)
+    if data.startswith(_OLD_OFFICE):
+        raise refuse("is an .xls workbook, or has a password", "save it as .xlsx, without one", source.shown)
+    if data.startswith(_ZIP):
+        from gate.cases import sheet, workbook
+
+        return sheet.read(workbook.read(data, source.shown), source)
+    text = decode(data, source.shown)
+    if not text.strip():
+        return _read_tree([], source)
+    # The suffix only says which kind to try first, and whose complaint to give where the file is neither.
+    suffix = source.path.suffix.lower()
+    try:
+        documents = parse_all(_as_yaml(text), source.shown) if suffix not in _TABLES or _could_be_tree(text) else None
+    except InputError:
+        if suffix not in _TABLES and not _has_header(text):
+            raise
+        documents = None
+    if documents is not None and (any(map(_is_case_tree, documents)) or not _has_header(text)):
+        return _read_tree(documents, source)
+    from gate.cases import delimited, sheet
+
+    table = delimited.read(text, source.shown)
+    return sheet.read([table] if table else [], source)
+
+
+def _could_be_tree(text: str) -> bool:
+    return bool(re.match(r"\s*(\[\s*\{|\{\s*\"|---|- \w+:|(name|cases|test_cases|questions):\s)", text))
+
+
+def _is_case_tree(document: Any) -> bool:
+    """A title such as "Exported: today" above a table can make the whole of it pass for a YAML mapping."""
+    return isinstance(document, list) or (
+        isinstance(document, dict)
+        and ("script" in document or any(isinstance(part, dict | list) for part in document.values()))
+    )
+
+
+def _has_header(text: str) -> bool:
+    """Whether some line near the top is a row of column names, which no line of YAML or JSON is."""
+    for line in text[:20_000].split("\n"):
+        names = {columns.known(cell) for cell in re.split("[,;\t|]", line)}
+        if names & columns.CONVERSATION and names & columns.EXPECTATION and not re.search(r"[:#{\[]", line):
+            return True
+    return False
+
+
+def _as_yaml(text: str) -> str:
+    """JSON without its comments, and JSON Lines as one array. Every line keeps its number."""
+    if not _STARTS_AS_JSON.match(text):
+        return text
+    if "//" in text or "/*" in text:
+        text = _TEXT_OR_COMMENT.sub(lambda found: re.sub(".", " ", found[1]) if found[1] else found[0], text)
+    if text.lstrip().startswith("{"):
+        joined, seams = _BETWEEN_LINES.subn("},", text)
+        return f"[{joined.rstrip()}]" if seams else text
+    return text
+
+
+def _read_tree(documents: list[Any], source: Source) -> list[Case]:
     if not documents:
         raise refuse("holds no case", "write one, or delete the file", source.shown, 1)
     return [case for document in documents for case in _read_document(document, source)]
 
 
 def _read_document(document: Any, source: Source) -> list[Case]:
-    if isinstance(document, dict) and "test_cases" in document:
+    keys = list(document) if isinstance(document, dict) else []
+    if "test_cases" in keys:
         from gate.cases import rasa
 
         return rasa.read(document, source)
+    if "goal_details" in keys or ("story" in keys and "goals" in keys):
+        from gate.cases import adk
+
+        return adk.read(document, source)
+    for key in (None, *(key for key in keys if key in ("questions", "cases", "tests"))):
+        if _are_questions(document if key is None else document[key]):
+            from gate.cases import questions
+
+            return questions.read(document, source, key)
     return native.read(document, source)
+
+
+def _are_questions(node: Any) -> bool:
+    """The first item that shows its format decides."""
+    for item in node if isinstance(node, list) else [node]:
+        if isinstance(item, dict):
+            if "turns" in item or "script" in item:
+                return False
+            if _QUESTION_KEYS.intersection(map(columns.squash, item)):
+                return True
+    return False

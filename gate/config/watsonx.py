@@ -1,15 +1,77 @@
 """Settings of the `watsonx` agent."""
 
-from typing import Literal
+import base64
+import contextlib
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
 
 from gate.config.agents import ServedSettings, Url
+from gate.config.validation import DataMap, Text
+
+Hosting = Literal["ibm_cloud", "mcsp", "cpd"]
+
+_IBM_CLOUD_TOKENS = "https://iam.cloud.ibm.com/identity/token"
+_MCSP_TOKENS = "https://iam.platform.saas.ibm.com/siusermgr/api/1.0/apikeys/token"
+_MCSP_2_TOKENS = "https://account-iam.platform.saas.ibm.com/api/2.0/apikeys/token"
+_CPD_PATH = "/icp4d-api/v1/authorize"
 
 
 class WatsonxSettings(ServedSettings):
     adapter = "watsonx"
     type: Literal["watsonx"]
-    url: Url
+    url: Url = Field(description="The service instance, without /v1.")
+    agent: Text = Field(description="The agent's name or id.")
+    environment: Text = Field("draft", description="draft, live, or an environment's id.")
+    api: Literal["runs", "chat"] = "runs"
+    api_key: str | None = None
+    token: str | None = Field(None, description="A bearer token, in place of a key. It is not refreshed.")
+    hosting: Hosting | None = Field(None, description="Who gives tokens. Default: told from the addresses.")
+    token_url: Url | None = None
+    username: str | None = None
+    password: str | None = None
+    context: DataMap = Field({}, description="Context variables for every message, under those of the case.")
+    intent: Literal["reply", "tool"] = Field("reply", description="Where an `intent` check finds the intent.")
+
+    @model_validator(mode="after")
+    def _can_sign_in(self) -> Self:
+        if self.token and (self.api_key or self.password):
+            raise ValueError("the agent has both a token and a key; keep one")
+        if (self.password or (self.hosting == "cpd" and self.api_key)) and not self.username:
+            raise ValueError('"username" is missing; an installation on premises needs it')
+        if self.username and not (self.api_key or self.password or self.token):
+            raise ValueError('"username" has no secret to go with it; add `api_key` or `password`')
+        # A key goes to IBM's public services only for an instance that is known to be theirs.
+        if self.api_key and not (self.token_url or self._hosting or "${" in self.url):
+            raise ValueError("cannot tell where this instance gets its tokens; add `hosting` or `token_url`")
+        return self
 
     @property
     def address(self) -> str:
         return self.url
+
+    @property
+    def token_service(self) -> tuple[Hosting, str]:
+        """Who exchanges the key for a token, and where."""
+        hosting = self._hosting or "ibm_cloud"
+        if self.token_url:
+            return hosting, self.token_url
+        if hosting == "cpd":
+            return hosting, "/".join(self.url.split("/")[:3]) + _CPD_PATH
+        if hosting == "ibm_cloud":
+            return hosting, _IBM_CLOUD_TOKENS
+        with contextlib.suppress(ValueError):
+            if base64.b64decode((self.api_key or "")[:4]) == b"k2:":
+                return hosting, _MCSP_2_TOKENS
+        return hosting, _MCSP_TOKENS
+
+    @property
+    def _hosting(self) -> Hosting | None:
+        host = self.url.partition("://")[2].partition("/")[0].partition(":")[0].lower()
+        if self.hosting or self.username:
+            return self.hosting or "cpd"
+        if "/apikeys/token" in (self.token_url or ""):
+            return "mcsp"
+        if host.endswith(".cloud.ibm.com") or "/identity/token" in (self.token_url or ""):
+            return "ibm_cloud"
+        return "mcsp" if host.endswith(".ibm.com") else None

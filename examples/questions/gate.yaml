@@ -1,0 +1,5 @@
+name: library
+cases: [cases]
+agent:
+  type: python
+  function: agent:answer

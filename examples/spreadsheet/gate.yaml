@@ -1,0 +1,5 @@
+name: claims
+cases: [cases]
+agent:
+  type: python
+  function: agent:answer

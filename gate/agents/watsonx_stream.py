@@ -1,0 +1,124 @@
+"""Reads one answer of watsonx Orchestrate from its stream: the events of a run, or the frames of a chat."""
+
+import contextlib
+from typing import Any
+
+from gate.agents import plain
+from gate.agents.base import Message
+from gate.agents.wire import Answer
+from gate.core.errors import FaultKind, TrialError
+from gate.core.limits import MAX_REPLY_BYTES
+from gate.core.text import as_text, one_line
+from gate.core.transcript import Reply, ToolCall
+
+_WHOLE_MESSAGE = ("message.created", "thread.message.completed")
+_FAILURES = ("error", "run.failed", "thread.run.failed")
+_ENDS = ("run.completed", "done")
+
+
+class Stream:
+    def __init__(self, message: Message) -> None:
+        self._message = message
+        self._texts: list[str] = []
+        self._pieces: list[str] = []
+        self._calls: dict[str | int, ToolCall] = {}
+        self._first_token_ms: float | None = None
+        self._size = 0
+        self._ended = False
+        self.thread: str | None = None
+        self.usage: Any = None
+
+    async def read(self, answer: Answer) -> Reply:
+        self.thread = answer.headers.get("x-ibm-thread-id")
+        name = ""
+        async for line in answer.lines():  # runs send bare lines of JSON, and chats send server-sent events
+            name = line[6:].strip() if line.startswith("event:") else name if line else ""
+            if not line.startswith(("event:", "id:", "retry:", ":")):
+                self._take(line.removeprefix("data:").strip(), name)
+        if not self._texts and not self._ended:
+            raise TrialError(FaultKind.UNAVAILABLE, "the stream ended before the agent's message was complete")
+        if not (self._texts or self._pieces or self._calls):
+            raise plain.bad_reply("the run ended with no message in it")
+        text = "\n\n".join(filter(None, self._texts)) or "".join(self._pieces)
+        return Reply(text, list(self._calls.values()), first_token_ms=self._first_token_ms)
+
+    def _take(self, line: str, name: str) -> None:
+        if line in ("", "[DONE]"):
+            return
+        frame = _mapping(plain.parse_json(line))
+        kind = frame.get("event") or frame.get("object") or name
+        data = _mapping(frame.get("data"))
+        choice = next(iter(_mappings(frame.get("choices"))), {})
+        delta = _mapping(data.get("delta") or choice.get("delta"))
+        if kind in _FAILURES:
+            cause = data.get("error") or data.get("last_error") or delta.get("content") or frame.get("error") or frame
+            raise TrialError(FaultKind.CRASHED, f"the agent's run failed: {one_line(as_text(cause), 300)}")
+        thread = data.get("thread_id") or frame.get("thread_id")
+        self.thread = thread if isinstance(thread, str) else self.thread
+        self.usage = data.get("usage") or frame.get("usage") or self.usage
+        self._ended |= kind in _ENDS
+        self._steps(delta.get("step_details"), again=False)
+        if kind in _WHOLE_MESSAGE:
+            whole = _mapping(data.get("message") or choice.get("message"))
+            if whole.get("role") not in (None, "user"):
+                self._steps(whole.get("step_details"), again=True)
+                self._say(self._texts, _text(whole.get("content"), "\n\n"))
+        elif piece := _text(delta.get("content"), ""):
+            self._say(self._pieces, piece)
+
+    def _say(self, parts: list[str], text: str) -> None:
+        parts.append(text)
+        self._grow(len(text) // 2)  # it comes twice: in pieces, then whole
+        if text and self._first_token_ms is None:
+            self._first_token_ms = self._message.elapsed_ms()
+
+    def _grow(self, size: int) -> None:
+        self._size += size
+        if self._size > MAX_REPLY_BYTES:
+            raise plain.too_large()
+
+    def _steps(self, details: Any, *, again: bool) -> None:
+        """A call may be announced more than once, so it is known by its id. `again` marks the closing summary."""
+        for step in _mappings(details):
+            if step.get("type") == "tool_response":
+                self._respond(step)
+            elif step.get("type") in ("tool_calls", "tool_call"):
+                for fields in _mappings(step.get("tool_calls", [step])):
+                    call = plain.read_tool_call(fields)
+                    key = str(fields.get("id") or fields.get("tool_call_id") or "")
+                    if key not in self._calls and (key or not again or not self._made(call)):
+                        self._grow(len(as_text(fields)))
+                        self._calls[key or len(self._calls)] = call
+
+    def _made(self, call: ToolCall) -> bool:
+        return any((made.name, made.arguments) == (call.name, call.arguments) for made in self._calls.values())
+
+    def _respond(self, step: dict[str, Any]) -> None:
+        waiting = (call for call in self._calls.values() if call.name == step.get("name") and call.result is None)
+        call = self._calls.get(str(step.get("tool_call_id"))) or next(waiting, None)
+        if call and call.result is None:
+            call.result = step.get("content")
+            self._grow(len(as_text(call.result)))
+            if isinstance(call.result, str) and call.result[:1] in ("{", "["):
+                with contextlib.suppress(TrialError):
+                    call.result = plain.parse_json(call.result)
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _mappings(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _text(content: Any, between: str) -> str:
+    """What the user sees of a message: its texts, and the question and the labels of a choice."""
+    if isinstance(content, str):
+        return content
+    texts = []
+    for item in _mappings(content):
+        labels = [f"- {option['label']}" for option in _mappings(item.get("options")) if "label" in option]
+        lines = [item.get("text") or item.get("description") or item.get("title"), *labels]
+        texts.append("\n".join(line for line in lines if isinstance(line, str)))
+    return between.join(filter(None, texts))

@@ -1,0 +1,94 @@
+"""Bearer tokens for watsonx Orchestrate: one exchange for all conversations, repeated before the token runs out."""
+
+import asyncio
+import base64
+import contextlib
+import json
+import time
+from typing import Any
+from urllib.parse import urlencode
+
+from gate.agents.wire import Line, origin
+from gate.config.watsonx import WatsonxSettings
+from gate.core.errors import FaultKind, TrialError
+from gate.core.secrets import Redactor
+
+_USED_SHARE = 0.8  # of a token's life
+_ASSUMED_LIFE = 600.0  # seconds, for a token that does not state its own
+
+
+class Tokens:
+    def __init__(self, settings: WatsonxSettings, redactor: Redactor) -> None:
+        self._settings = settings
+        self._redactor = redactor
+        self._lock = asyncio.Lock()
+        self._token = settings.token
+        self._good_until = 0.0
+        self._refusal: TrialError | None = None
+        self.renewable = bool(settings.api_key or settings.password)
+
+    async def get(self, line: Line, refused: str | None = None) -> str | None:
+        """`refused` is a token that the service has just turned down. None where the instance takes no token."""
+        if self.renewable:
+            async with self._lock:
+                if self._refusal:  # trying a wrong password again and again can lock the account
+                    raise TrialError(FaultKind.REJECTED, str(self._refusal))
+                if self._token is None or self._token == refused or time.monotonic() >= self._good_until:
+                    await self._exchange(line)
+        return self._token
+
+    async def _exchange(self, line: Line) -> None:
+        settings = self._settings
+        hosting, url = settings.token_service
+        headers = {"accept": "application/json"}
+        body: Any = {"apikey": settings.api_key}
+        if hosting == "ibm_cloud":
+            headers["content-type"] = "application/x-www-form-urlencoded"
+            body = urlencode({"grant_type": "urn:ibm:params:oauth:grant-type:apikey", **body}).encode()
+        elif hosting == "cpd":
+            secret = {"api_key": settings.api_key} if settings.api_key else {"password": settings.password}
+            body = {"username": settings.username, **secret}
+        try:
+            async with line.request("POST", url, body, headers) as answer:
+                text = await answer.text()
+        except TrialError as error:
+            failure = before_the_agent(
+                error, f"the token service at {origin(url)}", "`api_key`, `hosting` and `token_url`"
+            )
+            self._refusal = failure if failure.fault.kind is FaultKind.REJECTED else None
+            raise failure from error
+        data = _object(text)
+        token = data.get("access_token") or data.get("token")
+        if not isinstance(token, str) or not token.strip():  # the answer is not quoted: it may hold a token elsewhere
+            raise TrialError(
+                FaultKind.BAD_REPLY, f"the token service at {origin(url)} gave no token; check `token_url`"
+            )
+        self._redactor.add([token, str(data.get("refresh_token") or "")])
+        self._token, self._good_until = token, time.monotonic() + _USED_SHARE * _life(data, token)
+
+
+def before_the_agent(error: TrialError, party: str, keys: str) -> TrialError:
+    """The same trouble, told of `party`. A 500 there is no evidence against the agent."""
+    kind = FaultKind.UNAVAILABLE if error.fault.kind is FaultKind.CRASHED else error.fault.kind
+    said = str(error)
+    if kind in (FaultKind.REJECTED, FaultKind.UNREACHABLE):
+        said = f"{said.rpartition('; ')[0]}; check {keys}"
+    said = party + said.removeprefix("the agent") if said.startswith("the agent ") else f"{party}: {said}"
+    return TrialError(kind, said, retry_after=error.retry_after)
+
+
+def _object(text: str | bytes) -> dict[str, Any]:
+    with contextlib.suppress(ValueError, RecursionError):
+        if isinstance(data := json.loads(text), dict):
+            return data
+    return {}
+
+
+def _life(data: dict[str, Any], token: str) -> float:
+    """Seconds, from the answer or else from the token's own claims."""
+    with contextlib.suppress(KeyError, TypeError, ValueError, OverflowError):
+        return max(0.0, float(data["expires_in"]))
+    with contextlib.suppress(LookupError, TypeError, ValueError, OverflowError):
+        claims = _object(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
+        return max(0.0, float(claims["exp"]) - float(claims.get("iat", time.time())))
+    return _ASSUMED_LIFE

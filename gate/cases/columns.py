@@ -1,0 +1,59 @@
+"""The names that people give the columns of a sheet and the keys of a question."""
+
+import difflib
+import re
+import unicodedata
+
+NAMES = {
+    "utterance": "utterance, utterances, user utterance, test utterance, question, questions, user question, input,"
+    " user input, input text, user, user message, user says, message, query, user query, prompt, user prompt, text",
+    "turns": "turns, multi turn, conversation turns",
+    "expected": "expected, expectedResponses, expected response, expected answer, expected answers, expected output,"
+    " expected reply, expected result, expected behavior, expected behaviour, reference, reference answer,"
+    " ground truth, ideal answer",
+    "answer": "answer",
+    "evalMode": "evalMode, evaluation mode, mode, eval type, evaluation type, evaluator, match type",
+    "intent": "intent, expected intent, expected intents",
+    "mustInclude": "mustInclude, must contain, should include, should contain",
+    "mustNotInclude": "mustNotInclude, must not contain, should not include, should not contain",
+    "humanDelayMs": "humanDelayMs",
+    "threadCount": "threadCount, threads",
+    "requestsPerThread": "requestsPerThread",
+    "performance_scalability": "performance_scalability",
+    "name": "name, test name, case name, test case name, test case, title",
+    "id": "id, test id, case id, test case id",
+    "description": "description",
+    "tags": "tags, tag",
+    "enabled": "enabled",
+    "critical": "critical",
+    "gate": "gate",
+}
+CONVERSATION = frozenset({"utterance", "turns", "gate"})
+EXPECTATION = frozenset({"expected", "answer", "evalMode", "intent", "mustInclude", "mustNotInclude"})
+LOAD = frozenset({"threadCount", "requestsPerThread", "performance_scalability"})
+_LONGEST = 60
+_NOT_LETTERS = re.compile(r"\(.*?\)|[\W_]")
+
+
+def squash(name: str) -> str:
+    """A name without its letter case, spaces, signs and remarks in brackets."""
+    return _NOT_LETTERS.sub("", unicodedata.normalize("NFKC", name).casefold()) if len(name) <= _LONGEST else ""
+
+
+_COLUMNS = {squash(name): column for column, names in NAMES.items() for name in names.split(", ")}
+_EASILY_MISSED = {
+    squash(name): name for column in sorted(EXPECTATION | LOAD | {"turns"}) for name in NAMES[column].split(", ")
+}
+
+
+def known(name: str) -> str | None:
+    """The column that a heading stands for."""
+    return _COLUMNS.get(squash(name))
+
+
+def misspelt(name: str) -> str | None:
+    """The heading that an unknown one was surely meant to be, where ignoring it would drop a check in silence."""
+    word = squash(name)
+    alike = [other for other in _EASILY_MISSED if abs(len(other) - len(word)) <= 1 and len(other) > 4]
+    near = difflib.get_close_matches(word, alike, n=1, cutoff=0.87)
+    return _EASILY_MISSED[near[0]] if near else None
