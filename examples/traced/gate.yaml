@@ -1,0 +1,5 @@
+name: traced
+agent:
+  type: python
+  function: agent:chat
+limits: {concurrency: 1}

@@ -1,0 +1,109 @@
+"""langfuse.jsonl: what Langfuse accepted of a run. Sending a span twice would count its cost twice."""
+
+import contextlib
+import json
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from gate.core.errors import refuse
+from gate.core.files import writing
+
+NAME = "langfuse.jsonl"
+
+
+class Kind(StrEnum):
+    TRACE = "trace"
+    SCORE = "score"
+    ITEM = "dataset item"
+    LINK = "dataset run item"  # on v3, puts a trace into a run of the dataset
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What a later sitting has to know of the run, even without its gate.yaml."""
+
+    began: float  # the time of the run's own scores, which has to stay the same for them to be replaced
+    required: bool = False
+    masks: bool = False
+
+
+@dataclass(slots=True)
+class Earlier:
+    """What one Langfuse project has of the run from earlier sittings."""
+
+    accepted: defaultdict[Kind, set[str]] = field(default_factory=lambda: defaultdict(set))
+    unanswered: dict[str, tuple[float, list[str]]] = field(default_factory=dict)  # batches of traces, by their first
+    runs: dict[str, str] = field(default_factory=dict)  # v3's id of each side's dataset run
+
+
+class Receipts:
+    """A line is a JSON object. A line with `to` says whom those after it are about."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / NAME
+        self._lock = threading.Lock()
+        self._mended = False
+
+    def terms(self) -> Terms | None:
+        """The latest, at the time of the first."""
+        with self._readable():
+            found = [Terms(**line["terms"]) for line in self._lines() if "terms" in line]
+        return Terms(found[0].began, found[-1].required, found[-1].masks) if found else None
+
+    def earlier(self, access: str, project: str | None) -> Earlier:
+        """A project stays the same under new keys, and keys that are the same belong to the same project."""
+        earlier = Earlier()
+        ours = False
+        with self._readable():
+            for line in self._lines():
+                if "to" in line:
+                    ours = line["to"] == access or (project is not None and line["project"] == project)
+                elif ours and "sending" in line:
+                    earlier.unanswered[line["sending"][0]] = (float(line["at"]), line["sending"])
+                elif ours and "refused" in line:
+                    earlier.unanswered.pop(line["refused"], None)
+                elif ours and "accepted" in line:
+                    earlier.accepted[Kind(line["kind"])].update(line["accepted"])
+                    earlier.unanswered.pop(line["accepted"][0], None)
+                elif ours and "runs" in line:
+                    earlier.runs |= line["runs"]
+        return earlier
+
+    def accepted(self, kind: Kind, keys: Collection[str]) -> None:
+        if keys:
+            self.note(kind=kind, accepted=list(keys))
+
+    def sending(self, trace_ids: list[str]) -> None:
+        """Written first, so that a batch whose answer never came is known as such, even after a kill."""
+        self.note(sending=trace_ids, at=time.time())
+
+    def adopt(self, other: "Receipts") -> None:
+        for line in other._lines():
+            self.note(**line)
+
+    def note(self, **line: Any) -> None:
+        with self._lock, writing(self._path), self._path.open("a+b") as file:
+            if not self._mended and file.tell():
+                file.seek(-1, 2)
+                file.write(b"" if file.read(1) == b"\n" else b"\n")  # after a line that a kill cut off
+            self._mended = True
+            file.write(json.dumps(line).encode() + b"\n")
+
+    def _lines(self) -> Iterator[dict[str, Any]]:
+        with self._readable(), contextlib.suppress(FileNotFoundError), self._path.open("rb") as file:
+            for text in file:
+                with contextlib.suppress(ValueError):  # a line that a kill cut off
+                    yield dict(json.loads(text))
+
+    @contextlib.contextmanager
+    def _readable(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, LookupError, TypeError, ValueError, RecursionError) as error:
+            raise refuse("is damaged", "delete it; the whole run is then sent again", str(self._path)) from error
