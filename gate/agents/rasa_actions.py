@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 
 from gate.agents.base import Conversation, Site
-from gate.agents.rasa_listener import Answer, Listener, listening, refusal
+from gate.agents.listener import Answer, Listener, listening, refusal
 from gate.agents.rasa_tracker import Call, filled
 from gate.agents.server import serve
 from gate.agents.wire import origin

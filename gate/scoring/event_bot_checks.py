@@ -1,5 +1,6 @@
 """Rasa's checks on the bot's messages."""
 
+import unicodedata
 from typing import Any
 
 from gate.core.case import Check
@@ -20,7 +21,7 @@ def _text(event: Event) -> str:
 
 
 def _says_exactly(event: Event, text: str) -> bool:
-    said = _text(event).replace("\r\n", "\n").strip()
+    text, said = (unicodedata.normalize("NFC", one).replace("\r\n", "\n").strip() for one in (text, _text(event)))
     # A bare reply may be several messages, joined by line breaks.
     return f"\n{text}\n" in f"\n{said}\n" if event.get(FROM_REPLY) else said == text
 

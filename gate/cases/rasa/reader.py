@@ -11,6 +11,7 @@ from gate.config.tree import locate
 from gate.config.validation import Path, validate
 from gate.core.case import Case
 from gate.core.errors import InputError, Problem, raise_any
+from gate.core.events import dig, items
 from gate.core.text import did_you_mean
 
 _STEP_HINT = 'it is a step, so list it under "steps"'
@@ -22,6 +23,7 @@ _CASE_HINTS = dict.fromkeys(("user", "bot", "utter", "slot_was_set", "slot_was_n
 
 
 def read(document: Any, source: Source) -> list[Case]:
+    _refuse_understanding_tests(document, source)
     reader = _Reader(expand(document, source.reading.env), source)
     cases = []
     problems: list[Problem] = []
@@ -32,6 +34,16 @@ def read(document: Any, source: Source) -> list[Case]:
             problems += error.problems
     raise_any(problems)
     return cases
+
+
+def _refuse_understanding_tests(document: Any, source: Source) -> None:
+    """They are another format under the same key, so one message serves the whole file."""
+    for number, case in enumerate(items(document["test_cases"])):
+        for index, step in enumerate(items(dig(case, "steps"))):
+            if isinstance(step, dict) and "commands" in step:
+                cause = '"commands" makes this a dialogue-understanding test, which gate does not run'
+                remedy = 'leave the file out with an entry "!path" under `cases` in gate.yaml'
+                raise source.refuse(document, ("test_cases", number, "steps", index, "commands"), cause, remedy)
 
 
 class _Reader:

@@ -19,7 +19,6 @@ Metadata = Callable[[str, Path], dict[str, Any]]
 _SLOT_STEPS = ("slot_was_set", "slot_was_not_set")
 _HINTS = {
     **dict.fromkeys(ASSERTIONS, 'it is an assertion, so list it under "assertions" in a user step'),
-    "commands": 'this is a dialogue-understanding test, which gate does not run; leave it out with "!path" in `cases`',
     "fixtures": 'it belongs beside "steps"',
 }
 

@@ -1,4 +1,4 @@
-"""The port on which gate stands in as Rasa's action server. The draft and the baseline may share one."""
+"""A port on which an agent calls gate back: Rasa for its actions, others for mocks. Both sides may share one."""
 
 import asyncio
 import contextlib
@@ -23,7 +23,7 @@ def refusal(status: int, cause: str) -> Answer:
 
 
 class Listener:
-    """Hands each request to the conversation that its `sender_id` names."""
+    """Hands each request to the conversation that the end of its path or its `sender_id` names."""
 
     def __init__(self) -> None:
         self.handlers: dict[str, Handler] = {}
@@ -75,16 +75,21 @@ class Listener:
     async def _answer(self, request: h11.Request, body: bytes) -> Answer:
         if request.method != b"POST":
             healthy = request.target.partition(b"?")[0].rstrip(b"/").endswith(b"/health")
-            return (200, b'{"status": "ok"}') if healthy else refusal(404, "gate serves /health and actions only")
+            return (
+                (200, b'{"status": "ok"}')
+                if healthy
+                else refusal(404, "gate serves /health, and otherwise takes POST only")
+            )
         try:
             if dict(request.headers).get(b"content-encoding") in (b"deflate", b"gzip"):
                 body = zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(body, _MOST_BYTES)
             call = json.loads(body)
         except (ValueError, RecursionError, zlib.error):
             return refusal(422, "the request is not JSON")
-        if handler := self.handlers.get(str(dig(call, "sender_id"))):
+        named = request.target.partition(b"?")[0].rpartition(b"/")[2].decode(errors="replace")
+        if handler := self.handlers.get(named) or self.handlers.get(str(dig(call, "sender_id"))):
             return await handler(call)
-        return refusal(404, "gate is playing no conversation with this sender_id")
+        return refusal(404, "gate is playing no such conversation")
 
 
 _open: dict[int, Listener] = {}  # by port, which belongs to the process and not to one side
