@@ -1,0 +1,3 @@
+fixtures:
+  - known_customer:
+      - customer: Ada
