@@ -10,7 +10,7 @@ from gate.config.agents import CommandSettings
 
 
 def abilities(settings: CommandSettings) -> Abilities:
-    return Abilities()
+    return Abilities(mocks=True)
 
 
 @contextlib.asynccontextmanager

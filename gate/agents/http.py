@@ -22,15 +22,21 @@ _PIECE_KEYS = ("delta", "token", "text", "content")
 
 def abilities(settings: HttpSettings) -> Abilities:
     if (paths := settings.response) is None:
-        return Abilities()
+        return Abilities(mocks=settings.mocks is not None)
     shown = {"tools": paths.tool_calls, "intent": paths.intent, "events": paths.events}
-    return Abilities(shows=frozenset(name for name, path in shown.items() if path))
+    return Abilities(shows=frozenset(name for name, path in shown.items() if path), mocks=settings.mocks is not None)
 
 
 @contextlib.asynccontextmanager
 async def connect(settings: HttpSettings, site: Site) -> AsyncIterator[Agent]:
     async with Wire(settings.url) as wire:
-        yield HttpAgent(settings, wire)
+        if settings.mocks is None:
+            yield HttpAgent(settings, wire)
+            return
+        from gate.agents.mock_server import serve_mocks
+
+        async with serve_mocks(HttpAgent(settings, wire), settings.mocks) as agent:
+            yield agent
 
 
 class HttpAgent:
@@ -43,6 +49,11 @@ class HttpAgent:
     async def converse(self, conversation: Conversation) -> AsyncIterator[Talk]:
         settings = self._settings
         session = None
+        if settings.mocks is None and (
+            conversation.case.mocks or conversation.case.mock_all
+        ):  # a baseline may lack them
+            cause = "the case has mocks, but this side has no `mocks: true`, so its tools would be real"
+            raise TrialError(FaultKind.NO_MOCK, cause)
 
         async def talk(message: Message) -> Reply:
             nonlocal session

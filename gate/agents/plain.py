@@ -12,6 +12,8 @@ from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply, ToolCall
 from gate.llm.meter import Meter
 
+_TRACING = ("traceparent", "baggage")
+
 
 def bad_reply(cause: str) -> TrialError:
     return TrialError(FaultKind.BAD_REPLY, cause)
@@ -46,7 +48,7 @@ def request(conversation: Conversation, message: Message) -> dict[str, Any]:
         "message": message.text,
         "messages": message.history,
         "variables": conversation.case.variables,
-        "metadata": message.metadata | message.trace,
+        "metadata": message.metadata | {name: message.trace[name] for name in _TRACING if name in message.trace},
     }
 
 

@@ -16,7 +16,7 @@ from gate.core.text import clip
 
 
 def abilities(settings: PythonSettings) -> Abilities:
-    return Abilities()
+    return Abilities(mocks=True)
 
 
 @contextlib.asynccontextmanager

@@ -9,6 +9,7 @@ from typing import Any, Self
 from gate.agents import plain
 from gate.agents.base import Conversation, Message, Talk
 from gate.agents.child import Child
+from gate.agents.mocks import Desk, keep_calls
 from gate.core.errors import FaultKind, TrialError
 from gate.core.text import as_text, clip
 from gate.core.transcript import Reply
@@ -42,6 +43,7 @@ class Workers:
     async def converse(self, conversation: Conversation) -> AsyncIterator[Talk]:
         child = self._idle.pop() if self._idle else await self._spawn()
         in_step = True  # false while an answer is owed: such a process is never used again
+        desk = Desk(conversation)
 
         async def talk(message: Message) -> Reply:
             nonlocal child, in_step
@@ -53,7 +55,8 @@ class Workers:
                 child, used = await self._spawn(), False
             try:
                 await send(child, request)
-                data = await receive(child)
+                while "mock" in (data := await receive(child)) and "reply" not in data:
+                    await send(child, desk.ask(data["mock"]))
             except Ended as ended:
                 if not used or ended.code != 0:
                     raise
@@ -63,11 +66,13 @@ class Workers:
             self._answered.add(child)
             if "reply" not in data and data.get("error"):
                 raise TrialError(FaultKind.CRASHED, f"the agent raised {clip(as_text(data['error']), 2000)}")
-            return plain.read_reply(data, conversation.meter)
+            return desk.settle(plain.read_reply(data, conversation.meter))
 
         try:
             yield talk
+            desk.finish()
         finally:
+            keep_calls(conversation, desk.asked)
             if in_step:
                 self._idle.append(child)
             else:

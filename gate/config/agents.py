@@ -3,10 +3,11 @@
 import json
 import re
 import shlex
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from gate.config.tree import typed
 from gate.config.validation import Data, DataMap, Model, Positive, Text
 
 PORT = "{{port}}"
@@ -89,6 +90,31 @@ class ServedSettings(AgentSettings):
         raise NotImplementedError
 
 
+class MockServer(Model):
+    """Where gate serves the mocks to an agent that asks for them."""
+
+    host: Text = Field("127.0.0.1", description="The interface to listen on.")
+    port: Annotated[int, Field(ge=1, le=65535)] | None = Field(None, description="Default: a free one.")
+    url: Url | None = Field(None, description="How the agent reaches that port. Default: http://HOST:PORT.")
+
+    @model_validator(mode="after")
+    def _reachable(self) -> Self:
+        if self.url and not self.port:
+            raise ValueError('"url" needs a fixed port to lead to; add "port"')
+        if not self.url and (self.host == "0.0.0.0" or ":" in self.host):
+            raise ValueError(f'the agent cannot call {self.host}; add "url" and "port"')
+        return self
+
+
+def _switch(value: Any) -> Any:
+    if isinstance(value, list):
+        raise ValueError("the rules belong under a `mocks` at the top of the file; here write `mocks: true`")
+    return {} if typed(value) is True else None if typed(value) is False else value
+
+
+ServedMocks = Annotated[MockServer | None, BeforeValidator(_switch)]
+
+
 class ResponsePaths(Model):
     reply: JsonPath = "$.reply"
     tool_calls: JsonPath | None = None
@@ -107,6 +133,7 @@ class HttpSettings(ServedSettings):
     response: Annotated[
         ResponsePaths | None, BeforeValidator(lambda value: {"reply": value} if isinstance(value, str) else value)
     ] = None
+    mocks: ServedMocks = Field(None, description="True where the agent asks gate for mocks over HTTP.")
 
     @property
     def address(self) -> str:

@@ -16,6 +16,15 @@ from gate.llm.prices import Prices
 from gate.scoring.scorer import needs
 
 _THINGS = {"tools": "tool calls", "intent": "intents", "events": "events"}
+_RASA_ACTIONS = "add `actions: {port: 5055}` to the agent, and point the bot's action_endpoint there (docs/rasa.md)"
+_RASA_TRACKER = "remove `tracker: false`, and start Rasa with --enable-api"
+_REMEDIES = {
+    "http": {
+        "mocks": "have it ask gate for them and add `mocks: true` to it (docs/mocks.md), or remove them",
+        "shows": "give its JSONPath under `response`",
+    },
+    "rasa": {"mocks": _RASA_ACTIONS, "stubs": _RASA_ACTIONS, "fixtures": _RASA_TRACKER, "shows": _RASA_TRACKER},
+}
 
 
 def problems(cases: Sequence[Case], agent: AgentSettings, config: Config, yardstick: Config) -> list[Problem]:
@@ -75,18 +84,16 @@ def _lacking(case: Case, agent: AgentSettings, able: Abilities, yardstick: Confi
             yield f"has {fewest} things to say in {most} turns at most", f"add `limits: {{max_turns: {fewest}}}`", 0
         elif read_script(case.script).steps == () and not case.turns:
             yield "has a script in which the user says nothing", 'add a step such as: Say "Hello"', 0
+    remedies = _REMEDIES.get(agent.type, {})
     if (case.mocks or case.mock_all) and not able.mocks:
-        yield f"has mocks, which this {agent.type} agent cannot apply", "remove them, or see docs/mocks.md", 0
+        remedy = remedies.get("mocks", "remove them, or see docs/mocks.md")
+        yield f"has mocks, which this {agent.type} agent cannot apply", remedy, 0
     for part in case.setup.keys() - able.setup:
-        yield f"has {part}, which this {agent.type} agent cannot apply", "remove them, or use a rasa agent", 0
+        remedy = remedies.get(part, "remove them, or use a rasa agent")
+        yield f"has {part}, which this {agent.type} agent cannot apply", remedy, 0
     for _, check in case.all_checks():
         if (needed := needs(check)) and needed not in able.shows:
-            remedy = "give its JSONPath under `response`" if agent.type == "http" else "use an agent that does"
-            if check.kind == "grounded":
-                remedy = "give the check its source, as `grounded: TEXT`"
-            yield (
-                f"checks {check.kind}, but this {agent.type} agent does not show {_THINGS[needed]}",
-                remedy,
-                check.line,
-            )
+            cause = f"checks {check.kind}, but this {agent.type} agent does not show {_THINGS[needed]}"
+            remedy = remedies.get("shows", "use an agent that does")
+            yield cause, "give the check its source" if check.kind == "grounded" else remedy, check.line
             return

@@ -21,7 +21,7 @@ _LIKE_REFERENCE = (
     "The wording may differ; facts and numbers may not."
 )
 _RELEVANT = "{reply} addresses what the user asked, and stays on that subject."
-_GROUNDED = "{reply} says only what {source}. Any added fact, opinion or personal claim scores 0."
+_GROUNDED = "{reply} says only what {source}, courtesies aside. Any added fact, opinion or personal claim scores 0."
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,6 +30,10 @@ class Judge(Protocol):
 
 def needs(check: Check) -> str | None:
     """What an agent must show for this check to be evaluated."""
+    if event_checks.text_suffices(check):
+        return None
+    if check.kind == "bot":  # one that looks at the session's opening
+        return "events"
     if check.kind == "grounded" and not (check.value or {}).get("source"):
         return "tools"
     if check.kind in JUDGED_CHECKS:
@@ -53,6 +57,7 @@ async def score_trial(trial: Trial, case: Case, judge: Judge | None, threshold: 
             found = CHECKS[check.kind].run(check, scopes[turn])
         found.turn, found.line, found.key = turn, check.line, digest([turn, check.kind, check.value])[:8]
         trial.checks.append(found)
+    event_checks.note_knock_ons(case, trial.checks)
 
     held = [found.outcome is Outcome.PASSED for found in trial.checks if found.outcome is not Outcome.ERROR]
     unknown = next((found for found in trial.checks if found.outcome is Outcome.ERROR), None)

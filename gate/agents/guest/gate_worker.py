@@ -9,6 +9,7 @@ import importlib
 import json
 import os
 import sys
+import threading
 from collections.abc import Awaitable
 from typing import Any, Callable  # noqa: UP035
 
@@ -55,6 +56,14 @@ def as_json(value: Any) -> Any:
     return vars(value) if hasattr(value, "__dataclass_fields__") and hasattr(value, "__dict__") else str(value)
 
 
+class Request(dict):  # type: ignore[type-arg]
+    """The plain protocol's request. `mock` is a method and no key, so that the request stays plain JSON."""
+
+    def mock(self, name: str, arguments: Any = None) -> Any:
+        """Gives {"mocked": False}, or {"mocked": True} with a "result" or an "error"."""
+        return worker.ask({"mock": {"name": name, "arguments": arguments}})
+
+
 class Worker:
     def __init__(self) -> None:
         # The protocol moves to descriptors of its own, so that the agent may print and read as it likes.
@@ -63,6 +72,15 @@ class Worker:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         self.loop: Any = None
+        self.asking = threading.Lock()  # tools may run in several threads
+        self.in_turn = False
+
+    def ask(self, question: Any) -> Any:
+        with self.asking:
+            if not self.in_turn:
+                raise RuntimeError("a mock can be asked for only until the function has replied")
+            self.send(question)
+            return json.loads(self.requests.readline())
 
     def send(self, data: Any) -> None:
         text = json.dumps(data, default=as_json, ensure_ascii=False)
@@ -70,13 +88,18 @@ class Worker:
         self.replies.flush()
 
     def answer(self, function: Callable[..., Any], request: dict[str, Any]) -> Any:
-        result = function(request)
-        if isinstance(result, Awaitable):
-            import asyncio
+        self.in_turn = True
+        try:
+            result = function(Request(request))
+            if isinstance(result, Awaitable):
+                import asyncio
 
-            self.loop = self.loop or asyncio.new_event_loop()  # one loop, as clients made at import outlive a call
-            asyncio.set_event_loop(self.loop)
-            result = self.loop.run_until_complete(result)
+                self.loop = self.loop or asyncio.new_event_loop()  # one loop, as clients made at import outlive a call
+                asyncio.set_event_loop(self.loop)
+                result = self.loop.run_until_complete(result)
+        finally:
+            with self.asking:
+                self.in_turn = False
         return result if isinstance(result, dict) else {"reply": result}
 
     def serve(self, reference: str, root: str) -> None:
@@ -99,4 +122,5 @@ if __name__ == "__main__":
     import signal
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # lets the agent's exit handlers flush its own traces
-    Worker().serve(sys.argv[1], sys.argv[2])
+    worker = Worker()
+    worker.serve(sys.argv[1], sys.argv[2])
