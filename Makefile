@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint test-live test-rasa test-action bench bench-verdict faults lock
+.PHONY: demo test lint test-live test-rasa test-action bench bench-verdict bench-langfuse faults lock
 
 demo: .venv/.installed
 	$(BIN)/gate demo
@@ -31,6 +31,9 @@ bench: .venv/.installed-dev
 
 bench-verdict: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.verdict $(ARGS)
+
+bench-langfuse: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.langfuse_delivery $(ARGS)
 
 faults: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.faults $(ARGS)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from gate.cases import event_checks, judged_checks
+from gate.cases import event_checks, goals, judged_checks
 from gate.cases.source import Source
 from gate.config.tree import is_null, locate
 from gate.config.validation import DataMap, Many, Model, Path, Positive, Text, validate_as
@@ -52,6 +52,7 @@ KINDS: dict[str, Any] = {
     "tool_order": Tools,
     "max_latency_ms": Positive,
     **event_checks.KINDS,
+    **goals.KINDS,
     **judged_checks.KINDS,
 }
 """For each kind, the pydantic type that takes what people write and gives the normal form as JSON-like data."""

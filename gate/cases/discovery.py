@@ -54,7 +54,7 @@ def project_cases(config: Config, root: Path, folder: Path | None = None, extra:
 def reading_of(files: Sequence[Path], config: Config | None, root: Path, folder: Path) -> Reading:
     if config is None:
         return Reading(folder, root, files=list(files))
-    env = {name: config.env[name] for name in config.settings.rasa.env if name in config.env}
+    env = {name: config.env.get(name, "") for name in config.settings.rasa.env}
     return Reading(folder, root, env, [file for file in files if not config.owns(file, folder)])
 
 

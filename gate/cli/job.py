@@ -36,10 +36,15 @@ def run_job(request: Request, *, resume: bool = False, estimate: bool = False, v
             github.adjust(request)
             setup = prepare(stack.enter_context(open_project(request, here.env, here.redactor)), request)
             plan = setup.plan
+            if setup.load_cases:
+                from gate.cli.load import check_load_test
+
+                check_load_test(setup)
             show_start(here.out, plan.run)
             announce(setup, asked=estimate)
             if estimate:
                 return 0
+            langfuse.check(setup)
             folder = request.out or store.runs_folder(request.config.parent) / plan.run.id
             if not (request.context.pull_request or request.shard or setup.project.base):
                 previous = store.previous_run(request.config.parent, plan.run.name, request.target)
@@ -61,7 +66,7 @@ def run_job(request: Request, *, resume: bool = False, estimate: bool = False, v
             return _give_up(request, str(error), keep_folder=resume)
         run = conclude(plan, sitting.tally, ending)
         run.previous = compare(run, previous) if previous else None
-        if setup.load_cases and setup.project.config.settings.load.in_run and not (ending.signal or ending.stopped):
+        if setup.load_cases and not (ending.signal or ending.stopped):
             from gate.cli.load import add_load_test
 
             add_load_test(run, setup, folder, ending)

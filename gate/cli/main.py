@@ -37,6 +37,7 @@ COMMANDS = {
     "export xlsx": ("export:export_xlsx", "Write cases or a run's results as a workbook."),
     "export langfuse": ("langfuse_commands:export_langfuse", "Send a stored run to Langfuse."),
     "calibrate": ("calibrate:calibrate", "Measure the judge against labelled transcripts."),
+    "action": ("action:action", "Run as the GitHub Action, with its inputs in the environment."),
 }
 _GROUPS = {
     "gate": "Stops a pull request from making a conversational agent worse.",

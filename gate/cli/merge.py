@@ -11,12 +11,13 @@ from gate.cli import github, langfuse, options
 from gate.cli.job import finish, play
 from gate.cli.shell import shell
 from gate.config.loader import find_config
-from gate.core.errors import refuse
+from gate.core.errors import InputError, refuse
 from gate.reports.terminal import show_start
 from gate.runs import merge as shards
 from gate.runs import sitting as sittings
 from gate.runs import store
 from gate.runs.conclusion import Ending, conclude
+from gate.runs.request import Request
 from gate.verdict.referee import Referee
 
 
@@ -28,6 +29,14 @@ def merge(
     report_only: options.ReportOnly = False,
 ) -> None:
     """Join the shards of a run into one verdict. Any further trials are played from this checkout."""
+    try:
+        raise Exit(_merge(folders, out, config, verbose=verbose, report_only=report_only))
+    except InputError as error:
+        github.refused(Request(config=(config or Path("gate.yaml")).resolve()), error)
+        raise
+
+
+def _merge(folders: list[Path], out: Path | None, config: Path | None, *, verbose: bool, report_only: bool) -> int:
     here = shell()
     found = shards.shard_folders([folder.resolve() for folder in folders], out and out.resolve())
     plan = shards.joined_plan(found)
@@ -44,9 +53,13 @@ def merge(
     with contextlib.ExitStack() as stack:
         sitting = stack.enter_context(sittings.begin(plan, folder, path and path.parent, here.redactor))
         ending = Ending("; ".join(shards.copy_trials(found, sitting)) or None)
-        exporter = None
+        exporter = langfuse.open_for_merge(plan, path, found, sitting)
         if not ending.stopped and Referee(plan.subjects, sitting.tally.ledger, plan.rules).review().orders:
             setup = stack.enter_context(shards.reopen(plan, path, folder, here.env, here.redactor))
-            exporter = langfuse.open_exporter(setup, sitting)
             ending = play(setup, sitting, exporter)
-        raise Exit(finish(conclude(plan, sitting.tally, ending), sitting, ending, exporter, verbose=verbose))
+        run = conclude(plan, sitting.tally, ending)
+        if any((shard / "load.json").exists() for shard in found):
+            from gate.cli.load import join_load_test
+
+            join_load_test(run, found, folder)
+        return finish(run, sitting, ending, exporter, verbose=verbose)

@@ -1,13 +1,12 @@
 """The keys of gate.yaml."""
 
-import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from gate.config.agents import AgentSettings, Command, CommandSettings, HttpSettings, OpenAISettings, PythonSettings
 from gate.config.history import CoverageSettings, ScorecardSettings
-from gate.config.langfuse import LangfuseSettings
+from gate.config.langfuse import LangfuseSettings, Pattern
 from gate.config.load import LoadSettings
 from gate.config.models import Price, PromptSettings
 from gate.config.rasa import RasaFiles, RasaSettings
@@ -24,14 +23,6 @@ AGENT_TYPES: dict[str, type[AgentSettings]] = {
     "rasa": RasaSettings,
     "watsonx": WatsonxSettings,
 }
-
-
-def _pattern(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"this is not a regular expression ({error}); correct it") from error
-    return pattern
 
 
 def _glob(glob: str) -> str:
@@ -125,7 +116,7 @@ class Settings(Model):
     policy: Policy = Field(default_factory=lambda: Policy())
     limits: Limits = Field(default_factory=lambda: Limits())
     prices: dict[str, Price] = Field(default_factory=dict)
-    mask: Many[Annotated[Text, AfterValidator(_pattern)]] = Field([], description="Patterns to hide in every output.")
+    mask: Many[Pattern] = Field([], description="Patterns to hide in every output.")
     langfuse: LangfuseSettings = Field(default_factory=LangfuseSettings)
     load: LoadSettings = Field(default_factory=LoadSettings)
     rasa: RasaFiles = Field(default_factory=RasaFiles)

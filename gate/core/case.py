@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from gate.core.codec import digest
+from gate.core.errors import Problem
 
 JUDGED_CHECKS = frozenset(
     {"semantic", "relevant", "grounded", "generative_response_is_relevant", "generative_response_is_grounded"}
@@ -96,6 +97,7 @@ class Case:
     rubric: Rubric | None = None
     setup: dict[str, Any] = field(default_factory=dict)  # what only one adapter can apply, such as Rasa's fixtures
     load: LoadShape | None = None
+    unset: tuple[Problem, ...] = ()  # variables that must be set before it is played
 
     def all_checks(self) -> Iterator[tuple[int | None, Check]]:
         """Each check with the index of its turn, or None for one over the whole conversation."""

@@ -71,6 +71,7 @@ class TrialRef:
     score: float | None = None
     offset: int | None = None
     trace_id: str = field(default="", metadata=OURS)
+    seconds: float = 0.0
 
 
 @dataclass(slots=True, kw_only=True)
@@ -214,6 +215,7 @@ class Run:
     selection: str = ""  # which cases ran and why, as a sentence
     baseline: str = field(default="none", metadata=OURS)  # live, base_commit, recorded or none
     baseline_note: str = ""
+    load: str = ""  # the load test in a sentence, where one was played
     repeat: int = 1
     shard: tuple[int, int] | None = None
     target: str | None = None

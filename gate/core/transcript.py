@@ -79,4 +79,4 @@ class Transcript:
 
     @property
     def shows_events(self) -> bool:
-        return any(reply.events is not None for reply in self.replies())
+        return bool(self.opening_events) or any(reply.events is not None for reply in self.replies())

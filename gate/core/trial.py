@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 from gate.core.codec import OURS
 from gate.core.errors import Fault
@@ -41,6 +42,7 @@ class CheckResult:
     key: str = field(default="", metadata=OURS)
     line: int = 0
     diff: bool = False  # `expected` and `actual` are alike enough to be shown as a diff of lines
+    wanted: Any = None  # the check's value, kept where it failed
 
 
 @dataclass(slots=True)

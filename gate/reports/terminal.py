@@ -12,6 +12,7 @@ from gate.core.transcript import Transcript
 from gate.core.trial import CheckResult, Judgement, Outcome, ReadTrial, Side, Trial
 from gate.reports import wording
 from gate.reports.console import Console, Piece
+from gate.reports.diagnosis import diagnose
 
 _ALL_LISTED = 60  # in a larger run, cases that simply passed are counted and not listed
 _MOST_LISTED = 100
@@ -112,6 +113,9 @@ def _explain(console: Console, run: Run, case: CaseResult, read: ReadTrial, verb
     if trial.judgement:
         _show_judgement(console, trial.judgement, "    ", reasons=True)
     if case.why:
+        before = case.example(Side.BASELINE)
+        if found := diagnose(trial, read(before.offset) if before and before.offset is not None else None, run.tools):
+            console.line((f"    {found.family}: ", "yellow"), one_line(found.advice, 400))
         if url := run.trace_url(case):
             console.line(("    trace: ", "dim"), url)
         console.line(("    replay: ", "dim"), wording.replay(run, case))

@@ -40,7 +40,7 @@ class Setup:
     baseline: Baseline
     cases: dict[str, Case]  # selected, and of this shard
     old_cases: dict[str, Case]  # the base commit's version of each weakened case that can be played
-    load_cases: list[Case]  # selected, and left to a load test
+    load_cases: list[Case]  # for the load test that `load.in_run` asks for
     plan: Plan
 
 
@@ -48,10 +48,9 @@ def prepare(project: Project, request: Request, *, every_shard: bool = False) ->
     config = project.config
     cases = project_cases(config, project.root, extra=paths_among(request.words, config.folder)).require()
     picked = pick(cases, request.words, request.tags, config.folder)
-    yardstick = config if request.accept else project.base_config or config
-    policy = yardstick.settings.policy.tightened(request.tighten)
-    if yardstick.judge is None:  # the change brings the first judge, so there is no yardstick to move
-        yardstick = config
+    binding = config if request.accept else project.base_config or config
+    policy = binding.settings.policy.tightened(request.tighten)
+    yardstick = binding if binding.judge else config  # a change that brings the first judge moves no yardstick
 
     base_cases = _base_cases(project, cases)
     pairing = pair(base_cases, cases)
@@ -60,10 +59,11 @@ def prepare(project: Project, request: Request, *, every_shard: bool = False) ->
     floors_apply = len(selected) == len(picked.cases)
     load_cases = [case for case in selected if case.load and case.id not in picked.named]
     selected = [case for case in selected if not case.load or case.id in picked.named]
-    if load_cases and not config.settings.load.in_run:
+    if load_cases and not any(side.settings.load.in_run for side in (config, binding)):
         if all(case.load for case in picked.cases) and not selected:
             raise refuse("every case is a load case", "play them with `gate load`, or set `load.in_run: true`")
         selection += f", but for {count(len(load_cases), 'load case')}"
+        load_cases = []
 
     needed = config.agent(request.target)
     draft = needed.require() if selected else needed.value

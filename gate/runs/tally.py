@@ -31,7 +31,9 @@ class Tally:
             return
         self.trials += 1
         self.ledger[trial.case_id].side(trial.side)[trial.index] = Seen.of(trial)
-        self.refs[trial.case_id, trial.side, trial.index] = TrialRef(trial.outcome, trial.score, offset, trial.trace_id)
+        self.refs[trial.case_id, trial.side, trial.index] = TrialRef(
+            trial.outcome, trial.score, offset, trial.trace_id, round(trial.ended - trial.started, 3)
+        )
         if why:
             self.whys[offset] = why
         if trial.side is Side.DRAFT and trial.purpose is Purpose.FIRST:

@@ -40,4 +40,4 @@ def result(check: Check, failure: str | None, expected: str, actual: str, *, dif
     """A check that held where `failure` is None. One that held does not repeat the transcript."""
     if failure is None:
         return CheckResult(check.kind, Outcome.PASSED, expected=expected)
-    return CheckResult(check.kind, Outcome.FAILED, failure, expected, actual, diff=diff)
+    return CheckResult(check.kind, Outcome.FAILED, failure, expected, actual, diff=diff, wanted=check.value)

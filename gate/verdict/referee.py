@@ -1,6 +1,6 @@
 """From the trials so far: which to play next, and what has become of each case.
 
-The answer depends on the trials alone, so a resumed run and a merge of shards reach the verdict that one run would have.
+It goes by the trials alone, so a resumed run and a merge of shards reach the verdict that one run would have.
 """
 
 from collections import Counter
