@@ -147,7 +147,7 @@ def _load_job(request: Request, flags: dict[str, Any]) -> int:
             plan: LoadPlan | CannotTell = _plan(project, request, choose_cases(picked, request), flags)
         except CannotTell as error:  # reported like any other, so that no earlier green report is left standing
             plan = error
-        stack.enter_context(store.claim(folder))
+        stack.enter_context(store.claim(folder, home))
         store.clear(folder)
         journal = stack.enter_context(Journal(folder, write=True))
         if isinstance(plan, CannotTell):
@@ -160,6 +160,7 @@ def _load_job(request: Request, flags: dict[str, Any]) -> int:
             run.seconds = round(time.time() - run.started, 3)
             _adopt(run, result, folder)
             run = here.redactor.value(run)
+            store.save_run(folder, run)
             write_reports(folder, run, journal.read)
             show_run(here.out, run, journal.read, folder)
     return 128 + ending.signal if ending.signal else run.exit_code

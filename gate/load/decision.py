@@ -111,9 +111,10 @@ class _Ruling:
     def caveats(self) -> None:
         test, workload = self._test, self._test.workload
         if test.strain.bottleneck:
+            own = f"{test.strain.cpu:.0%} of a core, and a lag of {millis(test.strain.lag_ms)}"
             self._warn(
-                f"gate itself was a bottleneck ({test.strain.cpu:.0%} of a core, and up to {millis(test.strain.lag_ms)}"
-                " behind), so the times overstate the agent's; lower the load, or use a machine that is less busy"
+                f"gate itself was a bottleneck ({own}), so the times overstate the agent's;"
+                " lower the load, or use a machine that is less busy"
             )
         if workload.rate and test.most_at_once >= workload.users:
             self._warn(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from html import escape
 
 _WIDTH, _HEIGHT = 400, 200
-_LEFT, _RIGHT, _TOP, _BOTTOM = 48, 14, 10, 24
+_LEFT, _RIGHT, _TOP, _BOTTOM = 48, 20, 10, 24
 _MOST_DOTS = 20
 
 

@@ -68,7 +68,7 @@ def _test(test: LoadTest, p95_limit: float | None) -> str:
         parts.append(_paragraph(f"{held} {test.failed_check_example}", bad=bool(test.failed_checks)))
     parts += [_paragraph(load_wording.slowdown_text(found), bad=found.state == "confirmed") for found in test.slowdowns]
     strain = test.strain
-    own = f"gate used {strain.cpu:.0%} of a core, and its timers ran up to {millis(strain.lag_ms)} late"
+    own = f"gate used {strain.cpu:.0%} of a core, and its own lag was {millis(strain.lag_ms)} at the p95"
     parts.append(
         _paragraph(own + (": these times overstate the agent's." if strain.bottleneck else "."), bad=strain.bottleneck)
     )

@@ -1,6 +1,6 @@
 from tests.support.server import unused_url
 
-RUSH = {"name": "rush", "load": {"users": 2, "requests": 2}, "turns": [{"user": "hi"}]}
+RUSH = {"name": "rush", "load": {"users": 4, "requests": 1}, "turns": [{"user": "hi"}]}
 HELLO = {"name": "hello", "turns": [{"user": "hi", "expect": {"contains": "ok"}}]}
 
 
@@ -50,7 +50,7 @@ def test_the_baseline_is_loaded_only_for_a_margin_and_must_then_answer(project, 
 def test_a_run_holds_load_cases_to_the_limits_of_the_base_commit(project, load):
     files = {"agent.py": agent(0), "cases/rush.yaml": RUSH, "cases/hello.yaml": HELLO}
     project.commit({"gate.yaml": config(in_run=True, max_p95_ms=50), **files})
-    project.pull_request({"gate.yaml": config(in_run=True, max_p95_ms=60_000), "agent.py": agent(0.6)})
+    project.pull_request({"gate.yaml": config(in_run=True, max_p95_ms=60_000), "agent.py": agent(2)})
     result = load("--base", "main", command="run")
 
     assert result.code == 1, result
@@ -60,7 +60,7 @@ def test_a_run_holds_load_cases_to_the_limits_of_the_base_commit(project, load):
 
 
 def test_one_shard_plays_the_load_test_and_the_merged_run_keeps_it(project, load):
-    files = {"agent.py": agent(0.6), "cases/rush.yaml": RUSH, "cases/hello.yaml": {"cases": [HELLO, HELLO]}}
+    files = {"agent.py": agent(2), "cases/rush.yaml": RUSH, "cases/hello.yaml": {"cases": [HELLO, HELLO]}}
     project.commit({"gate.yaml": config(in_run=True, max_p95_ms=50), **files})
     first, second = (load("--shard", f"{number}/2", command="run") for number in (1, 2))
     merged = load(second.folder, first.folder, command="merge")
