@@ -25,7 +25,7 @@ def read(text: str, file: str) -> Table | None:
     separators = named[1] if named and named[1] != '"' else _SEPARATORS
     scores = {separator: _known_columns(text[: start + _SAMPLE], start, separator) for separator in separators}
     separator = max(scores, key=scores.__getitem__)
-    return Table(_rows(text, start, separator, file)) if scores[separator][0] else None
+    return Table(list(_rows(text, start, separator, file))) if scores[separator][0] else None
 
 
 def _known_columns(text: str, start: int, separator: str) -> tuple[int, int]:

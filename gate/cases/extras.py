@@ -6,7 +6,6 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, model_validator
 
-from gate.cases import goals
 from gate.cases.checks import KINDS, regex_problem
 from gate.cases.native import NativeLimits
 from gate.cases.table import BadCell
@@ -17,7 +16,6 @@ from gate.core.errors import InputError
 from gate.core.text import did_you_mean, one_line
 
 M = TypeVar("M", bound=Model)
-_KINDS = KINDS | goals.KINDS
 
 
 class _Criterion(Model):
@@ -109,10 +107,10 @@ def _checks(blocks: list[dict[str, Any]], line: int) -> tuple[Check, ...]:
     checks = []
     for block in blocks:
         for kind in block:
-            if kind not in _KINDS:
-                raise BadCell(f'unknown check "{one_line(kind, 60)}"', did_you_mean(kind[:60], _KINDS))
+            if kind not in KINDS:
+                raise BadCell(f'unknown check "{one_line(kind, 60)}"', did_you_mean(kind[:60], KINDS))
             try:
-                value = validate_as(_KINDS[kind], block, "", [kind])
+                value = validate_as(KINDS[kind], block, "", [kind])
             except InputError as error:
                 raise BadCell(error.problems[0].cause, error.problems[0].remedy) from error
             if cause := kind == "regex" and next(filter(None, map(regex_problem, value)), None):

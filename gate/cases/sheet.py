@@ -33,29 +33,26 @@ def read(tables: Sequence[Table], source: Source) -> list[Case]:
                 sheets.append(sheet)
         except InputError as error:
             problems += error.problems
+    if sum(len(sheet.rows) for sheet in sheets) > MAX_CASES:
+        raise refuse(f"passes the limit of {MAX_CASES:,} cases", "list fewer", source.shown)
     for sheet in sheets:
         tags = (sheet.table.name,) if sheet.table.name and len(sheets) > 1 else ()
-        try:
-            for row in itertools.takewhile(lambda _: len(problems) < _MOST_PROBLEMS, sheet.rows):
-                try:
-                    if cells := sheet.cells(row):
-                        cases.append(read_row(cells, source.file, row.line, tags))
-                except BadCell as error:
-                    problems.append(sheet.table.problem(source.shown, row, error.cause, error.remedy))
-        except InputError as error:
-            problems[:0] = error.problems
+        for row in itertools.takewhile(lambda _: len(problems) < _MOST_PROBLEMS, sheet.rows):
+            try:
+                if cells := sheet.cells(row):
+                    cases.append(read_row(cells, source.file, row.line, tags))
+            except BadCell as error:
+                problems.append(sheet.table.problem(source.shown, row, error.cause, error.remedy))
     raise_any(problems)
     if not sheets:
         raise refuse(*NO_HEADER, source.shown, 1)
     if not cases:
         raise refuse("holds no case", "add a row under the header, or delete the file", source.shown, 1)
-    if len(cases) > MAX_CASES:
-        raise refuse(f"passes the limit of {MAX_CASES:,} cases", "list fewer", source.shown)
     return cases
 
 
 class _Sheet:
-    def __init__(self, table: Table, header: Row, rows: Iterator[Row]) -> None:
+    def __init__(self, table: Table, header: Row, rows: Sequence[Row]) -> None:
         self.table = table
         self.rows = rows
         self._header = header
@@ -95,8 +92,7 @@ def _columns(row: Row) -> dict[int, str]:
 
 
 def _open(table: Table, file: str) -> _Sheet | None:
-    rows = iter(table.rows)
-    top = list(itertools.islice(rows, HEADER_WITHIN))
+    top = table.rows[:HEADER_WITHIN]
     for position, row in enumerate(top):
         found = _columns(row)
         names = set(found.values())
@@ -109,7 +105,7 @@ def _open(table: Table, file: str) -> _Sheet | None:
         )
         if (names & columns.CONVERSATION and names & _TESTS and names != {"gate"}) or turns_alone or marked:
             raise_any(_misspelt(table, row, file))
-            return _Sheet(table, row, itertools.chain(below, rows))
+            return _Sheet(table, row, table.rows[position + 1 :])
     if top:
         _refuse_half_header(table, next((row for row in top if len(row.cells) > 1), top[0]), file)
     return None

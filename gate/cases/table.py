@@ -1,7 +1,6 @@
 """A sheet as rows of text, whichever kind of file it came from."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gate.core.errors import InputError, Problem, refuse
@@ -41,7 +40,7 @@ class Row:
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    rows: Iterable[Row]  # empty rows are left out
+    rows: list[Row]  # empty rows are left out
     name: str | None = None  # None for a text file
 
     def problem(self, file: str, row: Row, cause: str, remedy: str) -> Problem:
