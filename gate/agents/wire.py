@@ -1,24 +1,27 @@
-"""HTTP for the adapters of served agents: a client for each conversation, bounded bodies, server-sent events."""
+"""HTTP for the adapters of served agents: connections for each conversation, bounded bodies, server-sent events."""
 
+import base64
 import contextlib
 import json
 import re
 import ssl
+import urllib.request
 from collections.abc import AsyncIterator, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Self
-from urllib.parse import urlsplit
 
 import httpx
 
 from gate import __version__
+from gate.agents.connection import Connection, trust
 from gate.agents.plain import parse_json, too_large
 from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.statuses import error_for_status
 
 MAX_STREAM_BYTES = 20 * MAX_REPLY_BYTES  # the framing of a stream outweighs its text
+_HEADERS = {"user-agent": f"agent-gate/{__version__}", "content-type": "application/json", "accept": "*/*"}
 _LINE_END = re.compile(rb"\r\n|\n|\r(?!\Z)")
 
 
@@ -84,24 +87,31 @@ class Answer:
 
 
 class Line:
-    """One conversation's connection. It keeps that conversation's cookies and no other's."""
+    """One conversation's connections. It keeps that conversation's cookies and no other's."""
 
-    def __init__(self, client: httpx.AsyncClient) -> None:
-        self._client = client
+    def __init__(self) -> None:
+        self._transports: dict[tuple[str, bytes], httpx.AsyncBaseTransport] = {}
+        self._cookies: httpx.Cookies | None = None
 
     @contextlib.asynccontextmanager
     async def request(
         self, method: str, url: str, body: Any = None, headers: Mapping[str, str] | None = None
     ) -> AsyncIterator[Answer]:
         """Send `body` as JSON, or as it is where it is bytes. Every failure becomes a TrialError."""
-        content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         try:
-            sent = {name.encode(): value.strip().encode(errors="replace") for name, value in (headers or {}).items()}
-            async with self._client.stream(method, url, content=content, headers=sent) as response:
+            request = self._build(method, url, body, headers or {})
+            response = await self._transport(request.url).handle_async_request(request)
+            try:
+                response.request = request
+                if "set-cookie" in response.headers:
+                    self._cookies = self._cookies or httpx.Cookies()
+                    self._cookies.extract_cookies(response)
                 if not response.is_success:
                     start = await anext(response.aiter_bytes(4000), b"")
                     raise error_for_status(response.status_code, start.decode(errors="replace"), response.headers)
                 yield Answer(response)
+            finally:
+                await response.aclose()
         except (httpx.ConnectError, httpx.ProxyError) as error:
             message = f"cannot connect to {origin(url)} ({error}); check that the agent is running there"
             raise TrialError(FaultKind.UNREACHABLE, message) from error
@@ -112,41 +122,59 @@ class Line:
             message = f"the connection to {origin(url)} was lost ({str(error) or type(error).__name__})"
             raise TrialError(FaultKind.UNAVAILABLE, message) from error
 
+    def forget(self) -> None:
+        self._cookies = None
+
+    async def close(self) -> None:
+        for transport in self._transports.values():
+            await transport.aclose()
+
+    def _build(self, method: str, url: str, body: Any, headers: Mapping[str, str]) -> httpx.Request:
+        address = _parsed(url)
+        sent = _HEADERS | {name.lower(): value.strip() for name, value in headers.items()}
+        if address.userinfo:
+            login = base64.b64encode(f"{address.username}:{address.password}".encode()).decode()
+            sent.setdefault("authorization", f"Basic {login}")
+        content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        raw = [(name.encode(), value.encode(errors="replace")) for name, value in sent.items()]
+        return httpx.Request(method, address, content=content, headers=raw, cookies=self._cookies)
+
+    def _transport(self, url: httpx.URL) -> httpx.AsyncBaseTransport:
+        key = (url.scheme, url.netloc)
+        if key not in self._transports:
+            try:
+                proxy = _proxy(url.scheme, url.host)
+                self._transports[key] = httpx.AsyncHTTPTransport(trust(), proxy=proxy) if proxy else Connection()
+            except (ValueError, ImportError) as error:
+                raise httpx.ProxyError("the proxy in the environment is not an HTTP one") from error
+        return self._transports[key]
+
 
 class Wire:
-    """Lends clients. One shared client costs ten times the CPU at 64 requests at once, as its pool scans itself."""
+    """Lends lines. One shared client would cost ten times the CPU at 64 requests at once, as its pool scans itself."""
 
-    def __init__(self, url: str) -> None:
-        self._url = url
-        self._idle: list[httpx.AsyncClient] = []
-        self._all: list[httpx.AsyncClient] = []
+    def __init__(self, url: str = "") -> None:
+        self._idle: list[Line] = []
+        self._all: list[Line] = []
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for client in self._all:
-            await client.aclose()
+        for line in self._all:
+            await line.close()
 
     @contextlib.contextmanager
     def line(self) -> Iterator[Line]:
-        client = self._idle.pop() if self._idle else self._new_client()
+        if not self._idle:
+            self._idle.append(Line())
+            self._all.append(self._idle[0])
+        line = self._idle.pop()
         try:
-            yield Line(client)
+            yield line
         finally:
-            client.cookies.clear()
-            self._idle.append(client)
-
-    def _new_client(self) -> httpx.AsyncClient:
-        local = self._url.startswith("http://") and _host(self._url) in ("localhost", "127.0.0.1", "::1")
-        client = httpx.AsyncClient(
-            headers={"user-agent": f"agent-gate/{__version__}", "content-type": "application/json"},
-            verify=_trust(local),
-            trust_env=not local,  # a proxy cannot reach our loopback
-            timeout=None,  # the player bounds the whole reply, which also catches a drip
-        )
-        self._all.append(client)
-        return client
+            line.forget()
+            self._idle.append(line)
 
 
 def origin(url: str) -> str:
@@ -155,14 +183,16 @@ def origin(url: str) -> str:
     return f"{scheme}://{re.split('[/?#]', rest)[0].rpartition('@')[2]}"
 
 
-def _host(url: str) -> str | None:
-    try:
-        return urlsplit(url).hostname
-    except ValueError:
-        return None
+@lru_cache(maxsize=64)
+def _parsed(url: str) -> httpx.URL:
+    return httpx.URL(url)
 
 
 @cache
-def _trust(local: bool) -> ssl.SSLContext:
-    # Loading the certificates is slow, and plain loopback has no use for them: its context trusts nobody.
-    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else httpx.create_ssl_context()
+def _proxy(scheme: str, host: str) -> str | None:
+    """From HTTPS_PROXY, NO_PROXY and their kind. No proxy can reach our loopback."""
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(scheme) or proxies.get("all")
+    if not proxy or host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(host):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"

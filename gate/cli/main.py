@@ -1,5 +1,6 @@
 """The `gate` command. Only the module of the command that was typed is imported."""
 
+import gc
 import importlib
 import signal
 import sys
@@ -48,9 +49,15 @@ _GROUPS = {
 
 
 def main() -> NoReturn:
+    # Together these are a quarter of a small run's CPU: httpx would import its own command line, and with it rich
+    # and pygments, and the collector would sweep our modules again and again, and once more at exit.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    gc.set_threshold(30_000, 10, 50)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _: sys.exit(128 + received))  # unwinds, so temporary files go
-    sys.exit(invoke(sys.argv[1:]))
+    code = invoke(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
 
 
 def invoke(arguments: Sequence[str]) -> int:
