@@ -1,0 +1,82 @@
+"""Seeded pull requests in which every party misbehaves: `make faults`."""
+
+import argparse
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from gate.cli.main import main as gate
+from tests.support.faults import NAMES, Weather, pull_request
+from tests.support.project import clean_env
+
+HANG = 300  # seconds for which a hanging server hangs, and after which a run counts as hung
+# Each run is a process of its own, forked after the imports, which would otherwise be most of its cost.
+PRELOAD = [
+    "gate.cli.run",
+    "gate.agents.http",
+    "gate.llm.transport",
+    "openai",
+    "langfuse.api.client",
+    "tests.support.faults",
+]
+
+
+def run_gate(folder: Path, env: dict[str, str], log: Path) -> None:
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(env)
+    with log.open("w") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    sys.argv = ["gate", "run"]
+    gate()
+
+
+def play(seed: int, broken: bool) -> tuple[str, int, float]:
+    """How the run ended, the faults that it met, and its seconds."""
+    with tempfile.TemporaryDirectory() as scratch, Weather(seed, HANG) as weather:
+        workspace, env = pull_request(Path(scratch), weather, NAMES[seed % len(NAMES)] if broken else None)
+        log = Path(scratch, "log")
+        process = multiprocessing.get_context("forkserver").Process(
+            target=run_gate, args=(workspace.path, clean_env(env), log)
+        )
+        started = time.monotonic()
+        process.start()
+        process.join(HANG)
+        ending = "hang" if process.is_alive() else f"exit {process.exitcode}"
+        process.kill()
+        if "Traceback" in (said := log.read_text()):
+            ending = "traceback"
+        if ending not in ("exit 3", "exit 1" if broken else "exit 0"):
+            print(f"seed {seed}: {ending}\n{said}", flush=True)
+        return ending, weather.injected, time.monotonic() - started
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--at-once", type=int, default=24, help="runs mostly wait, so this can pass the cores")
+    options = parser.parse_args()
+    multiprocessing.set_forkserver_preload(PRELOAD)
+    held = True
+    with ThreadPoolExecutor(options.at_once) as pool:
+        for broken, first in ((True, 0), (False, options.runs)):
+            results = list(pool.map(play, range(first, first + options.runs), [broken] * options.runs))
+            endings = Counter(ending for ending, _, _ in results)
+            allowed = endings["exit 3"] + endings["exit 1"] + (0 if broken else endings["exit 0"])
+            held = held and allowed == options.runs and (broken or endings["exit 1"] <= 0.01 * options.runs)
+            print(
+                f"{'One broken case' if broken else 'A sound agent'}: {dict(sorted(endings.items()))};"
+                f" {sum(faults for _, faults, _ in results):,} faults; longest run {max(s for *_, s in results):.0f} s",
+                flush=True,
+            )
+    return 0 if held else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,122 @@
+"""The rules that block a run, and what is "could not tell", through the command."""
+
+import pytest
+
+from tests.support.bots import answers, case, in_repo, scripted, served, suite
+from tests.support.server import Response
+
+CRASH, BUSY = Response("boom", 500), Response("", 503)
+
+
+@pytest.fixture
+def compare(project, serve):
+    def run(cases, draft, baseline, *arguments, **settings):
+        theirs = None if baseline is None else serve(scripted(**baseline)).url
+        project.write({**served(serve(scripted(**draft)).url, theirs, **settings), "cases/all.yaml": cases})
+        return project.run(*arguments)
+
+    return run
+
+
+def test_a_flip_that_does_not_repeat_is_no_regression(compare):
+    result = compare(suite("a", "b", "c", "d"), {"a": ["no", "ok"]}, {"b": ["no", "ok"]})
+    assert result.code == 0, result
+    assert [result.cases["a"][key] for key in ("outcome", "change", "flaky")] == ["passed", "unconfirmed", True]
+    assert result.cases["b"]["change"] == "unchanged", "one lucky pair does not fix a case"
+
+
+def test_one_more_broken_check_in_a_failing_case_is_a_regression(compare):
+    cases = case("a", expect={"contains": "never", "not_contains": "rude"})
+    result = compare(cases, {"a": ["rude"]}, {"a": ["kind"]})
+    assert (result.code, result.cases["a"]["change"]) == (1, "regressed")
+
+
+@pytest.mark.parametrize(
+    ("draft", "baseline", "code", "change"),
+    [
+        ([CRASH], ["ok"], 1, "regressed"),
+        ([CRASH], ["no"], 1, "regressed"),
+        ([CRASH], [CRASH], 3, None),
+        ([BUSY], ["ok"], 3, None),
+        ([BUSY, CRASH, "ok"], ["ok"], 0, "unchanged"),
+        ([CRASH, CRASH, CRASH, "no"], ["ok"], 1, "regressed"),
+        (["no"], [BUSY], 3, None),
+        (["ok"], [BUSY], 0, None),
+        (["no"], ["ok", BUSY], 3, "unconfirmed"),
+        (["no", BUSY], ["ok"], 3, "unconfirmed"),
+    ],
+)
+def test_errors_are_evidence_only_where_the_draft_itself_breaks(compare, draft, baseline, code, change):
+    result = compare(case("a"), {"a": draft}, {"a": baseline})
+    assert (result.code, result.cases["a"]["change"]) == (code, change), result
+    if baseline == [BUSY] and code == 0:
+        assert "the baseline gave only errors" in result.stdout
+
+
+def test_max_errors_allows_some_errors_and_never_only_errors(compare):
+    policy = {"max_errors": 5}
+    result = compare(suite("a", "b"), {"a": [BUSY]}, None, policy=policy)
+    assert (result.code, result.cases["a"]["outcome"]) == (0, "error")
+    assert [trial["attempt"] for trial in result.trials if trial["case_id"].endswith("a")] == [1, 2, 3]
+    assert compare(case("a"), {"a": [BUSY]}, None, policy=policy).code == 3
+
+
+def test_one_failed_trial_of_a_critical_case_blocks(compare):
+    result = compare(case("a", critical=True), {"a": ["no", "ok"]}, {}, "--accept")
+    assert (result.code, result.run["reasons"]) == (1, ["1 critical case failed"])
+
+
+@pytest.mark.parametrize(
+    ("policy", "code"), [({}, 1), ({"min_score": 0.7, "min_pass_rate": 0.7}, 0), ({"min_pass_rate": 0.71}, 1)]
+)
+def test_floors_pass_when_equal_and_without_them_any_failure_blocks(compare, policy, code):
+    names = list("abcdefghij")
+    result = compare(suite(*names), {name: ["no"] for name in names[:3]}, None, policy=policy)
+    assert result.code == code, result
+
+
+def test_floors_do_not_apply_to_part_of_the_cases(project):
+    files = in_repo(suite("a", "b"), {"a": "ok", "b": "ok"}, policy={"min_pass_rate": 0.6})
+    project.commit(files | {"cases/weak.yaml": case("weak")})
+    project.pull_request({"cases/weak.yaml": case("weak", tags="known")})
+    result = project.run("--base", "main")
+    assert (result.code, result.cases["weak"]["change"]) == (0, "still_failing")
+
+
+def test_a_new_or_edited_case_must_pass_and_a_moved_one_need_not(project):
+    project.commit(in_repo(suite("moved", "edited"), {"good": "ok"}))
+    edited = case("edited", expect={"contains": ["ok", "more"]})
+    project.pull_request({"cases/all.yaml": suite(edited, "new", "good"), "cases/other.yaml": case("moved")})
+    result = project.run("--base", "main")
+    assert {name: (case["change"], case["blocked_by"], len(case["draft"])) for name, case in result.cases.items()} == {
+        "edited": ("still_failing", ["new_case"], 3),
+        "new": ("new", ["new_case"], 3),
+        "good": ("new", [], 1),
+        "moved": ("still_failing", [], 1),
+    }
+    assert (result.code, result.run["weakened"]) == (1, [])
+
+
+def test_a_drop_that_no_single_case_proves_blocks(compare):
+    names = [f"c{number}" for number in range(20)]
+    result = compare(suite(*names), {name: ["no", "ok"] for name in names}, {})
+    assert (result.code, [block["rule"] for block in result.run["blocks"]]) == (1, ["drop"]), result
+
+
+def test_repeats_report_pass_k(compare):
+    result = compare(suite("a", "b"), {"a": ["ok", "no", "ok"]}, None, "--repeat", "3", limits={"concurrency": 1})
+    assert result.run["totals"]["pass_k"] == pytest.approx({"1": 5 / 6, "2": 2 / 3, "3": 1 / 2})
+    assert (result.code, result.cases["a"]["flaky"]) == (0, True)
+    assert "pass^3 0.50" in result.stdout
+
+
+def test_accept_and_report_only(project):
+    project.commit(in_repo(suite("a"), {"a": "ok"}))
+    project.pull_request(answers(a="no"))
+    accepted = project.run("--base", "main", "--accept")
+    assert (accepted.code, accepted.run["verdict"]) == (0, "pass")
+    assert accepted.run["accepted"] == [
+        {"rule": "regression", "text": "1 case regressed", "cases": ["cases/all.yaml::a"]}
+    ]
+    reported = project.run("--base", "main", "--report-only")
+    assert (reported.code, reported.run["verdict"]) == (0, "block")
