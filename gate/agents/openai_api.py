@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import Any
 
-from gate.agents import plain
+from gate.agents import mocks, plain
 from gate.agents.base import Abilities, Agent, Conversation, Message, Site, Talk
 from gate.agents.wire import Answer, Wire
 from gate.config.agents import OpenAISettings
@@ -12,16 +12,17 @@ from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply
+from gate.llm.dialects import text_of
 
 
 def abilities(settings: OpenAISettings) -> Abilities:
-    return Abilities(shows=frozenset({"tools"}))
+    return Abilities(shows=frozenset({"tools"}), mocks=settings.mocks is not None)
 
 
 @contextlib.asynccontextmanager
 async def connect(settings: OpenAISettings, site: Site) -> AsyncIterator[Agent]:
-    async with Wire(settings.base_url) as wire:
-        yield OpenAIAgent(settings, wire)
+    async with Wire() as wire, mocks.offered(OpenAIAgent(settings, wire), settings.mocks) as agent:
+        yield agent
 
 
 class OpenAIAgent:
@@ -69,17 +70,11 @@ def _unless_error(data: Any) -> Any:
     return data
 
 
-def _text(content: Any) -> str:
-    if isinstance(content, str):
-        return content
-    return "".join(part.get("text") or part.get("refusal") or "" for part in content or ())
-
-
 def _chat_reply(data: Any) -> Reply:
     said = data["choices"][0]["message"]
     calls = said.get("tool_calls")
     shown = None if calls is None else [plain.read_tool_call(call) for call in calls]
-    return Reply(_text(said.get("content") or said.get("refusal")), shown)
+    return Reply(text_of(said.get("content") or said.get("refusal")), shown)
 
 
 def _response_reply(data: Any) -> Reply:
@@ -90,7 +85,7 @@ def _response_reply(data: Any) -> Reply:
         for item in data["output"]
         if item.get("type", "").endswith("_call")
     ]
-    return Reply("\n".join(_text(item["content"]) for item in final), calls or None)
+    return Reply("\n".join(text_of(item["content"]) for item in final), calls or None)
 
 
 async def _chat_stream(answer: Answer, message: Message) -> tuple[Any, float | None]:
@@ -107,7 +102,7 @@ async def _chat_stream(answer: Answer, message: Message) -> tuple[Any, float | N
         for choice in (chunk.get("choices") or ())[:1]:
             finished = finished or bool(choice.get("finish_reason"))
             delta = choice.get("delta") or {}
-            text += _text(delta.get("content") or delta.get("refusal"))
+            text += text_of(delta.get("content") or delta.get("refusal"))
             for fragment in delta.get("tool_calls") or ():
                 call = calls.setdefault(fragment.get("index", 0), {"name": "", "arguments": ""})
                 for key in call:

@@ -1,5 +1,7 @@
 """Reads an `expect` block into checks, each with its value in one normal form."""
 
+import math
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -13,13 +15,20 @@ from gate.core.case import Check
 from gate.core.errors import InputError, Problem, raise_any
 from gate.core.text import did_you_mean, fill
 
+_MOST_REPEATS = 100_000
+
 
 def regex_problem(pattern: str) -> str | None:
     import regex
 
+    # The library unrolls counted repeats as it compiles, so nested ones multiply.
+    counts = [(bool(group), int(times[:9])) for group, times in re.findall(r"(\)?)\{(\d+)", pattern)]
+    of_groups = math.prod(times or 1 for is_group, times in counts if is_group)
+    if of_groups * max((times or 1 for is_group, times in counts if not is_group), default=1) > _MOST_REPEATS:
+        return f'"{pattern}" repeats more than the limit of {_MOST_REPEATS:,} times'
     try:
         regex.compile(pattern)
-    except (regex.error, RecursionError, OverflowError, ValueError) as error:
+    except (regex.error, RecursionError, OverflowError, MemoryError, ValueError) as error:
         return f'"{pattern}" is not a regular expression ({error})'
     return None
 

@@ -148,6 +148,7 @@ class OpenAISettings(ServedSettings):
     api_key: str | None = None
     api: Literal["chat", "responses"] = "chat"
     stream: bool = False
+    mocks: ServedMocks = Field(None, description="True where the agent asks gate for mocks over HTTP.")
     options: DataMap = Field({}, description="Further fields of each request, such as temperature.")
 
     @property

@@ -107,7 +107,10 @@ def parse_config(
     targets = {name: blocks.agent(_lay_agent(agent, tree["targets"][name])) for name in settings.targets}
     baseline = None if settings.baseline.agent is None else blocks.agent(_lay_agent(agent, tree["baseline"]["agent"]))
     judge = _judge(tree, judge_model)
-    simulator = _lay(judge or Map(), tree["simulator"]) if settings.simulator else judge
+    unflagged = _judge(tree, None)  # --judge-model changes who judges, and not who plays the user
+    simulator = unflagged if unflagged and "model" in unflagged else judge
+    if settings.simulator:
+        simulator = _lay(simulator or Map(), tree["simulator"])
     models = [block and blocks.model(block) for block in (judge, simulator)]
     for key in tree:
         if key not in _LAID_OVER:
@@ -176,7 +179,9 @@ def _judge(tree: Map, judge_model: str | None) -> Map | None:
     judge = Map(locate(tree, ["agent"])) if is_null(tree.get("judge")) else tree["judge"]
     if tree["agent"].get("type") == "prompt":
         elsewhere = judge.get("base_url", tree["agent"].get("base_url")) != tree["agent"].get("base_url")
-        judge = _lay(_only(tree["agent"], ["model"] if elsewhere else ["model", "base_url", "api_key"]), judge)
+        judge = _lay(
+            _only(tree["agent"], ["model"] if elsewhere else ["model", "base_url", "api_key", "api", "headers"]), judge
+        )
     if judge_model:
         judge = _lay(judge, Map(judge.position))
         judge["model"], judge.positions["model"] = judge_model, judge.position

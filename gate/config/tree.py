@@ -19,6 +19,7 @@ _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _SURROGATE_PAIR = re.compile(r"(?<!\\)((?:\\\\)*)((?:\\u[dD][89abAB][0-9a-fA-F]{2})\\u[dD][c-fC-F][0-9a-fA-F]{2})")
+_TOO_DEEP = (f"nesting is deeper than the limit of {MAX_DEPTH}", "flatten it")
 _REMEDIES = (
     ("cannot start any token", "indent with spaces, not tabs, and quote a text that starts with @, ` or %"),
     ("tab character", "indent with spaces, not tabs"),
@@ -113,6 +114,8 @@ def parse_all(text: str, file: str) -> list[Any]:
             "check the indentation, quotes and brackets here, and quote a text that starts with { or [",
         )
         line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
+        if "nesting depth" in cause:  # the parser reads ahead, and met its own limit before we met ours
+            raise InputError(Problem(*_TOO_DEEP, file, line, column)) from error
         raise InputError(Problem(f"is not valid YAML: {cause}", remedy, file, line, column)) from error
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
@@ -190,7 +193,7 @@ class _Builder:
         self._nodes += nodes
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            raise self._refuse(event, f"nesting is deeper than the limit of {MAX_DEPTH}", "flatten it")
+            raise self._refuse(event, *_TOO_DEEP)
         if self._nodes > MAX_NODES:
             cause = f"holds more than the limit of {MAX_NODES:,} nodes once aliases are expanded"
             raise self._refuse(event, cause, "split the file or use fewer aliases")

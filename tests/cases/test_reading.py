@@ -63,6 +63,7 @@ BROKEN = {
     "empty-check": ("turns: [hi]\nexpect:\n  contains: []", 3, "is empty"),
     "empty-text": ("turns: [hi]\nexpect:\n  contains: #1", 3, "is empty"),
     "regex": ("turns: [hi]\nexpect:\n  regex: (a", 3, "not a regular expression"),
+    "repeats": ("turns: [hi]\nexpect:\n  regex: (a{9999}){9999}", 3, "repeats more than the limit"),
     "type": ("turns: [hi]\nenabled: maybe\nexpect: {contains: a}", 2, '"enabled" cannot be "maybe"'),
     "template": ("turns:\n  - user: {{name}}", 2, "quote a text"),
     "mock": ("turns: [hi]\nmocks:\n  - tool: a", 3, "`returns` or `error`"),
