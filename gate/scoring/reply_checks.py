@@ -9,6 +9,8 @@ from gate.core.text import one_line, quoted
 from gate.core.trial import CheckResult
 from gate.scoring.scope import CheckKind, Scope, result
 
+_TYPOGRAPHY = str.maketrans("\u2010\u2018\u2019\u201c\u201d", "-''\"\"")
+
 
 def search(pattern: str, text: str) -> bool:
     """Whether the pattern occurs in the text. One that runs too long makes the trial an error."""
@@ -22,7 +24,8 @@ def search(pattern: str, text: str) -> bool:
 
 
 def _fold(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
+    """Blind to letter case, and to the typographic spaces, hyphens and quotes that models and spreadsheets write."""
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold().translate(_TYPOGRAPHY)
 
 
 def _found(check: Check, scope: Scope) -> list[str]:

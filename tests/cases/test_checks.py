@@ -10,6 +10,7 @@ REPLY = {
 }
 HOLD = [
     {"contains": ["STRASSE", "9:30"]},
+    {"contains": "opens\u00a0at"},
     {"contains_any": ["closed", "opens"]},
     {"not_contains": ["closed"]},
     {"equals": "Straße 5 opens at 9:30."},
