@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 from urllib.parse import quote
 
-from gate.agents import plain
+from gate.agents import mocks, plain
 from gate.agents.base import Abilities, Agent, Conversation, Message, Site, Talk
 from gate.agents.wire import Answer, Wire
 from gate.config.agents import HttpSettings, ResponsePaths
@@ -29,14 +29,8 @@ def abilities(settings: HttpSettings) -> Abilities:
 
 @contextlib.asynccontextmanager
 async def connect(settings: HttpSettings, site: Site) -> AsyncIterator[Agent]:
-    async with Wire(settings.url) as wire:
-        if settings.mocks is None:
-            yield HttpAgent(settings, wire)
-            return
-        from gate.agents.mock_server import serve_mocks
-
-        async with serve_mocks(HttpAgent(settings, wire), settings.mocks) as agent:
-            yield agent
+    async with Wire(settings.url) as wire, mocks.offered(HttpAgent(settings, wire), settings.mocks) as agent:
+        yield agent
 
 
 class HttpAgent:
@@ -49,11 +43,6 @@ class HttpAgent:
     async def converse(self, conversation: Conversation) -> AsyncIterator[Talk]:
         settings = self._settings
         session = None
-        if settings.mocks is None and (
-            conversation.case.mocks or conversation.case.mock_all
-        ):  # a baseline may lack them
-            cause = "the case has mocks, but this side has no `mocks: true`, so its tools would be real"
-            raise TrialError(FaultKind.NO_MOCK, cause)
 
         async def talk(message: Message) -> Reply:
             nonlocal session

@@ -1,11 +1,13 @@
 """Answers one conversation's tool calls from its mocks, and keeps the record of which were mocked and which real."""
 
+import contextlib
 import json
 import time
 from typing import Any
 
 from gate.agents import plain
-from gate.agents.base import Conversation
+from gate.agents.base import Agent, Conversation, Talk
+from gate.config.agents import MockServer
 from gate.core.errors import FaultKind, TrialError
 from gate.core.matching import matches
 from gate.core.text import as_text, one_line
@@ -39,6 +41,28 @@ def keep_calls(conversation: Conversation, calls: list[ToolCall]) -> None:
     """For a turn that ends in error: the calls that it made stay on record."""
     if calls and (exchanges := conversation.transcript.exchanges):
         exchanges[-1].reply = Reply("", calls)
+
+
+def offered(agent: Agent, server: MockServer | None) -> contextlib.AbstractAsyncContextManager[Agent]:
+    """A served agent, with the mocks served to it where its settings ask for that."""
+    if server is None:
+        return contextlib.nullcontext(_Unmocked(agent))
+    from gate.agents.mock_server import serve_mocks
+
+    return serve_mocks(agent, server)
+
+
+class _Unmocked:
+    """Only the draft is checked before a run, and a baseline may have other settings."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+
+    def converse(self, conversation: Conversation) -> contextlib.AbstractAsyncContextManager[Talk]:
+        if conversation.case.mocks or conversation.case.mock_all:
+            cause = "the case has mocks, but this side has no `mocks: true`, so its tools would be real"
+            raise TrialError(FaultKind.NO_MOCK, cause)
+        return self._agent.converse(conversation)
 
 
 class Desk:

@@ -108,16 +108,17 @@ def _outline(text: str) -> tuple[_Item, _Item]:
         stack[-1].parts.append(item)
         stack.append(item)
         after_gap = False
-    listed = any(item.marked for item in scored.parts)
-    if listed and scored.parts[0].text.endswith(":") and not (scored.parts[0].marked or scored.parts[0].parts):
-        lead = scored.parts.pop(0)  # such as "The agent should:"
-        lead.parts, scored.parts = scored.parts, [lead]
+    if any(item.marked for item in scored.parts):
+        first = scored.parts[0]
+        if not (first.marked or first.parts or _weight_in(first.text)):  # leads in, like "The agent should:"
+            first.parts, scored.parts = scored.parts[1:], [first]
+    critical.parts = [item for item in critical.parts if item.text.lower().strip(".()") not in ("none", "n/a")]
     return scored, critical
 
 
 def _goes_on(words: str, depth: int, last: _Item) -> bool:
     """Whether a line with no number or bullet is the rest of the one before."""
-    wrapped = depth > last.depth or words[0] == "(" or (words[0].islower() and last.marked)
+    wrapped = depth > last.depth or words[0] == "(" or (words[0].islower() and (last.marked or last.text[0].isupper()))
     return wrapped and not last.text.endswith(":")
 
 

@@ -32,17 +32,38 @@ class Prices:
         if not input_tokens and not output_tokens:
             return 0.0 if price and not price.input and not price.output else None
         if price:
-            cached = cached_tokens * (price.input if price.cached_input is None else price.cached_input)
-            return ((input_tokens - cached_tokens) * price.input + cached + output_tokens * price.output) / 1e6
+            return _multiply(price, input_tokens, output_tokens, cached_tokens)
         started = time.perf_counter()
         listed = _listed(model, base_url)
         self.loading_ms += (time.perf_counter() - started) * 1000
         if listed is None:
             return None
+        if isinstance(listed, Price):
+            return _multiply(listed, input_tokens, output_tokens, cached_tokens)
         from genai_prices import Usage
 
         usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cache_read_tokens=cached_tokens or None)
         return float(listed.model.calc_price(usage, listed.provider).total_price)
+
+
+def _multiply(price: Price, input_tokens: int, output_tokens: int, cached_tokens: int) -> float:
+    cached = cached_tokens * (price.input if price.cached_input is None else price.cached_input)
+    return ((input_tokens - cached_tokens) * price.input + cached + output_tokens * price.output) / 1e6
+
+
+def _flat(found: Any) -> Price | None:
+    """The rates, where they do not depend on the hour or on the length of the prompt. Multiplying is much quicker."""
+    from genai_prices import Usage
+
+    def rate(size: int, parts: tuple[str, ...]) -> float:
+        usage = Usage(**dict.fromkeys(parts, size))
+        return round(float(found.model.calc_price(usage, found.provider).total_price) * 1e6 / size, 9)
+
+    kinds = (("input_tokens",), ("output_tokens",), ("input_tokens", "cache_read_tokens"))
+    short, long = ([rate(size, kind) for kind in kinds] for size in (1000, 10_000_000))
+    if short != long or isinstance(found.model.prices, list):
+        return None
+    return Price(input=short[0], output=short[1], cached_input=short[2])
 
 
 @cache
@@ -56,5 +77,5 @@ def _listed(model: str, base_url: str | None) -> Any:
         except LookupError:
             continue
         if found.total_price:  # an entry with no figures is not a free model
-            return found
+            return _flat(found) or found
     return None

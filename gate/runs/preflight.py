@@ -36,6 +36,7 @@ def problems(cases: Sequence[Case], agent: AgentSettings, config: Config, yardst
         for case in cases
         for cause, remedy, line in _lacking(case, agent, able, yardstick)
     ]
+    found += [problem for case in cases for problem in case.unset]
     limits = config.settings.limits
     prices = prices_of(config, yardstick)
     for role, model, users in our_models(cases, agent, yardstick):
@@ -90,6 +91,8 @@ def _lacking(case: Case, agent: AgentSettings, able: Abilities, yardstick: Confi
         yield f"has mocks, which this {agent.type} agent cannot apply", remedy, 0
     for part in case.setup.keys() - able.setup:
         remedy = remedies.get(part, "remove them, or use a rasa agent")
+        if case.format == "adk":
+            remedy = "no agent type can; remove it, or leave the file out"
         yield f"has {part}, which this {agent.type} agent cannot apply", remedy, 0
     for _, check in case.all_checks():
         if (needed := needs(check)) and needed not in able.shows:

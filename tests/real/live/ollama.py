@@ -86,7 +86,7 @@ def serving(*models):
     CACHE.mkdir(parents=True, exist_ok=True)
     ollama, url = program(), unused_url()
     env = {"PATH": os.environ["PATH"], "HOME": str(CACHE), "OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1"}
-    env |= {"OLLAMA_KEEP_ALIVE": "1h", "OLLAMA_NOPRUNE": "1", "OLLAMA_NUM_PARALLEL": "4"}
+    env |= {"OLLAMA_KEEP_ALIVE": "1h", "OLLAMA_NOPRUNE": "1"}
     with (CACHE / "server.log").open("w") as log:
         server = subprocess.Popen([ollama, "serve"], env=env, stdout=log, stderr=log, process_group=0)
     try:

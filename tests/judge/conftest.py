@@ -1,0 +1,24 @@
+import pytest
+
+ECHO = """
+    def reply(request):
+        return {"reply": "You said: " + request["message"], "tool_calls": []}
+"""
+
+
+@pytest.fixture
+def play(project):
+    """Runs cases against an agent that echoes, with a server as the judge. Further keys go into gate.yaml."""
+
+    def run(server, cases, *arguments, env=None, **settings):
+        config = {
+            "agent": {"type": "python", "function": "agent:reply"},
+            "judge": server and {"model": "m", "base_url": server.url} | settings.pop("judge", {}),
+            "prices": {"m": {"input": 1000, "output": 2000}},
+        }
+        if not (project.path / "agent.py").exists():
+            project.write({"agent.py": ECHO})
+        project.write({"gate.yaml": config | settings, "cases/all.yaml": {"cases": cases}})
+        return project.run(*arguments, env=env)
+
+    return run
