@@ -14,9 +14,11 @@ from gate.authoring.logs import Captured, read_log
 from gate.authoring.writing import create, file_stem, paths_for, render
 from gate.core.case import Case
 from gate.core.errors import InputError, Problem, raise_any, refuse
+from gate.core.events import tool_runs
 from gate.core.run import Run
 from gate.core.secrets import Redactor
-from gate.core.text import quoted
+from gate.core.text import as_text, quoted
+from gate.core.transcript import Transcript
 from gate.core.trial import Outcome, Side
 from gate.runs import store
 from gate.runs.journal import Journal
@@ -31,6 +33,7 @@ class Maker:
     redactor: Redactor
     able: Abilities
     judged: bool  # the project has a judge
+    is_rasa: bool = False
     replies: Replies | None = None
     tags: Sequence[str] = ()
     enabled: bool = True
@@ -51,11 +54,22 @@ class Maker:
             replies=self.replies or (Replies.SEMANTIC if self.judged else Replies.WORDS),
             every_reply=captured.is_ours or self.replies is not None,
         )
+        if self.is_rasa and "mocks" in case:
+            _unmock_skill_tools(case, transcript)
         for turn, metadata in zip(case["turns"], captured.turn_metadata, strict=False):
             turn |= {"metadata": metadata} if metadata else {}
         if "mocks" in case and (tools := changing_tools(transcript)):
             captured.notes.append(f"{quoted(tools)} answered one call in two ways; the mock gives the first answer")
         return {"name": case["name"]} | ({} if self.enabled else {"enabled": False}) | captured.setup | case
+
+
+def _unmock_skill_tools(case: dict[str, Any], transcript: Transcript) -> None:
+    """In a Rasa bot, gate can stand in for custom actions only."""
+    runs = (run for reply in transcript.replies() for run in tool_runs(reply.events or []).values())
+    if tools := {as_text(run.get("tool_name")) for run in runs}:
+        case.pop("mock_all", None)
+        if kept := [rule for rule in case.pop("mocks") if rule["tool"] not in tools]:
+            case["mocks"] = kept
 
 
 class Shelf:

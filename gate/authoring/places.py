@@ -1,11 +1,14 @@
-"""Where in a project new cases belong."""
+"""Where in a project new cases belong, and what they may ask of its agent."""
 
 import difflib
 import itertools
 import os
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
+from gate.agents.base import Abilities
+from gate.agents.registry import abilities
 from gate.authoring.writing import file_stem
 from gate.cases.discovery import project_cases
 from gate.cases.formats import SUFFIXES
@@ -67,6 +70,17 @@ def is_listed(config: Config, file: Path) -> bool:
             return True
     wanted = Path(os.path.relpath(file, config.folder)).as_posix()
     return any(case.file == wanted for case in project_cases(config, config.folder).cases)
+
+
+def abilities_of(config: Config | None, target: str | None = None) -> Abilities:
+    """An agent that runs its own tools takes mocks only if it was written to. Mocks in the project show that it was."""
+    if config is None:
+        return Abilities(mocks=True)
+    agent, settings = config.agent(target).value, config.settings
+    able = abilities(agent)
+    if not able.mocks or agent.type in ("prompt", "rasa") or settings.mocks or settings.mock_all:
+        return able
+    return replace(able, mocks=any(case.mocks or case.mock_all for case in project_cases(config, config.folder).cases))
 
 
 def _folders(config: Config) -> list[Path]:

@@ -59,9 +59,7 @@ on:
     types: [opened, synchronize, reopened, labeled, unlabeled]  # the label gate:accept lets an intended change through
   merge_group:
 
-permissions:
-  contents: read
-  pull-requests: write  # for the comment
+permissions: {{}}
 
 concurrency:
   group: ${{{{ github.workflow }}}}-${{{{ github.ref }}}}
@@ -71,18 +69,21 @@ jobs:
   {name}:
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    permissions:
+      contents: read
+      pull-requests: write  # for the comment
     steps:
       - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
 {setup}      - uses: OWNER/gate{action}@v0  # put the owner of your copy of the action in place of OWNER
-        id: gate
         with:
           config: {config}
-          token: ${{{{ github.token }}}}
 {env}      - uses: actions/upload-artifact@v7
         if: ${{{{ !cancelled() }}}}
         with:
-          name: {name}-report
-          path: gate-out
+          name: {name}
+          path: gate-results
 """
 _PYTHON = """\
       - uses: actions/setup-python@v7

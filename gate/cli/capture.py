@@ -11,8 +11,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from gate.agents.base import Abilities
-from gate.agents.registry import abilities
 from gate.authoring import importing, places
 from gate.authoring.chat import HELP, Chat
 from gate.authoring.conversations import Replies
@@ -39,7 +37,7 @@ RepliesOption = Annotated[
 ]
 MocksOption = Annotated[
     bool | None,
-    Option("--mocks/--no-mocks", help="Keep tool results as mocks. Default: where the agent can apply them."),
+    Option("--mocks/--no-mocks", help="Keep tool results as mocks. Default: where the agent takes them."),
 ]
 NewTags = Annotated[list[str] | None, Option("--tag", help="A tag for what is written. May be repeated.")]
 
@@ -139,7 +137,7 @@ def import_file(
     again = f"; {count(shelf.unchanged, 'was', 'were')} there already" if shelf.unchanged else ""
     here.out.line(f"Wrote {count(len(shelf.written), 'case')} to {os.path.relpath(folder)}{again}")
     if lost_mocks and mocks is None and not maker.able.mocks:
-        here.warn("this agent cannot apply mocks, so the cases have none and will call its real tools; see --mocks")
+        here.warn("this agent is not known to take mocks, so the cases will call its real tools; --mocks keeps them")
     if shelf.written:
         warn_if_unlisted(loaded, shelf.written[0])
         here.out.line("They expect what the agent did, right or wrong, and hold what its users said: read them first.")
@@ -158,12 +156,15 @@ def _maker(
 ) -> importing.Maker:
     if "" in (tags or ()):
         raise refuse("a --tag is empty", "give it a word")
-    able = abilities(config.agent(target).value) if config else Abilities(mocks=True)
+    able = places.abilities_of(config, target)
     judged = bool(config and config.judge)
     if config and replies is Replies.SEMANTIC and not judged:
         raise refuse("--replies semantic needs a judge", "add `judge: {model: ...}` to gate.yaml")
     able = able if mocks is None else replace(able, mocks=mocks)
-    return importing.Maker(redactor=shell().redactor, able=able, judged=judged, replies=replies, tags=tags or ())
+    is_rasa = bool(config and config.agent(target).value.type == "rasa")
+    return importing.Maker(
+        redactor=shell().redactor, able=able, judged=judged, is_rasa=is_rasa, replies=replies, tags=tags or ()
+    )
 
 
 def _variables(pairs: list[str]) -> dict[str, Any]:

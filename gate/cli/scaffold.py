@@ -145,7 +145,7 @@ def new_case(
     if sheet:
         from gate.authoring.rows import add_row
 
-        add_row(sheet, case)
+        case = add_row(sheet, case)
     else:
         ensure_suite(loaded, suite, folder)
         create_new(path, text)
