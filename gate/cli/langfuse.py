@@ -30,7 +30,7 @@ class Exporter(Sink, Protocol):
 
 
 def check(setup: Setup) -> None:
-    """Refuse a run that requires Langfuse and cannot reach for it, before anything is written."""
+    """Refuse a run that requires Langfuse and lacks its keys, before anything is written."""
     if setup.cases and setup.project.config.settings.langfuse.required:
         _access(setup.project.config, [])
 
@@ -60,7 +60,7 @@ def open_for_merge(plan: Plan, path: Path | None, shards: Sequence[Path], sittin
     terms = receipts.terms()
     if not (plan.run.cases and (terms or switched_on(here.env))):
         return None
-    config = path and load_config(path, here.env, here.redactor)
+    config = load_config(path, here.env, here.redactor) if path else None
     settings = config.settings.langfuse if config else LangfuseSettings(required=bool(terms and terms.required))
     try:
         require_masks(terms, config)
@@ -77,8 +77,8 @@ def open_for_merge(plan: Plan, path: Path | None, shards: Sequence[Path], sittin
 
 def require_masks(terms: Terms | None, config: Config | None) -> None:
     """The stored trials still hold what `langfuse.mask` hides, so they cannot be sent without it."""
-    if terms and terms.masks and config is None:
-        raise refuse("this run had a `langfuse.mask`, and its gate.yaml is not here", "name it with --config")
+    if terms and terms.masks and not (config and config.settings.langfuse.mask):
+        raise refuse("this run had a `langfuse.mask`, and no gate.yaml here has one", "name the run's with --config")
 
 
 def _access(config: Config, warnings: list[str]) -> Access | None:

@@ -14,6 +14,7 @@ import httpx
 from langfuse.api import CreateScoreRequest, LangfuseAPI
 from langfuse.api.core import ApiError, RequestOptions
 from pydantic import ValidationError
+from pydantic.alias_generators import to_snake
 
 from gate import __version__
 from gate.core.codec import digest
@@ -27,8 +28,7 @@ Json = dict[str, Any]
 
 CURRENT = (4, 59)  # the first server that the SDK supports, and that we know to take an array of scores
 _ONCE = RequestOptions(max_retries=0)
-_SNAKE = {"traceId": "trace_id", "observationId": "observation_id", "datasetRunId": "dataset_run_id"}
-_SNAKE["dataType"] = "data_type"
+_SNAKE = {key: to_snake(key) for key in ("traceId", "observationId", "datasetRunId", "dataType")}
 _REMEDIES = {
     401: "check the keys, and that LANGFUSE_BASE_URL is their region",
     403: "check the keys and the plan's quota",

@@ -72,7 +72,7 @@ def trace_of(trial: Trial, case: Case, labels: Labels) -> Trace:
     )
     if labels.run.context.url:
         root.metadata["job"] = labels.run.context.url
-    broke_off = trial.error if trial.error and not (exchanges and exchanges[-1].reply) else None
+    broke_off = trial.error.message if trial.error and not (exchanges and exchanges[-1].reply) else None
     conversation = Span(
         id=conversation_span(trial.trace_id),
         parent=root.id,
@@ -82,8 +82,8 @@ def trace_of(trial: Trial, case: Case, labels: Labels) -> Trace:
         ended=talk_ended,
         input=root.input,
         output=root.output,
-        level=broke_off and "ERROR",
-        message=broke_off and broke_off.message,
+        level="ERROR" if broke_off else None,
+        message=broke_off,
         # As metadata and not as usage: an agent that traces itself would otherwise be counted twice.
         metadata={"agent_usage": asdict(trial.spend["agent"]) if "agent" in trial.spend else None},
     )
