@@ -76,12 +76,14 @@ class _Reading:
 
     def finding(self) -> _Finding:
         kind, wanted = self.check.kind, self.check.wanted
-        if kind in _GROUNDED:
-            return Family.INVENTED, f"the judge found the reply unsupported: {self.check.reason}"
+        if kind in _GROUNDED and self.check.reason.startswith(f"{kind} scored"):  # else there was nothing to judge
+            return Family.INVENTED, self.check.reason
         if not wanted or not self.trial.transcript.shows_tools:
             return None
         if kind in _WANTS_TOOLS:
             return self._missed_tool(wanted)
+        if kind == "tool_goals":
+            return self._missed_goal(wanted)
         if kind == "tool_not_called":
             return self._forbidden_tool(wanted)
         if kind in ("contains", "contains_any"):
@@ -122,7 +124,8 @@ class _Reading:
         return [
             check
             for check in self.trial.checks
-            if check.kind in _WANTS_TOOLS and name in check.expected.replace("(", " ").replace(",", " ").split()
+            if check.kind in (*_WANTS_TOOLS, "tool_goals")
+            and name in check.expected.replace("(", " ").replace(",", " ").split()
         ]
 
     def _missed_tool(self, wanted: list[dict[str, Any]]) -> _Finding:
@@ -146,6 +149,18 @@ class _Reading:
             if early := next((call for call in self._calls if any(_is(tool, call) for tool in after)), None):
                 return Family.WRONG_ORDER, f"called `{early.name}` without calling `{name}` first"
         return None
+
+    def _missed_goal(self, goals: list[dict[str, Any]]) -> _Finding:
+        """Goals have their own rules for matching arguments, so the check's first reason is taken at its word."""
+        reason = self.check.reason
+        for name in (goal["tool"] for goal in goals):
+            if reason.startswith(f"called `{name}` before "):
+                return Family.WRONG_ORDER, reason
+            if reason.startswith(f"called `{name}` with"):
+                return Family.BAD_SEARCH if searches(name) else Family.WRONG_ARGUMENTS, reason
+        called = {call.name for call in self._calls}
+        uncalled = [{"name": goal["tool"]} for goal in goals if goal["tool"] not in called]
+        return self._missed_tool(uncalled) if uncalled else None
 
     def _forbidden_tool(self, forbidden: list[dict[str, Any]]) -> _Finding:
         made = ((tool, call) for tool in forbidden for call in self._calls if _is(tool, call))

@@ -34,6 +34,7 @@ class Step:
     index: int
     kind: str
     subjects: tuple[str, ...]  # the action, the flow or the slots
+    fills: tuple[str, ...]  # the slots that get a value; emptying one shows nothing, as every flow's end does so
     id: str | None
     question: str | None  # the response that asks for a collected slot
     place: str
@@ -130,7 +131,8 @@ def _step(index: int, step: Any, file: str) -> Step | None:
     kind = next((kind for kind in _STEP_KINDS if kind in step), None)
     if kind is None:
         return None
-    slots = [str(name) for entry in items(step[kind]) if isinstance(entry, dict) for name in entry]
+    slots = {str(name): entry[name] for entry in items(step[kind]) if isinstance(entry, dict) for name in entry}
     subjects = tuple(slots) or (str(step[kind]),)
+    fills = subjects if kind == "collect" else tuple(name for name, value in slots.items() if not is_null(value))
     question = str(step.get("utter") or f"utter_ask_{subjects[0]}") if kind == "collect" else None
-    return Step(index, kind, subjects, step.get("id") and str(step["id"]), question, f"{file}:{step.position[0]}")
+    return Step(index, kind, subjects, fills, str(step.get("id", "")) or None, question, f"{file}:{step.position[0]}")

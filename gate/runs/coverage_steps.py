@@ -34,11 +34,8 @@ def _signs(flow: str, step: Step) -> Iterator[tuple[str, str]]:
     if step.question:
         yield "action", step.question
         yield "action", f"action_ask_{subject}"
-        yield "slot", subject
-    elif step.kind == "set_slots":
-        yield from (("slot", slot) for slot in step.subjects)
-    else:
-        yield step.kind, subject
+    yield from (("slot", slot) for slot in step.fills)
+    yield step.kind, subject
 
 
 def _shown(events: Iterable[Event]) -> Iterator[_Sign]:

@@ -84,7 +84,7 @@ function cause(trial) {
     found &&
     el(
       'dl.pairs.diagnosis',
-      line('Likely cause', el('strong', found.family), ': ', sentence(found.evidence)),
+      line('Likely cause', el('strong', found.family), found.evidence !== trial.why && [': ', sentence(found.evidence)]),
       line('What to change', found.advice),
     )
   );
@@ -111,7 +111,7 @@ function caseBody(row) {
   const across = (build) =>
     el('div.across', trials.map((trial) => el(`div.cell.${trial.side}`, { 'data-side': SIDES[trial.side] }, build(trial))));
   const whole = (trial) => trial.checks.filter((check) => check.turn == null);
-  const part = (title, has, build) => trials.some(has) && [el('h3', title), across(build)];
+  const part = (title, has, build) => trials.some(has) && el('section.part', el('h3', title), across(build));
   return el(
     `div.sides.${trials.length > 1 ? 'two' : 'one'}`,
     row.record && el('p.muted', `The baseline is a record, without conversations: ${passedOf(row.record)}.`),
