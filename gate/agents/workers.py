@@ -34,7 +34,8 @@ class Workers:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(*(child.stop(grace=0.5) for child in self._idle))
+        # The grace ends when the process does. An agent may need it to send its last traces.
+        await asyncio.gather(*(child.stop(grace=3) for child in self._idle))
 
     async def warm_up(self) -> None:
         self._idle.append(await self._spawn())

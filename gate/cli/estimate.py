@@ -56,7 +56,7 @@ def _say_tools(setup: Setup) -> None:
         said = "mocked, in a sandbox with only the agent's model and prompt"
     elif not abilities(draft).mocks:
         said = f"real, as this {draft.type} agent takes no mocks"
-    elif has_mocks or any(case.mocks or case.mock_all for case in setup.cases.values()):
+    elif has_mocks or any(case.mocks or case.mock_all or "stubs" in case.setup for case in setup.cases.values()):
         said = "mocked where the agent asks for a mock and one matches; the rest are real"
     else:
         said = "real, as no mock is set" if isinstance(draft, ServedSettings) else ""

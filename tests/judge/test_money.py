@@ -91,7 +91,7 @@ def test_the_configs_prices_are_laid_over_the_listed_ones():
     assert Prices({}).cost("gpt-4o-mini", 1000, 1000) == pytest.approx(0.00075)
     assert Prices({}).cost("gpt-4o-mini", 1000, 0, 1000, "http://127.0.0.1/v1") == pytest.approx(0.000075)
     assert Prices({}).cost("gpt-4o-mini", 0, 0) is None
-    tiered = [Prices({}).cost("gemini-2.5-pro", size, 0) / size for size in (1000, 500_000)]
+    tiered = [Prices({}).cost("claude-sonnet-4-5", size, 0) / size for size in (1000, 500_000)]
     assert tiered[1] == pytest.approx(2 * tiered[0])
     own = Prices({"gpt-4o-mini": Price(input=2, output=4, cached_input=1)})
     assert own.cost("gpt-4o-mini", 1000, 1000, 500) == pytest.approx(0.0055)
