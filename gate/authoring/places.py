@@ -73,12 +73,12 @@ def is_listed(config: Config, file: Path) -> bool:
 
 
 def abilities_of(config: Config | None, target: str | None = None) -> Abilities:
-    """An agent that runs its own tools takes mocks only if it was written to. Mocks in the project show that it was."""
+    """A function or a command takes mocks only if it was written to ask for them, which other mocks show."""
     if config is None:
         return Abilities(mocks=True)
     agent, settings = config.agent(target).value, config.settings
     able = abilities(agent)
-    if not able.mocks or agent.type in ("prompt", "rasa") or settings.mocks or settings.mock_all:
+    if agent.type not in ("python", "command") or settings.mocks or settings.mock_all:
         return able
     return replace(able, mocks=any(case.mocks or case.mock_all for case in project_cases(config, config.folder).cases))
 

@@ -19,6 +19,7 @@ from gate.config.validation import Model
 
 Schema = dict[str, Any]
 
+_REFUSED = object()
 _TEXT = {"type": ["string", "number", "boolean"]}  # our reader keeps `012` and `true` as typed
 _NUMERAL = {"type": "string", "pattern": r"^\s*[-+]?[0-9_.]+([eE][-+]?[0-9]+)?\s*$"}
 _VARIABLE = {"type": "string", "pattern": r"\$\{[A-Za-z_]"}
@@ -150,7 +151,8 @@ class _AsRead(GenerateJsonSchema):
         if isinstance(_tried(spell, "x"), dict | list):
             forms.append(_TEXT)
         elif isinstance(_tried(spell, Plain("true")), dict):
-            forms.append({"const": True})
+            forms += [{"const": True}, *self.anywhere]
+            forms += [{"const": False}] if _tried(spell, Plain("false")) is None else []
         elif _tried(spell, "X") == "x":
             forms.append({"enum": [form(word) for word in full.get("enum", ()) for form in (str.title, str.upper)]})
         if isinstance(words := _tried(spell, ["x", "y"]), dict | str) and words != str(["x", "y"]):
@@ -167,7 +169,7 @@ class _WithVariables(_AsRead):
 def _tried(spell: Callable[[Any], Any], value: Any) -> Any:
     with contextlib.suppress(ValueError):
         return spell(value)
-    return None
+    return _REFUSED
 
 
 def _either(*forms: Schema) -> Schema:

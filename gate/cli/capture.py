@@ -62,7 +62,7 @@ def record(
     target = options.target_of(target, local)
     with open_project(Request(config=require_config(config)), here.env, here.redactor) as project:
         agent = project.config.agent(target).require()
-        maker = _maker(project.config, target, mocks, replies, tags)
+        maker = maker_for(project.config, target, mocks, replies, tags)
         file = out if out and out.suffix.lower() in (".yaml", ".yml") else None
         folder = file.parent if file else out or places.folder_for(project.config, suite)
         if file and os.path.lexists(file):
@@ -113,7 +113,7 @@ def import_file(
     """
     here = shell()
     loaded = read_config(config)
-    maker = replace(_maker(loaded, target, mocks, replies, tags), enabled=not off)
+    maker = replace(maker_for(loaded, target, mocks, replies, tags), enabled=not off)
     folder = out or places.cases_folder(loaded) / "imported"
     refuse_unwritable(folder)
     shelf = importing.Shelf(folder, here.redactor)
@@ -151,7 +151,7 @@ def _conversations(files: list[Path], config: Config | None) -> Iterable[Capture
     return itertools.chain(logged, *(importing.from_run(folder, run, cases) for folder, run in stored.items()))
 
 
-def _maker(
+def maker_for(
     config: Config | None, target: str | None, mocks: bool | None, replies: Replies | None, tags: list[str] | None
 ) -> importing.Maker:
     if "" in (tags or ()):

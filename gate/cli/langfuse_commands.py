@@ -103,7 +103,7 @@ def import_langfuse(
     what = one_line(" ".join(next(iter(wanted.items()))))
     loaded = read_config(config)
     here.redactor.add_patterns(loaded.settings.langfuse.mask if loaded else ())
-    maker = capture._maker(loaded, target, mocks, replies, tags)
+    maker = capture.maker_for(loaded, target, mocks, replies, tags)
     folder = out or places.cases_folder(loaded) / "imported"
     refuse_unwritable(folder)
     transcript, unread = transcript_of(_fetch(wanted, what, wait))

@@ -113,8 +113,24 @@ def test_recording_at_a_terminal_shows_each_turn_and_survives_ctrl_c(shop):
         terminal.wait_for("shipped")
         terminal.wait_for("you> ")
         terminal.process.send_signal(signal.SIGINT)
+        terminal.answer("", "")  # Python misses a signal that comes between its prompt and its wait, until a key does
         assert terminal.finish() == 0
     assert shop.listed()[0]["turns"] == ["Where is A-1?"]
+
+
+def test_results_become_mocks_for_an_agent_that_asks_for_them(shop):
+    bot = """
+        def reply(request):
+            answer = request.mock("stock", {"item": "bell"})
+            left = answer["result"] if answer["mocked"] else open("stock.txt").read()
+            call = {"name": "stock", "arguments": {"item": "bell"}, "result": left}
+            return {"reply": f"{left} left", "tool_calls": [call]}
+    """
+    shop.write({"bot.py": bot, "stock.txt": "17"})
+    assert shop.gate("record", "--mocks", stdin="Any bells?\n").code == 0
+    assert shop.gate("record", stdin="Bells again?\n").code == 0
+    result = shop.write({"stock.txt": "0"}).run()
+    assert (result.code, len(result.cases)) == (0, 2)
 
 
 def test_a_stored_run_becomes_cases_that_pass(shop):
