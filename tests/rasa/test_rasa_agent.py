@@ -7,6 +7,7 @@ from gate.core.transcript import Exchange, Reply, Transcript
 from gate.core.trial import Outcome
 from gate.scoring.event_checks import generative_target
 from gate.scoring.scope import Scope
+from tests.support.model import calls, judgement, model
 from tests.support.rasa import FakeRasa, action, bot, custom, event, slot
 from tests.support.server import Response, unused_url
 
@@ -259,3 +260,22 @@ def test_the_message_that_the_judge_is_given(kind, fields, target):
     scope = Scope(Transcript([Exchange("fees?", Reply("", events=GENERATED))]), 0)
     found = generative_target(Check(f"generative_response_is_{kind}", {"threshold": 0.8, **fields}), scope)
     assert getattr(found, "outcome", found) == target
+
+
+def test_the_generative_assertions_go_to_our_judge(project, serve):
+    judge = serve(model(lambda call: judgement(call, 0.7)))
+    server = serve(FakeRasa({"fees?": GENERATED}))
+
+    def asks(kind, **fields):
+        return [{"user": "fees?", "assertions": [{f"generative_response_is_{kind}": fields}]}]
+
+    file = cases(
+        a=asks("grounded", threshold=0.7),
+        b=asks("relevant", threshold=0.8, utter_source="action_summary"),
+        c=asks("relevant", threshold=0.1, utter_source="IntentlessPolicy"),
+    )
+    top = {"judge": {"model": "m", "base_url": judge.url}, "prices": {"m": {"input": 1, "output": 1}}}
+    result = project.write(config(server, top) | {"cases/t.yml": file}).run()
+    assert outcomes(result) == {"a": "passed", "b": "failed", "c": "failed"}
+    assert sorted("The fee is 2." in call.text for call in calls(judge)) == [False, True]
+    assert [check["actual"] for trial in result.trials for check in trial["checks"]].count("Summed up") == 1

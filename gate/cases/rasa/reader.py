@@ -1,5 +1,6 @@
 """Reads one Rasa test file into cases."""
 
+from dataclasses import replace
 from typing import Any
 
 from gate.cases.rasa.library import Library, fixtures_of, metadata_of, stub_key, stubs_of
@@ -94,8 +95,7 @@ class _Reader:
         if not case.tests_something:
             remedy = "add a step such as `- utter: name`, or an assertion"
             raise source.refuse(self._document, path, f'the case "{name}" tests nothing', remedy)
-        raise_any(self._unset(case))
-        return case
+        return replace(case, unset=unset) if (unset := self._unset(case)) else case
 
     def _slots(self, names: list[str], path: Path) -> list[dict[str, Any]]:
         """In the order in which the fixtures are defined, whatever the order in which the case names them."""

@@ -1,4 +1,4 @@
-"""Installs open-source Rasa once for each machine: about 3 GB, under ~/.cache/agent-gate-rasa."""
+"""Installs open-source Rasa once for each machine, under ~/.cache/agent-gate-rasa."""
 
 import os
 import subprocess
