@@ -37,7 +37,7 @@ def render(run: Run, read: ReadTrial) -> Iterator[str]:
     missed_floor = any(finding.rule in _FLOORS for finding in run.blocks)
     suites: dict[str, list[_Test]] = {}
     for case in run.cases:
-        suites.setdefault(one_line(case.suite) or "cases", []).append(_of_case(case, read, missed_floor))
+        suites.setdefault(one_line(case.suite) or "cases", []).append(_of_case(case, missed_floor))
     if own := _of_run(run):
         suites.setdefault("gate", []).extend(own)
     tests = [test for suite in suites.values() for test in suite]
@@ -55,13 +55,16 @@ def render(run: Run, read: ReadTrial) -> Iterator[str]:
         first = suite[0].case
         file = {"file": visible(place(run, first))} if first and len(files) == 1 else {}
         yield _opening("testsuite", name=name, **_counts(suite), timestamp=started, **file)
+        if run.tracing and (url := run.tracing.comparison_url):
+            link = ElementTree.Element("property", name="langfuse", value=visible(url))
+            yield f"<properties>{ElementTree.tostring(link, 'unicode')}</properties>\n"
         for start in range(0, len(suite), _BATCH):
             yield _cases(run, suite[start : start + _BATCH], read, room)
         yield "</testsuite>\n"
     yield "</testsuites>\n"
 
 
-def _of_case(case: CaseResult, read: ReadTrial, missed_floor: bool) -> _Test:
+def _of_case(case: CaseResult, missed_floor: bool) -> _Test:
     label = wording.label(case)
     test = _Test(one_line(case.name, 500) or "case", "", label, case.why or label, case)
     if case.blocked_by:
@@ -72,8 +75,8 @@ def _of_case(case: CaseResult, read: ReadTrial, missed_floor: bool) -> _Test:
         test.result, test.message = "skipped", f"{label}, and does not block: {case.why}"
     elif case.outcome is not Outcome.PASSED:
         test.result = str(case.outcome)
-    if trial := _example(case, read):
-        test.seconds = round(max(0.0, trial.ended - trial.started), 3)
+    if example := case.example(Side.DRAFT):
+        test.seconds = round(max(0.0, example.seconds), 3)
     return test
 
 
@@ -82,7 +85,9 @@ def _of_run(run: Run) -> list[_Test]:
     tests = [_Test(str(found.rule), "failure", str(found.rule), found.text) for found in run.blocks if not found.cases]
     if run.unknowns and not any(case.outcome is Outcome.ERROR and not case.blocked_by for case in run.cases):
         tests.append(_Test("could not tell", "error", "error", "; ".join(run.unknowns)))
-    if not tests and not run.cases:
+    if run.load and not run.unknowns and all(found.rule is not Rule.LOAD for found in run.blocks):
+        tests.append(_Test("load test", "", "", run.load))
+    if not (tests or run.cases or run.load):
         tests.append(_Test("no case was selected", "skipped", "skipped", run.selection))
     return tests
 
@@ -137,7 +142,9 @@ def _test_case(run: Run, test: _Test, read: ReadTrial, room: int) -> TestCase:
     case = test.case
     # Readers take dots in a class name for packages.
     classname = posixpath.splitext(case.file)[0].strip("./").replace("/", ".") if case else "gate"
-    built = TestCase(test.name, one_line(classname) or "cases")
+    built = TestCase(
+        test.name, one_line(classname) or "cases", stdout=None if case or test.result else visible(test.message)
+    )
     if test.result:
         message = one_line(test.message, min(500, room)) or test.kind
         text = _evidence(run, case, _example(case, read), room) if case else visible(test.message)
@@ -161,5 +168,7 @@ def _evidence(run: Run, case: CaseResult, trial: Trial | None, room: int) -> str
         lines += [*findings(trial), "", conversation(trial.transcript, room=room), ""]
     if url := run.trace_url(case):
         lines.append(f"trace: {url}")
+    if run.tracing and run.tracing.comparison_url:
+        lines.append(f"comparison: {run.tracing.comparison_url}")
     lines.append(f"replay: {wording.replay(run, case)}")
     return clip(visible("\n".join(lines)), 2 * room)

@@ -156,6 +156,8 @@ class _Page:
             said.append(f"Change of score: {change}")
         if chances := wording.pass_k(run):
             said.append(f"Reliability: {chances}")
+        if run.load and run.load != run.selection:
+            said.append(f"Load: {inline(run.load, 300)}")
         return ". ".join(filter(None, said)) + "."
 
     def _notes(self) -> Iterator[str]:
