@@ -114,7 +114,6 @@ def add_load_test(run: Run, setup: Setup, folder: Path, ending: Ending) -> None:
         result = execute(plan, ending, shell().out.line, run.usage.known_cost)
     except (InputError, CannotTell) as error:  # the cases have been paid for, so their reports must still be written
         result = _unmeasured(f"the load test could not be played: {error}")
-    run.selection += f"; {summary(result)}"
     run.seconds = round(run.seconds + time.monotonic() - began, 3)
     if ending.signal:
         run.status = Status.INTERRUPTED
@@ -127,7 +126,6 @@ def join_load_test(run: Run, shard_folders: Sequence[Path], folder: Path) -> Non
     for shard in shard_folders:
         if (shard / LOAD_FILE).exists():
             result = store.load_stored(LoadResult, shard / LOAD_FILE)
-            run.selection += f"; {summary(result)}"
             _adopt(run, result, folder)
             return
 
@@ -156,7 +154,7 @@ def _load_job(request: Request, flags: dict[str, Any]) -> int:
             run.baseline, run.baseline_note = plan.baseline.kind, plan.baseline.note
             result = execute(plan, ending, here.out.line)
         with _signals_held(ending):
-            run.status, run.selection = result.status, summary(result)
+            run.status = result.status
             run.seconds = round(time.time() - run.started, 3)
             _adopt(run, result, folder)
             run = here.redactor.value(run)
@@ -196,4 +194,6 @@ def _adopt(run: Run, result: LoadResult, folder: Path) -> None:
         _save(folder, result)
     except CannotTell as error:
         run.unknowns.append(str(error))
+    run.load = summary(result)
+    run.selection = f"{run.selection}; {run.load}" if run.selection else run.load
     result.add_to(run)

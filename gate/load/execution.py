@@ -5,7 +5,6 @@ import contextlib
 import gc
 import random
 import signal
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -18,7 +17,6 @@ from gate.core.run import Status, Verdict
 from gate.core.text import count
 from gate.core.transcript import Transcript
 from gate.llm.meter import Budget, Meter
-from gate.llm.prices import Prices
 from gate.load import samples
 from gate.load.decision import decide
 from gate.load.generator import Generator
@@ -29,6 +27,7 @@ from gate.reports.load_wording import workload_text
 from gate.runs.baseline import open_baseline
 from gate.runs.conclusion import Ending
 from gate.runs.execution import SIGNALS
+from gate.runs.preflight import prices_of
 
 _ROUND_SECONDS = 5.0  # the longest that a confirming round goes on beginning conversations
 _PROGRESS_SECONDS = 10.0
@@ -81,11 +80,13 @@ def _garbage_set_aside() -> Iterator[None]:
 
 class _Session:
     def __init__(self, plan: LoadPlan, say: Callable[[str], None], spent: float) -> None:
-        settings = plan.project.config.settings
+        config = plan.project.config
+        settings = config.settings
         self._plan = plan
         self._say = say
         budget = Budget(settings.limits.max_run_cost, spent)
-        self._player = Player(limits=settings.limits, prices=Prices(settings.prices), budget=budget)
+        prices = prices_of(config, plan.project.base_config or config)
+        self._player = Player(limits=settings.limits, prices=prices, budget=budget)
         self._turns: list[samples.TurnSamples] = []
         self.result = LoadResult(
             limits=plan.settings.limits(), baseline_note=plan.baseline.note, warnings=list(plan.warnings)
@@ -187,13 +188,6 @@ class _Session:
                         async with asyncio.timeout(max(self._player.limits.timeout, 30)):
                             conversation = Conversation(f"warm-up-{number}", case, meter, Transcript(), 0)
                             await stack.enter_async_context(agent.converse(conversation))
-            await _start_async_backend()
         if self._plan.settings.warm_up:
             once = replace(workload, users=users, requests=1, duration=None, ramp_up=0.0, rate=None)
             await self._play(Generator(replace(stage, workload=once), agent, self._player))
-
-
-async def _start_async_backend() -> None:
-    """httpx loads anyio's backend within its first request, which would count as the agent's time."""
-    if anyio := sys.modules.get("anyio"):
-        await anyio.sleep(0)

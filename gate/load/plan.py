@@ -69,8 +69,8 @@ def plan_load(project: Project, request: Request, cases: Sequence[Case], flags: 
         settings=settings,
         false_block_rate=yardstick.settings.policy.false_block_rate,
         accept=request.accept,
-        draft=draft,
-        baseline=baseline,
+        draft=_unmocked(draft),
+        baseline=replace(baseline, agent=_unmocked(baseline.agent)) if baseline.agent else baseline,
         stages=_stages(scripted, settings, flags, draft, config.settings.limits.concurrency),
         warnings=warnings,
     )
@@ -113,6 +113,13 @@ def _for_load(case: Case, agent: AgentSettings, project: Project) -> Case:
         mock_all=False,
         setup=setup,
     )
+
+
+def _unmocked(agent: AgentSettings) -> AgentSettings:
+    """An agent that is offered mocks asks us before each tool call, which would be in its times."""
+    if not getattr(agent, "mocks", None):
+        return agent
+    return agent.model_copy(update={"mocks": type(agent).model_fields["mocks"].default})
 
 
 def _baseline(

@@ -167,10 +167,13 @@ def test_no_judge_simulator_mock_or_human_delay_takes_part(project, serve, load)
         {"name": "simulated", "script": "Ask for a refund", "criteria": ["Is polite"]},
     ]
     set_up(project, agent.url, cases, judge={"model": "m", "base_url": judge.url, "api_key": "${NOT_SET}"})
+    config = project.path / "gate.yaml"
+    config.write_text(config.read_text().replace("  type: http\n", "  type: http\n  mocks: true\n"))
     result = load("--users", 1, "--requests", 4, "--warm-up")
 
     assert (result.code, result.load["requests"], result.load["tests"][0]["checked"]) == (0, 4, 0), result
     assert (sent(agent), judge.requests) == ({"a": 3, "hi": 2}, [])
+    assert not any(b"127.0.0.1" in asked.body for asked in agent.requests)  # no address at which to ask for mocks
     assert result.load["latency_ms"]["max"] < 600_000
     assert "1 case was left out" in result.stdout
     assert "applies no mocks" in result.stdout
