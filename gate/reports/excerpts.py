@@ -34,9 +34,17 @@ def findings(trial: Trial) -> list[str]:
     return [one_line(text, 400) for text in found[:_MOST_FINDINGS]] + rest
 
 
-def conversation(transcript: Transcript, start: int = 0, *, room: int) -> str:
-    """The turns from `start` on, in about `room` characters. Where they are too many, the middle ones go."""
-    turns = list(enumerate(transcript.exchanges, 1))[start:]
+def telling_turns(trial: Trial) -> int | None:
+    """How many turns show why the trial failed. None where that takes all of them."""
+    turns = [check.turn for check in trial.checks if check.outcome is Outcome.FAILED]
+    if trial.error or trial.judgement or None in turns:
+        return None
+    return max((turn + 1 for turn in turns if turn is not None), default=None)
+
+
+def conversation(transcript: Transcript, start: int = 0, stop: int | None = None, *, room: int) -> str:
+    """Those turns in about `room` characters. Where they are too many, the middle ones go."""
+    turns = list(enumerate(transcript.exchanges, 1))[start:stop]
     most = max(2, room // _SHORTEST_TURN)
     left_out = len(turns) - most
     if left_out > 0:

@@ -10,13 +10,13 @@ from xml.etree import ElementTree
 from junit_xml import TestCase, TestSuite
 
 from gate.core.run import CaseResult, Rule, Run
-from gate.core.text import clip, one_line, visible
+from gate.core.text import CUT, one_line, visible
 from gate.core.trial import Outcome, ReadTrial, Side, Trial
 from gate.reports import wording
-from gate.reports.excerpts import conversation, findings, place
+from gate.reports.excerpts import conversation, findings, place, telling_turns
 
 _BATCH = 200  # cases held in memory at once
-_TEXT_BYTES = 20_000_000  # shared by the cases that did not pass: GitLab reads no file over 30 MB
+_TEXT_BYTES = 14_000_000  # shared by the cases that did not pass: GitLab reads no file over 30 MB
 _LONGEST_TEXT = 20_000
 _FLOORS = (Rule.MIN_SCORE, Rule.MIN_PASS_RATE)
 
@@ -146,7 +146,7 @@ def _test_case(run: Run, test: _Test, read: ReadTrial, room: int) -> TestCase:
         test.name, one_line(classname) or "cases", stdout=None if case or test.result else visible(test.message)
     )
     if test.result:
-        message = one_line(test.message, min(500, room)) or test.kind
+        message = _cut(one_line(test.message, 500), room) or test.kind
         text = _evidence(run, case, _example(case, read), room) if case else visible(test.message)
         if test.result == "skipped":
             built.add_skipped_info(message, text)
@@ -165,10 +165,17 @@ def _evidence(run: Run, case: CaseResult, trial: Trial | None, room: int) -> str
     lines = [f"{place(run, case)}:{case.line}: {wording.label(case)}"]
     if trial:
         lines[0] += f" (draft {case.tally(Side.DRAFT)}{main})"
-        lines += [*findings(trial), "", conversation(trial.transcript, room=room), ""]
+        lines += findings(trial)
     if url := run.trace_url(case):
         lines.append(f"trace: {url}")
     if run.tracing and run.tracing.comparison_url:
         lines.append(f"comparison: {run.tracing.comparison_url}")
     lines.append(f"replay: {wording.replay(run, case)}")
-    return clip(visible("\n".join(lines)), 2 * room)
+    if trial:
+        lines += ["", conversation(trial.transcript, 0, telling_turns(trial), room=room)]
+    return _cut(visible("\n".join(lines)), 2 * room)
+
+
+def _cut(text: str, most_bytes: int) -> str:
+    data = text.encode()
+    return text if len(data) <= most_bytes else data[:most_bytes].decode(errors="ignore") + CUT

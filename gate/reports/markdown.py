@@ -13,7 +13,7 @@ from gate.core.text import clip, count
 from gate.core.trial import Outcome, ReadTrial, Side, Trial
 from gate.reports import wording
 from gate.reports.diagnosis import diagnose
-from gate.reports.excerpts import conversation, findings, place
+from gate.reports.excerpts import conversation, findings, place, telling_turns
 from gate.reports.markdown_text import code, fence, inline, link, row
 from gate.reports.parting import parting_turn
 
@@ -187,9 +187,12 @@ class _Page:
 
     def _conversations(self, draft: Trial, main: Trial | None) -> Iterator[str]:
         start = parting_turn(main.transcript, draft.transcript) if main else None
+        stop = telling_turns(draft)
+        if start is not None and stop is not None and start >= stop:
+            start = None  # they part only after the failure
         sides = [("main", main), ("draft", draft)] if start is not None else [("draft", draft)]
         for name, trial in sides:
-            if trial and (text := conversation(trial.transcript, start or 0, room=self._size.characters)):
+            if trial and (text := conversation(trial.transcript, start or 0, stop, room=self._size.characters)):
                 where = f", from turn {start + 1}, where they part" if start else ""
                 yield f"**{name}** ({trial.outcome}){where}\n\n{fence(text)}"
 

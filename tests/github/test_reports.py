@@ -169,8 +169,9 @@ def test_the_reports_of_a_pull_request_with_every_kind_of_case(project):
             return "hm"
         return answers""",
     )
-    two_turns = {"name": "breaks", "turns": [{"user": "first"}, {"user": "breaks", "expect": {"contains": "breaks"}}]}
-    kept = [two_turns, case("heals"), case("stuck"), case("wavers"), case("same"), case("same")]
+    long = {"name": "breaks", "turns": [{"user": "first"}, {"user": "breaks", "expect": {"contains": "breaks"}}]}
+    long["turns"].append({"user": "after the failure"})
+    kept = [long, case("heals"), case("stuck"), case("wavers"), case("same"), case("same")]
     kept.append(case("blind", {"tool_called": "find"}))
     project.commit(
         {
