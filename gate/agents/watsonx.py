@@ -92,9 +92,10 @@ class WatsonxAgent:
         token = None
         async with contextlib.AsyncExitStack() as stack:
             for last_try in (not self._tokens.renewable, True):
+                asked = time.perf_counter()
                 token = await self._tokens.get(line, refused=token)
                 if message:
-                    message.sent = time.perf_counter()  # getting a token is no part of the agent's latency
+                    message.sent += time.perf_counter() - asked  # getting a token is no part of latency
                 sent = {**headers, **({"authorization": f"Bearer {token}"} if token else {})}
                 sent = {name.lower(): value for name, value in (sent | self._settings.headers).items()}
                 try:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from typing import Any
 
 from gate.cases.table import BadCell
@@ -14,7 +15,7 @@ _DOUBLE, _SINGLE = '"“”„‟«»＂', "'‘’‚"
 _QUOTE_OR_ESCAPE = re.compile(rf"\\.|[{_DOUBLE}{_SINGLE}]", re.S)
 _AFTER_TEXT = re.compile(rf"\s*+(?:[:}}\]]|,\s*+(?:[{_DOUBLE}{_SINGLE}{{}}\[\]]|\w++\s*+:))")
 _LIST_OF_TEXTS = re.compile(rf"\[\s*[{_DOUBLE}{_SINGLE}\]]")
-_WHOLE_NUMBER = re.compile(r"([0-9]{1,9}|[0-9]{1,3}(?:[,\s'][0-9]{3}){1,2})(?:[.,]00?)?")
+_WHOLE_NUMBER = re.compile(r"([0-9]{1,9}|[0-9]{1,3}(?:[,\s'][0-9]{3}){1,2})(?:[.,]00?)?(?:[eE]\+?0?([0-9]))?")
 _YES, _NO = ("true", "yes", "y", "1", "x", "on"), ("false", "no", "n", "0", "off")
 
 
@@ -96,8 +97,8 @@ def split(text: str, column: str, separator: str = r"\|\|") -> list[str]:
 
 
 def whole_number(text: str, column: str, least: int) -> int:
-    found = _WHOLE_NUMBER.fullmatch(text)
-    if not found or (number := int(re.sub(r"\D", "", found[1]))) < least:
+    found = _WHOLE_NUMBER.fullmatch(unicodedata.normalize("NFKC", text))
+    if not found or (number := int(re.sub(r"\D", "", found[1]) + "0" * int(found[2] or 0))) < least:
         raise BadCell(f'"{column}" cannot be "{one_line(text, 60)}"', f"give a whole number from {least}, in digits")
     return number
 

@@ -35,7 +35,7 @@ def read_file(source: Source) -> list[Case]:
         from gate.cases import sheet, workbook
 
         return sheet.read(workbook.read(data, source.shown), source)
-    text = decode(data, source.shown)
+    text = _unfenced(decode(data, source.shown))
     if not text.strip():
         return _read_tree([], source)
     # The suffix only says which kind to try first, and whose complaint to give where the file is neither.
@@ -52,6 +52,13 @@ def read_file(source: Source) -> list[Case]:
 
     table = delimited.read(text, source.shown)
     return sheet.read([table] if table else [], source)
+
+
+def _unfenced(text: str) -> str:
+    """A file pasted from a chat still has its Markdown fence. Every line keeps its number."""
+    if text.startswith("```") and "\n" in text and text.rstrip().endswith("\n```"):
+        return text[text.index("\n") :].rstrip().removesuffix("```")
+    return text
 
 
 def _could_be_tree(text: str) -> bool:

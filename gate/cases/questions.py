@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from gate.cases import columns
-from gate.cases.sheet_row import name_for
+from gate.cases.sheet_row import name_for, tidy_name
 from gate.cases.source import Source
 from gate.config.tree import Map, locate
 from gate.config.validation import Many, Model, Text, validate
@@ -25,11 +25,9 @@ class Question(Model):
     enabled: bool = True
     critical: bool | None = None
 
-    verbatim = frozenset({"question"})
-
 
 _KEYS = {name: name for name in Question.model_fields} | {"utterance": "question"}
-_REMARKS = ("note", "notes", "comment", "comments")
+_REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks")
 
 
 def read(document: Any, source: Source, key: str | None) -> list[Case]:
@@ -78,7 +76,7 @@ def _read_question(item: Map, source: Source) -> Case:
     if not checks:
         raise source.refuse(item, (), "the question tests nothing", 'give it "mustInclude" or "mustNotInclude"')
     return Case(
-        name=(raw.name or "").strip() or name_for([raw.question]),
+        name=tidy_name(raw.name or "") or name_for([raw.question]),
         file=source.file,
         line=item.position[0],
         format="questions",

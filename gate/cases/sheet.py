@@ -97,6 +97,8 @@ def _open(table: Table, file: str) -> _Sheet | None:
         found = _columns(row)
         names = set(found.values())
         below = top[position + 1 :]
+        if below and len(set(_columns(below[0]).values())) > len(names):
+            continue  # it names groups of the columns under it
         turns_alone = any(
             "{" in other.cells.get(index, "") for index in found if found[index] == "turns" for other in below
         )

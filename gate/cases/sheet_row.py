@@ -1,6 +1,7 @@
 """One row of a sheet, with its cells by column, as a case."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,7 @@ from gate.cases.table import BadCell
 from gate.config.tree import is_null, typed
 from gate.core.case import Case, Check, LoadShape, Turn
 from gate.core.codec import digest
-from gate.core.text import did_you_mean, encodable, one_line
+from gate.core.text import did_you_mean, one_line, visible
 
 _LONGEST_NAME = 100
 _LISTS = {"mustInclude": "contains", "mustNotInclude": "not_contains"}
@@ -20,9 +21,14 @@ _TURN_EXTRAS = ("checks", "metadata", "ordered")
 _TURNS_EXAMPLE = 'write it like [{"user": "Hello", "expected": "greet"}]'
 
 
+def tidy_name(text: str) -> str:
+    """On one line, and the same however the file spells its accents."""
+    return visible(unicodedata.normalize("NFC", " ".join(text.split())))
+
+
 def name_for(texts: Sequence[str]) -> str:
     """Made of what the user says, so that a case keeps its id wherever it stands in its file."""
-    whole = encodable(" → ".join(" ".join(text.split()) for text in texts))
+    whole = tidy_name(" → ".join(texts))
     short = one_line(whole, _LONGEST_NAME)
     return short if len(whole) <= _LONGEST_NAME else f"{short} {digest(whole)[:6]}"
 
@@ -50,7 +56,7 @@ def read_row(cells: Mapping[str, str], file: str, line: int, tags: tuple[str, ..
     if "utterance" in cells and said[0] != cells["utterance"]:
         said = [cells["utterance"]]
     case = Case(
-        name=" ".join(cells.get("name", label).split()) or name_for(said),
+        name=tidy_name(cells.get("name", label)) or name_for(said),
         file=file,
         line=line,
         format="sheet",

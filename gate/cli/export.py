@@ -24,10 +24,11 @@ from gate.runs.store import load_run
 
 CasesOrRun = Annotated[
     list[str] | None,
-    Argument(metavar="[PATH]...", help="Cases, or the folder of a run. Default: all cases.", show_default=False),
+    Argument(metavar="PATH", help="Cases, or the folder of a run. Default: all cases.", show_default=False),
 ]
 OutFile = Annotated[Path, Option("--out", help="The file to write.")]
 Strict = Annotated[bool, Option("--strict", help="Exit 2 and write nothing if any case would change.")]
+Write = Callable[[Path, Sequence[str], Rows], None]
 Changes = dict[str, list[str]]
 
 
@@ -61,30 +62,26 @@ def export_adk(
     shell().out.line(f"Wrote {count(len(files), 'case')} to {out}")
 
 
-def export_csv(
-    out: OutFile,
-    words: CasesOrRun = None,
-    config: options.ConfigPath = None,
-    tags: options.Tags = None,
-    strict: Strict = False,
-) -> None:
-    """Write cases, or the results of a run, as CSV."""
-    _export_sheet(write_csv, out, words or [], config, tags or [], strict)
+def _sheet_command(write: Write, kind: str) -> Callable[..., None]:
+    def command(
+        out: OutFile,
+        words: CasesOrRun = None,
+        config: options.ConfigPath = None,
+        tags: options.Tags = None,
+        strict: Strict = False,
+    ) -> None:
+        _export_sheet(write, out, words or [], config, tags or [], strict)
+
+    command.__doc__ = f"Write cases, or the results of a run, as {kind}."
+    return command
 
 
-def export_xlsx(
-    out: OutFile,
-    words: CasesOrRun = None,
-    config: options.ConfigPath = None,
-    tags: options.Tags = None,
-    strict: Strict = False,
-) -> None:
-    """Write cases, or the results of a run, as an Excel workbook."""
-    _export_sheet(write_xlsx, out, words or [], config, tags or [], strict)
+export_csv = _sheet_command(write_csv, "CSV")
+export_xlsx = _sheet_command(write_xlsx, "an Excel workbook")
 
 
 def _export_sheet(
-    write: Callable[[Path, Sequence[str], Rows], None],
+    write: Write,
     out: Path,
     words: list[str],
     config: Path | None,

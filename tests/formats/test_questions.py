@@ -19,10 +19,12 @@ FORMS = {
     "a.yaml": "- question: When is it?\n  mustInclude: [9:30, http://a.example/b]\n"
     "- Question: no\n  must_include: 012\n  mustNotInclude: it's 1.10\n  notes: why\n",
     "wrapped.json": json.dumps({"questions": ITEMS}, indent="\t"),
+    "fenced.json": f"```json\n{json.dumps(ITEMS)}\n```\n",
     "cases.json": json.dumps({"cases": ITEMS}),
     "a.jsonl": "\n\n".join(map(json.dumps, ITEMS)) + "\n",
     "documents.yaml": "\n---\n".join(map(json.dumps, ITEMS)),
-    "literal.json": "// Ana's list\n[\n { question: 'When is it?', mustInclude: ['9:30', 'http://a.example/b'] }, // typo\n"
+    "literal.json": "// Ana's list\n[\n"
+    " { question: 'When is it?', mustInclude: ['9:30', 'http://a.example/b'] }, // typo\n"
     " /* a\n b */ { question: 'no', mustInclude: ['012'], mustNotInclude: [\"it's 1.10\"] },\n]",
     "a.csv": 'question,mustInclude,mustNotInclude\nWhen is it?,9:30||http://a.example/b,\nno,"[""012""]",it\'s 1.10\n',
     "a.xlsx": as_xlsx(ROWS),
@@ -45,6 +47,7 @@ def test_every_form_gives_the_same_cases(tmp_path, name):
         ("- question: a\n  mustInclde: b\n", ':2:3: unknown key "mustInclde"; did you mean "mustInclude"?'),
         ("- question: a\n  mustInclude: []\n", ":1:3: the question tests nothing"),
         ("- question: a\n  mustInclude: [' ']\n", '"mustInclude" holds an empty text'),
+        ('[{"question": null, "mustInclude": "b"}]', '"question" is missing'),
         ("- mustInclude: b\n", '"question" is missing'),
         ("- question: a\n  mustInclude: b\n- c\n", ":3:3: this is not a question"),
         ("- question: a\n  mustInclude: b\n  must_include: c\n", 'two keys stand for "mustInclude"'),

@@ -29,6 +29,7 @@ SAVED = {
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "sep line": "sep=~\n" + as_csv(ROWS, delimiter="~"),
     "title": "Claims; regression, v2\nExported: today\n\n" + CLEAN,
+    "groups above the header": "Input,,Expected,\n" + CLEAN,
     "empty rows": as_csv([[], HEADER, ["", "", ""], ROWS[1], [], *ROWS[2:], ["", " ", "", ""]]),
     "comment and repeated header": as_csv([*ROWS[:2], ["# billing"], HEADER, *ROWS[2:]]),
     "other names": as_csv([["User Utterance ", "EVAL_MODE", "expectedResponses", "Turns (JSON)"], *ROWS[1:]]),
@@ -115,7 +116,7 @@ def test_load_marks(tmp_path):
 a,,contains,x,1,1
 b,,contains,,8,"1,000"
 c,performance_scalability,,,,
-d,,performance_scalability,,2.0,
+d,,performance_scalability,,2.0,１E+00
 """
     assert [case.load for case in read(tmp_path, text)] == [None, LoadShape(8, 1000), LoadShape(1, 1), LoadShape(2, 1)]
 
@@ -128,6 +129,10 @@ def test_a_row_keeps_its_id_when_rows_are_inserted_above(tmp_path):
     after = [case.id for case in read(tmp_path, as_csv([["id", "question", "expected"], *moved]))]
     assert after[1:] == before
     assert before[2] == "cases.csv::TC-7"
+
+
+def test_an_id_is_the_same_however_accents_are_spelt(tmp_path):
+    assert read(tmp_path, "input,expected\ncafe\u0301,x\n")[0].id == "cases.csv::caf\xe9"
 
 
 def test_quotes_inside_a_bare_cell_stay(tmp_path):

@@ -88,7 +88,7 @@ def test_the_example_plays_draft_against_live(project, serve):
         return Does("Refunded within 5 days.", tools if heard.environment == "live" else tools[::-1])
 
     def answer(call):
-        return judgement(call) if call.ids("c") else {"message": "Order A-17, it arrived broken.", "done": True}
+        return judgement(call) if call.ids("c") else "Order A-17, it arrived broken. [END]"
 
     server, models = serve(Orchestrate(agent)), serve(model(answer))
     shutil.copytree(ROOT / "examples/watsonx", project.path, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".gate"))
