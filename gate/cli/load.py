@@ -195,5 +195,5 @@ def _adopt(run: Run, result: LoadResult, folder: Path) -> None:
     except CannotTell as error:
         run.unknowns.append(str(error))
     run.load = summary(result)
-    run.selection = f"{run.selection}; {run.load}" if run.selection else run.load
+    run.selection = run.selection or run.load
     result.add_to(run)
