@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from tests.support.langfuse import HOBBY, Langfuse
-from tests.support.project import Project
+from tests.support.project import Project, Result
 from tests.support.server import Server
 
 
@@ -31,7 +31,11 @@ def measure(folder, *, cases, repeat, latency, per_minute=None):
         turn = {"user": "Where is A-1?", "expect": {"contains": "on its way"}}
         suite = {"cases": [{"name": f"case {number}", "turns": [dict(turn)]} for number in range(cases)]}
         project = Project(Path(folder) / "project").write({"gate.yaml": config, "cases/all.yaml": suite})
-        result = project.run("--repeat", repeat, env=hub.env)
+        out = project.new_out()
+        with project.start("run", "--repeat", repeat, "--out", out, env=hub.env) as process:
+            stack.callback(process.kill)
+            output = process.communicate()  # without the tests' time limit
+        result = Result(process.returncode, *output, out)
         ended = time.time()
     assert result.code == 0, result
     trials, tracing = result.trials, result.run["tracing"]

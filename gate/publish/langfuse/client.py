@@ -11,10 +11,9 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 import httpx
-from langfuse.api import CreateScoreRequest, LangfuseAPI
+from langfuse.api import CreateScoreBatchResults, LangfuseAPI
 from langfuse.api.core import ApiError, RequestOptions
 from pydantic import ValidationError
-from pydantic.alias_generators import to_snake
 
 from gate import __version__
 from gate.core.codec import digest
@@ -28,7 +27,6 @@ Json = dict[str, Any]
 
 CURRENT = (4, 59)  # the first server that the SDK supports, and that we know to take an array of scores
 _ONCE = RequestOptions(max_retries=0)
-_SNAKE = {key: to_snake(key) for key in ("traceId", "observationId", "datasetRunId", "dataType")}
 _REMEDIES = {
     401: "check the keys, and that LANGFUSE_BASE_URL is their region",
     403: "check the keys and the plan's quota",
@@ -72,7 +70,7 @@ class Client:
             base_url=access.url, username=access.public_key, password=access.secret_key, httpx_client=self._http
         )
         # Each is imported on first use, which threads must not do at the same time.
-        self._health, self._projects, self._scores = api.health, api.projects, api.scores
+        self._health, self._projects = api.health, api.projects
         self._datasets, self._items, self._observations = api.datasets, api.dataset_items, api.observations
 
     @property
@@ -144,12 +142,13 @@ class Client:
         """The places of those known to be accepted, how many were accepted, and why any was not."""
         if self.version < CURRENT:
             return self._send_score_events(scores)
-        request = [CreateScoreRequest(**{_SNAKE.get(key, key): body[key] for key in body}) for body in scores]
-        answer = self._answer(lambda: self._scores.create(request=request, request_options=_ONCE))
+        # Not through `api.scores`, which takes half a millisecond a score: ten seconds for the changes of a large run.
+        answer = self._answer(lambda: self._http.post(self._url("scores"), json=scores))
         with _understood():
-            if self._last.response.status_code != 207 or answer["rejected"] == 0:
+            results = CreateScoreBatchResults(**answer) if self._last.response.status_code == 207 else None
+            if results is None or results.rejected == 0:
                 return list(range(len(scores))), len(scores), ""
-            return [], min(int(answer["accepted"]), len(scores) - 1), _rejected(answer["errors"])
+            return [], min(results.accepted, len(scores) - 1), _rejected(answer["errors"])
 
     def observations(self, wanted: Mapping[str, str], fields: str, cursor: str | None) -> tuple[list[Json], str | None]:
         """A page of the observations of a `trace` or a `session`, and the cursor of the next. v4 only."""
