@@ -9,7 +9,7 @@ from typing import Any
 from gate.core.transcript import ToolCall
 
 _SEARCHING = {"search", "retrieve", "retrieval", "retriever", "knowledge", "kb", "rag", "faq", "docs", "vector"}
-_READING = _SEARCHING | {"find", "get", "list", "lookup", "look", "read", "fetch", "query", "check", "show", "think"}
+_READING = _SEARCHING | {"find", "get", "list", "lookup", "look", "read", "fetch", "query", "check", "show"}
 _MOST_TEXT = 200_000  # of the tools' results; what lies past it is not searched, so nothing is called absent
 
 _DECLINES = (
@@ -25,6 +25,11 @@ def searches(tool: str) -> bool:
 
 def only_reads(tool: str) -> bool:
     return not _READING.isdisjoint(_name_parts(tool))
+
+
+def is_an_aid(tool: str) -> bool:
+    """Whether a tool only helps the model to reason, and so stands in for no other."""
+    return not {"think", "calculate", "calculator"}.isdisjoint(_name_parts(tool))
 
 
 def declines(text: str) -> bool:

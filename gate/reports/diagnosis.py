@@ -1,6 +1,6 @@
 """Names the family of a failure and what to change, where the transcript shows it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -10,7 +10,7 @@ from gate.core.matching import matches
 from gate.core.text import as_text, one_line, quoted
 from gate.core.transcript import ToolCall
 from gate.core.trial import CheckResult, Outcome, Trial
-from gate.reports.clues import Sources, declines, facts, found_nothing, only_reads, searches
+from gate.reports.clues import Sources, declines, facts, found_nothing, is_an_aid, only_reads, searches
 from gate.reports.tools import definitions
 
 
@@ -135,13 +135,17 @@ class _Reading:
             is_a_repeat = called.count(wanted[-1]["name"]) < [tool["name"] for tool in wanted].count(wanted[-1]["name"])
             return None if is_a_repeat else (Family.WRONG_ORDER, self.check.reason)
         name = missing["name"]
-        if near := next((call for call in self._calls if call.name == name), None):
+        spare = [call for call in self._calls if not any(_is(tool, call) for tool in wanted)]
+        if tries := [list(_faults(missing["arguments"], call.arguments)) for call in spare if call.name == name]:
             family = Family.BAD_SEARCH if searches(name) else Family.WRONG_ARGUMENTS
-            return family, f"`{name}` got {_faults(missing['arguments'], near.arguments)}"
-        # A look-up before an action that never came is no wrong choice: the agent only stopped short.
-        others = (call for call in self._calls if only_reads(call.name) == only_reads(name))
-        if other := next((call for call in others if not self._demands(call.name)), None):
-            return Family.WRONG_TOOL, f"called `{other.name}`, and not `{name}`"
+            nearest = min(tries, key=len)
+            return family, f"`{name}` got {'; '.join(nearest)}"
+        # A look-up before an action that never came is no wrong choice: the agent only stopped short. Among several
+        # other tools, the transcript does not show which stood in for the wanted one.
+        alike = {call.name for call in spare if only_reads(call.name) == only_reads(name) and not is_an_aid(call.name)}
+        others = [other for other in alike if not self._demands(other)]
+        if len(others) == 1 and all(call.name != name for call in self._calls):
+            return Family.WRONG_TOOL, f"called `{others[0]}`, and not `{name}`"
         if searches(name) and not self._searches:
             return Family.NO_SEARCH, f"answered without calling `{name}`"
         if self.check.kind == "tool_order":
@@ -176,7 +180,10 @@ class _Reading:
     def _missed_text(self, wanted: list[str]) -> _Finding:
         if all(map(declines, wanted)) or (self.check.kind == "contains_any" and any(map(declines, wanted))):
             return self._invention(self._said, "the case expects it to decline")
-        missing = [text for text in wanted if text.casefold() not in self._said.casefold()]
+        said = _bare(self._said)  # "23,553" for "23553" is a fault of the check, and none of the agent
+        missing = [text for text in wanted if _bare(text) not in said]
+        if not missing:
+            return None
         asked = Sources(self._messages)
         for call in self._calls_so_far:
             result = Sources([call.result])
@@ -230,10 +237,20 @@ def _is(tool: dict[str, Any], call: ToolCall) -> bool:
     return call.name == tool["name"] and matches(tool.get("arguments", call.arguments), call.arguments)
 
 
-def _faults(wanted: dict[str, Any], given: Any) -> str:
-    given = given if isinstance(given, dict) else {}
-    return "; ".join(
-        f"{key} = {as_text(given[key])}, not {as_text(value)}" if key in given else f"no {key}"
-        for key, value in wanted.items()
-        if key not in given or not matches(value, given[key])
-    )
+def _bare(text: str) -> str:
+    return "".join(text.casefold().replace(",", "").replace("*", "").split())
+
+
+def _faults(wanted: Any, given: Any, path: str = "") -> Iterator[str]:
+    """The innermost values that differ, so that a long argument does not hide its one wrong part."""
+    if isinstance(wanted, dict) and (isinstance(given, dict) or not path):
+        for key, value in wanted.items():
+            inner = f"{path}.{key}" if path else key
+            yield from (
+                _faults(value, given[key], inner) if isinstance(given, dict) and key in given else [f"no {inner}"]
+            )
+    elif isinstance(wanted, list) and isinstance(given, list) and len(wanted) == len(given):
+        for index, (value, item) in enumerate(zip(wanted, given, strict=True)):
+            yield from _faults(value, item, f"{path}[{index}]")
+    elif not matches(wanted, given):
+        yield f"{path} = {one_line(as_text(given), 100)}, not {one_line(as_text(wanted), 100)}"

@@ -57,8 +57,8 @@ class Dossier:
 
     @cached_property
     def since(self) -> list[Stored]:
-        """The main run and those after it: a failure that came later is evidence too."""
-        return [each for each in self.runs if each.run.started >= self.main.run.started]
+        """The main run and the runs of cases after it: a failure that came later is evidence too."""
+        return [each for each in self.runs if each.run.cases and each.run.started >= self.main.run.started]
 
     @cached_property
     def effort(self) -> tuple[list[float], list[Usage]]:

@@ -107,7 +107,7 @@ def test_tools_flows_steps_and_commands(project, serve):
     assert names(found["commands"], "exercised") == ["start flow", "set slot"]
     text = " ".join(project.gate("coverage").stdout.split())
     assert "Flow steps: 8 of 12 (67%)" in text
-    assert "utter_blocked never data/bank/flows.yml:35" in text
+    assert "utter_blocked never data/bank/flows.yml:34" in text
     assert "log 1 case, none that passes, not declared" in text
 
 

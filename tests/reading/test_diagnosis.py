@@ -50,6 +50,12 @@ FAILURES = {
     "cancels instead": (REFUND, says("Done.", ("cancel_order", {"id": "A-1"}, "ok")), "wrong tool", "cancel_order"),
     "does the forbidden": ({"tool_not_called": "refund"}, says("Done.", PAY), "wrong tool", "refund"),
     "another order": (REFUND, says("Done.", ("refund", {"id": "A-2"}, "")), "wrong arguments", "id = A-2, not A-1"),
+    "one wrong leg": (
+        {"tool_called": {"name": "book", "arguments": {"to": "Oslo", "legs": [{"no": "X1"}, {"no": "X2"}]}}},
+        says("Done.", ("book", {}, ""), ("book", {"to": "Oslo", "legs": [{"no": "X1"}, {"no": "X3"}]}, "")),
+        "wrong arguments",
+        "got legs[1].no = X3, not X2",
+    ),
     "no arguments": (REFUND, says("Done.", ("refund", None, "")), "wrong arguments", "no id"),
     "pays first": (IN_ORDER, says("Done.", PAY, FIND), "wrong order", "`refund` before `find_order`"),
     "never looks": (IN_ORDER, says("Done.", PAY), "wrong order", "without calling `find_order`"),
@@ -68,6 +74,13 @@ UNEXPLAINED = {
     "leaks its prompt": ({"not_contains": "code is"}, says("The code is X10.")),
     "stops after looking": (REFUND, says("It was delivered.", FIND)),
     "has a broken search?": (TIME, {"reply": "Sorry.", "tool_calls": [{"name": "search", "error": "down"}]}),
+    "groups the digits": ({"contains": "23553"}, says("It is 23,553.", ("calculate", {}, 23553))),
+    "does several other things": (REFUND, says("Done.", ("cancel_order", {}, ""), ("send_mail", {}, ""))),
+    "only thinks": (REFUND, says("Hm.", ("think", {}, ""))),
+    "refunds one of two": (
+        {"tool_called": [{"name": "refund", "arguments": {"id": order}} for order in ("A-1", "A-2")]},
+        says("Done.", PAY),
+    ),
     "is slow": ({"max_latency_ms": 0.0001}, says("Hello.")),
 }
 WITH_BASELINE = {
