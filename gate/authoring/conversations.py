@@ -48,7 +48,7 @@ def case_from_transcript(
         exchanges.pop()
     if not exchanges:
         raise refuse(f'"{one_line(name, 80)}" holds no user message that was answered', "a case needs at least one")
-    calls = Transcript(exchanges).tool_calls()
+    calls = [call for call in Transcript(exchanges).tool_calls() if call.name]
     known = as_text([exchange.user for exchange in exchanges] + [call.result for call in calls if mocks])
     expects = [_behaviour(exchange.reply, shows, known) if exchange.reply else {} for exchange in exchanges]
     if every_reply or not (calls and "tools" in shows):
@@ -90,7 +90,7 @@ def changing_tools(transcript: Transcript) -> list[str]:
 
 
 def _behaviour(reply: Reply, shows: Collection[str], known: str) -> dict[str, Any]:
-    calls = (reply.tool_calls or ()) if "tools" in shows else ()
+    calls = [call for call in reply.tool_calls or () if call.name and "tools" in shows]
     wanted = [_filled({"name": call.name, "arguments": _stable(call.arguments, known)}) for call in calls]
     distinct = {_key(tool["name"], tool.get("arguments")): tool for tool in wanted}.values()
     order = list(dict.fromkeys(tool["name"] for tool in wanted))

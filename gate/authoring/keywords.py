@@ -9,6 +9,7 @@ ONE_OFF = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|\b(?=\d*[a-f])[0-9a-f]{16,}|\d\
 """Random ids and clock readings, which no second conversation repeats."""
 _CLOCK = re.compile(r"\d{10,}|\d:\d\d:\d\d")
 _WORD = re.compile(r"\w+(?:[-:.,/@'’]\w+)*")
+_UNIT = re.compile(r" [^\W\d]{3,20}\b|%")
 _LIST_NUMBER = re.compile(r"^\s*\d+[.)]\s", re.M)
 _FILLER = frozenset(
     """
@@ -24,7 +25,7 @@ _FILLER = frozenset(
 def key_words(reply: str, question: str) -> list[str]:
     """Figures and codes first, then names, then long words. What the user said proves nothing, and is left out."""
     asked = {word.casefold() for word in _WORD.findall(question)}
-    text = _LIST_NUMBER.sub(". ", reply.replace(MASK, " "))
+    text = _LIST_NUMBER.sub(". ", reply.replace(MASK, "\n"))
     ranks: dict[str, tuple[int, int, int, str]] = {}
     for found in _WORD.finditer(text):
         word, folded = found[0], found[0].casefold()
@@ -34,7 +35,8 @@ def key_words(reply: str, question: str) -> list[str]:
             continue
         before = text[max(0, found.start() - 20) : found.start()].rstrip(" *_\"'(")[-1:]
         if any(map(str.isdigit, word)):
-            ranks.setdefault(folded, (0, 0, found.start(), word))
+            unit = _UNIT.match(text, found.end()) if len(word) < 3 else None  # "5" alone is in too many replies
+            ranks.setdefault(folded, (0, 0, found.start(), word + (unit[0] if unit else "")))
         elif len(word) > 2 and word[0].isupper() and before not in ".!?:\n":
             ranks.setdefault(folded, (1, 0, found.start(), word))
         elif len(word) > 3:

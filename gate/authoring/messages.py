@@ -73,7 +73,7 @@ class _Reader:
         if "role" not in item and kind not in tuple(_ROLES):
             return None  # reasoning, or a tool that the provider ran itself
         named = str(item.get("role", kind))
-        role = _ROLES.get(named.lower())
+        role = _ROLES.get(named.strip().lower())
         if role is None:
             raise ValueError(f'the role "{one_line(named, 40)}" is none of user, assistant, tool and system')
         if role == "tool":
@@ -96,6 +96,8 @@ class _Reader:
 
     def _call(self, fields: Any) -> None:
         call = read_tool_call(fields)
+        if not call.name:
+            raise ValueError('the "name" of a tool call is empty')
         reply = self._reply()
         reply.tool_calls = [*(reply.tool_calls or ()), call]
         self._waiting.append((fields.get("call_id", fields.get("id")) if isinstance(fields, dict) else None, call))

@@ -39,7 +39,9 @@ MocksOption = Annotated[
     bool | None,
     Option("--mocks/--no-mocks", help="Keep tool results as mocks. Default: where the agent takes them."),
 ]
-NewTags = Annotated[list[str] | None, Option("--tag", help="A tag for what is written. May be repeated.")]
+NewTags = Annotated[
+    list[str] | None, Option("--tag", metavar="TAG", help="A tag for what is written. May be repeated.")
+]
 
 
 def record(
@@ -97,7 +99,7 @@ def record(
 
 def import_file(
     files: Annotated[
-        list[Path], Argument(metavar="FILE...", help="Logs or trackers; or a run: its folder, id or `last`.")
+        list[Path], Argument(metavar="FILE", help="Logs or trackers; or a run: its folder, id or `last`.")
     ],
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: `imported`, in the first of `cases`.")] = None,
     replies: RepliesOption = None,

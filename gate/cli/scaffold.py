@@ -90,7 +90,9 @@ def _first_config(path: Path, url: str | None, function: str | None) -> str:
 def new_suite(
     name: Annotated[str | None, Argument(metavar="NAME", help="Such as Refunds.")] = None,
     description: Annotated[str, Option(help="What its cases are about.")] = "",
-    tags: Annotated[list[str] | None, Option("--tag", help="A tag for all its cases. May be repeated.")] = None,
+    tags: Annotated[
+        list[str] | None, Option("--tag", metavar="TAG", help="A tag for all its cases. May be repeated.")
+    ] = None,
     config: options.ConfigPath = None,
 ) -> None:
     """Start a suite: a folder of cases with a test-suite.yaml."""
@@ -113,7 +115,9 @@ def new_case(
     name: Annotated[str | None, Argument(metavar="NAME", help="What the case shows.")] = None,
     suite: Annotated[str | None, Option("--suite", "-s", help="Its suite, which is started if it is new.")] = None,
     template: Annotated[Template | None, Option("--template", "-t", help="Default: flexible.")] = None,
-    user: Annotated[list[str] | None, Option(help="What the user says. Repeat it for more turns.")] = None,
+    user: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="What the user says. Repeat it for more turns.")
+    ] = None,
     expect: Annotated[str | None, Option(help="The reply, phrases (a || b), tool or criterion.")] = None,
     sheet: Annotated[Path | None, Option(metavar="FILE", help="Add a row to this CSV or TSV, new or not.")] = None,
     config: options.ConfigPath = None,

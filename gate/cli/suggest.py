@@ -12,7 +12,7 @@ from gate.authoring.drafts import Drafter
 from gate.authoring.edits import Prompt
 from gate.authoring.writing import refuse_unwritable, write_case
 from gate.cases.discovery import project_cases
-from gate.cases.filtering import pick
+from gate.cases.filtering import paths_among, pick
 from gate.cli import options
 from gate.cli.scaffold import ensure_suite, say_how_to_run, warn_if_unlisted
 from gate.cli.shell import shell
@@ -59,7 +59,7 @@ def suggest_fix(
             raise refuse("--verify can only play the prompt of a `prompt` agent", remedy)
         text, definitions = Prompt.read(file), material.tools_of(project, agent, tools)
         advisor = Advisor(project.config, here.redactor, model)
-        cases = project_cases(project.config, project.root).require()
+        cases = project_cases(project.config, project.root, extra=paths_among([case], project.config.folder)).require()
         chosen = _one_case(project, cases, case)
         setup = fixes.prepare_trial_of_fix(project, request, chosen, cases) if verify else None
         if run and (folder := importing.run_folder(run, project.config.folder)) is None:

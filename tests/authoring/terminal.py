@@ -32,6 +32,9 @@ class Terminal:
 
     def answer(self, question, line):
         self.wait_for(question)
+        self.type(line)
+
+    def type(self, line):
         os.write(self._ours, line.encode() + b"\n")
 
     def finish(self):

@@ -113,7 +113,7 @@ def test_recording_at_a_terminal_shows_each_turn_and_survives_ctrl_c(shop):
         terminal.wait_for("shipped")
         terminal.wait_for("you> ")
         terminal.process.send_signal(signal.SIGINT)
-        terminal.answer("", "")  # Python misses a signal that comes between its prompt and its wait, until a key does
+        terminal.type("")  # Python misses a signal that comes between its prompt and its wait, until a key does
         assert terminal.finish() == 0
     assert shop.listed()[0]["turns"] == ["Where is A-1?"]
 
@@ -158,7 +158,7 @@ def test_a_log_runs_against_an_agent_that_takes_no_mocks(shop):
     "text",
     [
         *(lines({"messages": messages}) for messages in (CHAT, FUNCTIONS, BLOCKS)),
-        json.dumps(CHAT, indent=2),
+        json.dumps(CHAT, indent=2).replace('"assistant"', '" Assistant "'),
         json.dumps({"conversations": [{"messages": CHAT}]}),
         lines(*CHAT).replace("\n", "\r\n\r\n"),
         lines({"input": RESPONSES[:-1], "output": RESPONSES[-1:]}),

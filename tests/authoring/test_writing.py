@@ -42,7 +42,7 @@ data = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3),
     max_leaves=8,
 )
-calls = st.builds(ToolCall, st.sampled_from("abc"), st.dictionaries(st.sampled_from("xy"), data), data)
+calls = st.builds(ToolCall, st.sampled_from(["a", "b", "c", ""]), st.dictionaries(st.sampled_from("xy"), data), data)
 exchanges = st.builds(Exchange, texts.filter(str.strip), st.builds(Reply, texts, st.lists(calls, max_size=4)))
 
 
@@ -106,6 +106,7 @@ def test_masked_and_wordy_arguments_are_not_checked():
 def test_key_words_are_the_facts():
     reply = "Certainly!\n1. Order A-7 goes to Oslo for 59.90 euros (request 9f1c2a7e9f1c2a7e9f1c, 12:01:07)."
     assert key_words(reply, "Where does order A-7 go?") == ["Oslo", "59.90"]
+    assert key_words("Frames have 5 years, and the rest 2 years.", "How long?") == ["5 years", "2 years"]
 
 
 @pytest.mark.parametrize(
