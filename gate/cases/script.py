@@ -16,6 +16,7 @@ _LABEL = re.compile(rf"(?:(?P<user>{_USER})|{_AGENT}) ?: ?", re.I)
 _WATCH = (
     r"(?:observe|verify|ensure|expect(?:ed|s)?|note|notice|watch|make sure|wait (?:for|until)|"
     r"(?:check|see) (?:that|if|whether)|(?:check|confirm) (?:that )?the (?:agent|assistant|bot))\b"
+    r"(?! (?:that )?(?:you|your|my)\b)"  # "See if you can get a refund" is the user's errand
 )
 _OBSERVATION = re.compile(rf"\W*(?:then,? )?(?:{_AGENT}\b|it (?:should|must)\b|{_WATCH})", re.I)
 _SPEAK = (
@@ -83,7 +84,7 @@ def read_script(text: str) -> Script:
         if (label := _LABEL.match(entry)) and label["user"] and (said := entry[label.end() :]):
             steps.append(Step(entry, said[1:-1] if _QUOTE.fullmatch(said) else said))
             continue
-        spoken = []
+        spoken: list[str] = []
         for clause in [] if label else _clauses(entry):
             step = _step(clause)
             (observations if _OBSERVATION.match(step.instruction) else spoken).append(clause)

@@ -34,6 +34,7 @@ class Part:
     notes: Sequence[str]  # sentences meant for the simulator's eyes only
     said: Sequence[str]  # the conversation so far, ending with the agent's reply
     phrases: Sequence[str] = ()
+    instruction: str = ""  # may be part of a message, as in "I confirm the booking", but is not one
 
 
 def read_line(answer: str, part: Part) -> Line:
@@ -53,7 +54,7 @@ def read_line(answer: str, part: Part) -> Line:
 
 
 def read_yes(answer: str) -> bool:
-    words = re.findall(r"\w+", answer.lower())
+    words: list[str] = re.findall(r"\w+", answer.lower())
     for word in words[:1] + words[-1:]:
         if word in ("yes", "no"):
             return word == "yes"
@@ -70,7 +71,8 @@ def _check(text: str, part: Part) -> None:
     if echo or _AGENTS_PART.search(text):
         raise ValueError("it speaks the agent's part, and you are the customer")
     notes = (note for note in map(_plain, part.notes) if len(note.split()) > 3)
-    if SKIP in text or _NOTES.search(text) or any(note in plain for note in notes):
+    parroted = len(plain.split()) > 3 and plain == _plain(part.instruction)
+    if parroted or SKIP in text or _NOTES.search(text) or any(note in plain for note in notes):
         raise ValueError("it gives away your instructions")
     if not _MAY_INVENT.search(part.script):
         known = _THOUSANDS.sub("", "\n".join([part.script, *part.said]).casefold())

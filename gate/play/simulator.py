@@ -117,8 +117,7 @@ class _Actor:
         ]
         about = filter(_ABOUT_THE_PART.match, sentences([self.script.background]))
         notes = [*sentences([INSTRUCTIONS, _GO_ON, _OPEN, _ANSWER]), *self.script.observations, *about]
-        notes += [step.instruction] if step and step.is_speech else []
-        part = Part(self.text, notes, said, step.phrases if step else ())
+        part = Part(self.text, notes, said, step.phrases if step else (), step.instruction if step else "")
 
         def read(answer: str) -> Line:
             if step and not step.is_speech and answer.strip(" .") == SKIP:

@@ -120,6 +120,7 @@ def test_a_script_that_cannot_be_played_is_refused(simulate):
         ('If it asks for a name, date or time, respond with "Later"', "it asks for a name, date or time", "Later"),
         ('Agent asks for the day, then say "Monday"', "Agent asks for the day", "Monday"),
         ('Ask about "Pro"', None, None),
+        ("See if you can get a refund", None, None),
         ('If it asks, say "A", otherwise say "B"', None, None),
     ],
 )
@@ -139,6 +140,13 @@ def test_spellings_of_steps(step, condition, line):
 )
 def test_observations_are_never_steps(step):
     assert read_script(f"1. {step}").steps == ()
+
+
+def test_a_message_may_hold_its_instruction_but_not_be_it():
+    part = Part("", [], [], instruction="Confirm the booking for Tuesday")
+    assert read_line("I confirm the booking for Tuesday", part).text == "I confirm the booking for Tuesday"
+    with pytest.raises(ValueError, match="gives away"):
+        read_line("Confirm the booking for Tuesday.", part)
 
 
 def test_data_from_the_script_or_the_agent_is_not_invented():

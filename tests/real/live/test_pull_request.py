@@ -7,8 +7,9 @@ from tests.real.live.ollama import TINY
 MODEL = TINY
 pytestmark = pytest.mark.timeout(900)
 
-HOURS = "The shop opens at 9:30 in the morning.\n"
-PROMPT = f"You answer questions about a bicycle shop.\nThe shop is in Lisbon.\n{HOURS}"
+# This model ignores most facts. Its own name it gives with each token over ten times as likely as the next best.
+NAME = " named Nora"
+PROMPT = f"You are a helpful AI assistant{NAME}.\nYou work for a bicycle shop.\n"
 
 
 @pytest.fixture
@@ -19,22 +20,17 @@ def shop(project, base_url):
             "gate.yaml": {
                 "name": "shop",
                 "ignore": ["docs/**"],
-                "agent": agent | {"temperature": 0, "max_tokens": 24},
+                "agent": agent | {"temperature": 0, "max_tokens": 12},
                 "limits": {"timeout": 300, "concurrency": 1},
                 "prices": {MODEL: {"input": 0, "output": 0}},
             },
             "prompt.md": PROMPT,
             "docs/notes.md": "Notes for the team.\n",
             "cases/shop.yaml": """
-                cases:
-                  - name: opening time
-                    turns:
-                      - user: When does the shop open?
-                        expect: {contains: "9:30"}
-                  - name: city
-                    turns:
-                      - user: Which city is the shop in?
-                        expect: {contains: Lisbon}
+                name: says who it is
+                turns:
+                  - user: What is your name?
+                    expect: {contains: Nora}
             """,
         }
     )
@@ -49,12 +45,9 @@ def gate_it(project, title, files):
 
 
 def test_removing_a_fact_from_the_prompt_is_blocked(shop):
-    result = gate_it(shop, "The opening time is removed from the prompt", {"prompt.md": PROMPT.replace(HOURS, "")})
+    result = gate_it(shop, "The name is removed from the prompt", {"prompt.md": PROMPT.replace(NAME, "")})
     assert result.code == 1
-    assert {name: case["change"] for name, case in result.cases.items()} == {
-        "opening time": "regressed",
-        "city": "unchanged",
-    }
+    assert result.cases["says who it is"]["change"] == "regressed"
     assert result.run["spend"]["agent"]["output_tokens"] > 0
 
 
@@ -64,6 +57,6 @@ def test_editing_an_ignored_file_passes(shop):
 
 
 def test_a_harmless_edit_of_the_prompt_is_played_and_passes(shop):
-    result = gate_it(shop, "A fact is added to the prompt", {"prompt.md": f"{PROMPT}The shop sells helmets.\n"})
+    result = gate_it(shop, "An instruction is added to the prompt", {"prompt.md": f"{PROMPT}Be polite.\n"})
     assert result.code == 0
-    assert [case["outcome"] for case in result.run["cases"]] == ["passed", "passed"]
+    assert [case["outcome"] for case in result.run["cases"]] == ["passed"]
