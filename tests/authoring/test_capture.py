@@ -9,8 +9,10 @@ import yaml
 from gate.authoring.logs import read_log
 from gate.core.errors import InputError
 from tests.authoring.terminal import Terminal
+from tests.support import rasa
 from tests.support.model import Says, model
 from tests.support.project import SHARED, needs_shared
+from tests.support.server import unused_url
 
 SECRET = "sk-live-0123456789"
 BOT = """
@@ -229,6 +231,20 @@ def test_a_tracker_gives_a_case_for_each_session(project):
         "bot_uttered": {"utter_name": "utter_status"},
     }
     assert case["mocks"][0]["returns"] == {"events": [session[7]], "responses": [{"text": "One moment."}]}
+
+
+def test_a_rasa_bot_passes_its_own_recording_and_its_own_tracker(project, serve):
+    port = int(unused_url().rpartition(":")[2])
+    steps = [rasa.event("flow_started", flow_id="pay"), rasa.slot("payee", "Ann"), rasa.custom("action_pay")]
+    bot = rasa.FakeRasa({"Pay Ann": [*steps, rasa.bot("Anything else?", "utter_more")]}, action_port=port)
+    actions = serve(lambda asked: {"events": [rasa.slot("paid", True)], "responses": [{"text": "Paid."}]})
+    settings = {"type": "rasa", "url": serve(bot).url, "actions": {"port": port, "forward": actions.url}}
+    assert project.write({"gate.yaml": {"agent": settings}}).gate("record", stdin="Pay Ann\n").code == 0
+    (events,) = bot.trackers.values()
+    assert project.write({"tracker.json": json.dumps(events)}).gate("import", "tracker.json").code == 0
+    result = project.run()
+    assert [case["outcome"] for case in result.run["cases"]] == ["passed"] * 2, result
+    assert len(actions.requests) == 1  # while recording: the cases pay nobody
 
 
 @needs_shared
