@@ -1,9 +1,7 @@
 """The main job from request to exit code. `gate run`, `gate merge` and the action all end here."""
 
 import contextlib
-import signal
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 from gate import __version__
@@ -18,11 +16,12 @@ from gate.reports.terminal import show_run, show_start
 from gate.runs import sitting as sittings
 from gate.runs import store
 from gate.runs.conclusion import Ending, compare, conclude
-from gate.runs.execution import SIGNALS, execute
+from gate.runs.execution import execute
 from gate.runs.journal import Journal
 from gate.runs.prepare import Setup, prepare
 from gate.runs.project import open_project
 from gate.runs.request import Request
+from gate.runs.signals import signals_held
 from gate.runs.sitting import Sitting
 
 _EXPORT_SECONDS = 20.0
@@ -84,7 +83,7 @@ def finish(run: Run, sitting: Sitting, ending: Ending, exporter: langfuse.Export
     """Store the run, report it everywhere, and give the exit code."""
     here = shell()
     run = here.redactor.value(run)
-    with _signals_held(ending):
+    with signals_held(ending):
         if exporter:
             store.save_run(sitting.folder, run)
             started = time.monotonic()
@@ -134,18 +133,3 @@ def _give_up(request: Request, cause: str, *, keep_folder: bool) -> int:
                 write_reports(folder, run, journal.read)
                 github.publish(run, folder, journal.read, hurry=False)
     return run.exit_code
-
-
-@contextlib.contextmanager
-def _signals_held(ending: Ending) -> Iterator[None]:
-    """A signal that comes while the reports are written is noted, and acted on afterwards."""
-
-    def note(number: int, _: object) -> None:
-        ending.signal = ending.signal or number
-
-    handlers = {number: signal.signal(number, note) for number in SIGNALS}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, signal.SIG_IGN if ending.signal else handler)

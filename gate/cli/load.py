@@ -13,7 +13,6 @@ from gate import __version__
 from gate.cases.discovery import project_cases
 from gate.cases.filtering import paths_among, pick
 from gate.cli import options
-from gate.cli.job import _signals_held
 from gate.cli.shell import shell
 from gate.config.load import MOST_USERS
 from gate.config.loader import require_config
@@ -36,6 +35,7 @@ from gate.runs.journal import Journal
 from gate.runs.prepare import Setup
 from gate.runs.project import Project, open_project
 from gate.runs.request import Request
+from gate.runs.signals import signals_held
 
 _ABOVE_ZERO = ("duration", "rate", "max_p95_ms")
 
@@ -117,7 +117,7 @@ def add_load_test(run: Run, setup: Setup, folder: Path, ending: Ending) -> None:
     run.seconds = round(run.seconds + time.monotonic() - began, 3)
     if ending.signal:
         run.status = Status.INTERRUPTED
-    with _signals_held(ending):
+    with signals_held(ending):
         _adopt(run, result, folder)
 
 
@@ -153,7 +153,7 @@ def _load_job(request: Request, flags: dict[str, Any]) -> int:
         else:
             run.baseline, run.baseline_note = plan.baseline.kind, plan.baseline.note
             result = execute(plan, ending, here.out.line)
-        with _signals_held(ending):
+        with signals_held(ending):
             run.status = result.status
             run.seconds = round(time.time() - run.started, 3)
             _adopt(run, result, folder)

@@ -26,8 +26,8 @@ from gate.play.player import Player
 from gate.reports.load_wording import workload_text
 from gate.runs.baseline import open_baseline
 from gate.runs.conclusion import Ending
-from gate.runs.execution import SIGNALS
 from gate.runs.preflight import prices_of
+from gate.runs.signals import run_until_signal
 
 _ROUND_SECONDS = 5.0  # the longest that a confirming round goes on beginning conversations
 _PROGRESS_SECONDS = 10.0
@@ -38,30 +38,12 @@ def execute(plan: LoadPlan, ending: Ending, say: Callable[[str], None], spent: f
     """A signal ends the playing, and is noted in `ending`. `spent` is what the run has cost so far, in dollars."""
     session = _Session(plan, say, spent)
     result = session.result
-    handlers = {number: signal.getsignal(number) for number in SIGNALS}
-
-    async def main() -> None:
-        playing = asyncio.create_task(session.play())
-
-        def interrupt(number: int, _: object) -> None:
-            if ending.signal is None:
-                ending.signal = number
-                playing.get_loop().call_soon_threadsafe(playing.cancel)
-
-        for number in SIGNALS:
-            signal.signal(number, interrupt)
-        with contextlib.suppress(asyncio.CancelledError):
-            await playing
-
     try:
         with _garbage_set_aside():
-            asyncio.run(main())
+            run_until_signal(session.play, ending)
     except CannotTell as error:
         result.unknowns.append(f"the load test could not be played: {error}")
         result.status = Status.FAILED
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, signal.SIG_IGN if ending.signal else handler)
     if ending.signal:
         result.unknowns.append(f"the load test was stopped by {signal.Signals(ending.signal).name}")
         result.status = Status.INTERRUPTED

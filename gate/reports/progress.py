@@ -49,12 +49,11 @@ class Progress:
             self._show_bar()
         elif time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            self._console.line(f"  {self._done:,} of {self._expected:,} trials; {self._counts()}")
+            self._console.line(f"  {self._done:,} of {self._expected:,} trials{self._counts('; ')}")
 
-    def _counts(self) -> str:
-        return "draft: " + ", ".join(
-            f"{self._draft[outcome]:,} {outcome}" for outcome in Outcome if self._draft[outcome]
-        )
+    def _counts(self, lead: str = "") -> str:
+        counts = ", ".join(f"{self._draft[outcome]:,} {outcome}" for outcome in Outcome if self._draft[outcome])
+        return counts and f"{lead}draft: {counts}"
 
     def _show_bar(self) -> None:
         if self._bar is None:
@@ -71,5 +70,5 @@ class Progress:
             description="Playing" if self._rounds == 1 else "Confirming",
             total=self._expected,
             completed=self._done,
-            counts=self._counts() if self._draft else "",
+            counts=self._counts(),
         )

@@ -1,8 +1,6 @@
 """Opens the agents and the models, lets the driver play, and closes everything again, whatever happens."""
 
-import asyncio
 import contextlib
-import signal
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,9 +16,8 @@ from gate.runs.crew import open_crew
 from gate.runs.driver import Driver, Sink
 from gate.runs.journal import Journal
 from gate.runs.prepare import Setup
+from gate.runs.signals import run_until_signal
 from gate.runs.tally import Tally
-
-SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def execute(
@@ -28,35 +25,15 @@ def execute(
 ) -> Ending:
     """Play what `tally` still lacks. A signal ends the playing, and is given back in the Ending."""
     ending = Ending()
-    handlers = {number: signal.getsignal(number) for number in SIGNALS}
-
-    async def main() -> None:
-        loop = asyncio.get_running_loop()
-        driver = Driver(setup, tally, journal, sinks)
-        playing = asyncio.create_task(_play(setup, tally, driver, baggage, ending))
-
-        def interrupt(number: int, _: object) -> None:
-            if ending.signal is None:  # a second signal must not cut the clean-up short
-                ending.signal = number
-                loop.call_soon_threadsafe(playing.cancel)
-
-        for number in SIGNALS:
-            signal.signal(number, interrupt)
-        try:
-            with contextlib.suppress(asyncio.CancelledError):
-                await playing
-        except CannotTell as error:
-            ending.stopped = str(error)
-        if driver.stopped and not ending.stopped:
-            ending.stopped, ending.outage = driver.stopped, driver.outage is not None
-        if driver.baseline_down:
-            ending.warnings.append(f"the baseline is down: {driver.baseline_down.message}")
-
+    driver = Driver(setup, tally, journal, sinks)
     try:
-        asyncio.run(main())
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, signal.SIG_IGN if ending.signal else handler)
+        run_until_signal(lambda: _play(setup, tally, driver, baggage, ending), ending)
+    except CannotTell as error:
+        ending.stopped = str(error)
+    if driver.stopped and not ending.stopped:
+        ending.stopped, ending.outage = driver.stopped, driver.outage is not None
+    if driver.baseline_down:
+        ending.warnings.append(f"the baseline is down: {driver.baseline_down.message}")
     return ending
 
 

@@ -87,7 +87,8 @@ def test_names_every_broken_file_at_once_and_plays_nothing(project, serve):
     ("files", "arguments", "said"),
     [
         ({"gate.yaml": None}, [], "gate init"),
-        ({"cases/a.yaml": None}, [], '"cases" matches no file'),
+        ({"cases/a.yaml": None}, [], "there are no cases"),
+        (config(cases="tests"), [], '"tests" matches no file'),
         ({"cases/a.yaml": case("a", enabled=False)}, [], "no case is on"),
         ({}, ["--repeat", "0"], "--repeat"),
         ({}, ["--tag", "smok"], 'did you mean "smoke"?'),

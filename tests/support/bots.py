@@ -33,7 +33,7 @@ def config(**settings):
     }
 
 
-def in_repo(cases, replies, **settings):
+def in_repo(cases, replies, /, **settings):
     """A project whose agent lives in its repository."""
     return {**config(**settings), "agent/bot.py": BOT, **answers(**replies), "cases/all.yaml": cases}
 
