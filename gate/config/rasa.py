@@ -1,11 +1,17 @@
 """Settings of the `rasa` agent, and of Rasa test files."""
 
+import re
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from gate.config.agents import PORT, Command, ServedSettings, Url
 from gate.config.validation import Many, Model, Text
+from gate.core.secrets import is_secret_name
+
+_WORDS = re.compile(r"[^\W\d_]+([ '’][^\W\d_]+)*")
+_PRIVATE_NAME = re.compile(r"PASS|PWD|SECRET|(^|_)(PW|PIN|OTP|CODE|ANSWER)($|_)", re.I)
 
 
 class ActionSettings(Model):
@@ -47,3 +53,12 @@ class RasaSettings(ServedSettings):
 
 class RasaFiles(Model):
     env: Many[Text] = Field([], description="The variables that ${NAME} may read in a Rasa test file.")
+
+    def secrets(self, env: Mapping[str, str]) -> list[str]:
+        """What is kept out of a test file is kept out of the reports, save plain words such as a city."""
+        return [
+            value
+            for name in self.env
+            if (value := env.get(name, "").strip())
+            and (is_secret_name(name) or _PRIVATE_NAME.search(name) or not _WORDS.fullmatch(value))
+        ]
