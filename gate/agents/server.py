@@ -43,7 +43,7 @@ async def serve(settings: S, site: Site) -> AsyncIterator[S]:
         await _wait(settings, child)
         yield settings
     finally:
-        await child.stop()
+        await child.stop(grace=2)  # time to flush its own traces
 
 
 def free_port() -> int:
