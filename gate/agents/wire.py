@@ -15,7 +15,7 @@ import httpx
 
 from gate import __version__
 from gate.agents.connection import Connection, trust
-from gate.agents.plain import parse_json, too_large
+from gate.agents.plain import bad_reply, parse_json, too_large
 from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.statuses import error_for_status
@@ -42,19 +42,19 @@ class Answer:
     def is_stream(self) -> bool:
         return "text/event-stream" in self.headers.get("content-type", "")
 
-    async def body(self) -> bytes:
+    async def body(self, limit: int = MAX_REPLY_BYTES) -> bytes:
         body = bytearray()
         async for chunk in self._response.aiter_bytes():
             body += chunk
-            if len(body) > MAX_REPLY_BYTES:
-                raise too_large()
+            if len(body) > limit:
+                raise bad_reply(f"the reply is larger than the limit of {limit // 1_000_000} MB")
         return bytes(body)
 
-    async def text(self) -> str:
-        return (await self.body()).decode(self._response.encoding or "utf-8", errors="replace")
+    async def text(self, limit: int = MAX_REPLY_BYTES) -> str:
+        return (await self.body(limit)).decode(self._response.encoding or "utf-8", errors="replace")
 
-    async def json(self) -> Any:
-        return parse_json((await self.text()).lstrip("\ufeff"))
+    async def json(self, limit: int = MAX_REPLY_BYTES) -> Any:
+        return parse_json((await self.text(limit)).lstrip("\ufeff"))
 
     async def lines(self) -> AsyncIterator[str]:
         pending = b""

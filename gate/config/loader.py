@@ -101,6 +101,7 @@ def parse_config(
             blocks.agent(tree["agent"])
         raise InputError(*sorted([*error.problems, *blocks.problems], key=lambda at: at.line or 0)) from error
     redactor.add_patterns(settings.mask)
+    redactor.add(settings.rasa.secrets(env))
 
     agent = tree["agent"]
     draft = blocks.agent(agent)
