@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from gate.agents import orphans
 from gate.agents.base import Site
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import CUT, one_line
@@ -48,6 +49,7 @@ class Child:
 
     def __init__(self, process: asyncio.subprocess.Process, log: asyncio.StreamReader) -> None:
         self.process = process
+        orphans.watch(process.pid)
         self._tail = b""
         self._draining = asyncio.create_task(self._drain(log))
 
@@ -93,6 +95,7 @@ class Child:
                 await asyncio.wait([self._draining], timeout=grace)  # the log closes once the whole group is gone
         finally:
             self._signal(signal.SIGKILL)
+            orphans.forget(self.process.pid)
             self._draining.cancel()
             try:
                 await self.exit_code(1)
