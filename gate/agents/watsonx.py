@@ -26,7 +26,7 @@ _HANDOVER = re.compile(r"^(transfer_to_|chat_with_collaborator_)")
 
 
 def abilities(settings: WatsonxSettings) -> Abilities:
-    return Abilities(shows=frozenset({"tools", "intent"}))
+    return Abilities(shows=frozenset({"intent"} if settings.api == "chat_v1" else {"tools", "intent"}))
 
 
 @contextlib.asynccontextmanager
@@ -62,8 +62,14 @@ class WatsonxAgent:
             path, body, headers = self._request(ids, message.text, thread)
             stream = Stream(message)
             body |= {"context": context} if context else {}
-            async with self._call(line, path, body, message.trace | headers, message) as answer:
-                reply = await stream.read(answer)
+            try:
+                async with self._call(line, path, body, message.trace | headers, message) as answer:
+                    reply = await (stream.read_whole if self._settings.api == "chat_v1" else stream.read)(answer)
+            except TrialError as error:
+                if thread is None and _answered(error, 404):
+                    remedy = "check `url` and `agent`, or try another `api`: runs, chat or chat_v1"
+                    raise TrialError(FaultKind.REJECTED, f"{path} answered 404; {remedy}") from error
+                raise
             thread = stream.thread or thread
             plain.charge(conversation.meter, stream.usage)
             reply.intent = self._intent(reply)
@@ -76,6 +82,9 @@ class WatsonxAgent:
 
     def _request(self, ids: _Ids, text: str, thread: str | None) -> tuple[str, dict[str, Any], dict[str, str]]:
         said = {"role": "user", "content": text}
+        if self._settings.api == "chat_v1":
+            path = f"/v1/orchestrate/{quote(ids.agent, safe='')}/chat/completions"
+            return path, {"messages": [said], "stream": False}, {"X-IBM-THREAD-ID": thread} if thread else {}
         if self._settings.api == "chat":
             headers = {"X-IBM-THREAD-ID": thread or "new", "accept": "text/event-stream"}
             headers |= {"X-IBM-ENVIRONMENT-ID": ids.environment} if ids.environment else {}
@@ -111,22 +120,26 @@ class WatsonxAgent:
         agent, environment = self._settings.agent, self._settings.environment
         await self._tokens.get(line)
         if not _UUID.fullmatch(agent):
-            agent = _pick(await self._list(line, "/v1/orchestrate/agents"), agent, "the instance has no agent")
+            agents = await self._list(line, "/v1/orchestrate/agents")
+            agent = agent if agents is None else _pick(agents, agent, "the instance has no agent")
+        if self._settings.api == "chat_v1":
+            return _Ids(agent, None)
         if _UUID.fullmatch(environment):
             return _Ids(agent, environment)
         # The local edition has no environments: there the draft is all there is.
-        listed = await self._list(line, f"/v1/orchestrate/agents/{quote(agent, safe='')}/environment", optional=True)
+        listed = await self._list(line, f"/v1/orchestrate/agents/{quote(agent, safe='')}/environment") or []
         if environment == "draft" and not listed:
             return _Ids(agent, None)
         return _Ids(agent, _pick(listed, environment, f'the agent "{self._settings.agent}" has no environment'))
 
-    async def _list(self, line: Line, path: str, *, optional: bool = False) -> list[dict[str, Any]]:
+    async def _list(self, line: Line, path: str) -> list[dict[str, Any]] | None:
+        """None where the service has no such list, as behind a gateway that lets only conversations through."""
         try:
             async with self._call(line, path, None, {}) as answer:
                 items = await answer.json()
         except TrialError as error:
-            if optional and _answered(error, 404):
-                return []
+            if _answered(error, 404):
+                return None
             raise before_the_agent(error, "watsonx Orchestrate", "`url` and the key") from error
         if not isinstance(items, list):
             raise plain.bad_reply(f"{path} gave no list: {one_line(as_text(items))}; check `url`")

@@ -42,6 +42,18 @@ class Stream:
         text = "\n\n".join(filter(None, self._texts)) or "".join(self._pieces)
         return Reply(text, list(self._calls.values()), first_token_ms=self._first_token_ms)
 
+    async def read_whole(self, answer: Answer) -> Reply:
+        """The answer of a v1 chat, which is one object and shows no tool calls."""
+        body = await answer.json()
+        whole = _mapping(body)
+        said = _mapping(next(iter(_mappings(whole.get("choices"))), {}).get("message"))
+        if not isinstance(said.get("content"), str | list):
+            raise plain.bad_reply(f'the reply has no message in "choices": {one_line(as_text(body))}')
+        thread = whole.get("thread_id")
+        self.thread = thread if isinstance(thread, str) else answer.headers.get("x-ibm-thread-id")
+        self.usage = whole.get("usage")
+        return Reply(_text(said["content"], "\n\n"))
+
     def _take(self, line: str, name: str) -> None:
         if line in ("", "[DONE]"):
             return
@@ -57,10 +69,11 @@ class Stream:
         self.thread = thread if isinstance(thread, str) else self.thread
         self.usage = data.get("usage") or frame.get("usage") or self.usage
         self._ended |= kind in _ENDS
-        self._steps(delta.get("step_details"), again=False)
+        self._steps(delta.get("step_details") or data.get("step_details"), again=False)
         if kind in _WHOLE_MESSAGE:
             whole = _mapping(data.get("message") or choice.get("message"))
-            if whole.get("role") not in (None, "user"):
+            self._ended |= kind == "thread.message.completed"
+            if whole and whole.get("role") != "user":
                 self._steps(whole.get("step_details"), again=True)
                 self._say(self._texts, _text(whole.get("content"), "\n\n"))
         elif piece := _text(delta.get("content"), ""):

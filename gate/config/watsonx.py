@@ -23,7 +23,7 @@ class WatsonxSettings(ServedSettings):
     url: Url = Field(description="The service instance, without /v1.")
     agent: Text = Field(description="The agent's name or id.")
     environment: Text = Field("draft", description="draft, live, or an environment's id.")
-    api: Literal["runs", "chat"] = "runs"
+    api: Literal["runs", "chat", "chat_v1"] = "runs"
     api_key: str | None = None
     token: str | None = Field(None, description="A bearer token, in place of a key. It is not refreshed.")
     hosting: Hosting | None = Field(None, description="Who gives tokens. Default: told from the addresses.")
@@ -44,6 +44,15 @@ class WatsonxSettings(ServedSettings):
         # A key goes to IBM's public services only for an instance that is known to be theirs.
         if self.api_key and not (self.token_url or self._hosting or "${" in self.url):
             raise ValueError("cannot tell where this instance gets its tokens; add `hosting` or `token_url`")
+        return self
+
+    @model_validator(mode="after")
+    def _api_is_able(self) -> Self:
+        # Two sides that reached one environment would always agree.
+        if self.api == "chat_v1" and "environment" in self.model_fields_set:
+            raise ValueError("`api: chat_v1` cannot choose an environment; use `api: runs`, or remove `environment`")
+        if self.api == "chat_v1" and self.intent == "tool":
+            raise ValueError("`api: chat_v1` shows no tool calls; use `api: runs`, or remove `intent: tool`")
         return self
 
     @property

@@ -80,6 +80,32 @@ def test_a_token_is_renewed_and_no_message_is_heard_twice(project, serve, life, 
     assert sum("/runs" in asked.path for asked in server.requests) == (5 if refused else 3)
 
 
+def test_v1_chat_keeps_its_thread_and_refuses_what_it_cannot_do(project, serve):
+    server = serve(Orchestrate(echo))
+    result = run(project, server, {"one": THREE_TURNS, "two": THREE_TURNS}, api="chat_v1")
+    assert result.code == 0, result
+    heard = len(server.requests)
+    result = run(project, server, {"tools": {"turns": ["hi"], "expect": {"tool_not_called": "pay"}}}, api="chat_v1")
+    assert (result.code, len(server.requests)) == (2, heard), result
+    with pytest.raises(ValueError, match="cannot choose an environment"):
+        WatsonxSettings(type="watsonx", url=server.url, agent="a", api="chat_v1", environment="live")
+
+
+def test_a_service_with_only_the_route_for_runs(project, serve):
+    def service(asked):
+        if asked.path != "/instances/one/v1/orchestrate/runs?stream=true" or asked.json["agent_id"] != "order_desk":
+            return Response({}, 404)
+        step = {"type": "tool_calls", "tool_calls": [{"name": "pay", "args": {}}]}
+        return events(("run.step.delta", {"step_details": [step]}), ("message.created", {"message": {"content": "Ok"}}))
+
+    server, cases = serve(service), {"a": {"turns": ["hi"], "expect": {"equals": "Ok", "tool_called": "pay"}}}
+    result = run(project, server, cases, api_key=None)
+    assert result.code == 0, result
+    result = run(project, server, cases, api_key=None, api="chat")
+    assert result.code == 3, result
+    assert "try another `api`" in " ".join(result.output.split())
+
+
 def test_the_example_plays_draft_against_live(project, serve):
     def agent(heard):
         if len(heard.said) == 1:

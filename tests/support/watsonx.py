@@ -64,6 +64,9 @@ class Orchestrate:
             environment = asked.headers.get("x-ibm-environment-id")
             (message,) = asked.json["messages"]
             return self._answer(_chat, message, None if thread == "new" else thread, environment, asked.json, token)
+        if path == f"/v1/orchestrate/{AGENT_ID}/chat/completions" and asked.json["stream"] is False:
+            (message,) = asked.json["messages"]
+            return self._answer(_chat_v1, message, asked.headers.get("x-ibm-thread-id"), None, asked.json, token)
         return Response({"detail": "Not Found"}, 404)
 
     def _token(self, asked):
@@ -125,6 +128,10 @@ def _run(does, thread):
         ("done", {}),
         thread=thread,
     )
+
+
+def _chat_v1(does, thread):
+    return {"choices": [{"message": {"role": "assistant", "content": does.text}}], "thread_id": thread}
 
 
 def _chat(does, thread):
