@@ -1,11 +1,13 @@
 """A workbook's number as its cell shows it, in English."""
 
 import datetime
+import operator
 import re
 from decimal import ROUND_HALF_UP, Context, Decimal
+from fractions import Fraction
 from functools import lru_cache
 
-from gate.cases.table import Unclear
+from gate.cases.table import Moment, Unclear
 
 BY_COUNTRY = "[$-F800]"  # Excel's own mark for a format that follows the reader's system
 BUILT_IN = {
@@ -14,11 +16,14 @@ BUILT_IN = {
     2: "0.00",
     3: "#,##0",
     4: "#,##0.00",
+    **dict.fromkeys((5, 6, 42), "$#,##0;($#,##0)"),
+    **dict.fromkeys((7, 8, 44), "$#,##0.00;($#,##0.00)"),
     9: "0%",
     10: "0.00%",
     11: "0.00E+00",
     12: "# ?/?",
     13: "# ??/??",
+    14: f"{BY_COUNTRY}m/d/yyyy",
     15: "d-mmm-yy",
     16: "d-mmm",
     17: "mmm-yy",
@@ -26,10 +31,13 @@ BUILT_IN = {
     19: "h:mm:ss AM/PM",
     20: "h:mm",
     21: "h:mm:ss",
+    22: f"{BY_COUNTRY}m/d/yyyy h:mm",
     37: "#,##0;(#,##0)",
     38: "#,##0;(#,##0)",
     39: "#,##0.00;(#,##0.00)",
     40: "#,##0.00;(#,##0.00)",
+    41: "#,##0;(#,##0)",
+    43: "#,##0.00;(#,##0.00)",
     45: "mm:ss",
     46: "[h]:mm:ss",
     47: "mm:ss.0",
@@ -38,6 +46,13 @@ BUILT_IN = {
 _LONGEST_FORMAT = 255
 _TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]|general|am/pm|a/p|e[+-]|y+|m+|d+|h+|s+(?:\.0+)?|.', re.I | re.S)
 _TIME = re.compile(r"y+|m+|d+|h+|s+(\.0+)?|am/pm|a/p|\[(h+|m+|s+)]", re.I)
+_SYSTEM = re.compile(r"\[\$-(F[48]00|x-sys)", re.I)
+_OTHER_LANGUAGE = re.compile(r"\[\$-(?!en\b|[0-9A-F]*09[],]|0+])", re.I)
+_CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)(.+)]")
+_COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
+_DATES = ("m/d/yyyy", "mm/dd/yyyy", "yyyy-mm-dd", "dd.mm.yyyy", "d.m.yyyy")
+_DATES_IN_WORDS = ("mmmm d, yyyy", "mmm d, yyyy", "d mmmm yyyy", "d mmm yyyy")
+_DAY_FIRST = ("d/m/yyyy", "dd/mm/yyyy")
 _DIGITS = frozenset("0#?")
 _EXACT = Context(prec=700, rounding=ROUND_HALF_UP)
 _AS_TEXT = "type it as text, with a ' before it"
@@ -46,14 +61,18 @@ _AS_TEXT = "type it as text, with a ' before it"
 def shown(stored: str, code: str, from_1904: bool) -> str:
     try:
         number = Decimal(f"{float(stored):.15g}")  # Excel shows 15 digits, which hides the noise of binary fractions
+        if re.fullmatch(r"[0-9]{16,30}", stored):  # a card number that a program wrote, with all its digits
+            number = Decimal(stored)
         if not number.is_finite() or len(code) > _LONGEST_FORMAT:
             raise ValueError(stored)
-        if re.search(r"\[\$-(F[48]00|x-sys)", code, re.I):
-            return Unclear.of("is a date or amount that each country's Excel shows in its own way", _AS_TEXT)
+        if _SYSTEM.search(code):
+            return _by_country(number, code, from_1904)
         sections = _sections(code)
-        index = 1 if number < 0 and len(sections) > 1 else 2 if number == 0 and len(sections) > 2 else 0
+        index = _section_for(number, sections)
         tokens = sections[index]
         if any(_TIME.fullmatch(token) for token in tokens):
+            if _OTHER_LANGUAGE.search(code) and any(token[:3].lower() in ("mmm", "ddd") for token in tokens):
+                return Unclear.of("names a month or day in a language other than English", _AS_TEXT)
             return _moment(number, tokens, from_1904).strip()
         return (("-" if number < 0 and index == 0 else "") + _amount(abs(number), tokens)).strip()
     except (ValueError, ArithmeticError):
@@ -76,11 +95,37 @@ def _sections(code: str) -> list[list[str]]:
     for token in _TOKEN.findall(code or "General"):
         if token == ";":
             sections.append([])
-        elif token[:2] in ("[<", "[>", "[="):
-            raise ValueError(code)
         else:
             sections[-1].append(token)
     return sections
+
+
+def _section_for(number: Decimal, sections: list[list[str]]) -> int:
+    conditions = [next(filter(None, map(_CONDITION.fullmatch, tokens)), None) for tokens in sections]
+    if not any(conditions):
+        return 1 if number < 0 and len(sections) > 1 else 2 if number == 0 and len(sections) > 2 else 0
+    for index, found in enumerate(conditions):
+        if number >= 0 and (not found or _COMPARE.get(found[1], operator.ne)(number, Decimal(found[2]))):
+            return index
+    raise ValueError("no section is for this number")
+
+
+def _by_country(days: Decimal, code: str, from_1904: bool) -> Moment:
+    """No spelling has the day before the month where that could be read as another date."""
+
+    def spelt(other: str) -> str:
+        return _moment(days, _sections(other)[0], from_1904).strip()
+
+    signs = {token[0].lower() for token in _sections(code)[0] if _TIME.fullmatch(token)}
+    dates = (*_DATES, *_DATES_IN_WORDS, *(_DAY_FIRST if int(spelt("d")) > 12 else ()))
+    times = ("h:mm", "hh:mm", "h:mm AM/PM")
+    if "d" not in signs and "h" in signs:
+        codes = ["h:mm:ss AM/PM", *(times if spelt("s") == "0" else ("h:mm:ss",))]
+    elif "h" in signs:
+        codes = [*(f"{date} {time}" for date in dates for time in times), 'yyyy-mm-dd"T"hh:mm']
+    else:
+        codes = [*(["dddd, mmmm d, yyyy"] if "dddd" in code else []), *dates]
+    return Moment.of([spelt(other) for other in codes])
 
 
 def _literal(token: str) -> str:
@@ -97,9 +142,9 @@ def _amount(number: Decimal, tokens: list[str]) -> str:
     while tokens[last : last + 1] == [","]:  # each comma after the digits counts in thousands
         number, last = number / 1000, last + 1
     body = tokens[first : places[-1] + 1]
-    if "/" in body:
-        raise ValueError("a fraction")
-    number *= 100 ** tokens.count("%")
+    if "/" in body or ("?" in body and "/" in tokens):
+        return _fraction(number, "".join(tokens))
+    number = number.scaleb(2 * tokens.count("%"))
     exponent = ""
     if mark := next((token for token in body if token.lower() in ("e+", "e-")), None):
         body, width = body[: body.index(mark)], len(body) - body.index(mark) - 1
@@ -111,6 +156,14 @@ def _amount(number: Decimal, tokens: list[str]) -> str:
         number = number.scaleb(-power)
         exponent = f"{mark[0]}{'-' if power < 0 else mark[1].strip('-')}{abs(power):0{width}}"
     return "".join([*map(_literal, tokens[:first]), _digits(number, body), exponent, *map(_literal, tokens[last:])])
+
+
+def _fraction(number: Decimal, code: str) -> str:
+    if not (found := re.fullmatch(r"(#\\? )?[?#]+/([?#]{1,3})", code)):
+        raise ValueError(code)
+    nearest = Fraction(number).limit_denominator(10 ** len(found[2]) - 1)
+    whole, part = divmod(nearest, 1) if found[1] else (0, nearest)
+    return " ".join(str(piece) for piece in (whole, part) if piece) or "0"
 
 
 def _digits(number: Decimal, body: list[str]) -> str:

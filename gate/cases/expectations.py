@@ -5,7 +5,7 @@ import re
 from gate.cases import cell_values
 from gate.cases.checks import regex_problem
 from gate.cases.columns import squash
-from gate.cases.table import BadCell
+from gate.cases.table import BadCell, Moment
 from gate.core.case import Check
 from gate.core.limits import REGEX_SECONDS
 from gate.core.text import did_you_mean, one_line
@@ -15,6 +15,7 @@ _OTHER_NAMES = {"equals": "exact", "exactmatch": "exact", "regexp": "regex", "pe
 _LABEL = re.compile(r"#?[A-Za-z_][A-Za-z0-9_À-ɏ]*+(?:[./:-]\w++)*+")
 _SLASHED = re.compile(r"/(.+)/([dgimsu]{0,6})", re.S)
 _BETWEEN_SLASHED = re.compile(r"(?<!\\)(/[dgimsu]{0,6})\s*+\|\|\s*+(?=/)")
+_JAVASCRIPT = re.compile(r"\\k<(\w+)>|\\u\{([0-9A-Fa-f]{1,6})\}|\\.|\[\^]", re.S)
 _PROSE_WORDS = 4
 
 
@@ -28,6 +29,8 @@ def read_mode(text: str) -> str:
 
 def guess_mode(expected: str | list[str], *, in_turns: bool) -> str:
     """In `turns` any label is an intent. Elsewhere a plain word or two is more often something to be said."""
+    if isinstance(expected, Moment):
+        return "contains"
     options = _options(expected)
     if all(map(_LABEL.fullmatch, options)) and (in_turns or any("_" in option for option in options)):
         return "intent"
@@ -49,6 +52,7 @@ def expect(mode: str, expected: str | list[str], line: int) -> Check:
         raise BadCell(f'evalMode is {mode}, and "expected" is empty', "fill it in")
     if mode == "intent":
         return Check("intent", [option.removeprefix("#") or option for option in options], line)
+    options = expected.spellings if isinstance(expected, Moment) else options
     return Check("equals" if mode == "exact" else "contains_any" if options[1:] else "contains", options, line)
 
 
@@ -73,11 +77,20 @@ def _pattern(expected: str | list[str]) -> str:
     pattern = (
         "|".join(f"(?{flags}:{body})" for flags, body in read) if read[1:] else f"(?{flags}){body}" if flags else body
     )
+    if regex_problem(pattern) and not regex_problem(translated := _JAVASCRIPT.sub(_as_python, pattern)):
+        pattern = translated
     if cause := regex_problem(pattern):
         raise BadCell(one_line(cause, 300), "put a backslash before a bracket or sign meant as text")
     if "||" in pattern and _matches_anything(pattern):
         raise BadCell(f'the regex "{one_line(pattern, 60)}" matches every reply', "inside a regex, write | for ||")
     return pattern
+
+
+def _as_python(found: re.Match[str]) -> str:
+    """What only JavaScript's dialect has."""
+    if found[1]:
+        return f"(?P={found[1]})"
+    return f"\\U{found[2]:0>8}" if found[2] else r"[\s\S]" if found[0] == "[^]" else found[0]
 
 
 def _flags_and_body(text: str) -> tuple[str, str]:

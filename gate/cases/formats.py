@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from gate.cases import columns, native
+from gate.cases import columns, native, pasted
 from gate.cases.source import Source
 from gate.config.source import decode, read_bytes
 from gate.config.tree import parse_all
@@ -19,11 +19,6 @@ The last two are there to be refused, since cases that are passed over in silenc
 """
 
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_STARTS_AS_JSON = re.compile(r"\s*(\[|\{|//|/\*)")
-_TEXT_OR_COMMENT = re.compile(
-    r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|(?<![^\s,\[\]{}"'])(//.*|/\*(?s:.*?)(?:\*/|\Z))"""
-)
-_BETWEEN_LINES = re.compile(r"\}(?=[ \t]*+\n\s*+\{)")
 _QUESTION_KEYS = frozenset({"question", "mustinclude", "mustnotinclude"})
 
 
@@ -35,13 +30,14 @@ def read_file(source: Source) -> list[Case]:
         from gate.cases import sheet, workbook
 
         return sheet.read(workbook.read(data, source.shown), source)
-    text = _unfenced(decode(data, source.shown))
+    text = pasted.unfenced(decode(data, source.shown))
     if not text.strip():
         return _read_tree([], source)
     # The suffix only says which kind to try first, and whose complaint to give where the file is neither.
     suffix = source.path.suffix.lower()
     try:
-        documents = parse_all(_as_yaml(text), source.shown) if suffix not in _TABLES or _could_be_tree(text) else None
+        maybe_tree = suffix not in _TABLES or _could_be_tree(text)
+        documents = parse_all(pasted.as_yaml(text), source.shown) if maybe_tree else None
     except InputError:
         if suffix not in _TABLES and not _has_header(text):
             raise
@@ -52,13 +48,6 @@ def read_file(source: Source) -> list[Case]:
 
     table = delimited.read(text, source.shown)
     return sheet.read([table] if table else [], source)
-
-
-def _unfenced(text: str) -> str:
-    """A file pasted from a chat still has its Markdown fence. Every line keeps its number."""
-    if text.startswith("```") and "\n" in text and text.rstrip().endswith("\n```"):
-        return text[text.index("\n") :].rstrip().removesuffix("```")
-    return text
 
 
 def _could_be_tree(text: str) -> bool:
@@ -80,18 +69,6 @@ def _has_header(text: str) -> bool:
         if names & columns.CONVERSATION and names & columns.EXPECTATION and not re.search(r"[:#{\[]", line):
             return True
     return False
-
-
-def _as_yaml(text: str) -> str:
-    """JSON without its comments, and JSON Lines as one array. Every line keeps its number."""
-    if not _STARTS_AS_JSON.match(text):
-        return text
-    if "//" in text or "/*" in text:
-        text = _TEXT_OR_COMMENT.sub(lambda found: re.sub(".", " ", found[1]) if found[1] else found[0], text)
-    if text.lstrip().startswith("{"):
-        joined, seams = _BETWEEN_LINES.subn("},", text)
-        return f"[{joined.rstrip()}]" if seams else text
-    return text
 
 
 def _read_tree(documents: list[Any], source: Source) -> list[Case]:

@@ -1,5 +1,6 @@
 """A list of questions, each with texts that its answer must and must not include."""
 
+import re
 from typing import Any
 
 from pydantic import Field
@@ -7,7 +8,7 @@ from pydantic import Field
 from gate.cases import columns
 from gate.cases.sheet_row import name_for, tidy_name
 from gate.cases.source import Source
-from gate.config.tree import Map, locate
+from gate.config.tree import Map, Plain, locate
 from gate.config.validation import Many, Model, Text, validate
 from gate.core.case import Case, Check, Turn
 from gate.core.errors import InputError, Problem, raise_any
@@ -27,7 +28,8 @@ class Question(Model):
 
 
 _KEYS = {name: name for name in Question.model_fields} | {"utterance": "question"}
-_REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks")
+_REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks", "category", "topic", "difficulty", "source")
+_IN_CURLY_QUOTES = re.compile("“([^“”]+)”|„([^„“]+)“|‘([^‘]+)’")
 
 
 def read(document: Any, source: Source, key: str | None) -> list[Case]:
@@ -62,8 +64,17 @@ def _respelt(item: Map, source: Source) -> Map:
         name = _KEYS.get(columns.known(key) or "", key)
         if name in respelt:
             raise source.refuse(item, [key], f'two keys stand for "{name}"', "keep one")
-        respelt[name], respelt.positions[name] = value, item.positions[key]
+        respelt[name], respelt.positions[name] = _unquoted(value), item.positions[key]
     return respelt
+
+
+def _unquoted(value: Any) -> Any:
+    """An editor's curly quotes were typed as quotes, though YAML takes them for part of the text."""
+    if isinstance(value, list):
+        value[:] = map(_unquoted, value)
+    elif isinstance(value, Plain) and _IN_CURLY_QUOTES.fullmatch(value):
+        return value[1:-1]
+    return value
 
 
 def _read_question(item: Map, source: Source) -> Case:

@@ -83,7 +83,9 @@ class _Sheet:
                 raise BadCell(f"cell {column_name(index)}{row.number} {text.cause}", text.remedy)
             if cells.setdefault("expected" if name == "answer" else name, text) != text and name in _TESTS | _CONTENT:
                 both = " and ".join(f'"{self._header.cells[at]}"' for at in self._columns if self._columns[at] == name)
-                raise BadCell(f'{both} each stand for "{name}", and they differ', "empty one, or rename its column")
+                raise BadCell(
+                    f'{both} each stand for "{name}", and they differ', "keep one, with || between its choices"
+                )
         return cells if cells.keys() & _CONTENT else None
 
 
@@ -127,4 +129,6 @@ def _refuse_half_header(table: Table, row: Row, file: str) -> None:
 def _misspelt(table: Table, header: Row, file: str) -> Iterator[Problem]:
     for text in itertools.islice(header.cells.values(), 1000):
         if not columns.known(text) and (meant := columns.misspelt(text)):
-            yield table.problem(file, header, f'unknown column "{one_line(text)}"', f'did you mean "{meant}"?')
+            numbered = columns.known(text.rstrip("0123456789"))
+            remedy = f'keep one column "{meant}", with || between texts' if numbered else f'did you mean "{meant}"?'
+            yield table.problem(file, header, f'unknown column "{one_line(text)}"', remedy)

@@ -8,7 +8,7 @@ from typing import Any
 
 from gate.cases import cell_values, columns, extras
 from gate.cases.expectations import expect, guess_mode, read_mode
-from gate.cases.table import BadCell
+from gate.cases.table import BadCell, Moment
 from gate.config.tree import is_null, typed
 from gate.core.case import Case, Check, LoadShape, Turn
 from gate.core.codec import digest
@@ -18,6 +18,13 @@ _LONGEST_NAME = 100
 _LISTS = {"mustInclude": "contains", "mustNotInclude": "not_contains"}
 _TURN_CELLS = ("utterance", "expected", "evalMode", "intent", *_LISTS, "humanDelayMs")
 _TURN_EXTRAS = ("checks", "metadata", "ordered")
+_DASHES = ("-", "--", "–", "—")
+_SETTINGS = (*columns.LOAD, "turns", "evalMode", "humanDelayMs", "enabled", "critical")
+_NOTHING = {
+    **dict.fromkeys((*_LISTS, "intent", "tags"), _DASHES),
+    **dict.fromkeys(_SETTINGS, (*_DASHES, "n/a", "na", "none", "null")),
+}
+"""What people and programs put in a cell that has no value."""
 _TURNS_EXAMPLE = 'write it like [{"user": "Hello", "expected": "greet"}]'
 
 
@@ -35,6 +42,7 @@ def name_for(texts: Sequence[str]) -> str:
 
 def read_row(cells: Mapping[str, str], file: str, line: int, tags: tuple[str, ...] = ()) -> Case:
     """Raises BadCell."""
+    cells = {column: text for column, text in cells.items() if text[:5].lower() not in _NOTHING.get(column, ())}
     mode = read_mode(cells.get("evalMode", ""))
     load = _load(cells)
     turns = _turns(cells["turns"], mode, line) if "turns" in cells else []
@@ -87,7 +95,9 @@ def _checks(cells: Mapping[str, Any], mode: str, line: int, *, in_turns: bool = 
         checks.append(expect("intent", cells["intent"], line))
     for column, kind in _LISTS.items():
         given = cells.get(column, [])
-        if items := given if isinstance(given, list) else cell_values.split(given, column, r"\|\||\n"):
+        if isinstance(given, Moment):
+            checks.append(Check("contains_any" if kind == "contains" else kind, given.spellings, line))
+        elif items := given if isinstance(given, list) else cell_values.split(given, column, r"\|\||\n"):
             checks.append(Check(kind, items, line))
     return checks
 

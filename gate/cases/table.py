@@ -25,6 +25,18 @@ class Unclear(str):
         return cell
 
 
+class Moment(str):
+    """A date or time whose spelling the file leaves to the reader's computer. Its text is the American one."""
+
+    spellings: list[str]
+
+    @classmethod
+    def of(cls, spellings: list[str]) -> "Moment":
+        cell = cls(spellings[0])
+        cell.spellings = list(dict.fromkeys(spellings))
+        return cell
+
+
 class BadCell(ValueError):
     def __init__(self, cause: str, remedy: str) -> None:
         super().__init__(cause)

@@ -26,6 +26,14 @@ FORMS = {
     "literal.json": "// Ana's list\n[\n"
     " { question: 'When is it?', mustInclude: ['9:30', 'http://a.example/b'] }, // typo\n"
     " /* a\n b */ { question: 'no', mustInclude: ['012'], mustNotInclude: [\"it's 1.10\"] },\n]",
+    "declared.json": "// Ana's\nexport const cases: Case[] = [\n"
+    " { question: `When is it?`, mustInclude: ['9:30', `http://a.example/b`], category: 'hours' },\n"
+    " { question: 'no', mustInclude: ['012'], mustNotInclude: [`it's 1.10`] },\n];\n",
+    "items.json": "".join(f"{json.dumps(item)}, // why\n" for item in ITEMS),
+    "curly.yaml": "- question: “When is it?”\n  mustInclude: [“9:30”, http://a.example/b]\n"
+    "- question: no\n  mustInclude: ‘012’\n  mustNotInclude: [“it's 1.10”]\n",
+    "no-break.yaml": "-~question:~When is it?\n~~mustInclude:\n~~-~9:30\n~ -~http://a.example/b\n"
+    "- question:~|-\n~~~~no\n  mustInclude: ~012\n~~mustNotInclude:~it's 1.10\n".replace("~", "\u00a0"),
     "a.csv": 'question,mustInclude,mustNotInclude\nWhen is it?,9:30||http://a.example/b,\nno,"[""012""]",it\'s 1.10\n',
     "a.xlsx": as_xlsx(ROWS),
 }
@@ -39,6 +47,13 @@ def test_every_form_gives_the_same_cases(tmp_path, name):
         ("no", [(0, "contains", ["012"]), (0, "not_contains", ["it's 1.10"])]),
     ]
     assert meaning(read(tmp_path, FORMS[name], name)) == meaning(clean)
+
+
+def test_no_break_spaces_and_backticks_inside_a_text_stay(tmp_path):
+    (case,) = read(tmp_path, "- question: |-\n    Prix:\u00a05\n    \u00a0ok\n  mustInclude: 5\u00a0kg\n", "a.yaml")
+    assert (case.turns[0].user, checks(case)) == ("Prix:\u00a05\n\u00a0ok", [(0, "contains", ["5\u00a0kg"])])
+    (case,) = read(tmp_path, "[{question: a, mustInclude: [run `ls`]}]", "a.yaml")
+    assert checks(case) == [(0, "contains", ["run `ls`"])]
 
 
 @pytest.mark.parametrize(

@@ -157,6 +157,11 @@ def test_quotes_inside_a_bare_cell_stay(tmp_path):
         (5551234567, "(000) 000-0000", "(555) 123-4567"),
         (12345, "0.00E+00", "1.23E+04"),
         (2500000, '0.0,,"M"', "2.5M"),
+        (5551234567, "[<=9999999]###\\-####;\\(###\\)\\ ###\\-####", "(555) 123-4567"),
+        (1234567, "[<=9999999]###\\-####;\\(###\\)\\ ###\\-####", "123-4567"),
+        (1.5, "# ?/?", "1 1/2"),
+        (0.3125, "# ??/??", "5/16"),
+        (4111111111111111, "General", "4111111111111111"),
         (True, "General", "TRUE"),
         (datetime.time(9, 30), "h:mm", "9:30"),
         (datetime.time(21, 5, 7), "hh:mm:ss AM/PM", "09:05:07 PM"),
@@ -195,8 +200,69 @@ def test_a_formula_reads_as_its_stored_result(tmp_path):
     assert checks(read(tmp_path, saved, "cases.xlsx")[0]) == [(0, "contains", ["42"])]
 
 
-def short_date(sheet):
-    sheet["C2"].number_format = "mm-dd-yy"  # openpyxl's name for the format that follows the reader's country
+def formatted(code):
+    def edit(sheet):
+        for row in sheet.iter_rows(min_row=2):
+            for cell in row:
+                cell.number_format = code
+
+    return edit
+
+
+SHORT_DATE = formatted("mm-dd-yy")  # openpyxl's name for the format that follows the reader's country
+
+
+def test_a_date_in_the_default_format_is_met_by_any_spelling_that_means_it(project):
+    early, late = datetime.date(2026, 1, 5), datetime.date(2026, 1, 25)
+    right = ["1/5/2026", "2026-01-05", "January 5, 2026", "05.01.2026"]
+    rows = [["name", "utterance", "expected", "mustInclude", "mustNotInclude"]]
+    rows += [[text, f"On {text}.", early] for text in (*right, "5/1/2026", "2026-01-06")]
+    rows += [
+        ["day first", "25/01/2026", "", late],
+        ["sent", early, "1/5/2026"],
+        ["banned", "5 Jan 2026", "", "", early],
+    ]
+    project.write(
+        {
+            "gate.yaml": {"agent": {"type": "python", "function": "parrot:answer"}},
+            "parrot.py": "def answer(request):\n    return request['message']\n",
+            "cases/dates.xlsx": as_xlsx(rows, SHORT_DATE),
+        }
+    )
+    outcomes = {name: case["outcome"] for name, case in project.run().cases.items()}
+    assert outcomes == {
+        **dict.fromkeys([*right, "day first", "sent"], "passed"),
+        **dict.fromkeys(["5/1/2026", "2026-01-06", "banned"], "failed"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("code", "text", "also"),
+    [
+        ("m/d/yy h:mm", "1/5/2026 21:05", "2026-01-05 21:05"),
+        ("[$-F800]dddd\\,\\ mmmm\\ dd\\,\\ yyyy", "Monday, January 5, 2026", "2026-01-05"),
+        ("[$-F400]h:mm:ss\\ AM/PM", "9:05:00 PM", "21:05"),
+    ],
+)
+def test_other_formats_that_follow_the_country(tmp_path, code, text, also):
+    moment = datetime.datetime(2026, 1, 5, 21, 5)
+    (case,) = read(tmp_path, as_xlsx([HEADER, [moment, "", moment]], formatted(code)), "cases.xlsx")
+    ((_, kind, spellings),) = checks(case)
+    assert (case.turns[0].user, kind, spellings[0]) == (text, "contains_any", text)
+    assert also in spellings
+
+
+def test_a_dash_or_not_applicable_is_no_value(tmp_path):
+    text = "input,evalMode,expected,turns,threadCount,mustNotInclude\na,n/a,-,N/A,-,-\nb,,x,,,N/A\n"
+    assert [(checks(case), case.load) for case in read(tmp_path, text)] == [
+        ([(0, "contains", ["-"])], None),
+        ([(0, "contains", ["x"]), (0, "not_contains", ["N/A"])], None),
+    ]
+
+
+def test_a_regex_in_javascripts_dialect(tmp_path):
+    (case,) = read(tmp_path, "input,evalMode,expected\na,regex,/(?<n>a)\\k<n>[^]\\u{1F600}\\[^]/u\n")
+    assert checks(case) == [(0, "regex", [r"(?<n>a)(?P=n)[\s\S]\U0001F600\[^]"])]
 
 
 @pytest.mark.parametrize(
@@ -231,9 +297,10 @@ def short_date(sheet):
         (as_xlsx([HEADER, ["hi", "contains", "=A1"]]), 'sheet "Tests", row 2: cell C2 is a formula that has no stored'),
         (as_xlsx([HEADER, ["#NAME?", "contains", "x"]]), "cell A2 shows the error #NAME?"),
         (
-            as_xlsx([HEADER, ["hi", "", datetime.date(2026, 1, 5)]], short_date),
-            "each country's Excel shows in its own way",
+            as_xlsx([HEADER, ["hi", "", datetime.date(2026, 1, 5)]], formatted("[$-407]d. mmmm yyyy")),
+            "cell C2 names a month or day in a language other than English",
         ),
+        ("input,expected 1,expected 2\nhi,a,b\n", 'keep one column "expected", with ||'),
         (as_xlsx({"A": ROWS, "B": [["question", "wanted"], ["a", "b"]]}), 'sheet "B", row 1: no column holds what is'),
         (as_xlsx(ROWS)[:900], "is damaged"),
         (b"\xd0\xcf\x11\xe0" + bytes(100), "save it as .xlsx"),

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from gate.cases.pasted import as_yaml
 from gate.cases.rasa.schema import Conftest, Fixtures, TestFile
 from gate.cases.rasa.variables import expand
 from gate.cases.source import Reading
@@ -73,7 +74,7 @@ class Library:
             found = Inherited() if top else self.inherited(folder.parent)
             for path in (folder / name for name in _CONFTESTS if os.path.isfile(folder / name)):
                 shown = os.path.relpath(path)
-                document = expand(parse(read_text(path, shown), shown), self._reading.env) or {}
+                document = expand(parse(as_yaml(read_text(path, shown)), shown), self._reading.env) or {}
                 own = fixtures_of(validate(Conftest, document, shown).fixtures, document, shown)
                 found = Inherited(found.fixtures | own, (*found.files, self._spell(path)))
             self._folders[folder] = found
@@ -105,7 +106,7 @@ class Library:
         for path in self._reading.files:
             if path.suffix.lower() in (".yml", ".yaml"):
                 with contextlib.suppress(InputError):
-                    text = read_text(path, "")
+                    text = as_yaml(read_text(path, ""))
                     for document in parse_all(text, "") if all(word in text for word in ("test_cases", *words)) else ():
                         if isinstance(document, dict) and "test_cases" in document:
                             yield self._spell(path), validate(TestFile, expand(document, self._reading.env), "")
