@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 from gate.agents import plain
 from gate.agents.base import Abilities, Agent, Conversation, Message, Site, Talk
 from gate.agents.rasa_tracker import Tracker, intent_of
-from gate.agents.wire import Line, Wire
+from gate.agents.wire import MAX_STREAM_BYTES, Line, Wire
 from gate.config.rasa import RasaSettings
 from gate.core.errors import FaultKind, TrialError
 from gate.core.events import Event, dig
@@ -120,7 +120,7 @@ class _Chat:
         url = f"{self._base}/conversations/{quote(self._conversation.id, safe='')}/{route}?{query}"
         try:
             async with self._line.request(method, url, body, self._settings.headers) as answer:
-                return await answer.json()
+                return await answer.json(MAX_STREAM_BYTES)  # a tracker holds the whole conversation
         except TrialError as error:
             status = re.match(r"the agent answered (\d+)", str(error))
             if status and status[1] in _API_REMEDIES:

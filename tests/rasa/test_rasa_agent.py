@@ -92,6 +92,14 @@ def test_native_cases_see_intents_tools_and_events(project, serve):
     assert [[call["name"] for call in reply["tool_calls"]] for reply in replies] == [["action_pay"], ["rates"], []]
 
 
+def test_a_tracker_may_outgrow_the_limit_of_a_reply(project, serve, port):
+    rules = {"pay": [slot("hits", "x" * 800_000), custom("action_pay")]}
+    server = serve(FakeRasa(rules, action_port=port))
+    file = cases({"stub_custom_actions": {"action_pay": answer("Paid")}}, long=says("Paid") * 4)
+    result = project.write(config(server, actions={"port": port}) | {"cases/t.yml": file}).run()
+    assert result.code == 0, result
+
+
 def test_an_exception_that_rasa_hides_is_no_pass(project, serve):
     quiet = [{"user": "boom", "assertions": [{"bot_did_not_utter": {"text_matches": "sorry"}}]}]
     result = project.write(config(serve(FakeRasa({}))) | {"cases/t.yml": cases(a=quiet)}).run()

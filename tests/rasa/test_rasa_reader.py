@@ -126,6 +126,15 @@ def test_only_listed_variables_expand_and_a_secret_stays_hidden(project):
     assert (case["name"], case["turns"]) == ("in ${CITY}", ["to Ghent by ${OTHER}", "${CITY}", "***"])
 
 
+def test_a_listed_value_is_hidden_whatever_its_name_unless_it_is_plain_words(project):
+    project.env = {"CARD": "4111 1111", "LOGIN": "ana@shop.example", "DB_PASS": "swordfish", "CITY": "São Paulo"}
+    steps = "".join(f"  - user: ${{{name}}}\n" for name in project.env)
+    agent = {"type": "rasa", "url": "http://127.0.0.1:1"}
+    file = f"test_cases:\n- test_case: a\n  steps:\n{steps}  - utter: utter_hi\n"
+    project.write({"gate.yaml": {"agent": agent, "rasa": {"env": list(project.env)}}, "cases/t.yml": file})
+    assert project.listed()[0]["turns"] == ["***", "***", "***", "São Paulo"]
+
+
 @pytest.mark.parametrize(
     ("file", "line", "words"),
     [
