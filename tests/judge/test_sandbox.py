@@ -1,8 +1,17 @@
+import asyncio
 import json
 
 import pytest
 import yaml
 
+from gate.agents.base import Conversation, Message, Site
+from gate.agents.registry import open_agent
+from gate.config.models import PromptSettings
+from gate.core.case import Case
+from gate.core.secrets import Redactor
+from gate.core.transcript import Transcript
+from gate.llm.meter import Meter
+from gate.llm.prices import Prices
 from tests.support.model import Says, calls, judgement, model, refusal
 
 TOOLS = [{"type": "function", "function": {"name": "find", "parameters": {"type": "object", "minProperties": 1}}}]
@@ -117,3 +126,16 @@ def test_bad_files_are_refused_before_any_call(project, play, serve, sandbox, fi
     result = play(None, [case("one")], agent=sandbox(server))
     assert (result.code, server.requests) == (2, [])
     assert words in result.stderr
+
+
+def test_a_site_is_enough_to_open_the_agent_and_the_trace_goes_with_each_call(project, serve, sandbox):
+    server = serve(model(lambda _: "Hello"))
+    site = Site(project.path, project.path, {}, 60, Redactor())
+    conversation = Conversation("id", Case(name="", file="", line=1, format=""), Meter(Prices({})), Transcript(), 4)
+
+    async def talk_once():
+        async with open_agent(PromptSettings(**sandbox(server)), site) as agent, agent.converse(conversation) as talk:
+            return await talk(Message("Hi", [], trace={"traceparent": "00-a-b-01"}))
+
+    assert asyncio.run(talk_once()).text == "Hello"
+    assert calls(server)[0].headers["traceparent"] == "00-a-b-01"
