@@ -44,6 +44,12 @@ def environment(site: Site, own: Mapping[str, str]) -> dict[str, str]:
     return env
 
 
+def grace(seconds: float) -> float:
+    """How long a process may take to end by itself: that long, or hardly at all where a signal is stopping us."""
+    task = asyncio.current_task()
+    return min(seconds, 0.5) if task and task.cancelling() else seconds
+
+
 class Child:
     """A process in a group of its own. Its log is kept for error messages and never reaches ours."""
 

@@ -29,7 +29,7 @@ def abilities(settings: HttpSettings) -> Abilities:
 
 @contextlib.asynccontextmanager
 async def connect(settings: HttpSettings, site: Site) -> AsyncIterator[Agent]:
-    async with Wire(settings.url) as wire, mocks.offered(HttpAgent(settings, wire), settings.mocks) as agent:
+    async with Wire() as wire, mocks.offered(HttpAgent(settings, wire), settings.mocks) as agent:
         yield agent
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 import httpx
 
 from gate.agents.base import Site
-from gate.agents.child import Child, environment
+from gate.agents.child import Child, environment, grace
 from gate.agents.wire import Wire, origin
 from gate.config.agents import PORT, Ready, ServedSettings
 from gate.core.codec import map_texts
@@ -43,7 +43,7 @@ async def serve(settings: S, site: Site) -> AsyncIterator[S]:
         await _wait(settings, child)
         yield settings
     finally:
-        await child.stop(grace=2)  # time to flush its own traces
+        await child.stop(grace(2))  # time to flush its own traces
 
 
 def free_port() -> int:
@@ -58,7 +58,7 @@ async def _wait(settings: ServedSettings, child: Child | None) -> None:
     lacking: str | None = "it did not answer"
     pause = 0.02
     try:
-        async with asyncio.timeout(seconds), Wire(ready.url if ready else settings.address) as wire:
+        async with asyncio.timeout(seconds), Wire() as wire:
             while True:
                 if ready:
                     lacking = await _ask(ready, settings, wire)

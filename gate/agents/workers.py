@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from gate.agents import plain
 from gate.agents.base import Conversation, Message, Talk
-from gate.agents.child import Child
+from gate.agents.child import Child, grace
 from gate.agents.mocks import Desk, keep_calls
 from gate.core.errors import FaultKind, TrialError
 from gate.core.text import as_text, clip
@@ -35,7 +35,8 @@ class Workers:
 
     async def __aexit__(self, *_: object) -> None:
         # The grace ends when the process does. An agent may need it to send its last traces.
-        await asyncio.gather(*(child.stop(grace=3) for child in self._idle))
+        seconds = grace(3)
+        await asyncio.gather(*(child.stop(seconds) for child in self._idle))
 
     async def warm_up(self) -> None:
         self._idle.append(await self._spawn())

@@ -14,6 +14,7 @@ from gate.config.loader import NAMES, Config
 from gate.core.case import Case
 from gate.core.errors import InputError, Problem, raise_any
 from gate.core.limits import MAX_CASES
+from gate.core.run import RUN_FILES
 from gate.core.text import encodable
 
 _NOT_CASES = frozenset({*SUITE_FILES, *NAMES, "conftest.yml", "conftest.yaml"})
@@ -55,7 +56,7 @@ def reading_of(files: Sequence[Path], config: Config | None, root: Path, folder:
     if config is None:
         return Reading(folder, root, files=list(files))
     env = {name: config.env.get(name, "") for name in config.settings.rasa.env}
-    return Reading(folder, root, env, [file for file in files if not config.owns(file, folder)])
+    return Reading(folder, root, env, [file for file in files if not config.owns(file, folder)], config.redactor.text)
 
 
 def case_files(paths: Iterable[Path]) -> list[Path]:
@@ -93,6 +94,8 @@ def _adopt(cases: list[Case], source: Source, suite: Suite) -> list[Case]:
         for case in cases
         if not (case.tests_something or case.load)
     )
+    target = os.path.realpath(source.path)
+    linked = [os.path.relpath(target, source.reading.folder)] if target != str(source.path) else []
     return [
         replace(
             case,
@@ -101,9 +104,9 @@ def _adopt(cases: list[Case], source: Source, suite: Suite) -> list[Case]:
             tags=tuple(dict.fromkeys((*case.tags, *suite.tags))),
             watch=suite.watch if case.watch is None else case.watch,
             critical=suite.critical if case.critical is None else case.critical,
-            depends_on=(*case.depends_on, *suite.files),
+            depends_on=(*case.depends_on, *suite.files, *linked),
         )
-        for case, name in zip(cases, _unique(case.name for case in cases), strict=True)
+        for case, name in zip(cases, _unique(source.reading.mask(case.name) for case in cases), strict=True)
     ]
 
 
@@ -135,6 +138,8 @@ def _walk(folder: Path) -> Iterator[Path]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_CASE_FOLDERS)
+        if "trials.jsonl" in files and "run.json" in files:  # a run's reports
+            files = [name for name in files if name not in RUN_FILES]
         yield from (Path(parent, name) for name in sorted(files) if _is_case_file(name))
 
 

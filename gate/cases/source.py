@@ -1,6 +1,6 @@
 """What a reader is told about the file that it reads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ class Reading:
     root: Path  # no suite or fixture file is looked for above it
     env: Mapping[str, str] = field(default_factory=dict)  # only the variables that gate.yaml opens to Rasa files
     files: list[Path] = field(default_factory=list)  # all that this pass reads, in order
+    mask: Callable[[str], str] = str  # an id is printed and stored as it is, so it must hold no secret
     shared: dict[str, Any] = field(default_factory=dict)  # what a reader keeps from one file to the next
 
 

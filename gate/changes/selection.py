@@ -65,5 +65,19 @@ def affected(
     ]
 
 
-def dependency_files(changed: Collection[str], ignore: Sequence[str]) -> list[str]:
-    return sorted(path for path in changed if _DEPENDENCY_FILE.search(path) and not matches(ignore, path))
+def dependency_files(
+    changed: Collection[str], folder: str, watch: Sequence[str] | None, ignore: Sequence[str]
+) -> list[str]:
+    """Those that can be the agent's: beside gate.yaml or above it, or else wherever `watch` looks."""
+
+    def counts(path: str) -> bool:
+        above = f"{folder}/".startswith(f"{parent}/") if (parent := posixpath.dirname(path)) else True
+        return not matches(ignore, path) and (above or watch is None or matches(watch, path))
+
+    return sorted(path for path in changed if _DEPENDENCY_FILE.search(path) and counts(path))
+
+
+def idle_patterns(patterns: Collection[str], files: Collection[str]) -> list[str]:
+    """The `watch` patterns that match no file, and so can only ever select nothing."""
+    wanted = (pattern for pattern in sorted(patterns) if not pattern.startswith("!"))
+    return [pattern for pattern in wanted if not any(matches([pattern], path) for path in files)]

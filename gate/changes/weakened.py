@@ -1,6 +1,8 @@
 """Lists the ways in which a change lowers its own bar."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +14,7 @@ from gate.core.case import Case, Check, Rubric
 from gate.core.matching import matches as is_part_of
 from gate.core.run import Weakening
 from gate.core.text import as_text, one_line
+from gate.core.trial import at_least
 
 _ALL_OF = ("contains", "not_contains", "regex", "tool_called", "tool_not_called")
 _ANY_OF = ("contains_any", "equals", "intent")
@@ -54,6 +57,8 @@ def weakened_config(base: Config, config: Config, *, record_changed: bool) -> li
             ways.append(f"`{key}` changed")
     if old.load.in_run and old.load != new.load:
         ways.append("`load` changed")
+    if old.baseline.file and (old.mocks, old.mock_all) != (new.mocks, new.mock_all):
+        ways.append("`mocks` changed, so the recorded baseline no longer applies")
     if record_changed:
         ways.append(f"the recorded baseline {old.baseline.file} changed")
     return [Weakening(config.path.name, "loosened", way) for way in ways]
@@ -74,10 +79,16 @@ def _loosened(old: Case, new: Case, base: Config, config: Config) -> Iterator[st
         kept = [other.value for other in _checks_at(turn, old, new) if other.kind == check.kind]
         if lost := _lost_demand(check, kept):
             yield f"{check.kind} {one_line(as_text(lost), 80)} was removed or changed"
+    for text in Counter(turn.user for turn in old.turns) - Counter(turn.user for turn in new.turns):
+        yield f'it no longer sends "{one_line(text, 80)}"'
+    if old.script and old.script.strip() not in (new.script or ""):
+        yield "its script changed"
+    if (new.limits.max_turns or math.inf) < (old.limits.max_turns or math.inf):
+        yield "it has fewer turns"
     for before, after in zip(old.turns, new.turns, strict=False):
         if before.ordered and not after.ordered and before.user == after.user:
             yield "the order of its checks no longer counts"
-    yield from _loosened_rubric(old.rubric or Rubric(), new.rubric or Rubric())
+    yield from _loosened_rubric(old.rubric or Rubric(), new.rubric or Rubric(), needed)
 
 
 def _checks_at(turn: int | None, old: Case, new: Case) -> Sequence[Check]:
@@ -97,14 +108,9 @@ def _lost_demand(check: Check, kept: list[Any]) -> Any:
     value = check.value
     if check.kind in _ALL_OF:
         items = [item for values in kept for item in values]
-        stricter = check.kind == "tool_called"  # naming more arguments asks for more
-        return [
-            old
-            for old in value
-            if not any(is_part_of(old, new) if stricter else _same(check, old, new) for new in items)
-        ]
+        return [old for old in value if not any(_implies(check.kind, new, old) for new in items)]
     if check.kind in _ANY_OF:
-        holds = any(all(any(_same(check, old, new) for old in value) for new in values) for values in kept)
+        holds = any(all(any(_implies(check.kind, new, old) for old in value) for new in values) for values in kept)
     elif check.kind == "max_latency_ms":
         holds = any(limit <= value for limit in kept)
     elif check.kind == "tool_order":
@@ -114,8 +120,15 @@ def _lost_demand(check: Check, kept: list[Any]) -> Any:
     return None if holds else value or check.kind
 
 
-def _same(check: Check, old: Any, new: Any) -> bool:
-    return bool(old.casefold() == new.casefold() if "contains" in check.kind else old == new)
+def _implies(kind: str, new: Any, old: Any) -> bool:
+    """Whether whatever meets the new item of a check also meets the old one."""
+    if kind in ("contains", "contains_any"):
+        return old.casefold() in new.casefold()
+    if kind == "not_contains":
+        return new.casefold() in old.casefold()
+    if kind in ("tool_called", "tool_not_called"):
+        return is_part_of(old, new) if kind == "tool_called" else is_part_of(new, old)
+    return bool(old == new)
 
 
 def _is_subsequence(part: list[Any], whole: list[Any]) -> bool:
@@ -129,12 +142,14 @@ def _only_raised(old: Any, new: Any) -> bool:
     return bool(new["threshold"] >= old["threshold"] and old | {"threshold": 0} == new | {"threshold": 0})
 
 
-def _loosened_rubric(old: Rubric, new: Rubric) -> Iterator[str]:
+def _loosened_rubric(old: Rubric, new: Rubric, threshold: float) -> Iterator[str]:
     before = {criterion.text: round(criterion.weight, 6) for criterion in old.criteria}
     after = {criterion.text: round(criterion.weight, 6) for criterion in new.criteria}
     for text in before:
         if text not in after:
             yield f'the criterion "{one_line(text, 80)}" was removed or changed'
+        elif at_least(1 - after[text], threshold) and not at_least(1 - before[text], threshold):
+            yield f'a trial can now pass without the criterion "{one_line(text, 80)}"'
     if before.keys() == after.keys() and before != after:
         yield "the rubric's weights changed"
     for text in old.critical_failures:
@@ -149,5 +164,7 @@ def _lost(old: Sequence[str] | None, new: Sequence[str] | None) -> bool:
         shape = re.sub(r"\[[!^]?(.)[^]]*]", r"\1", pattern.lstrip("!/")).replace("?", "x")
         if not re.search(r"[.*][^/]*$", shape):
             shape = shape.rstrip("/") + "/**"
-        samples |= {shape.replace("**", deep).replace("*", "x") for deep in ("x", "x/x")}
+        samples |= {
+            above + shape.replace("**", deep).replace("*", "x") for deep in ("x", "x/x") for above in ("", "x/")
+        }
     return any((old is None or matches(old, path)) and not (new is None or matches(new, path)) for path in samples)

@@ -33,6 +33,7 @@ class Config:
     judge: Needs[ModelSettings] | None
     simulator: Needs[ModelSettings] | None
     env: Mapping[str, str]
+    redactor: Redactor
 
     @property
     def folder(self) -> Path:
@@ -119,7 +120,9 @@ def parse_config(
     raise_any(blocks.problems)
     assert draft is not None
     known = {name: target for name, target in targets.items() if target}
-    return Config(path, file, tree, settings, draft, known, baseline, models[0] or None, models[1] or None, env)
+    return Config(
+        path, file, tree, settings, draft, known, baseline, models[0] or None, models[1] or None, env, redactor
+    )
 
 
 class _Blocks:

@@ -58,6 +58,12 @@ def conclude(plan: Plan, tally: Tally, ending: Ending) -> Run:
         _result(blank, subject, decision.rulings[subject.id], rules.get(subject.id, []), tally)
         for blank, subject in zip(plan.run.cases, plan.subjects, strict=True)
     ]
+    ours, theirs = (tally.crashes[side] for side in Side)
+    if ours > theirs and not run.totals.errors:
+        against = f" (the baseline: {theirs:,})" if any(subject.live for subject in plan.subjects) else ""
+        run.warnings.append(
+            f"the draft broke in {count(ours, 'attempt')} that had to start afresh{against}: {tally.crash}"
+        )
     _note_ending(run, ending, finished=decision.finished)
     run.settle()
     return run

@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import random
 import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import Protocol
 
 from gate.agents.base import Agent
@@ -66,6 +68,9 @@ class Driver:
     def _wanted(self) -> list[Trial]:
         plan = self._setup.plan
         orders = self._referee.review().orders
+        # Which side goes first is left to chance. Were it always the draft, two sides that share a backend would differ.
+        pairs = (list(pair) for _, pair in groupby(orders, key=lambda order: (order.case_id, order.number)))
+        orders = [order for pair in pairs for order in (pair if random.getrandbits(1) else pair[::-1])]
         repeat = plan.rules.repeat
         trials = [
             Trial(case_id=case_id, side=side, index=index, purpose=Purpose.FIRST if index < repeat else Purpose.CONFIRM)

@@ -11,7 +11,7 @@ from gate.cases.discovery import project_cases
 from gate.cases.filtering import Picked, paths_among, pick
 from gate.cases.formats import SUFFIXES
 from gate.changes.pairing import Pairing, pair
-from gate.changes.selection import affected
+from gate.changes.selection import affected, from_root, idle_patterns
 from gate.changes.weakened import weakened_cases, weakened_config
 from gate.config.agents import AgentSettings
 from gate.config.loader import Config
@@ -70,6 +70,8 @@ def prepare(project: Project, request: Request, *, every_shard: bool = False) ->
     baseline = Baseline(note="nothing was played" if not selected else "")
     if selected and not request.draft_only:
         baseline = choose_baseline(project, draft, request.target, selected, yardstick, policy.case_threshold)
+    if baseline.lost:
+        project.warnings.append(f"not every case has a baseline: {baseline.note}")
     raise_any(preflight.problems(selected, draft, config, yardstick))
     old_versions = [
         case
@@ -188,10 +190,28 @@ def _select(
         before=pairing.before,
     )
     ids = {case.id for case in hit} | picked.named
+    if len(ids) < len(cases):
+        _warn_of_idle_patterns(project, [case for case in cases if case.id not in ids])
     files = count(len(project.changed), "changed file")
     if not ids:
         return [], f"no case is affected by this change ({files}), so none was played"
     return [case for case in cases if case.id in ids], f"{len(ids):,} of {everything}, selected by {files}"
+
+
+def _warn_of_idle_patterns(project: Project, left_out: Sequence[Case]) -> None:
+    default = project.config.settings.watch or ()
+    patterns = {pattern for case in left_out for pattern in (default if case.watch is None else case.watch)}
+    if not (patterns and project.repo):
+        return
+    files = [*project.changed, *project.repo.paths("ls-files", "-z")]
+    for pattern in idle_patterns(patterns, files)[:5]:
+        nested = from_root(project.context.folder, pattern)
+        remedy = (
+            "correct it"
+            if idle_patterns([nested], files)
+            else f'it starts at the repository\'s root, so write "{nested}"'
+        )
+        project.warnings.append(f'`watch` has "{pattern}", which matches no file; {remedy}')
 
 
 def _blank(case: Case, edited: bool) -> CaseResult:

@@ -19,10 +19,9 @@ from gate.config.source import decode
 from gate.core.case import Case
 from gate.core.codec import digest
 from gate.core.errors import InputError, refuse
-from gate.core.run import Context
+from gate.core.run import RUN_FILES, Context
 from gate.core.secrets import Redactor
 from gate.runs.request import Request
-from gate.runs.store import RUN_FILES
 
 _CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".go", ".rb", ".sh", ".yaml", ".yml", ".toml", ".md", ".j2", ".prompt")
 

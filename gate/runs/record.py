@@ -8,13 +8,12 @@ from gate.config.loader import Config
 from gate.core import codec
 from gate.core.case import Case
 from gate.core.errors import refuse
-from gate.core.text import one_line
 from gate.core.trial import Outcome
 from gate.verdict.evidence import Seen
 
 SCHEMA = 1
 _LETTERS = {"P": Outcome.PASSED, "F": Outcome.FAILED, "E": Outcome.ERROR}
-_AGAIN = "record it again on main with `gate baseline`"
+_AGAIN = "record it again with `gate baseline` and commit the file"
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +66,9 @@ def parse_record(text: str, file: str) -> Record:
             raise refuse(f"has schema {schema}, and this gate reads up to {SCHEMA}", "upgrade gate", file)
         return codec.load(Record, text)
     except (ValueError, TypeError, KeyError, RecursionError) as error:
-        cause = f"is not a recorded baseline ({one_line(str(error), 160)})"
-        raise refuse(cause, _AGAIN, file, getattr(error, "lineno", None)) from error
+        raise refuse(
+            "is damaged, or is not a recorded baseline", _AGAIN, file, getattr(error, "lineno", None)
+        ) from error
 
 
 def judge_fingerprint(config: Config) -> str:
@@ -79,7 +79,15 @@ def judge_fingerprint(config: Config) -> str:
 def case_fingerprint(case: Case, config: Config, threshold: float) -> str:
     """The case, and whatever in gate.yaml changes how it is played or what passes."""
     settings = config.settings
-    around = [[asdict(rule.to_mock()) for rule in settings.mocks], settings.mock_all, case.needs_judge and threshold]
+    messages = case.limits.max_messages or (
+        "max_messages" in settings.limits.model_fields_set and settings.limits.max_messages
+    )
+    around = [
+        [asdict(rule.to_mock()) for rule in settings.mocks],
+        settings.mock_all,
+        case.needs_judge and threshold,
+        messages,
+    ]
     return codec.digest([case.fingerprint(), around]) if any(around) else case.fingerprint()
 
 

@@ -12,14 +12,10 @@ from typing import TypeVar
 from gate.core import codec
 from gate.core.errors import InputError, refuse
 from gate.core.files import write_atomically, writing
-from gate.core.run import SCHEMA, Run, Status
-from gate.core.text import one_line
+from gate.core.run import RUN_FILES, SCHEMA, Run, Status
 
 T = TypeVar("T")
 
-RUN_FILES = frozenset(
-    {"run.json", "plan.json", "trials.jsonl", "junit.xml", "comment.md", "report.html", "load.json", "langfuse.jsonl"}
-)
 _ELSEWHERE = "elsewhere.txt"  # the folders of runs that were written outside the store
 
 
@@ -36,6 +32,8 @@ def runs_folder(project_folder: Path) -> Path:
 @contextlib.contextmanager
 def claim(folder: Path, project_folder: Path | None = None) -> Iterator[None]:
     """Make the folder and hold it, so that no other run writes there. With `project_folder`, list it in that store."""
+    if blocking := next((path for path in (folder, *folder.parents) if os.path.isfile(path)), None):
+        raise refuse("is a file, where the run needs a folder", "choose another --out", str(blocking))
     with writing(folder):
         _make_ignored(folder)
         descriptor = os.open(folder, os.O_RDONLY)
@@ -78,7 +76,7 @@ def load_stored(kind: type[T], path: Path) -> T:
     except ValueError as error:
         with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
             _check_schema(json.loads(data)["schema"], path)
-        cause = f"is damaged, or was not written by gate ({one_line(str(error), 160)})"
+        cause = "is damaged, or was not written by gate"
         raise refuse(cause, "run again to replace it", str(path)) from error
     _check_schema(getattr(stored, "schema", SCHEMA), path)
     return stored

@@ -1,6 +1,6 @@
 """What a run keeps in memory of its trials: enough for the verdict and the totals, and no transcript."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from gate.core.run import TrialRef
@@ -20,9 +20,15 @@ class Tally:
     spend: Spend = field(default_factory=dict)
     models: dict[str, str] = field(default_factory=dict)
     trials: int = 0
+    crashes: Counter[Side] = field(default_factory=Counter)  # that were started afresh, and so are no evidence
+    crash: str = ""  # the last of the draft's
 
     def add(self, offset: int, trial: Trial) -> None:
         self.count_spending(trial)
+        if trial.error and trial.error.is_breakage and trial.retried:
+            self.crashes[trial.side] += 1
+            if trial.side is Side.DRAFT:
+                self.crash = one_line(trial.error.message, 200)
         if trial.retried:
             return
         why = one_line(trial.why(), 500)

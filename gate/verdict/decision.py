@@ -92,12 +92,19 @@ def _note_errors(
         unknowns.append(f"{count(totals.errors, 'case')} ended in error{allowed}")
     elif totals.errors and not (totals.passed or totals.failed):
         unknowns.append("every case ended in error, so nothing was measured")
+    elif critical := sum(s.critical and rulings[s.id].outcome is Outcome.ERROR for s in subjects):
+        unknowns.append(f"{count(critical, 'critical case')} ended in error")
     elif totals.errors:
         warnings.append(f"{count(totals.errors, 'case')} ended in error, within max_errors ({rules.max_errors})")
     if undecided := sum(ruling.undecided for ruling in rulings.values()):
         unknowns.append(f"errors kept {count(undecided, 'failing case')} from being compared with the baseline")
     if found.drop.state is State.UNDECIDED:
         unknowns.append("scores look lower across the selection, and errors kept us from settling it")
+    if totals.baseline_pass_rate == 0 and totals.pass_rate == 0:
+        warnings.append(
+            "no case passes on either side, so a regression could hardly show;"
+            " if the baseline lacks something that git does not hold, make it in `baseline.setup`"
+        )
     if uncompared := sum(
         majority(ledger[subject.id].baseline.values()) is Outcome.ERROR
         and rulings[subject.id].outcome is Outcome.PASSED

@@ -93,6 +93,7 @@ def test_names_every_broken_file_at_once_and_plays_nothing(project, serve):
         ({}, ["--repeat", "0"], "--repeat"),
         ({}, ["--tag", "smok"], 'did you mean "smoke"?'),
         ({}, ["nobody"], 'no path, suite or case matches "nobody"'),
+        (served("http://127.0.0.1:9/", "http://localhost:9"), [], "nothing to compare"),
         ({}, ["--shard", "3/2"], "--shard"),
         ({}, ["--base", "main"], "needs a git repository"),
         (config(polcy={}), [], 'gate.yaml:6:1: unknown key "polcy"; did you mean "policy"?'),

@@ -56,7 +56,9 @@ def test_no_secret_reaches_any_output(project, serve):
         return Response({"error": leak}, 500) if message == "error" else {"reply": leak, "events": [{leak: leak}]}
 
     agent = {"type": "http", "url": serve(respond).url + "/?k=${Q}", "headers": {"Authorization": "Bearer ${SHOP}"}}
-    project.write({**config(agent=agent, mask=[r"\d{4}-\d{4}"]), "cases/a.yaml": suite("reply", "error", "cut off")})
+    project.write(
+        {**config(agent=agent, mask=[r"\d{4}-\d{4}"]), "cases/a.yaml": suite("reply to 4242-4242", "error", "cut off")}
+    )
     result = project.run("--verbose", env=secrets)
     everything = result.output + "".join(path.read_text() for path in result.folder.iterdir())
     assert "Bearer *** /?k=*** *** card ***" in result.stdout

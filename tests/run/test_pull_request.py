@@ -206,3 +206,27 @@ def test_says_what_moved_since_the_previous_local_run(project):
         ["cases/all.yaml::a"],
         ["cases/all.yaml::b"],
     )
+
+
+@pytest.mark.parametrize("folder", ["${WORKSPACE}", "$WORKSPACE"], ids=["expanded by us", "by the shell"])
+def test_an_absolute_path_does_not_lead_the_baseline_to_the_draft(project, folder):
+    agent = {"type": "command", "command": f"sh {folder}/bot.sh"}
+    says = """while read -r line; do echo '{"reply": "%s"}'; done"""
+    project.commit({**config(agent=agent), "bot.sh": says % "ok", "cases/a.yaml": case("a")})
+    project.pull_request({"bot.sh": says % "no"})
+    assert project.run("--base", "main", env={"WORKSPACE": str(project.path)}).cases["a"]["change"] == "regressed"
+
+
+def test_warns_of_a_watch_that_matches_nothing(project):
+    project.commit({f"svc/{name}": content for name, content in in_repo(suite("a"), {}, watch="agent/**").items()})
+    project.pull_request({"svc/agent/answers.txt": "broken"})
+    assert 'write "svc/agent/**"' in project.run("--base", "main", cwd="svc").run["warnings"][0]
+
+
+def test_a_linked_case_file_selects_and_another_programs_packages_keep_the_baseline(project):
+    project.write({**in_repo(suite("a"), {"a": "ok", "b": "ok"}, watch="agent/**"), "common/b.yaml": case("b")})
+    (project.path / "cases/b.yaml").symlink_to("../common/b.yaml")
+    project.commit()
+    project.pull_request({"common/b.yaml": case("b", tags="x"), "website/package.json": "{}"})
+    result = project.run("--base", "main")
+    assert (list(result.cases), result.run["baseline"]) == (["b"], "base_commit")

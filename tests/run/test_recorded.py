@@ -66,3 +66,12 @@ def test_refuses_a_record_that_cannot_be_compared(project, agent, text, said):
     result = project.write({"baseline.json": text}).run()
     assert (result.code, agent.requests) == (2, [])
     assert said in result.stderr
+
+
+def test_the_change_that_mends_a_broken_record_can_pass(project, agent):
+    project.commit({"baseline.json": "<<<<<<<", "cases/all.yaml": case("a")})
+    project.pull_request({"prompt.txt": "x"})
+    assert "baseline.json (base commit)" in project.run("--base", "main").stderr
+    project.gate("baseline")
+    mended = project.run("--base", "main")
+    assert (mended.code, mended.run["baseline"]) == (0, "none")

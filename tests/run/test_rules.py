@@ -120,3 +120,21 @@ def test_accept_and_report_only(project):
     ]
     reported = project.run("--base", "main", "--report-only")
     assert (reported.code, reported.run["verdict"]) == (0, "block")
+
+
+def test_neither_side_always_goes_first(project, serve):
+    server = serve(scripted())
+    files = served(server.url + "/draft", server.url + "/main", limits={"concurrency": 1})
+    project.write({**files, "cases/all.yaml": suite(*map(str, range(40)))}).run()
+    assert {asked.path for asked in server.requests[::2]} == {"/draft", "/main"}
+
+
+def test_warns_of_what_a_pass_could_hide(compare):
+    result = compare(case("a"), {"a": [CRASH, "no"]}, {"a": ["no"]})
+    assert result.code == 0
+    assert "no case passes on either side" in result.stdout
+    assert "the draft broke in 1 attempt" in result.stdout
+
+
+def test_max_errors_does_not_cover_a_critical_case(compare):
+    assert compare(suite(case("a", critical=True), "b"), {"a": [BUSY]}, None, policy={"max_errors": 1}).code == 3

@@ -1,4 +1,5 @@
 from tests.support.bots import answers, case, config, in_repo, suite
+from tests.support.model import judgement, model
 
 
 def weakened(result):
@@ -15,6 +16,7 @@ def test_lists_what_was_weakened_and_plays_the_old_versions(project):
         "slower": case("slower", expect={"max_latency_ms": 50_000}),
         "not critical": case("not critical", critical=True),
         "narrower": case("narrower", watch="agent/**"),
+        "easier": case("easier"),
     }
     after = {
         "off": case("off", enabled=False),
@@ -23,6 +25,7 @@ def test_lists_what_was_weakened_and_plays_the_old_versions(project):
         "slower": case("slower", expect={"max_latency_ms": 90_000}),
         "not critical": case("not critical"),
         "narrower": case("narrower", watch="agent/*.py"),
+        "easier": case("easier", "slower"),
     }
     replies = dict.fromkeys([*before, "dropped"], "ok fine")
     project.commit(
@@ -53,7 +56,7 @@ def test_moving_renaming_and_asking_for_more_weaken_nothing(project):
     project.commit(in_repo(before, replies, policy={"weakened_tests": "block"}, ignore=["docs/**"]))
     longer = case("longer")
     longer["turns"].insert(0, {"user": "hello"})
-    stricter = case("stricter", expect={"contains": ["fine", "OK"], "not_contains": "rude"}, critical=True)
+    stricter = case("stricter", expect={"contains": ["fine", "OK fine"], "not_contains": "rude"}, critical=True)
     project.pull_request(
         {
             **config(policy={"weakened_tests": "block", "min_score": 0.9}, ignore=["docs/old/**"]),
@@ -94,3 +97,14 @@ def test_deleting_a_case_blocks_where_the_policy_says_so(project):
     assert (result.code, result.run["cases"], weakened(result)) == (1, [], {"b": "deleted"})
     accepted = project.run("--base", "main", "--accept")
     assert (accepted.code, accepted.run["accepted"][0]["rule"]) == (0, "weakened_tests")
+
+
+def test_thinning_out_a_criterion_and_ignoring_more_are_listed(project, serve):
+    judge = {"model": "m", "base_url": serve(model(judgement)).url}
+    project.commit(in_repo(case("a", rubric="1. Is right (100%)"), {"a": "ok"}, judge=judge, ignore="/*.md"))
+    thinned = case("a", rubric="1. Is right (1%)\n2. Is in English (99%)")
+    project.pull_request({**config(judge=judge, ignore="*.md"), "cases/all.yaml": thinned})
+    assert [entry["detail"] for entry in project.run("--base", "main").run["weakened"]] == [
+        'a trial can now pass without the criterion "Is right"',
+        "`ignore` is wider",
+    ]
