@@ -68,7 +68,7 @@ class Driver:
     def _wanted(self) -> list[Trial]:
         plan = self._setup.plan
         orders = self._referee.review().orders
-        # Which side goes first is left to chance. Were it always the draft, two sides that share a backend would differ.
+        # Were the draft always first, two sides that share a backend could differ by their order alone.
         pairs = (list(pair) for _, pair in groupby(orders, key=lambda order: (order.case_id, order.number)))
         orders = [order for pair in pairs for order in (pair if random.getrandbits(1) else pair[::-1])]
         repeat = plan.rules.repeat
