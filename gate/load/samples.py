@@ -3,19 +3,15 @@
 import math
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from gate.core.errors import Fault, FaultKind
 from gate.core.load import Figures, LoadTest, Moment, Spread, TurnFigures
+from gate.core.percentile import percentile
 
 _MOST_SLICES = 60
 _CURVE = (*range(0, 100, 2), 95, 97, 99, 99.5, 100)
-
-
-def percentile(ordered: Sequence[float], percent: float) -> float:
-    """By nearest rank."""
-    return ordered[max(0, math.ceil(len(ordered) * percent / 100 - 1e-9) - 1)]
 
 
 def spread(times: Iterable[float]) -> Spread:

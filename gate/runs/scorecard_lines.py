@@ -1,6 +1,5 @@
 """The lines of the scorecard. Each reads one thing from the stored runs and holds it against its limit."""
 
-import math
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any
 
 from gate.config.history import ScorecardSettings
 from gate.core.load import LOAD_FILE, LoadResult
+from gate.core.percentile import percentile
 from gate.core.run import Status, Verdict, band
 from gate.core.spend import Usage, dollars
 from gate.core.text import count, one_line, quoted
@@ -150,7 +150,7 @@ def latency(dossier: Dossier) -> Reading:
     times, most = dossier.effort[0], dossier.limits.max_p95_ms
     if not times:
         return _unmeasured("no reply was timed", dossier.again)
-    p50, p95 = (times[math.ceil(len(times) * rank / 100) - 1] for rank in (50, 95))
+    p50, p95 = percentile(times, 50), percentile(times, 95)
     text = f"p50 {load_wording.millis(p50)}, p95 {load_wording.millis(p95)}" + _limit("at most", most, "{:,g} ms")
     return Reading(text, None if most is None else p95 <= most, figures={"p50_ms": p50, "p95_ms": p95})
 

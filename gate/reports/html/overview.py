@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from gate.core.percentile import percentile
 from gate.core.run import BANDS, Run, band
 from gate.core.spend import describe_cost
 from gate.core.text import count
@@ -124,7 +125,7 @@ def _latency(run: Run, survey: Survey) -> Markup | None:
         (
             side.value,
             f"{len(times):,}",
-            *(f"{times[math.ceil(len(times) * rank / 100) - 1]:,.0f} ms" for rank in (50, 95, 100)),
+            *(f"{percentile(times, rank):,.0f} ms" for rank in (50, 95, 100)),
         )
         for side in (Side.BASELINE, Side.DRAFT)
         if (times := sorted(survey.latencies[side]))
