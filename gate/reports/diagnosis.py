@@ -95,6 +95,14 @@ class _Reading:
         return self.trial.transcript.tool_calls(self.check.turn)
 
     @cached_property
+    def _good_calls(self) -> list[ToolCall] | None:
+        """Those of a baseline that passed, at the same point."""
+        good = self.baseline
+        if good and good.outcome is Outcome.PASSED and good.transcript.shows_tools:
+            return good.transcript.tool_calls(self.check.turn)
+        return None
+
+    @cached_property
     def _turns(self) -> range:
         """Up to the one that was checked."""
         return range(len(self.trial.transcript.exchanges) if self.check.turn is None else self.check.turn + 1)
@@ -141,9 +149,13 @@ class _Reading:
             nearest = min(tries, key=len)
             return family, f"`{name}` got {'; '.join(nearest)}"
         # A look-up before an action that never came is no wrong choice: the agent only stopped short. Among several
-        # other tools, the transcript does not show which stood in for the wanted one.
-        alike = {call.name for call in spare if only_reads(call.name) == only_reads(name) and not is_an_aid(call.name)}
-        others = [other for other in alike if not self._demands(other)]
+        # other tools, the transcript does not show which stood in for the wanted one. A passing baseline shows which
+        # calls belong there anyway, and so also whether an action took the place of a look-up.
+        usual = {call.name for call in self._good_calls or ()}
+        unusual = {call.name for call in spare if not is_an_aid(call.name)} - usual
+        alike = [other for other in unusual if only_reads(other) == only_reads(name)]
+        suspects = alike or (unusual if name in usual and only_reads(name) else ())
+        others = [other for other in suspects if not self._demands(other)]
         if len(others) == 1 and all(call.name != name for call in self._calls):
             return Family.WRONG_TOOL, f"called `{others[0]}`, and not `{name}`"
         if searches(name) and not self._searches:
@@ -201,9 +213,8 @@ class _Reading:
         return self._no_search(missing, absent)
 
     def _no_search(self, missing: list[str], absent: list[str]) -> _Finding:
-        baseline = self.baseline
-        if baseline and baseline.outcome is Outcome.PASSED and baseline.transcript.shows_tools:
-            for call in baseline.transcript.tool_calls(self.check.turn):
+        if self._good_calls is not None:
+            for call in self._good_calls:
                 if searches(call.name) and (held := list(filter(Sources([call.result]).hold, missing))):
                     return Family.NO_SEARCH, f"made no search; the baseline found {quoted(held)} with `{call.name}`"
             return None

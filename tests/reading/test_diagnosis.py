@@ -20,6 +20,8 @@ REFUND = {"tool_called": {"name": "refund", "arguments": {"id": "A-1"}}}
 IN_ORDER = {"tool_order": ["find_order", "refund"]}
 FIND, PAY = ("find_order", {"id": "A-1"}, {"status": "delivered"}), ("refund", {"id": "A-1"}, "done")
 
+MAIL = ("send_mail", {}, "sent")
+
 
 def search(result):
     return "searchNotes", {"query": "standup"}, result
@@ -86,6 +88,9 @@ UNEXPLAINED = {
 WITH_BASELINE = {
     "stopped searching": ({"contains": "kitchen"}, says("Upstairs."), says("The kitchen.", search("in the kitchen"))),
     "never needed to search?": (TIME, says("At ten."), says("At 9:30.")),
+    "acts for a look-up": ({"tool_called": "find_order"}, says("Done.", PAY), says("It came.", FIND)),
+    "looks for an action": (REFUND, says("It came.", FIND), says("Done.", PAY)),
+    "keeps only the mail": (REFUND, says("Sent.", MAIL), says("Done.", MAIL, PAY)),
 }
 GOALS = {
     "goals: arguments": (says("Done.", FIND, ("refund", {"id": "A-2"}, "")), "wrong arguments"),
@@ -134,6 +139,12 @@ def test_the_baseline_shows_whether_a_search_was_needed(played):
     assert diagnose(played["stopped searching", Side.DRAFT]) is None
     assert read("stopped searching").family == "did not search"
     assert read("never needed to search?") is None
+
+
+def test_the_baseline_shows_which_tool_stood_in_for_the_wanted_one(played):
+    names = ("acts for a look-up", "looks for an action", "keeps only the mail")
+    found = [diagnose(played[name, Side.DRAFT], played[name, Side.BASELINE]) for name in names]
+    assert [each and each.evidence for each in found] == ["called `refund`, and not `find_order`", None, None]
 
 
 def test_an_agent_with_no_search_tool_is_not_told_to_search(played):
