@@ -64,7 +64,7 @@ class Drafter:
         step = max(1, -(-len(self.existing) // _MOST_SHOWN))
         for _ in range(_ROUNDS):
             given = material | {
-                "Tools": self.tools or "none are known: name no tool",
+                "Tools": self.tools or sorted(self._known_tools()) or "none are known: name no tool",
                 "Existing cases": [
                     f"{case.name}: {one_line(_said(case), 160)}" for case in (*self.existing[::step], *self._drafted)
                 ],

@@ -20,7 +20,7 @@ from gate.core.secrets import Redactor
 from gate.core.text import as_text, quoted
 from gate.core.transcript import Transcript
 from gate.core.trial import Outcome, Side
-from gate.runs import store
+from gate.runs import history, store
 from gate.runs.journal import Journal
 
 _NAME_LENGTH = 42  # leaves room in a file's name for a number
@@ -37,6 +37,7 @@ class Maker:
     replies: Replies | None = None
     tags: Sequence[str] = ()
     enabled: bool = True
+    mock_caveat: str = ""  # noted on each conversation that has tool results
     _names: Counter[str] = field(default_factory=Counter)
 
     def case(self, captured: Captured) -> dict[str, Any]:
@@ -60,6 +61,8 @@ class Maker:
             turn |= {"metadata": metadata} if metadata else {}
         if "mocks" in case and (tools := changing_tools(transcript)):
             captured.notes.append(f"{quoted(tools)} answered one call in two ways; the mock gives the first answer")
+        if self.mock_caveat and any(call.result is not None or call.error for call in transcript.tool_calls()):
+            captured.notes.append(self.mock_caveat)
         return {"name": case["name"]} | ({} if self.enabled else {"enabled": False}) | captured.setup | case
 
 
@@ -94,17 +97,16 @@ class Shelf:
 
 
 def run_folder(path: Path, project_folder: Path | None) -> Path | None:
-    """The stored run that `path` names: its folder, a file in it, its id, or "last"."""
+    """The stored run that `path` names: as `gate runs` takes it, or by a file in it. None for any other file."""
     if path.name in store.RUN_FILES and (path.parent / "trials.jsonl").exists():
         return path.parent
     if path.is_dir():
         if not (path / "trials.jsonl").exists():
             raise refuse("is a folder, and holds no run", "name the log files in it, or a run's folder", str(path))
         return path
-    if path.exists() or project_folder is None:
+    if path.exists() or path.suffix or path.parent != Path():
         return None
-    folders = store.stored_folders(project_folder)
-    return next((folder for folder in reversed(folders) if str(path) in (folder.name, "last")), None)
+    return history.find(str(path), project_folder or Path.cwd())
 
 
 def from_run(folder: Path, run: Run, cases: dict[str, Case]) -> Iterator[Captured]:

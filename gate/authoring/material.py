@@ -7,14 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from gate.agents.prompt import read_tools
+from gate.authoring import agent_code, places
 from gate.config.agents import AgentSettings
+from gate.config.loader import Config
 from gate.config.models import PromptSettings
 from gate.config.source import read_text
 from gate.core.errors import InputError, refuse
 from gate.core.text import clip
+from gate.runs.coverage_sources import declared_tools
 from gate.runs.project import Project
 
-_KNOWLEDGE_FOLDERS = ("knowledge", "kb")
+_KNOWLEDGE_FOLDERS = ("knowledge", "knowledge_base", "knowledge-base", "kb", "faq", "faqs")
+# These may as well be the team's own, so they go to a model only where the agent's code names them.
+_MAYBE_KNOWLEDGE = ("notes", "docs", "documents", "articles", "corpus")
 _TEXTS = frozenset({".md", ".mdx", ".txt", ".rst", ".html", ".htm", ".csv", ".tsv", ".json", ".jsonl", ".yaml", ".yml"})
 _MOST_FILES = 200
 
@@ -32,18 +37,28 @@ def prompt_file(project: Project, agent: AgentSettings, given: Path | None) -> P
 
 def tools_of(project: Project, agent: AgentSettings, given: Path | None) -> list[dict[str, Any]]:
     if given is None:
-        return read_tools(agent, project.site()) if isinstance(agent, PromptSettings) else []
+        if isinstance(agent, PromptSettings):
+            return read_tools(agent, project.site())
+        named_only = {name: {"name": name} for name in project.config.settings.coverage.tools}
+        return list((named_only | declared_tools(project.config)).values())
     if not given.is_file():
         raise refuse("there is no such file", "check --tools", str(given))
     named = PromptSettings.model_construct(model="", type="prompt", prompt="", tools=os.path.abspath(given))
     return read_tools(named, project.site())
 
 
-def read_knowledge(project: Project, given: Sequence[Path], room: int) -> Knowledge:
+def knowledge_folders(config: Config) -> list[Path]:
+    """Those beside gate.yaml that have a usual name, and hold no cases."""
+    as_a_path = rf"""["'/]({"|".join(_MAYBE_KNOWLEDGE)})["'/]"""
+    names = (*_KNOWLEDGE_FOLDERS, *sorted(set(agent_code.found_in(config, config.draft.value, as_a_path))))
+    folders = (config.folder / name for name in names)
+    return [folder for folder in folders if folder.is_dir() and not places.holds_cases(config, folder)]
+
+
+def read_knowledge(given: Sequence[Path], room: int) -> Knowledge:
     """At most `room` characters, shared fairly: the long files are cut, and the short ones stay whole."""
-    usual = [folder for name in _KNOWLEDGE_FOLDERS if (folder := project.config.folder / name).is_dir()]
     knowledge = Knowledge()
-    for path in given or usual:
+    for path in given:
         for file in _walk(path) if path.is_dir() else [path]:
             if file == path:  # named outright, so trouble with it is the user's to know
                 knowledge.texts[os.path.relpath(file)] = _text(file, room)

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from gate.agents.base import Abilities
 from gate.agents.registry import abilities
+from gate.authoring import agent_code
+from gate.authoring.starter import STARTER_FUNCTION
 from gate.authoring.writing import file_stem
 from gate.cases.discovery import project_cases
 from gate.cases.formats import SUFFIXES
@@ -16,6 +18,9 @@ from gate.cases.source import Reading
 from gate.cases.suites import SUITE_FILES, Suites
 from gate.config.loader import Config
 from gate.core.errors import refuse
+
+ASKING_AGENTS = ("python", "command")  # they take mocks only if they were written to ask for them
+_READS_A_MOCK = r"""["']mocked["']|\.mocked\b(?!\()|\brequest\.mock\("""
 
 
 def cases_folder(config: Config | None) -> Path:
@@ -72,13 +77,20 @@ def is_listed(config: Config, file: Path) -> bool:
     return any(case.file == wanted for case in project_cases(config, config.folder).cases)
 
 
+def holds_cases(config: Config, folder: Path) -> bool:
+    return Path(os.path.abspath(folder)) in _folders(config)
+
+
 def abilities_of(config: Config | None, target: str | None = None) -> Abilities:
-    """A function or a command takes mocks only if it was written to ask for them, which other mocks show."""
+    """Mocks would end each trial of an agent that never asks for them in error. Its code, or other mocks, tell."""
     if config is None:
         return Abilities(mocks=True)
     agent, settings = config.agent(target).value, config.settings
     able = abilities(agent)
-    if agent.type not in ("python", "command") or settings.mocks or settings.mock_all:
+    if agent.type not in ASKING_AGENTS or settings.mocks or settings.mock_all:
+        return able
+    is_a_stand_in = getattr(agent, "function", "") == STARTER_FUNCTION
+    if is_a_stand_in or any(agent_code.found_in(config, agent, _READS_A_MOCK)):
         return able
     return replace(able, mocks=any(case.mocks or case.mock_all for case in project_cases(config, config.folder).cases))
 

@@ -9,6 +9,7 @@ from gate.authoring.writing import file_stem, scalar
 from gate.config.loader import Config
 
 AGENT_FILE = "starter_agent.py"
+STARTER_FUNCTION = "starter_agent:reply"
 AGENT = '''\
 """A stand-in for your agent. Point `agent` in gate.yaml at the real one, and delete this file."""
 
@@ -95,7 +96,7 @@ _PYTHON = """\
 def config(url: str | None, function: str | None) -> str:
     if url:
         return _CONFIG.format(agent=f"  type: http\n  url: {scalar(url)}{_BASELINE}")
-    return _CONFIG.format(agent=f"  type: python\n  function: {scalar(function or 'starter_agent:reply')}")
+    return _CONFIG.format(agent=f"  type: python\n  function: {scalar(function or STARTER_FUNCTION)}")
 
 
 def workflow_name(folder: str) -> str:

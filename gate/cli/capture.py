@@ -99,7 +99,7 @@ def record(
 
 def import_file(
     files: Annotated[
-        list[Path], Argument(metavar="FILE", help="Logs or trackers; or a run: its folder, id or `last`.")
+        list[Path], Argument(metavar="FILE", help="Logs or trackers; or a run: its folder, id or `latest`.")
     ],
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: `imported`, in the first of `cases`.")] = None,
     replies: RepliesOption = None,
@@ -120,7 +120,7 @@ def import_file(
     refuse_unwritable(folder)
     shelf = importing.Shelf(folder, here.redactor)
     warnings: list[str] = []
-    lost_mocks = False
+    has_caveat = False
     for captured in _conversations(files, loaded):
         place = f"{captured.file}:{captured.line}" if captured.line else captured.file
         try:
@@ -128,8 +128,8 @@ def import_file(
             shelf.add(maker.case(captured), "\n".join([origin, *captured.notes]))
         except InputError as error:
             captured.notes = [f"left out: {error.problems[0].cause}"]
-        warnings += [f"{place}: {note}" for note in captured.notes]
-        lost_mocks |= any(call.result is not None for call in captured.transcript.tool_calls())
+        warnings += [f"{place}: {note}" for note in captured.notes if note != maker.mock_caveat]
+        has_caveat |= maker.mock_caveat in captured.notes
     for warning in warnings[:_MOST_WARNINGS]:
         here.warn(warning)
     if len(warnings) > _MOST_WARNINGS:
@@ -138,8 +138,8 @@ def import_file(
         raise refuse("no conversation could be imported", "a case needs a user message that was answered")
     again = f"; {count(shelf.unchanged, 'was', 'were')} there already" if shelf.unchanged else ""
     here.out.line(f"Wrote {count(len(shelf.written), 'case')} to {os.path.relpath(folder)}{again}")
-    if lost_mocks and mocks is None and not maker.able.mocks:
-        here.warn("this agent is not known to take mocks, so the cases will call its real tools; --mocks keeps them")
+    if has_caveat:
+        here.warn(maker.mock_caveat)
     if shelf.written:
         warn_if_unlisted(loaded, shelf.written[0])
         here.out.line("They expect what the agent did, right or wrong, and hold what its users said: read them first.")
@@ -162,11 +162,24 @@ def maker_for(
     judged = bool(config and config.judge)
     if config and replies is Replies.SEMANTIC and not judged:
         raise refuse("--replies semantic needs a judge", "add `judge: {model: ...}` to gate.yaml")
-    able = able if mocks is None else replace(able, mocks=mocks)
-    is_rasa = bool(config and config.agent(target).value.type == "rasa")
+    kind = config.agent(target).value.type if config else ""
     return importing.Maker(
-        redactor=shell().redactor, able=able, judged=judged, is_rasa=is_rasa, replies=replies, tags=tags or ()
+        redactor=shell().redactor,
+        able=able if mocks is None else replace(able, mocks=mocks),
+        judged=judged,
+        is_rasa=kind == "rasa",
+        replies=replies,
+        tags=tags or (),
+        mock_caveat="" if able.mocks or mocks is False else _mock_caveat(kind, kept=bool(mocks)),
     )
+
+
+def _mock_caveat(kind: str, *, kept: bool) -> str:
+    dropped = "so tool results are not kept as mocks, and its real tools will run"
+    if kind in places.ASKING_AGENTS:
+        return "" if kept else f"the agent's code does not seem to ask for mocks, {dropped}; --mocks keeps them"
+    outcome = "so `gate run` refuses a case that has some" if kept else dropped
+    return f"this {kind} agent takes no mocks, {outcome}; see docs/mocks.md"
 
 
 def _variables(pairs: list[str]) -> dict[str, Any]:

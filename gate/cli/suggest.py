@@ -38,7 +38,7 @@ ModelName = Annotated[str | None, Option(help="The model to ask, on the judge's 
 def suggest_fix(
     case: Annotated[str, Argument(metavar="CASE", help="The failing case: its name, id or file.")],
     verify: Annotated[bool, Option("--verify", help="Play the cases against a copy of the edited prompt.")] = False,
-    run: Annotated[Path | None, Option(help="Take the failure from this run (folder, id or `last`).")] = None,
+    run: Annotated[Path | None, Option(help="Take the failure from this run (folder, id or `latest`).")] = None,
     prompt: PromptFile = None,
     tools: ToolsFile = None,
     model: ModelName = None,
@@ -162,7 +162,7 @@ def suggest_cases(
     wanted: Annotated[int, Option("--count", "-n", min=1, max=10, help="How many.")] = 5,
     focus: Annotated[str, Option(help='What they should be about, such as "refunds, rude users".')] = "",
     knowledge: Annotated[
-        list[Path] | None, Option(metavar="PATH", help="A file or folder. Default: knowledge/ and kb/ by gate.yaml.")
+        list[Path] | None, Option(metavar="PATH", help="A file or folder. Default: the usual folders by gate.yaml.")
     ] = None,
     suite: Annotated[str | None, Option(help="Save into this suite.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: `suggested`, in the first of `cases`.")] = None,
@@ -184,7 +184,8 @@ def suggest_cases(
         raise_any(problem for problem in existing.problems if problem.file != loaded.file)  # there may be none yet
         file = material.prompt_file(project, agent, prompt)
         tokens = advisor.settings.context_tokens
-        notes = material.read_knowledge(project, knowledge or [], min(_KNOWLEDGE_ROOM, tokens or _KNOWLEDGE_ROOM))
+        sources = knowledge or material.knowledge_folders(loaded)
+        notes = material.read_knowledge(sources, min(_KNOWLEDGE_ROOM, tokens or _KNOWLEDGE_ROOM))
         drafter = Drafter(
             advisor, existing.cases, places.abilities_of(loaded), material.tools_of(project, agent, tools)
         )
@@ -199,7 +200,8 @@ def suggest_cases(
         parts = [
             *["the prompt"] * bool(file),
             count(len(drafter.tools), "tool"),
-            count(len(notes.texts), "knowledge file"),
+            count(len(notes.texts), "knowledge file")
+            + (f" from {', '.join(map(os.path.relpath, sources))}" if sources else " (--knowledge names some)"),
         ]
         here.out.line(f"Showing {advisor.settings.model} {', '.join(parts)} and {count(len(existing.cases), 'case')}")
         drafter.draft(wanted, focus, given)

@@ -9,7 +9,7 @@ from typing import Any
 
 from gate.config.loader import Config
 from gate.config.source import read_text
-from gate.config.tree import is_null, parse_all, problem_at
+from gate.config.tree import is_null, parse_all, problem_at, typed
 from gate.core.errors import InputError, refuse
 from gate.core.events import dig, items
 from gate.reports.tools import definitions
@@ -50,11 +50,9 @@ class Inventory:
 def inventory(config: Config) -> Inventory:
     settings, agent = config.settings.coverage, config.draft.value
     found = Inventory(list(settings.tools), {flow: [] for flow in settings.flows}, list(settings.commands))
-    tool_files = _files(config, "tool_files", settings.tool_files, (".json", ".yaml", ".yml"))
+    found.tools += declared_tools(config)
     if isinstance(own := getattr(agent, "tools", None), str):
-        tool_files.append(config.folder / own)
-    for path in tool_files:
-        found.tools += _tools(path)
+        found.tools += _tools(config.folder / own)
 
     by_habit = ["data"] if config.tree["agent"].get("type") == "rasa" and (config.folder / "data").is_dir() else []
     flows: dict[str, list[Step]] = {}
@@ -67,6 +65,12 @@ def inventory(config: Config) -> Inventory:
     if flows and not found.commands:
         found.commands = list(RASA_COMMANDS)
     return found
+
+
+def declared_tools(config: Config) -> dict[str, dict[str, Any]]:
+    """The definitions in `coverage.tool_files`, by name."""
+    files = _files(config, "tool_files", config.settings.coverage.tool_files, (".json", ".yaml", ".yml"))
+    return {name: tool for path in files for name, tool in _tools(path).items()}
 
 
 def _files(config: Config, key: str, entries: Sequence[str], suffixes: tuple[str, ...]) -> list[Path]:
@@ -84,14 +88,14 @@ def _files(config: Config, key: str, entries: Sequence[str], suffixes: tuple[str
     return list(dict.fromkeys(found))
 
 
-def _tools(path: Path) -> list[str]:
+def _tools(path: Path) -> dict[str, dict[str, Any]]:
     file = os.path.relpath(path)
-    names: list[str] = []
+    tools: dict[str, dict[str, Any]] = {}
     for document in parse_all(read_text(path, file), file):
-        names += definitions(document if isinstance(document, list) else items(dig(document, "tools")) or [document])
-    if not names:
+        tools |= definitions(document if isinstance(document, list) else items(dig(document, "tools")) or [document])
+    if not tools:
         raise refuse("holds no tool definition", "write a list of OpenAI tool definitions, each with a name", file, 1)
-    return [str(name) for name in names]
+    return {str(name): typed(tool) for name, tool in tools.items()}
 
 
 def _flows(path: Path) -> dict[str, list[Step]]:

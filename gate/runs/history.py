@@ -14,7 +14,7 @@ from gate.runs import store
 from gate.runs.journal import Journal
 
 NO_RUNS = "make one with `gate run`"
-_FROM_THE_END = {"latest": 1, "previous": 2}
+_FROM_THE_END = {"latest": 1, "last": 1, "previous": 2}
 
 
 @dataclass(frozen=True, slots=True)

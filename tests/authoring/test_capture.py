@@ -90,6 +90,7 @@ def test_a_recording_passes_and_then_catches_a_change(shop):
     assert result.code == 0, result
     assert '"id": "A-1"' in result.stdout
     assert "event flow_started track" in result.stdout
+    assert "not kept as mocks" in result.stderr
     text = (shop.path / "cases/chats/tour.yaml").read_text()
     assert SECRET not in result.output + text
     assert "\x1b" not in result.output + text
@@ -129,10 +130,32 @@ def test_results_become_mocks_for_an_agent_that_asks_for_them(shop):
             return {"reply": f"{left} left", "tool_calls": [call]}
     """
     shop.write({"bot.py": bot, "stock.txt": "17"})
-    assert shop.gate("record", "--mocks", stdin="Any bells?\n").code == 0
-    assert shop.gate("record", stdin="Bells again?\n").code == 0
+    assert shop.gate("record", stdin="Any bells?\n").stderr == ""
     result = shop.write({"stock.txt": "0"}).run()
-    assert (result.code, len(result.cases)) == (0, 2)
+    assert (result.code, len(result.cases)) == (0, 1)
+
+
+ASKS = 'if (answer.mocked) return answer.result; // or answer["mocked"]'
+FUNCTION, SERVED = {"type": "python", "function": "bot.main:reply"}, {"type": "http", "url": "http://127.0.0.1:1"}
+
+
+@pytest.mark.parametrize(
+    ("agent", "files", "flags", "kept", "warning"),
+    [
+        (FUNCTION, {"src/bot/tools.py": ASKS}, [], True, ""),
+        (FUNCTION, {"gated/tests/test_bot.py": ASKS, "other/bot.py": ASKS}, [], False, "--mocks keeps them"),
+        ({"type": "command", "command": "node bot.js"}, {"gated/bot.js": ASKS}, [], True, ""),
+        ({"type": "python", "function": "starter_agent:reply"}, {}, [], True, ""),
+        (SERVED, {}, [], False, "takes no mocks, so tool results are not kept"),
+        (SERVED, {}, ["--mocks"], True, "`gate run` refuses"),
+    ],
+)
+def test_results_are_kept_as_mocks_unless_the_agent_could_not_run_them(project, agent, files, flags, kept, warning):
+    project.commit({"gated/gate.yaml": {"agent": agent}, "log.jsonl": lines(CHAT, CHAT), **files})
+    result = project.gate("import", "../log.jsonl", *flags, cwd="gated")
+    assert ["mocks" in case for case in written(project.path / "gated/cases/imported")] == [kept, kept]
+    assert warning in result.stderr
+    assert result.stderr.count("Warning") == bool(warning)
 
 
 def test_a_stored_run_becomes_cases_that_pass(shop):
@@ -140,7 +163,10 @@ def test_a_stored_run_becomes_cases_that_pass(shop):
     shop.write({"cases/hours.yaml": case}).run()
     assert shop.gate("import", "last", "--out", "cases/kept", "--replies", "exact").code == 0
     assert written(shop.path / "cases/kept")[0]["turns"][0]["expect"] == {"equals": "We at Acme open at 9:30.\x1b[2J"}
-    assert shop.run("cases/kept").code == 0
+    again = shop.run("cases/kept")
+    assert again.code == 0
+    for name in ("latest", "previous", again.run["id"][-7:]):  # the names that `gate runs` takes
+        assert shop.gate("import", name, "--out", "elsewhere").code == 0
 
 
 def test_a_log_runs_against_an_agent_that_takes_no_mocks(shop):

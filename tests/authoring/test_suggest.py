@@ -162,6 +162,21 @@ def test_drafts_are_valid_new_and_switched_off(project, shop):
     assert project.run("rude", cwd="bot").code == 0
 
 
+def test_drafts_draw_on_the_folders_that_the_agent_reads_and_its_declared_tools(project, serve):
+    server = serve(model(lambda call: {"cases": [draft("late", "Where is it?", tool_called=["find_order"])]}))
+    config = {
+        "agent": {"type": "python", "function": "bot:reply"},
+        "judge": {"model": "m", "base_url": server.url},
+        "coverage": {"tool_files": "tools.yaml", "tools": "hand_off"},
+    }
+    texts = {"notes/a.md": "Open at 9:30", "faq/b.md": "Returns take 30 days", "docs/c.md": "Our payroll"}
+    project.write({"gate.yaml": config, "tools.yaml": TOOLS, "bot.py": 'NOTES = HERE / "notes"', **texts})
+    result = project.gate("suggest", "cases", "--count", "1")
+    assert result.code == 0, result
+    assert "2 tools, 2 knowledge files from faq, notes" in result.stdout
+    assert [text in calls(server)[0].text for text in (*texts.values(), "parameters")] == [True, True, False, True]
+
+
 def test_nothing_is_written_where_no_draft_can_be_kept(project, shop):
     shop({"cases": [draft("hours", "Anything", contains=["x"])]})
     assert project.gate("suggest", "cases", "--count", "11", cwd="bot").code == 2
