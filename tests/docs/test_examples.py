@@ -1,0 +1,69 @@
+"""The files that the pages show load, their walk-throughs run, and so do the folders in examples/."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from tests.docs.pages import PAGES, ROOT, blocks
+from tests.support.project import clean_env
+
+FILES = [block for page in PAGES for block in blocks(page) if block.file]
+CASE = {"turns": ["Hello"], "expect": {"contains": "Hello"}}
+EXAMPLES = sorted(folder.name for folder in (ROOT / "examples").iterdir() if folder.name != "workflows")
+NEED_NOTHING = {"questions", "spreadsheet", "support"}  # no key, no network and no other program
+
+
+@pytest.mark.parametrize("block", [block for block in FILES if block.file == "gate.yaml"], ids=lambda b: b.place)
+def test_a_config_loads(project, block):
+    project.write({"gate.yaml": block.text, "cases/one.yaml": CASE, "tests/one.yaml": CASE})
+    assert len(project.listed()) == 1
+
+
+def test_the_case_files_load(project):
+    """Each gets a folder named after its place, since many have one name."""
+    files = {f"{re.sub('[/:.]', '-', b.place)}/{b.file}": b.text for b in FILES if b.file != "gate.yaml"}
+    suites = {name for name in files if name.endswith("test-suite.yaml")}
+    covered = {name.replace("test-suite", "one"): CASE for name in suites}
+    listed = project.write(files | covered).listed(".")
+    assert {case["file"] for case in listed} == (files.keys() - suites) | covered.keys()
+    assert len(listed) > 10
+
+
+def follow(project, page, *, starting=("",)):
+    """Types the lines of a page's shell blocks. A line exits with 0, unless it ends in `# exit N`."""
+    chosen = [block for block in blocks(ROOT / page) if block.language == "sh" and block.text.startswith(starting)]
+    codes = []
+    for line in (line for block in chosen for line in block.text.splitlines()):
+        done = subprocess.run(
+            ["sh", "-c", line],
+            cwd=project.path,
+            env=clean_env(),
+            input="When do you open?\n",
+            capture_output=True,
+            text=True,
+        )
+        stated = re.search(r"# exit (\d+)$", line)
+        assert done.returncode == (int(stated[1]) if stated else 0), f"{line}\n{done.stdout}{done.stderr}"
+        codes.append(done.returncode)
+    assert codes, f"{page} has no such block"
+    return codes
+
+
+def test_getting_started_runs_from_an_empty_folder(project):
+    assert set(follow(project, "docs/getting-started.md")) == {0, 1}
+    follow(project, "docs/pull-requests.md")
+    follow(project, "docs/history.md")
+    follow(project, "docs/writing-cases.md", starting=("gate new", "gate schema"))
+    assert [case["name"] for case in project.listed("--tag", "refunds")] == ["asks for the order"]
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_lists_its_cases_or_passes(project, name):
+    shutil.copytree(ROOT / "examples" / name, project.path, dirs_exist_ok=True)
+    if name in NEED_NOTHING:
+        result = project.run()
+        assert (result.code, {case["outcome"] for case in result.run["cases"]}) == (0, {"passed"}), result
+    else:
+        assert project.listed()

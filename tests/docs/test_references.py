@@ -1,0 +1,65 @@
+"""Whatever a page names is there: commands, flags, make targets, files and headings."""
+
+import functools
+import importlib
+import re
+import shlex
+
+import pytest
+import typer
+
+from gate.cli.main import COMMANDS
+from tests.docs.pages import PAGES, ROOT, anchors, command_lines, links, name_of
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
+
+
+@functools.cache
+def flags_of(command):
+    module, _, function = COMMANDS[command][0].partition(":")
+    app = typer.Typer(add_completion=False)
+    app.command()(getattr(importlib.import_module(f"gate.cli.{module}"), function))
+    options = typer.main.get_command(app).params
+    return {"--help", "-h"} | {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
+
+
+def unknown_words(line):
+    words = shlex.split(line)
+    flags = [word.partition("=")[0] for word in words if re.match(r"--?[a-z]", word)]
+    command = next((name for name in (" ".join(words[:2]), words[0]) if name in COMMANDS), None)
+    if command:
+        return [flag for flag in flags if flag not in flags_of(command)]
+    names_no_command = {"COMMAND", "--help", "--version", *(name.split()[0] for name in COMMANDS)}
+    return [word for word in words if word not in names_no_command]
+
+
+def test_a_wrong_command_or_flag_is_noticed(tmp_path, monkeypatch):
+    monkeypatch.setattr("tests.docs.pages.ROOT", tmp_path)
+    page = tmp_path / "page.md"
+    page.write_text(
+        "`gate walk` or `gate new\nthing`\n\n```sh\nA=1 gate run --all --bas main && gate list -z  # --no\n```\n"
+    )
+    assert list(map(unknown_words, command_lines(page, "gate"))) == [["walk"], ["thing"], ["--bas"], ["-z"]]
+
+
+@each_page
+def test_commands_and_flags_are_real(page):
+    assert {line: wrong for line in command_lines(page, "gate") if (wrong := unknown_words(line))} == {}
+    targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    assert [line for line in command_lines(page, "make") if line.split()[0] not in targets] == []
+
+
+@each_page
+def test_links_and_anchors_resolve(page):
+    def resolves(link):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    assert [link for link in links(page) if not resolves(link)] == []
+
+
+def test_the_readme_leads_to_every_page_and_the_pages_name_every_command():
+    assert {name_of(page) for page in ROOT.glob("docs/*.md")} <= set(links(ROOT / "README.md"))
+    lines = [f"{line} " for page in PAGES for line in command_lines(page, "gate")]
+    assert [name for name in COMMANDS if not any(line.startswith(f"{name} ") for line in lines)] == []
