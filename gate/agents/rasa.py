@@ -42,7 +42,7 @@ async def connect(settings: RasaSettings, site: Site) -> AsyncIterator[Agent]:
             from gate.agents.rasa_actions import open_actions
 
             actions = await stack.enter_async_context(open_actions(settings, site))
-        yield RasaAgent(settings, await stack.enter_async_context(Wire(settings.url)), actions)
+        yield RasaAgent(settings, await stack.enter_async_context(Wire()), actions)
 
 
 class RasaAgent:

@@ -31,7 +31,7 @@ def abilities(settings: WatsonxSettings) -> Abilities:
 
 @contextlib.asynccontextmanager
 async def connect(settings: WatsonxSettings, site: Site) -> AsyncIterator[Agent]:
-    async with Wire(settings.url) as wire:
+    async with Wire() as wire:
         yield WatsonxAgent(settings, wire, Tokens(settings, site.redactor))
 
 

@@ -153,7 +153,7 @@ class Line:
 class Wire:
     """Lends lines. One shared client would cost ten times the CPU at 64 requests at once, as its pool scans itself."""
 
-    def __init__(self, url: str = "") -> None:
+    def __init__(self) -> None:
         self._idle: list[Line] = []
         self._all: list[Line] = []
 

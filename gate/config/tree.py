@@ -114,6 +114,8 @@ def parse_all(text: str, file: str) -> list[Any]:
             "check the indentation, quotes and brackets here, and quote a text that starts with { or [",
         )
         line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
+        if "\u00a0" in "".join(text.split("\n")[max(0, line - 2) : line]):
+            remedy = "a no-break space, as web pages have, stands here or a line above; retype it as an ordinary space"
         if "nesting depth" in cause:  # the parser reads ahead, and met its own limit before we met ours
             raise InputError(Problem(*_TOO_DEEP, file, line, column)) from error
         raise InputError(Problem(f"is not valid YAML: {cause}", remedy, file, line, column)) from error
