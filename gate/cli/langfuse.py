@@ -47,7 +47,7 @@ def open_exporter(setup: Setup, sitting: Sitting) -> Exporter | None:
         return None
     from gate.cli.langfuse_export import RunExporter, content_of
 
-    content = content_of(plan, sitting.folder, settings.mask, setup.cases, setup.old_cases)
+    content = content_of(plan, sitting.folder, config, setup.cases, setup.old_cases)
     return RunExporter(access, settings, content, sitting.folder)
 
 

@@ -43,7 +43,7 @@ def export_langfuse(
     file: Annotated[Path | None, Option("--file", help="Write the requests here as JSON Lines; send nothing.")] = None,
     config: options.ConfigPath = None,
 ) -> None:
-    """Send what Langfuse has not yet accepted of a stored run. Exits 3 where something is still missing."""
+    """Send what Langfuse has not yet accepted of a stored run. Exits 3 where a trace or score is still missing."""
     here = shell()
     run, plan = store.load_run(folder), load_plan(folder)
     path = require_config(config) if config else find_own_config(plan, here.env)
@@ -66,7 +66,9 @@ def export_langfuse(
         here.out.line(f"Sent {sent}. {summary(report)}")
         _link(run, report, folder)
     if text := shortfall(report):
-        raise CannotTell(text)
+        if not report.whole:
+            raise CannotTell(text)
+        here.warn(text)
 
 
 def _link(run: Run, report: Report, folder: Path) -> None:

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,6 @@ from gate.config.loader import Config
 from gate.core.case import Case
 from gate.core.codec import digest
 from gate.core.run import Run
-from gate.core.secrets import Redactor
 from gate.core.text import count
 from gate.core.trial import Trial
 from gate.publish.langfuse.access import Access
@@ -22,7 +21,8 @@ from gate.publish.langfuse.content import Content
 from gate.publish.langfuse.delivery import Delivery, Report
 from gate.publish.langfuse.items import stand_in
 from gate.publish.langfuse.labels import Labels
-from gate.publish.langfuse.receipts import Kind, Receipts, Terms
+from gate.publish.langfuse.masking import Mask
+from gate.publish.langfuse.receipts import Receipts, Terms
 from gate.runs.journal import Journal
 from gate.runs.plan import Plan
 
@@ -52,7 +52,7 @@ class RunExporter:
         shell().out.line(summary(report))
         if text := shortfall(report):
             text += ". `gate export langfuse` sends the rest from the run's folder"
-            if self._required and report.missing.keys() - {Kind.ITEM}:  # an experiment is whole without its items
+            if self._required and not report.whole:
                 run.unknowns.append(f"{text} (langfuse.required is set)")
                 run.settle()
             else:
@@ -74,12 +74,10 @@ def open_delivery(access: Access, settings: LangfuseSettings, content: Content, 
 
 
 def content_of(
-    plan: Plan, folder: Path, masks: Sequence[str], cases: Mapping[str, Case], old_cases: Mapping[str, Case]
+    plan: Plan, folder: Path, config: Config | None, cases: Mapping[str, Case], old_cases: Mapping[str, Case]
 ) -> Content:
     here = shell()
-    own = Redactor()
-    own.add_patterns(masks)
-    mask = (lambda text: own.text(here.redactor.text(text))) if masks else here.redactor.text
+    mask = Mask(here.redactor.text, [*config.settings.mask, *config.settings.langfuse.mask] if config else [])
     labels = Labels(plan.run, _run_key(plan), mask, here.env.get("LANGFUSE_RELEASE"))
     return Content(labels, partial(_trials, folder), cases, old_cases)
 
@@ -95,7 +93,7 @@ def stored_content(plan: Plan, folder: Path, config: Config | None) -> Content:
         for trial in _trials(folder):
             if trial.case_id in results and trial.case_id not in cases and not trial.retried:
                 cases[trial.case_id] = stand_in(trial.case_id, results[trial.case_id], trial)
-    return content_of(plan, folder, config.settings.langfuse.mask if config else (), cases, {})
+    return content_of(plan, folder, config, cases, {})
 
 
 def summary(report: Report) -> str:

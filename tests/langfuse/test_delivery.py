@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -74,6 +75,65 @@ def test_no_kind_of_trouble_changes_the_verdict_or_passes_unseen(shop, langfuse)
     assert elsewhere.server.requests == []
     sent = [score["id"] for asked in hubs["207: bad score"].asked("scores") for score in asked.json]
     assert len(sent) == len(set(sent))
+
+
+@pytest.mark.parametrize("other", [{}, Response("", 404), Response("", 501)], ids=["empty", "404", "501"])
+def test_a_server_that_takes_only_traces_and_scores_gets_them(shop, langfuse, other):
+    def trouble(asked):
+        if route(asked) not in (TRACES, "scores"):
+            return other
+        hub.answer(asked)
+        return Response("", 202)
+
+    hub = langfuse(trouble=trouble)
+    project = shop(langfuse={"required": True})
+    result = project.run()
+    assert (result.code, counts(result), len(hub.scores)) == (0, [4, 0, 22, 0], 22), result
+    assert (result.run["tracing"]["trace_url"], result.run["tracing"]["comparison_url"]) == (f"{hub.url}/trace/", None)
+    assert len(hub.asked("dataset-items")) == (2 if other == {} else 0)
+    assert ("did not accept 2 dataset items" in result.stdout) == (other != {})
+
+    posts = [asked for asked in hub.server.requests if asked.method == "POST"]
+    export = project.gate("export", "langfuse", result.folder)
+    assert export.code == 0, export
+    again = [route(asked) for asked in hub.server.requests if asked.method == "POST"][len(posts) :]
+    assert again == ([] if other == {} else ["v2/datasets"])
+
+
+@pytest.mark.parametrize("known_at_first", [True, False])
+def test_a_later_export_keeps_the_experiments_ids(shop, langfuse, known_at_first):
+    def refusing(*paths):
+        return lambda asked: Response("", 403) if route(asked) in paths else None
+
+    hub = langfuse(trouble=refusing("scores", *([] if known_at_first else ["projects"])))
+    project = shop()
+    result = project.run()
+    hub.trouble = refusing("projects") if known_at_first else None
+    assert project.gate("export", "langfuse", result.folder).code == 0
+    [experiment] = {root["experiment.id"] for root in hub.roots(side="draft")}
+    assert hub.scores_of(experiment)["run verdict"]["value"] == "pass"
+    assert result.run["tracing"]["comparison_url"].endswith(f"&c={experiment}")
+
+
+def test_an_import_does_without_the_servers_version(shop, langfuse):
+    langfuse(trouble=on("health", Response("", 404)))
+    project = shop(["one"])
+    trace = project.run().trials[0]["trace_id"]
+    result = project.gate("import", "langfuse", "--trace", trace)
+    assert result.code == 0, result
+    assert "Saved 1 turn" in result.stdout
+
+
+def test_an_answer_that_drips_is_given_up(project, langfuse):
+    def drip():
+        for _ in range(3000):
+            yield b" "
+            time.sleep(0.05)
+
+    hub = langfuse(trouble=lambda _: Response(drip()))
+    result = project.gate("import", "langfuse", "--trace", "a", env={"LANGFUSE_TIMEOUT": "0.3"})
+    assert result.code == 3, result
+    assert f"{hub.url} did not answer" in result.stderr
 
 
 def test_passing_trouble_loses_nothing_and_stores_nothing_twice(shop, langfuse):

@@ -190,11 +190,14 @@ def test_the_example_agents_own_spans_nest_under_the_turn(project, langfuse):
 
 
 REFERENCE = """
+import sys
+
 from langfuse import Evaluation, Langfuse
 
 client = Langfuse()
 client.get_dataset("shop").run_experiment(
     name="reference",
+    run_name=sys.argv[1],
     description="From the SDK",
     metadata={"side": "draft"},
     task=lambda *, item, **_: "ok one",
@@ -208,7 +211,9 @@ client.shutdown()
 def test_our_attributes_are_those_that_the_sdk_sends(shop, langfuse):
     hub = langfuse()
     assert shop(["one"]).run().code == 0
-    subprocess.run([sys.executable, "-c", REFERENCE], env=clean_env(hub.env), check=True, timeout=120)
+    our_scores, hub.scores = hub.scores, {}
+    name = hub.roots(side="draft")[0]["experiment.name"]
+    subprocess.run([sys.executable, "-c", REFERENCE, name], env=clean_env(hub.env), check=True, timeout=120)
 
     def item_root(found):
         return next(span for span in found if span.id == span["experiment.item.root_observation_id"])
@@ -222,14 +227,14 @@ def test_our_attributes_are_those_that_the_sdk_sends(shop, langfuse):
     # The item's own metadata and version stay in the dataset.
     assert keys(theirs) - keys(ours) <= {"langfuse.experiment.item.metadata", "langfuse.experiment.item.version"}
     assert {key for key in keys(ours) if ".experiment." in key} <= keys(theirs)
-    for key in ("environment", "experiment.dataset.id", "experiment.item.id", "output"):
+    for key in ("environment", "experiment.id", "experiment.dataset.id", "experiment.item.id", "output"):
         assert ours[key] == theirs[key]
     assert ours.data("experiment.item.expected_output") == theirs.data("experiment.item.expected_output")
-    assert len(ours["experiment.id"]) == len(theirs["experiment.id"])
     assert bool(ours.parent) == bool(theirs.parent)
 
     aim = ("traceId", "observationId", "datasetRunId")
-    for span in (ours, theirs):
+    for span, scores in ((ours, our_scores), (theirs, hub.scores)):
+        hub.scores = scores
         passed, total = hub.scores_of(span.trace)["passed"], hub.scores_of(span["experiment.id"])["run score"]
         assert [passed.get(key) for key in (*aim, "value", "dataType")] == [span.trace, span.id, None, 1, "BOOLEAN"]
         assert [total.get(key) for key in aim] == [None, None, span["experiment.id"]]

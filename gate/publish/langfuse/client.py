@@ -5,13 +5,14 @@ import gzip
 import re
 import ssl
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum, auto
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote, urlsplit
 
 import httpx
-from langfuse.api import CreateScoreBatchResults, LangfuseAPI
+from langfuse.api import CreateScoreBatchResults, CreateScoreRequest, LangfuseAPI
 from langfuse.api.core import ApiError, RequestOptions
 from pydantic import ValidationError
 
@@ -26,11 +27,13 @@ from gate.publish.langfuse.items import Item
 Json = dict[str, Any]
 
 CURRENT = (4, 59)  # the first server that the SDK supports, and that we know to take an array of scores
+_MOST_TYPED = 500  # scores of a batch; at 0.25 ms each, the typed client would use up the last seconds of a large run
 _ONCE = RequestOptions(max_retries=0)
+_NO_SUCH_ROUTE = (404, 405, 501)
 _REMEDIES = {
     401: "check the keys, and that LANGFUSE_BASE_URL is their region",
     403: "check the keys and the plan's quota",
-    404: "check LANGFUSE_BASE_URL",
+    **dict.fromkeys(_NO_SUCH_ROUTE, "check LANGFUSE_BASE_URL"),
 }
 
 
@@ -50,6 +53,28 @@ class Refusal(Exception):
         self.status = status
         self.wait = wait
 
+    @property
+    def no_such_route(self) -> bool:
+        """The server said so, or gave an answer that is not that route's."""
+        return self.status in (200, *_NO_SUCH_ROUTE)
+
+
+class _Timed(httpx.SyncByteStream):
+    """httpx times each read, so an answer that drips would never end."""
+
+    def __init__(self, stream: httpx.SyncByteStream, seconds: float) -> None:
+        self._stream = stream
+        self._until = time.monotonic() + seconds
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._stream:
+            if time.monotonic() > self._until:
+                raise httpx.ReadTimeout("the answer did not end")
+            yield chunk
+
+    def close(self) -> None:
+        self._stream.close()
+
 
 class Client:
     """May be shared by threads. `version` decides which endpoints are used."""
@@ -57,6 +82,7 @@ class Client:
     def __init__(self, access: Access) -> None:
         self.access = access
         self.version: tuple[int, int] = CURRENT
+        self.has_answered = False
         self._last = threading.local()
         local = access.url.startswith("http://") and urlsplit(access.url).hostname in ("localhost", "127.0.0.1", "::1")
         self._http = httpx.Client(
@@ -70,31 +96,33 @@ class Client:
             base_url=access.url, username=access.public_key, password=access.secret_key, httpx_client=self._http
         )
         # Each is imported on first use, which threads must not do at the same time.
-        self._health, self._projects = api.health, api.projects
+        self._health, self._projects, self._scores = api.health, api.projects, api.scores
         self._datasets, self._items, self._observations = api.datasets, api.dataset_items, api.observations
 
     @property
     def is_v3(self) -> bool:
         return self.version < (4, 0)
 
-    def learn_version(self) -> str:
-        answer = self._answer(lambda: self._health.health(request_options=_ONCE))
-        with _understood():
-            version = str(answer["version"])
-        if found := re.search(r"(\d+)\.(\d+)", version):
+    def learn_version(self) -> None:
+        """A server that does not tell is taken for a current one."""
+        try:
+            answer = self._answer(lambda: self._health.health(request_options=_ONCE))
+        except Refusal as refusal:
+            if refusal.no_such_route:
+                return
+            raise
+        if found := re.search(r"(\d+)\.(\d+)", str(answer.get("version"))):
             self.version = (int(found[1]), int(found[2]))
-        return version
 
     def project_id(self) -> str:
         answer = self._answer(lambda: self._projects.get(request_options=_ONCE))
         with _understood():
             return str(answer["data"][0]["id"])
 
-    def dataset_id(self, name: str) -> str:
+    def dataset_id(self, name: str) -> str | None:
         """Makes the dataset, or finds the one of that name."""
         answer = self._answer(lambda: self._datasets.create(name=name, request_options=_ONCE))
-        with _understood():
-            return str(answer["id"])
+        return str(answer["id"]) if answer.get("id") else None
 
     def items(self, dataset: str, page: int) -> tuple[dict[str, Any], int]:
         """The fingerprint of each item on a page, and how many pages there are."""
@@ -142,8 +170,11 @@ class Client:
         """The places of those known to be accepted, how many were accepted, and why any was not."""
         if self.version < CURRENT:
             return self._send_score_events(scores)
-        # Not through `api.scores`, which takes half a millisecond a score: ten seconds for the changes of a large run.
-        answer = self._answer(lambda: self._http.post(self._url("scores"), json=scores))
+        if len(scores) > _MOST_TYPED:
+            answer = self._answer(lambda: self._http.post(self._url("scores"), json=scores))
+        else:
+            request = cast(list[CreateScoreRequest], scores)  # as the SDK hands them over
+            answer = self._answer(lambda: self._scores.create(request=request, request_options=_ONCE))
         with _understood():
             results = CreateScoreBatchResults(**answer) if self._last.response.status_code == 207 else None
             if results is None or results.rejected == 0:
@@ -163,7 +194,7 @@ class Client:
             )
         )
         with _understood():
-            return [dict(observation) for observation in answer["data"]], answer["meta"].get("cursor")
+            return [dict(observation) for observation in answer["data"]], (answer.get("meta") or {}).get("cursor")
 
     def old_record(self, kind: str, record_id: str, part: str) -> tuple[Json, list[Json]]:
         """A trace with its observations, or a session with its traces; empty where there is none. v3 only."""
@@ -188,6 +219,8 @@ class Client:
         ]
         answer = self._answer(lambda: self._http.post(self._url("ingestion"), json={"batch": events}))
         with _understood():
+            if self._last.response.status_code != 207 and not answer.get("errors"):
+                return list(range(len(scores))), len(scores), ""
             good = {success["id"] for success in answer["successes"]}
             places = [place for place, event in enumerate(events) if event["id"] in good]
             return places, len(places), _rejected(answer["errors"]) if len(places) < len(events) else ""
@@ -205,11 +238,13 @@ class Client:
                 if self._last.response is None:
                     raise
         with _understood():
-            return dict(self._last.response.json())
+            return dict(self._last.response.json()) if self._last.response.content else {}
 
     def _look(self, response: httpx.Response) -> None:
         """Runs on every answer before the library sees it, which has no error for a redirect."""
+        response.stream = _Timed(cast(httpx.SyncByteStream, response.stream), self.access.timeout)
         response.read()
+        self.has_answered = True
         self._last.response = response
         if not response.is_success:
             raise _refusal(response)
@@ -253,4 +288,4 @@ def _understood() -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise Refusal(Trouble.BARRED, "its answer is not Langfuse's; check LANGFUSE_BASE_URL") from error
+        raise Refusal(Trouble.BARRED, "its answer is not Langfuse's; check LANGFUSE_BASE_URL", 200) from error

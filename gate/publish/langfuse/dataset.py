@@ -6,7 +6,7 @@ from typing import Any
 
 from gate.core.case import Case
 from gate.core.trial import Side, Trial
-from gate.publish.langfuse.client import Client
+from gate.publish.langfuse.client import Client, Refusal
 from gate.publish.langfuse.items import Item, is_stand_in, item_of
 from gate.publish.langfuse.labels import Labels, conversation_span, in_experiment
 from gate.publish.langfuse.ledger import Ledger
@@ -79,6 +79,11 @@ class Dataset:
             stored.update(found)
             return pages
 
-        pages = read(1)
+        try:
+            pages = read(1)
+        except Refusal as refusal:
+            if refusal.no_such_route:
+                return {}  # every item is sent, and replaces itself
+            raise
         self._ledger.work_off(Kind.ITEM, iter(range(2, pages + 1)), read, min(_WORKERS, pages - 1))
         return stored

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import TypeVar
 from urllib.parse import quote, urlencode
@@ -21,7 +21,7 @@ from gate.publish.langfuse.dataset import Dataset
 from gate.publish.langfuse.labels import in_experiment
 from gate.publish.langfuse.ledger import Ledger, in_background
 from gate.publish.langfuse.pacing import Pacer
-from gate.publish.langfuse.receipts import Kind, Receipts
+from gate.publish.langfuse.receipts import Kind, Receipts, ServerIds
 from gate.publish.langfuse.scores import Score, change_scores, run_scores, trial_scores
 from gate.publish.langfuse.traces import TraceSender
 
@@ -39,6 +39,11 @@ class Report:
     tracing: Tracing
     missing: Mapping[Kind, tuple[int, str]]  # how many were not accepted, and why
     sent: Mapping[Kind, int]  # in this sitting
+
+    @property
+    def whole(self) -> bool:
+        """An experiment is whole without its dataset items."""
+        return self.missing.keys() <= {Kind.ITEM}
 
 
 class Delivery:
@@ -58,7 +63,9 @@ class Delivery:
         self._traces = TraceSender(self._client, self._pacer, self._ledger, receipts)
         self._dataset = Dataset(self._client, self._pacer, self._ledger, receipts, self._labels)
         self._project: str | None = None
-        self._version: str | None = None
+        self._dataset_id: str | None = None
+        self._has_dataset = False
+        self._unanswered: list[tuple[float, list[str]]] = []
         self._sides: set[Side] = set()  # that have an experiment
         self._run: Run | None = None
         self._greeted, self._linked, self._done = threading.Event(), threading.Event(), threading.Event()
@@ -66,7 +73,7 @@ class Delivery:
         self._recall()
 
     def start(self, patience: float = 0.0) -> None:
-        """Waits that long at most for the dataset's id, which the agent's own spans should have from the first."""
+        """Waits that long at most for the experiments' ids, which the agent's own spans should have from the first."""
         in_background(self._deliver)
         until = time.monotonic() + patience
         while time.monotonic() < until and not (self._greeted.wait(0.02) or self._pacer.trouble):
@@ -97,9 +104,12 @@ class Delivery:
         try:
             with self._ledger.blaming(*Kind):
                 self._greet()
-                unanswered = self._recall()
+                self._recall()
+                ids = self._labels.ids = self._labels.ids or ServerIds(self._project, self._dataset_id)
+                self._greeted.set()
                 self._receipts.note(to=self._client.access.fingerprint, project=self._place())
-                lanes = (partial(self._send_traces, unanswered), self._send_scores, self._send_dataset)
+                self._receipts.note(ids=asdict(ids))
+                lanes = (self._send_traces, self._send_scores, self._send_dataset)
                 for thread in [in_background(lane) for lane in lanes]:
                     thread.join()
         finally:
@@ -107,7 +117,7 @@ class Delivery:
             self._done.set()
 
     def _greet(self) -> None:
-        """Ask for the version, the project and the dataset at once. Traces can go without any one of them."""
+        """Ask for the version, the project and the dataset at once. Traces can go without all of them."""
         client, refusals = self._client, list[Refusal]()
 
         def ask(question: Callable[[], None]) -> None:
@@ -117,34 +127,37 @@ class Delivery:
                 refusals.append(refusal)
 
         def version() -> None:
-            self._version = self._pacer.call("tracing", client.learn_version)
+            self._pacer.call("tracing", client.learn_version)
 
         def project() -> None:
             self._project = self._pacer.call("other", client.project_id)
 
         def dataset() -> None:
             with self._ledger.blaming(Kind.ITEM, Kind.LINK):
-                self._labels.dataset_id = self._pacer.call("datasets", partial(client.dataset_id, self._labels.dataset))
+                if not self._labels.ids or self._ledger.count(Kind.ITEM)[1]:
+                    self._dataset_id = self._pacer.call("datasets", partial(client.dataset_id, self._labels.dataset))
+                self._has_dataset = True
 
         for thread in [in_background(partial(ask, question)) for question in (version, project, dataset)]:
-            while thread.is_alive() and not (self._version and self._pacer.hurried_for(_GREETING_IN_A_HURRY)):
+            while thread.is_alive() and not (client.has_answered and self._pacer.hurried_for(_GREETING_IN_A_HURRY)):
                 thread.join(0.05)
-        self._greeted.set()
-        if refusals and not (self._version or self._project):
+        if refusals and not client.has_answered:
             raise refusals[0]
 
-    def _recall(self) -> list[tuple[float, list[str]]]:
-        """Take in the receipts of earlier sittings. Gives the batches that were never answered."""
+    def _recall(self) -> None:
+        """Take in the receipts of earlier sittings."""
         earlier = self._receipts.earlier(self._client.access.fingerprint, self._place())
         for kind, keys in earlier.accepted.items():
             self._ledger.credit(kind, keys)
         self._dataset.runs |= earlier.runs
-        return list(earlier.unanswered.values())
+        self._unanswered = list(earlier.unanswered.values())
+        self._labels.ids = self._labels.ids or earlier.ids
 
     def _place(self) -> str | None:
-        return self._project and f"{self._client.access.url}/project/{quote(self._project, safe='')}"
+        project = self._project or (self._labels.ids.project if self._labels.ids else None)
+        return project and f"{self._client.access.url}/project/{quote(project, safe='')}"
 
-    def _send_traces(self, unanswered: list[tuple[float, list[str]]]) -> None:
+    def _send_traces(self) -> None:
         def parcels() -> Iterator[Parcel[bytes] | None]:
             for trial in self._backlog.follow():
                 if trial is None:
@@ -154,7 +167,7 @@ class Delivery:
                     yield Parcel(trial.trace_id, encoded, len(encoded))
 
         with self._ledger.blaming(Kind.TRACE):
-            for sent, ids in unanswered:
+            for sent, ids in self._unanswered:
                 self._traces.settle(sent, ids)
             self._send(Kind.TRACE, batches(parcels(), _TRACE_BYTES, _TRACE_LINGER), self._traces.send)
 
@@ -188,7 +201,7 @@ class Delivery:
 
     def _send_dataset(self) -> None:
         with self._ledger.blaming(Kind.ITEM, Kind.LINK):
-            if self._labels.dataset_id:
+            if self._has_dataset:
                 self._dataset.send_items(self._content.cases)
                 if self._client.is_v3:
                     self._dataset.send_links(self._backlog.follow())
@@ -221,7 +234,7 @@ class Delivery:
             tracing.trace_url = f"{place}/traces/" if place else f"{self._client.access.url}/trace/"
             tracing.comparison_url = place and self._comparison(place)
         causes = self._ledger.causes
-        silent = "" if self._version or self._project else f"{self._client.access.url} did not answer"
+        silent = "" if self._client.has_answered else f"{self._client.access.url} did not answer"
         otherwise = self._pacer.trouble or silent or causes.get(Kind.LINK) or "the time for it ran out"
         missing = {kind: (lost, causes.get(kind, otherwise)) for kind, (_, lost) in counts.items() if lost}
         return Report(tracing, missing, dict(self._ledger.sent))
@@ -232,6 +245,6 @@ class Delivery:
         if not ids:
             return None
         if self._client.is_v3:
-            dataset = quote(self._labels.dataset_id or "", safe="")
+            dataset = quote(self._labels.dataset_id, safe="")
             return f"{place}/datasets/{dataset}/compare?{urlencode({'runs': ids}, doseq=True)}"
         return f"{place}/experiments/results?{urlencode(dict(zip(('baseline', 'c'), ids, strict=False)))}"

@@ -1,6 +1,7 @@
 """The names and ids under which Langfuse knows a run, its cases and its trials."""
 
-from collections.abc import Callable
+import hashlib
+import json
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -9,6 +10,8 @@ from gate.core.codec import digest
 from gate.core.run import Run
 from gate.core.text import clip
 from gate.core.trial import Purpose, Side, Trial
+from gate.publish.langfuse.masking import Mask
+from gate.publish.langfuse.receipts import ServerIds
 
 ENVIRONMENT = "sdk-experiment"  # the SDK forces it on an agent's spans in an experiment, and a trace should have one
 LONGEST = 200  # characters of a name, a tag or a value to filter on
@@ -27,13 +30,11 @@ def conversation_span(trace_id: str) -> str:
 
 @dataclass(slots=True)
 class Labels:
-    """No id of ours depends on an answer from the server, so shards and late exports agree on them."""
-
     run: Run
     key: str  # the same on every shard and sitting of one run
-    mask: Callable[[str], str]
+    mask: Mask
     release: str | None = None
-    dataset_id: str | None = None  # the server's, once it has told us
+    ids: ServerIds | None = None  # once the server has been asked; they never change after that
 
     def short(self, text: str) -> str:
         return clip(self.mask(text), LONGEST)
@@ -50,7 +51,18 @@ class Labels:
         return self.run.context.head_sha if side is Side.DRAFT else self.run.context.base_sha
 
     def experiment_id(self, side: Side) -> str:
+        """The id that the SDK and the server derive from the run's name, or ours where the server did not tell."""
+        if not (self.ids and self.ids.complete):
+            return self.local_id(side)
+        parts = ["langfuse-experiment-v1", self.ids.project, self.ids.dataset, self.experiment_name(side)]
+        return hashlib.sha256(json.dumps(parts, separators=(",", ":"), ensure_ascii=False).encode()).hexdigest()[:16]
+
+    def local_id(self, side: Side) -> str:
         return digest([self.run.name, self.key, side])
+
+    @property
+    def dataset_id(self) -> str:
+        return (self.ids and self.ids.dataset) or digest(self.run.name)
 
     def experiment_name(self, side: Side) -> str:
         context = self.run.context
@@ -94,7 +106,7 @@ class Labels:
         return {
             "id": self.experiment_id(trial.side),
             "name": self.experiment_name(trial.side),
-            "dataset.id": self.dataset_id or digest(self.run.name),
+            "dataset.id": self.dataset_id,
             "item.id": self.item_id(trial.case_id),
             "item.root_observation_id": conversation_span(trial.trace_id),
         }
@@ -107,10 +119,8 @@ class Labels:
             "trace_name": self.short(case.name),
             "environment": ENVIRONMENT,
         }
-        if in_experiment(trial):
+        if in_experiment(trial) and self.ids:  # a guess would put the agent's spans into an experiment of their own
             entries |= {f"experiment_{key.replace('.', '_')}": value for key, value in self.experiment(trial).items()}
-            if self.dataset_id is None:
-                del entries["experiment_dataset_id"]
         return ",".join(f"langfuse_{key}={quote(value, safe='')}" for key, value in entries.items())
 
     def _filled(self, **values: object) -> dict[str, str]:

@@ -33,6 +33,18 @@ class Terms:
     masks: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class ServerIds:
+    """What the experiments' ids are made from. None where the server did not tell."""
+
+    project: str | None = None
+    dataset: str | None = None
+
+    @property
+    def complete(self) -> bool:
+        return bool(self.project and self.dataset)
+
+
 @dataclass(slots=True)
 class Earlier:
     """What one Langfuse project has of the run from earlier sittings."""
@@ -40,6 +52,7 @@ class Earlier:
     accepted: defaultdict[Kind, set[str]] = field(default_factory=lambda: defaultdict(set))
     unanswered: dict[str, tuple[float, list[str]]] = field(default_factory=dict)  # batches of traces, by their first
     runs: dict[str, str] = field(default_factory=dict)  # v3's id of each side's dataset run
+    ids: ServerIds | None = None  # that this sitting has to keep, to go on in the same experiments
 
 
 class Receipts:
@@ -73,6 +86,11 @@ class Receipts:
                     earlier.unanswered.pop(line["accepted"][0], None)
                 elif ours and "runs" in line:
                     earlier.runs |= line["runs"]
+                elif ours and "ids" in line and not (earlier.ids and earlier.ids.complete):
+                    earlier.ids = ServerIds(**line["ids"])
+        in_use = earlier.unanswered or earlier.accepted[Kind.TRACE] or earlier.accepted[Kind.SCORE]
+        if earlier.ids and not (earlier.ids.complete or in_use):
+            earlier.ids = None
         return earlier
 
     def accepted(self, kind: Kind, keys: Collection[str]) -> None:

@@ -46,7 +46,7 @@ class Score:
             "timestamp": datetime.fromtimestamp(self.time, UTC).isoformat(timespec="milliseconds")[:-6] + "Z",
         }
         if self.comment:
-            body["comment"] = clip(labels.mask(self.comment), _LONGEST_COMMENT)
+            body["comment"] = clip(labels.mask.reason(self.comment), _LONGEST_COMMENT)
         if self.side:
             return body | {"datasetRunId": labels.experiment_id(self.side)}
         return body | {"traceId": self.trace_id, "observationId": conversation_span(self.trace_id)}
@@ -76,7 +76,7 @@ def run_scores(run: Run, sides: Iterable[Side], labels: Labels, time: float) -> 
     for side in sorted(sides):
         for name, value, comment in _of_run(run, side):
             if value is not None:
-                yield Score(digest([labels.experiment_id(side), name]), name, value, comment, time, side=side)
+                yield Score(digest([labels.local_id(side), name]), name, value, comment, time, side=side)
 
 
 def _of_trial(trial: Trial) -> Iterator[_Named]:

@@ -120,8 +120,11 @@ def trace_of(trial: Trial, case: Case, labels: Labels) -> Trace:
 
 def attributes_of(span: Span, labels: Labels, width: int) -> Attributes:
     """Masks once more as text, which catches what was a number in a tool's arguments."""
-    parts = {"input": span.input, "output": span.output, "status_message": span.message or None}
-    own = {name: clip(labels.mask(as_text(value)), width) for name, value in parts.items() if value is not None}
+    mask = labels.mask.reason if span.overhead or span.type == "evaluator" else labels.mask
+    parts = {"input": span.input, "output": span.output}
+    own = {name: clip(mask(as_text(value)), width) for name, value in parts.items() if value is not None}
+    if span.message:
+        own["status_message"] = clip(labels.mask.reason(span.message), width)
     own["type"] = span.type
     if span.level:
         own["level"] = span.level

@@ -1,0 +1,59 @@
+"""Finds the user's patterns also where quoting or shortening has put them out of a plain search's reach."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import regex
+
+from gate.core.secrets import MASK, Redactor
+from gate.core.text import CUT
+
+_ESCAPE = re.compile(r"""\\{1,16}(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrt"'/])""")
+_LETTERS = {"n": "\n", "r": "\r", "t": "\t"}
+_LONGEST_START = 200  # characters before a cut in which a match may have begun
+
+
+class Mask:
+    """`secrets` hides what is hidden everywhere, which may become more while the run goes on."""
+
+    def __init__(self, secrets: Callable[[str], str], patterns: Sequence[str]) -> None:
+        self._secrets = secrets
+        self._own = Redactor()
+        self._own.add_patterns(patterns)
+        self._starts = [regex.compile(pattern) for pattern in patterns]
+
+    def __call__(self, text: str) -> str:
+        return _through_escapes(text, self._whole) if self._starts else self._secrets(text)
+
+    def reason(self, text: str) -> str:
+        """For gate's own words, which quote a text in part: what may be the start of a match goes too."""
+        text = self(text)
+        return _through_escapes(text, self._cut_off) if self._starts and CUT in text else text
+
+    def _whole(self, text: str) -> str:
+        return self._own.text(self._secrets(text))
+
+    def _cut_off(self, text: str) -> str:
+        *cut, last = text.split(CUT)
+        return CUT.join([*map(self._without_start, cut), last])
+
+    def _without_start(self, text: str) -> str:
+        near = max(0, len(text) - _LONGEST_START)
+        found = (match for pattern in self._starts for match in pattern.finditer(text, near, partial=True))
+        start = min((match.start() for match in found if match.partial), default=len(text))
+        return text[:start] + MASK if start < len(text) else text
+
+
+def _through_escapes(text: str, mask: Callable[[str], str]) -> str:
+    """In quoted JSON a line break is a letter to a pattern. The escapes are undone only where they hid a match."""
+    text = mask(text)
+    if "\\" not in text:
+        return text
+    plain = _ESCAPE.sub(_unescaped, text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    masked = mask(plain)
+    return text if masked == plain else masked
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    code = found[1]
+    return chr(int(code[1:], 16)) if len(code) > 1 else _LETTERS.get(code, code)
