@@ -15,7 +15,7 @@ from gate.authoring.writing import create, file_stem, paths_for, render
 from gate.core.case import Case
 from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.events import tool_runs
-from gate.core.run import Run
+from gate.core.run import RUN_FILES, Run
 from gate.core.secrets import Redactor
 from gate.core.text import as_text, quoted
 from gate.core.transcript import Transcript
@@ -98,7 +98,7 @@ class Shelf:
 
 def run_folder(path: Path, project_folder: Path | None) -> Path | None:
     """The stored run that `path` names: as `gate runs` takes it, or by a file in it. None for any other file."""
-    if path.name in store.RUN_FILES and (path.parent / "trials.jsonl").exists():
+    if path.name in RUN_FILES and (path.parent / "trials.jsonl").exists():
         return path.parent
     if path.is_dir():
         if not (path / "trials.jsonl").exists():

@@ -49,7 +49,7 @@ def tools_of(project: Project, agent: AgentSettings, given: Path | None) -> list
 
 def knowledge_folders(config: Config) -> list[Path]:
     """Those beside gate.yaml that have a usual name, and hold no cases."""
-    as_a_path = rf"""["'/]({"|".join(_MAYBE_KNOWLEDGE)})["'/]"""
+    as_a_path = rf"""["'](?:\.\.?/|{{\w+}}/)*({"|".join(_MAYBE_KNOWLEDGE)})["'/]"""  # and not as part of a URL
     names = (*_KNOWLEDGE_FOLDERS, *sorted(set(agent_code.found_in(config, config.draft.value, as_a_path))))
     folders = (config.folder / name for name in names)
     return [folder for folder in folders if folder.is_dir() and not places.holds_cases(config, folder)]

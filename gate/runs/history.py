@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gate.core.errors import InputError, refuse
-from gate.core.run import Run, Status
+from gate.core.run import RUN_FILES, Run, Status
 from gate.core.text import count
 from gate.core.trial import Outcome, Purpose, Side, Trial
 from gate.runs import store
@@ -27,7 +27,7 @@ class Stored:
 def find(word: str, home: Path) -> Path:
     """The folder that a word names: a path, an id or a unique part of one, `latest` or `previous`."""
     path = Path(word)
-    for folder in (path.parent if path.name in store.RUN_FILES else path, store.runs_folder(home) / word):
+    for folder in (path.parent if path.name in RUN_FILES else path, store.runs_folder(home) / word):
         if word and any(os.path.isfile(folder / name) for name in ("run.json", "plan.json")):
             return folder.resolve()
     folders = store.stored_folders(home)

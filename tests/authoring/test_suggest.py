@@ -170,7 +170,8 @@ def test_drafts_draw_on_the_folders_that_the_agent_reads_and_its_declared_tools(
         "coverage": {"tool_files": "tools.yaml", "tools": "hand_off"},
     }
     texts = {"notes/a.md": "Open at 9:30", "faq/b.md": "Returns take 30 days", "docs/c.md": "Our payroll"}
-    project.write({"gate.yaml": config, "tools.yaml": TOOLS, "bot.py": 'NOTES = HERE / "notes"', **texts})
+    bot = 'NOTES, ROUTE = HERE / "notes", "/docs"  # see https://example.com/docs/'
+    project.write({"gate.yaml": config, "tools.yaml": TOOLS, "bot.py": bot, **texts})
     result = project.gate("suggest", "cases", "--count", "1")
     assert result.code == 0, result
     assert "2 tools, 2 knowledge files from faq, notes" in result.stdout

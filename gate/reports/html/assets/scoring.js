@@ -8,7 +8,8 @@ function checkLine(check, said) {
   const tone = TONES[check.outcome];
   if (check.outcome === 'passed') {
     const wanted = check.expected.replaceAll('\n', ', ');
-    const text = wanted.toLowerCase().startsWith(check.kind.split('_')[0]) ? wanted : [el('code', check.kind), ' ', wanted];
+    const isPlain = /^tool_(not_)?called$/.test(check.kind) || wanted.toLowerCase().startsWith(check.kind.split('_')[0]);
+    const text = isPlain ? wanted : [el('code', check.kind), ' ', wanted];
     return el('li', mark(tone, 'held'), el('div.muted', text, check.reason && el('div', check.reason)));
   }
   const side = (label, ours, theirs) => [
