@@ -20,7 +20,7 @@ from gate.core.secrets import Redactor
 from gate.core.text import as_text, quoted
 from gate.core.transcript import Transcript
 from gate.core.trial import Outcome, Side
-from gate.runs import history, store
+from gate.runs import history
 from gate.runs.journal import Journal
 
 _NAME_LENGTH = 42  # leaves room in a file's name for a number
