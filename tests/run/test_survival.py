@@ -158,6 +158,7 @@ def test_concurrency_falls_back_on_429_and_recovers(project, serve):
 
 def test_a_full_disk_is_a_clear_error(project, serve):
     project.write({**served(serve(lambda _: {"reply": "ok" * 10_000}).url), "cases/a.yaml": suite(*NAMES)})
+    project.env["PYTHONDONTWRITEBYTECODE"] = "1"  # the limit would cut Python's own cache files short
     result = project.run(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)))
     assert (result.code, result.run["verdict"], len(result.trials)) == (3, "error", 2), result
     assert "cannot write" in result.output
