@@ -21,7 +21,7 @@ from gate.config.langfuse import LangfuseSettings
 from gate.config.loader import load_config, require_config
 from gate.core.errors import CannotTell, refuse
 from gate.core.files import write_atomically
-from gate.core.run import Run
+from gate.core.run import RUN_FILES, Run
 from gate.core.text import count, one_line
 from gate.publish.langfuse import reading
 from gate.publish.langfuse.access import read_access
@@ -51,7 +51,7 @@ def export_langfuse(
     terms = Receipts(folder).terms()
     require_masks(terms, loaded)
     if file:
-        if file.is_dir() or (file.name in store.RUN_FILES and file.resolve().parent == folder.resolve()):
+        if file.is_dir() or (file.name in RUN_FILES and file.resolve().parent == folder.resolve()):
             raise refuse("is a folder, or a file of the run itself", "give --file another name", str(file))
         write_atomically(file, stored_content(plan, folder, loaded).lines(run, terms.began if terms else run.started))
         here.out.line(f"Wrote {file}")

@@ -27,7 +27,7 @@ from gate.runs.journal import Journal
 from gate.runs.plan import Plan
 
 SHORTFALL = "Langfuse did not accept "
-_SECONDS = 18.5  # that a run waits for Langfuse, at its start and its end together
+_SECONDS = 17.0  # that a run waits for Langfuse, at its start and its end together; the rest of 20 s is for imports
 _SECONDS_AT_START = 3.0
 
 
