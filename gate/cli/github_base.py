@@ -37,20 +37,23 @@ def base_commit(event: Event, repo: Repo | None, warnings: list[str]) -> str | N
 
 
 def _holds(repo: Repo, pull: Pull) -> bool:
-    if pull.head_sha in (repo.commit("HEAD"), *repo.parents("HEAD")):
+    if not pull.head_sha or pull.head_sha in (repo.commit("HEAD"), *repo.parents("HEAD")):
         return True
     return repo.ask("merge-base", "--is-ancestor", "--end-of-options", pull.head_sha, "HEAD") is not None
 
 
-def _of_pull_request(repo: Repo, pull: Pull, warnings: list[str]) -> str:
+def _of_pull_request(repo: Repo, pull: Pull, warnings: list[str]) -> str | None:
     """`base.sha` can be hours behind the branch, and would lay other people's commits at this change's door."""
     parents = repo.parents("HEAD")
     if parents[1:] == [pull.head_sha]:
         return have_commit(repo, parents[0])  # GitHub's test merge
+    if not (pull.head_sha or pull.base_sha or pull.base_ref):
+        warnings.append("the event names no commit, so every case runs")
+        return None
     head = repo.commit("HEAD")
     base = head
     with contextlib.suppress(CannotTell):
-        base = branch_point(repo, pull.base_ref)
+        base = branch_point(repo, pull.base_ref) if pull.base_ref else None
     if base is None or base == head:  # the branch is gone, or the pull request has since been merged into it
         if not pull.base_sha:
             raise CannotTell("the event names no base commit; give one with the input `base`")

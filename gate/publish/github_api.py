@@ -1,5 +1,6 @@
 """GitHub's API for one repository, with its rate limits obeyed and a firm limit on the time that it can take."""
 
+import hmac
 import json
 import threading
 import time
@@ -45,7 +46,7 @@ class Pull:
     """A pull request, as an event or the API describes it."""
 
     number: int
-    head_sha: str
+    head_sha: str  # empty where it is not given
     head_ref: str
     head_repo: str | None  # None where the fork was deleted
     base_sha: str
@@ -56,11 +57,11 @@ class Pull:
     @classmethod
     def of(cls, data: Any, number: int | None = None) -> "Pull | None":
         number = dig(data, "number") or number
-        if not isinstance(number, int) or not dig(data, "head", "sha"):
+        if not isinstance(number, int) or not isinstance(data, dict):
             return None
         return cls(
             number,
-            head_sha=str(dig(data, "head", "sha")),
+            head_sha=str(dig(data, "head", "sha") or ""),
             head_ref=str(dig(data, "head", "ref") or ""),
             head_repo=dig(data, "head", "repo", "full_name"),
             base_sha=str(dig(data, "base", "sha") or ""),
@@ -79,7 +80,7 @@ class Api:
         self._deadline = time.monotonic() + seconds
 
     def pull(self, number: int) -> Pull:
-        if pull := Pull.of(self.ask("GET", f"/pulls/{number}"), number):
+        if (pull := Pull.of(self.ask("GET", f"/pulls/{number}"), number)) and pull.head_sha:
             return pull
         raise GitHubError(f"GitHub's answer does not describe pull request {number}")
 
@@ -91,6 +92,10 @@ class Api:
             if error.status in (401, 403, 404):
                 return None
             raise
+
+    def seal(self, comment_id: int) -> str:
+        """What only this token's holder can write, and is worth nothing in another comment."""
+        return hmac.new(self._token.encode(), f"gate comment {comment_id}".encode(), "sha256").hexdigest()[:32]
 
     def query(self, query: str, **variables: Any) -> Any:
         """The data of a GraphQL query, or None where the server has none to give."""

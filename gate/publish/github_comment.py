@@ -39,6 +39,7 @@ class Marker:
 class Posted:
     id: int
     marker: Marker
+    sealed: bool
 
 
 def own_comments(api: Api, number: int) -> list[Posted]:
@@ -47,12 +48,20 @@ def own_comments(api: Api, number: int) -> list[Posted]:
     for comment in api.pages(f"/issues/{number}/comments"):
         if (found := _MARKER.match(str(dig(comment, "body")))) and isinstance(comment.get("id"), int):
             marker = Marker(found[1], found[2], found[3], int(found[4]), found[5] == "yes")
-            marked.append((comment | {"body": ""}, marker))
+            sealed = comment["body"].startswith(_seal(api, comment["id"]), found.end())
+            marked.append((comment | {"body": ""}, Posted(comment["id"], marker, sealed)))
     ours = _authored(api, [comment for comment, _ in marked]) if marked else []
-    return [Posted(comment["id"], marker) for comment, marker in marked if comment in ours]
+    return [posted for comment, posted in marked if posted.sealed or comment in ours]
+
+
+def _seal(api: Api, comment_id: int) -> str:
+    """Stands in for the author, on a server that cannot say whose the token is."""
+    return f"<!-- seal={api.seal(comment_id)} -->"
 
 
 def _authored(api: Api, comments: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    if not any("user" in comment for comment in comments):  # unlike GitHub, this server knows of no authors
+        return comments
     if login := api.login():
         return [comment for comment in comments if dig(comment, "user", "login") == login]
     of_apps = [comment for comment in comments if str(dig(comment, "user", "login")).endswith("[bot]")][:100]
@@ -65,7 +74,7 @@ def _authored(api: Api, comments: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def post(api: Api, number: int, marker: Marker, text: str) -> str:
     """Create the comment or update it. Gives a sentence that says what was done."""
-    if len(text.encode()) + len(str(marker)) + 2 > MOST_BYTES:
+    if len(text.encode()) + len(str(marker) + _seal(api, 0)) + 2 > MOST_BYTES:
         raise GitHubError(f"the comment would be over {MOST_BYTES:,} bytes")
     attempt = 1
     while True:
@@ -73,12 +82,12 @@ def post(api: Api, number: int, marker: Marker, text: str) -> str:
         if old and _is_superseded(api, number, marker, old.marker):
             return f"Left the comment on pull request {number} as it is, since there is a newer commit."
         kept = bool(old and old.marker.accepted and old.marker.commit == marker.commit)
-        body = {"body": f"{replace(marker, accepted=kept) if marker.accepted is None else marker}\n\n{text}"}
+        line = str(replace(marker, accepted=kept) if marker.accepted is None else marker)
         try:
             if old:
-                api.ask("PATCH", f"/issues/comments/{old.id}", body)
+                _edit(api, old.id, line, text, sealed=old.sealed)
             else:
-                api.ask("POST", f"/issues/{number}/comments", body)
+                _create(api, number, line, text)
         except GitHubError as error:
             # Look again: the old comment was just deleted, or the new one may be there although its answer was lost.
             if attempt == TRIES or not (error.status == 404 if old else error.transient):
@@ -87,6 +96,19 @@ def post(api: Api, number: int, marker: Marker, text: str) -> str:
             attempt += 1
         else:
             return f"{'Updated the comment' if old else 'Commented'} on pull request {number}."
+
+
+def _create(api: Api, number: int, line: str, text: str) -> None:
+    made = api.ask("POST", f"/issues/{number}/comments", {"body": f"{line}\n\n{text}"})
+    if isinstance(dig(made, "id"), int) and dig(made, "user", "login") != _JOB_TOKEN_LOGIN:
+        with contextlib.suppress(GitHubError):  # the comment stands, so this must not lead to another
+            if not _authored(api, [made]):
+                _edit(api, made["id"], line, text, sealed=True)
+
+
+def _edit(api: Api, comment_id: int, line: str, text: str, *, sealed: bool) -> None:
+    seal = _seal(api, comment_id) if sealed else ""
+    api.ask("PATCH", f"/issues/comments/{comment_id}", {"body": f"{line}{seal}\n\n{text}"})
 
 
 def _standing(comments: list[Posted], marker: Marker) -> Posted | None:

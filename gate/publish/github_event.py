@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from gate.core.errors import CannotTell
 from gate.publish.github_api import Pull, dig
 
+_PULL_REF = re.compile(r"refs/pull/([0-9]+)/")
 _QUEUED = re.compile(r"gh-readonly-queue/.+/pr-([0-9]+)-[0-9a-f]+$")
 
 
@@ -39,7 +40,10 @@ class Event:
     @cached_property
     def pull(self) -> Pull | None:
         """As it was when the event happened. A job that is run again sees the same, however old."""
-        return Pull.of(dig(self.payload, "pull_request"), dig(self.payload, "number"))
+        in_ref = _PULL_REF.match(self.env.get("GITHUB_REF", ""))
+        number = dig(self.payload, "number") or (int(in_ref[1]) if in_ref else None)
+        pull = Pull.of(dig(self.payload, "pull_request"), number)
+        return pull and replace(pull, base_ref=pull.base_ref or self.env.get("GITHUB_BASE_REF", ""))
 
     @property
     def number(self) -> int | None:
@@ -52,7 +56,7 @@ class Event:
     @property
     def head_sha(self) -> str | None:
         """The pull request's own commit, not the test merge. None where the checkout's commit is the one."""
-        return self.pull.head_sha if self.pull else None
+        return (self.pull and self.pull.head_sha) or None
 
     @property
     def branch(self) -> str | None:

@@ -4,8 +4,9 @@ GitHub records when a label was set, but not on which commit, and a commit's own
 So the label counts only with proof, from GitHub's clock or from our own comment, that the commit was there first.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from typing import Any
 from urllib.parse import urlencode
 
 from gate.publish.github_api import Api, GitHubError, Pull, dig
@@ -17,26 +18,51 @@ LABEL = "gate:accept"
 
 def covers(api: Api, event: Event, number: int) -> bool | None:
     """None where the pull request does not have the label now."""
-    live = api.pull(number)
-    if LABEL not in live.labels:
+    live, labels = _now(api, event, number)
+    if LABEL not in labels:
         return None
     seen = event.pull
-    action = event.text("action")
-    if seen and action == "labeled" and event.text("label", "name").lower() == LABEL:
+    if _is_set_by(event) or (seen and event.text("action") == "opened" and LABEL in seen.labels):
         return True
-    if seen and action == "opened" and LABEL in seen.labels:
-        return True
-    commit = seen.head_sha if seen else live.head_sha  # a push takes a pull request out of the merge queue
+    tested = seen or live  # a push takes a pull request out of the merge queue
+    if not (commit := tested and tested.head_sha):
+        return False
     if any(posted.marker.accepted and posted.marker.commit == commit for posted in own_comments(api, number)):
         return True
-    labelled = _labelled_at(api, number) if commit == live.head_sha else None
+    if live is None or commit != live.head_sha:
+        return False
+    labelled = _labelled_at(api, number)
     return labelled is not None and any(moment < labelled for moment in _times_as_head(api, seen, live))
+
+
+def _now(api: Api, event: Event, number: int) -> tuple[Pull | None, Sequence[str]]:
+    """The pull request, if it can be had, and its labels. The event speaks only where the server has neither route."""
+    try:
+        live = api.pull(number)
+        return live, live.labels
+    except GitHubError as error:
+        if error.transient:
+            raise
+    try:
+        return None, [str(dig(label, "name")).lower() for label in api.pages(f"/issues/{number}/labels")]
+    except GitHubError as error:
+        if error.status != 404 or event.pull is None:
+            raise
+    return None, [LABEL] if _is_set_by(event) else event.pull.labels
+
+
+def _is_set_by(event: Event) -> bool:
+    """An event that does not say which label was set can only mean the one that the pull request has."""
+    if event.pull is None or event.text("action") != "labeled":
+        return False
+    named = event.text("label", "name").lower()
+    return named == LABEL if named else event.pull.labels == (LABEL,)
 
 
 def _labelled_at(api: Api, number: int) -> datetime | None:
     """When the label was last set. None where a forced push came later, which may have brought back an old commit."""
     labelled = None
-    for item in api.pages(f"/issues/{number}/events"):
+    for item in _if_readable(api.pages(f"/issues/{number}/events")):
         if dig(item, "event") == "labeled" and str(dig(item, "label", "name")).lower() == LABEL:
             labelled = _moment(dig(item, "created_at"))
         elif dig(item, "event") == "head_ref_force_pushed":
@@ -49,14 +75,20 @@ def _times_as_head(api: Api, seen: Pull | None, live: Pull) -> Iterator[datetime
     if seen and (moment := _moment(seen.updated_at)):
         yield moment
     query = urlencode({"head_sha": live.head_sha, "event": "pull_request"})
+    for run in _if_readable(api.pages("/actions/runs", query, "workflow_runs")):
+        origin = dig(run, "head_sha"), dig(run, "head_branch"), dig(run, "head_repository", "full_name")
+        if origin == (live.head_sha, live.head_ref, live.head_repo) and (moment := _moment(run.get("created_at"))):
+            yield moment
+
+
+def _if_readable(items: Iterator[Any]) -> list[Any]:
+    """Without the permission or the route there is just no such proof."""
     try:
-        for run in api.pages("/actions/runs", query, "workflow_runs"):
-            origin = dig(run, "head_sha"), dig(run, "head_branch"), dig(run, "head_repository", "full_name")
-            if origin == (live.head_sha, live.head_ref, live.head_repo) and (moment := _moment(run.get("created_at"))):
-                yield moment
+        return list(items)
     except GitHubError as error:
-        if error.status not in (403, 404):  # without `actions: read` there is just no such proof
+        if error.status not in (403, 404):
             raise
+        return []
 
 
 def _moment(text: object) -> datetime | None:
