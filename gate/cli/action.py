@@ -9,19 +9,16 @@ from pathlib import Path
 
 from typer import Exit
 
-from gate import __version__
 from gate.agents.child import SHADOWED
-from gate.cli.github_step import step
+from gate.cli.github_step import expected_config, step
 from gate.cli.job import run_job
 from gate.cli.run import parse_shard
 from gate.cli.shell import shell
+from gate.cli.unplayed import failures_reported, leave_reports, unplayed_run
 from gate.config.loader import NAMES, find_config
-from gate.core.errors import CannotTell, InputError, refuse
-from gate.core.run import Run, Status, Verdict
+from gate.core.errors import InputError, refuse
+from gate.core.run import Verdict
 from gate.publish.github_runner import outputs
-from gate.reports.files import write_reports
-from gate.runs import store
-from gate.runs.journal import Journal
 from gate.runs.request import Request
 
 _VARIABLES = {
@@ -38,13 +35,13 @@ _RESULTS = "gate-results"  # not under .gate, since upload-artifact leaves out h
 def action() -> None:
     """Run as the GitHub Action. Inputs come from the INPUT_* variables; action.yml describes them."""
     with _ownership_restored(step().workspace):
-        request = Request(config=Path(_input("config") or NAMES[0]).resolve(), target=_input("target") or None)
+        request = Request(config=expected_config(Path(_input("config"))), target=_input("target") or None)
         try:
-            _take_variables()
-            code = _act(request)
+            with contextlib.nullcontext() if _input("post") else failures_reported(request):
+                _take_variables()
+                code = _act(request)
         except InputError as error:
             if not _input("post"):
-                step().refused(request, error)
                 _keep_refusal(request, error)
             raise
         finally:
@@ -67,11 +64,11 @@ def _act(request: Request) -> int:
     request.config = config or request.config
     request.out = Path(_input("out") or _default_out(request)).resolve()
     if _input("merge"):
-        from gate.cli.merge import merge
+        from gate.cli.merge import merge_job
 
         folders = [Path(line) for line in _lines("merge")]
         given = config if _input("config") else None
-        merge(folders, out=request.out, config=given, verbose=_flag("verbose"), report_only=request.report_only)
+        return merge_job(folders, request, given, verbose=_flag("verbose"))
     if config is None:
         remedy = "run actions/checkout first; for one in a subfolder, set the input `config`"
         raise refuse("there is no gate.yaml at the root of the workspace", remedy)
@@ -147,24 +144,12 @@ def _default_out(request: Request) -> Path:
 
 def _keep_refusal(request: Request, error: InputError) -> None:
     """Leave reports that say why nothing ran, for the steps that upload them and for `gate comment`."""
-    folder = request.out
-    if folder is None or (folder / "plan.json").exists():
+    if request.out is None or (request.out / "plan.json").exists():
         return
-    run = Run(
-        id=store.new_run_id(),
-        name=request.config.parent.name,
-        status=Status.FAILED,
-        unknowns=[shell().redactor.text(str(problem)) for problem in error.problems[:200]],
-        shard=request.shard,
-        context=request.context,
-        started=time.time(),
-        version=__version__,
-    )
-    run.settle()
-    with contextlib.suppress(CannotTell, InputError), store.claim(folder), Journal(folder, write=True) as journal:
-        store.save_run(folder, run)
-        write_reports(folder, run, journal.read)
-        step().set_outputs(outputs(run, folder, step().workspace))
+    run = unplayed_run(request, [str(problem) for problem in error.problems[:200]])
+    run.report_only = False  # bad input fails the check all the same
+    if leave_reports(request, run, publish=False):
+        step().set_outputs(outputs(run, request.out, step().workspace))
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from gate.cli import options
+from gate.cli import github, options
 from gate.cli.job import play
 from gate.cli.shell import shell
 from gate.config.loader import require_config
@@ -31,6 +31,7 @@ def baseline(
     request = Request(
         config=require_config(config), target=options.target_of(target, local), judge_model=judge_model, draft_only=True
     )
+    github.guard(request)
     with open_project(request, here.env, here.redactor) as project:
         path, setup = recording.prepare_recording(project, request, repeat)
         plan = setup.plan

@@ -19,6 +19,24 @@ def adjust(request: Request) -> None:
         step.adjust(request)
 
 
+def describe(request: Request) -> None:
+    """Fill in the context alone."""
+    if step := _step():
+        step.describe(request)
+
+
+def guard(request: Request) -> None:
+    """Refuse to run a fork's code beside the repository's secrets. `adjust` does this too."""
+    if step := _step():
+        step.guard(request)
+
+
+def could_not_tell(request: Request, cause: str) -> None:
+    """Show on the pull request that the job ended without a run to publish."""
+    if step := _step():
+        step.could_not_tell(request, cause)
+
+
 def refused(request: Request, error: InputError) -> None:
     """Show bad input on the pull request."""
     if step := _step():

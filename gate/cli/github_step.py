@@ -31,6 +31,13 @@ def step() -> "Step":
     return Step(shell())
 
 
+def expected_config(given: Path) -> Path:
+    """The file that a path to a config or its folder stands for, even if it is gone."""
+    path = given.resolve()
+    is_file = path.is_file() or (path.suffix in (".yaml", ".yml") and not path.is_dir())
+    return path if is_file else path / NAMES[0]
+
+
 class Step:
     def __init__(self, here: Shell) -> None:
         self._here = here
@@ -46,11 +53,25 @@ class Step:
         return Path(self._here.env.get("GITHUB_WORKSPACE") or ".").resolve()
 
     def adjust(self, request: Request) -> None:
-        repo = self._describe(request)
+        repo = self.describe(request)
         refuse_unsafe(self.event, repo)
         if request.base is None and request.base_commit is None:
             request.base_commit = base_commit(self.event, repo, request.warnings)
         self._read_label(request)
+
+    def guard(self, request: Request) -> None:
+        refuse_unsafe(self.event, None if request.draft_only else Repo.find(request.config.parent, self._here.env))
+
+    def could_not_tell(self, request: Request, cause: str) -> None:
+        if self.reported:
+            return
+        self.set_outputs({"verdict": Verdict.ERROR})
+        cause = self._here.redactor.text(cause)
+        self._here.out.raw(runner.annotation("error", cause, "gate: could not tell"))
+        with self._warning_of("that was not reported"):
+            repo = self.describe(request)
+            config = os.path.relpath(request.config, repo.root if repo else self.workspace)
+            self._show(request, markdown.no_verdict(cause, config))
 
     def refused(self, request: Request, error: InputError) -> None:
         if self.reported:
@@ -58,7 +79,7 @@ class Step:
         self.set_outputs({"verdict": Verdict.ERROR})
         problems = [self._here.redactor.value(problem) for problem in error.problems]
         with self._warning_of("the refusal was not reported"):
-            repo = self._describe(request)
+            repo = self.describe(request)
             root = repo.root if repo else self.workspace
             for problem in problems[: runner.MOST_ANNOTATIONS]:
                 file = problem.file and os.path.relpath(problem.file, root)
@@ -70,9 +91,7 @@ class Step:
                     "\nGitHub gives no secrets to a pull request from a fork or from Dependabot. A maintainer can"
                     " push its commit to a branch of this repository once they have read it.\n"
                 )
-            self._summarise(page)
-            if not request.shard:
-                self._comment(request.context, None, lambda: page, PATIENCE)
+            self._show(request, page)
 
     def publish(self, run: Run, folder: Path, read: ReadTrial, *, hurry: bool) -> None:
         self.set_outputs(runner.outputs(run, folder, self.workspace))
@@ -90,18 +109,24 @@ class Step:
         with self._warning_of("the outputs were not set"):
             self._append("GITHUB_OUTPUT", runner.output_lines(values))
 
-    def _describe(self, request: Request) -> Repo | None:
+    def describe(self, request: Request) -> Repo | None:
         """Fill in the context. Its folder and job key the comment, so they must not depend on what the config says."""
         env, context, event = self._here.env, request.context, self.event
         config = request.config / NAMES[0] if request.config.is_dir() else request.config
         repo = Repo.find(config.parent, env)
-        context.folder = posixpath.relpath(config.parent, repo.root) if repo else "."
+        context.folder = posixpath.relpath(config.parent, repo.root if repo else self.workspace)
         context.repo, context.event, context.url = event.repo or None, event.name or None, event.url
         context.pull_request, context.branch = event.number, event.branch
         context.head_sha = event.head_sha or context.head_sha
         variant = (config.name not in NAMES and config.name, request.target, env.get("GATE_COMMENT_KEY"))
         context.job = " / ".join(part for part in (env.get("GITHUB_WORKFLOW"), env.get("GITHUB_JOB"), *variant) if part)
         return repo
+
+    def _show(self, request: Request, page: str) -> None:
+        with self._warning_of("the summary was not written"):
+            self._summarise(page)
+        if not request.shard:
+            self._comment(request.context, None, lambda: page, PATIENCE)
 
     def _api(self, seconds: float) -> Api:
         if not (token := github_token(self._here.env)):
@@ -146,7 +171,7 @@ class Step:
             event = self.event
             if event.pull is None or self._here.env.get("GATE_COMMENT", "").lower() == "false":
                 return
-            if context.head_sha != event.head_sha:
+            if event.head_sha and context.head_sha != event.head_sha:
                 raise CannotTell("the run is not of this pull request's commit")
             marker = github_comment.Marker.of(context, name, event.run_id, self._labelled)
             try:

@@ -12,7 +12,7 @@ from typer import Exit, Option
 from gate import __version__
 from gate.cases.discovery import project_cases
 from gate.cases.filtering import paths_among, pick
-from gate.cli import options
+from gate.cli import github, options
 from gate.cli.shell import shell
 from gate.config.load import MOST_USERS
 from gate.config.loader import require_config
@@ -138,6 +138,7 @@ def _load_job(request: Request, flags: dict[str, Any]) -> int:
     ending = Ending()
     with contextlib.ExitStack() as stack:
         try:
+            github.guard(request)
             project = stack.enter_context(open_project(request, here.env, here.redactor))
             run.name, run.warnings = project.name, list(project.warnings)
             cases = project_cases(project.config, project.root, extra=paths_among(request.words, home)).require()
@@ -158,10 +159,22 @@ def _load_job(request: Request, flags: dict[str, Any]) -> int:
             run.seconds = round(time.time() - run.started, 3)
             _adopt(run, result, folder)
             run = here.redactor.value(run)
-            store.save_run(folder, run)
-            write_reports(folder, run, journal.read)
+            _store(run, folder, journal)
             show_run(here.out, run, journal.read, folder)
     return 128 + ending.signal if ending.signal else run.exit_code
+
+
+def _store(run: Run, folder: Path, journal: Journal) -> None:
+    """A full disk never hides a block, and the files that did fit are written again to tell of it."""
+    try:
+        store.save_run(folder, run)
+        write_reports(folder, run, journal.read)
+    except CannotTell as error:
+        run.unknowns.append(str(error))
+        run.settle()
+        with contextlib.suppress(CannotTell):
+            store.save_run(folder, run)
+            write_reports(folder, run, journal.read)
 
 
 def _given(**flags: Any) -> dict[str, Any]:

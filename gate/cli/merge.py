@@ -7,10 +7,12 @@ from typing import Annotated
 
 from typer import Argument, Exit
 
+from gate.changes.git import Repo
 from gate.cli import github, langfuse, options
 from gate.cli.job import finish, play
 from gate.cli.shell import shell
-from gate.config.loader import find_config
+from gate.cli.unplayed import failures_reported
+from gate.config.loader import NAMES, require_config
 from gate.core.errors import InputError, refuse
 from gate.reports.terminal import show_start
 from gate.runs import merge as shards
@@ -29,26 +31,32 @@ def merge(
     report_only: options.ReportOnly = False,
 ) -> None:
     """Join the shards of a run into one verdict. Any further trials are played from this checkout."""
-    try:
-        raise Exit(_merge(folders, out, config, verbose=verbose, report_only=report_only))
-    except InputError as error:
-        github.refused(Request(config=(config or Path("gate.yaml")).resolve()), error)
-        raise
+    request = Request(config=(config or Path(NAMES[0])).resolve(), out=out and out.resolve(), report_only=report_only)
+    with failures_reported(request):
+        raise Exit(merge_job(folders, request, config, verbose=verbose))
 
 
-def _merge(folders: list[Path], out: Path | None, config: Path | None, *, verbose: bool, report_only: bool) -> int:
+def merge_job(folders: list[Path], request: Request, config: Path | None, *, verbose: bool) -> int:
+    """`request` is made to name the shards' config and target, so that a failure replaces the right comment."""
     here = shell()
-    found = shards.shard_folders([folder.resolve() for folder in folders], out and out.resolve())
+    folders = [folder.resolve() for folder in folders]
+    found = shards.shard_folders(folders, request.out)
+    _follow_shards(request, folders, found)
+    if request.out in found:
+        raise refuse("--out is the folder of a shard", "choose another", str(request.out))
+    if config:
+        request.config = require_config(config)
     plan = shards.joined_plan(found)
-    plan.run.report_only = plan.run.report_only or report_only
-    path = find_config(config) if config else shards.find_own_config(plan, here.env)
-    folder = out.resolve() if out else store.runs_folder(path.parent if path else Path.cwd()) / plan.run.id
-    if folder in found:
-        raise refuse("--out is the folder of a shard", "choose another", str(folder))
+    request.report_only = request.report_only or all(store.load_run(shard).report_only for shard in found)
+    plan.run.report_only = request.report_only
+    path = request.config if request.config.is_file() else None
+    folder = request.out = request.out or store.runs_folder(path.parent if path else Path.cwd()) / plan.run.id
     if path:
-        here_and_now = replace(plan.request, config=path, context=replace(plan.run.context))
-        github.adjust(here_and_now)
-        plan.run.context.job, plan.run.context.url = here_and_now.context.job, here_and_now.context.url
+        github.adjust(replace(plan.request, config=path, context=request.context))
+    else:
+        github.describe(request)
+    if request.context.job is not None:
+        plan.run.context.job, plan.run.context.url = request.context.job, request.context.url
     show_start(here.out, plan.run)
     with contextlib.ExitStack() as stack:
         sitting = stack.enter_context(sittings.begin(plan, folder, path and path.parent, here.redactor))
@@ -63,3 +71,19 @@ def _merge(folders: list[Path], out: Path | None, config: Path | None, *, verbos
 
             join_load_test(run, found, folder)
         return finish(run, sitting, ending, exporter, verbose=verbose)
+
+
+def _follow_shards(request: Request, folders: list[Path], found: list[Path]) -> None:
+    """Go by the first shard that can be read. One that played nothing has left a run, but no plan."""
+    repo = Repo.find(Path.cwd(), shell().env)
+    root = repo.root if repo else Path.cwd()
+    for shard in found:
+        with contextlib.suppress(InputError):
+            theirs = sittings.load_plan(shard).request
+            request.config, request.target = root / theirs.config, theirs.target
+            return
+    for file in (file for folder in folders for file in sorted(folder.rglob("run.json"))):
+        with contextlib.suppress(InputError):
+            if (run := store.load_run(file.parent)).shard:
+                request.config, request.target = root / run.context.folder / request.config.name, run.target
+                return

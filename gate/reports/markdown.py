@@ -53,6 +53,11 @@ def refusal(problems: Sequence[Problem], config: str) -> str:
     )
 
 
+def no_verdict(cause: str, config: str) -> str:
+    """In place of a run's page, where the job ended without one."""
+    return f"**Could not tell** · {code(config)}\n\n{inline(cause, 2000)}\n"
+
+
 def _fit(items: Sequence[T], show: Callable[[T], str], share: float, size: _Size, most: int = 0, rest: str = "") -> str:
     """As many items as fit into their share, and where the others are."""
     room = share * size.room
