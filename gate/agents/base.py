@@ -39,6 +39,7 @@ class Site:
     config_lines: Mapping[str, int] = field(default_factory=dict)  # of the keys in the `agent` block
     other_root: Path | None = None  # the other side's checkout, whose code must not be imported
     is_copy: bool = False  # this checkout is our copy of the base commit
+    notes: list[str] = field(default_factory=list)  # what is added here becomes a warning of the run
 
     def line_of(self, key: str) -> int | None:
         return self.config_lines.get(key)

@@ -69,12 +69,22 @@ class Child:
             "stderr": pipe if talks else asyncio.subprocess.STDOUT,
         }
         words = ["/bin/sh", "-c", command] if isinstance(command, str) else command
-        process = await asyncio.create_subprocess_exec(
-            *words, cwd=folder, env=env, start_new_session=True, limit=MAX_REPLY_BYTES, **options
-        )
-        log = process.stderr or process.stdout
-        assert log is not None
-        return cls(process, log)
+
+        async def spawn() -> Self:
+            process = await asyncio.create_subprocess_exec(
+                *words, cwd=folder, env=env, start_new_session=True, limit=MAX_REPLY_BYTES, **options
+            )
+            log = process.stderr or process.stdout
+            assert log is not None
+            return cls(process, log)
+
+        # Cancelled half way, asyncio would kill only the shell, and then wait for pipes that its children hold.
+        spawning = asyncio.create_task(spawn())
+        try:
+            return await asyncio.shield(spawning)
+        except asyncio.CancelledError:
+            await (await spawning).stop(grace=0)
+            raise
 
     def note(self, output: bytes) -> None:
         self._tail = (self._tail + output)[-_TAIL_BYTES:]

@@ -42,6 +42,9 @@ async def serve(settings: S, site: Site) -> AsyncIterator[S]:
     try:
         await _wait(settings, child)
         yield settings
+        if code := child.process.returncode:
+            side = "baseline" if site.is_copy else "agent"
+            site.notes.append(f"the {side}'s server exited with {code} during the run{await child.last_words()}")
     finally:
         await child.stop(grace(2))  # time to flush its own traces
 

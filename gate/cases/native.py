@@ -21,6 +21,12 @@ T = TypeVar("T")
 _HINTS = dict.fromkeys(KINDS, 'it is a check, so indent it under "expect"')
 
 
+def _as_lines(value: Any) -> Any:
+    """A rubric whose `|` was left out reaches us as a list."""
+    is_texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return "\n".join(f"- {item}" for item in value) if is_texts else value
+
+
 class NativeTurn(Model):
     user: Text
     expect: Any = None
@@ -63,7 +69,7 @@ class NativeCase(Model):
     ] = Field(default_factory=list)
     script: Text | None = None
     expect: Any = None
-    rubric: Text | None = None
+    rubric: Annotated[Text | None, BeforeValidator(_as_lines)] = None
     criteria: Many[Text] | None = Field(None, min_length=1)
     load: NativeLoad | None = None
 

@@ -17,7 +17,7 @@ from gate.authoring.conversations import Replies
 from gate.authoring.logs import Captured
 from gate.authoring.writing import refuse_unwritable, write_case
 from gate.cases.discovery import project_cases
-from gate.cli import options
+from gate.cli import github, options
 from gate.cli.scaffold import ensure_suite, read_config, say_how_to_run, warn_if_unlisted
 from gate.cli.shell import shell
 from gate.config.loader import Config, require_config
@@ -62,7 +62,9 @@ def record(
     if out and suite:
         raise refuse("--out and --suite both name the place", "give one of them")
     target = options.target_of(target, local)
-    with open_project(Request(config=require_config(config)), here.env, here.redactor) as project:
+    request = Request(config=require_config(config))
+    github.guard(request)
+    with open_project(request, here.env, here.redactor) as project:
         agent = project.config.agent(target).require()
         maker = maker_for(project.config, target, mocks, replies, tags)
         file = out if out and out.suffix.lower() in (".yaml", ".yml") else None

@@ -13,7 +13,7 @@ from gate.authoring.edits import Prompt
 from gate.authoring.writing import refuse_unwritable, write_case
 from gate.cases.discovery import project_cases
 from gate.cases.filtering import paths_among, pick
-from gate.cli import options
+from gate.cli import github, options
 from gate.cli.scaffold import ensure_suite, say_how_to_run, warn_if_unlisted
 from gate.cli.shell import shell
 from gate.config.loader import require_config
@@ -49,6 +49,7 @@ def suggest_fix(
     """Play a failing case, and print a model's smallest edit of the prompt as a diff. The prompt is never changed."""
     here = shell()
     request = Request(config=require_config(config), target=options.target_of(target, local), draft_only=True)
+    github.guard(request)
     with open_project(request, here.env, here.redactor) as project:
         agent = project.config.agent(request.target).value
         own, file = material.prompt_file(project, agent, None), material.prompt_file(project, agent, prompt)

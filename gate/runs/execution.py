@@ -34,6 +34,7 @@ def execute(
         ending.stopped, ending.outage = driver.stopped, driver.outage is not None
     if driver.baseline_down:
         ending.warnings.append(f"the baseline is down: {driver.baseline_down.message}")
+    ending.warnings += setup.project.notes
     return ending
 
 

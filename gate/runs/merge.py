@@ -102,6 +102,7 @@ def reopen(plan: Plan, config: Path | None, out: Path, env: Mapping[str, str], r
     if repo and request.base_commit and not repo.commit(request.base_commit):
         merge_base(repo, request.base_commit)  # fetches it
     with open_project(request, env, redactor) as project:
+        project.changed = frozenset(plan.changed)
         setup = prepare(project, request, every_shard=True)
         if changed := plan.differs_from(setup.plan):
             cause = f"the verdict needs further trials, and {' and '.join(changed)} here differ from the shards'"

@@ -18,6 +18,8 @@ class Plan:
     old_versions: list[str] = field(metadata=OURS)  # weakened cases whose old version is to be played
     weakened_blocks: bool
     inputs: dict[str, str] = field(metadata=OURS)  # fingerprints of what must not change under a run
+    changed: list[str] = field(default_factory=list, metadata=OURS)  # the paths that selected the cases
+    data: dict[str, str] = field(default_factory=dict, metadata=OURS)  # untracked files that the agent may read
 
     def differs_from(self, other: "Plan") -> list[str]:
         return [name for name in self.inputs if self.inputs[name] != other.inputs.get(name)]

@@ -28,6 +28,7 @@ from gate.runs.plan import Plan
 from gate.runs.project import Project
 from gate.runs.request import Request
 from gate.runs.store import new_run_id
+from gate.runs.worktree import code_fingerprint, data_files
 from gate.verdict.evidence import Rules, Subject
 
 
@@ -133,6 +134,8 @@ def prepare(project: Project, request: Request, *, every_shard: bool = False) ->
         old_versions=list(old_cases),
         weakened_blocks=policy.weakened_tests == "block",
         inputs=_inputs(project, request, selected, policy),
+        changed=sorted(project.changed),
+        data=data_files(project),
     )
     return Setup(
         project=project,
@@ -244,5 +247,5 @@ def _inputs(project: Project, request: Request, selected: Sequence[Case], policy
         "the config": digest(typed(project.config.tree)),
         "the options": digest([options, request.shard and request.shard[1]]),
         "the base commit": str(project.base),
-        "the agent's code": project.code_fingerprint(),
+        "the agent's code": code_fingerprint(project),
     }

@@ -1,8 +1,6 @@
 """The user's project as the working tree has it, and as the base commit had it."""
 
 import contextlib
-import hashlib
-import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -13,17 +11,14 @@ from gate.agents.base import Site
 from gate.cases.discovery import project_cases
 from gate.changes.base import merge_base
 from gate.changes.git import Repo
-from gate.changes.selection import from_root, matches
+from gate.changes.selection import from_root
 from gate.config.loader import NAMES, Config, load_config, parse_config
 from gate.config.source import decode
 from gate.core.case import Case
-from gate.core.codec import digest
 from gate.core.errors import InputError, refuse
 from gate.core.run import RUN_FILES, Context
 from gate.core.secrets import Redactor
 from gate.runs.request import Request
-
-_CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".go", ".rb", ".sh", ".yaml", ".yml", ".toml", ".md", ".j2", ".prompt")
 
 
 @dataclass
@@ -36,6 +31,7 @@ class Project:
     cleanup: contextlib.ExitStack
     base_config: Config | None = None  # None where there is no base commit, or it has no valid gate.yaml
     warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # warnings that come up while the agents run
 
     @property
     def root(self) -> Path:
@@ -47,14 +43,15 @@ class Project:
 
     @property
     def name(self) -> str:
-        return self.config.settings.name or (self.root.name if self.context.folder == "." else self.context.folder)
+        at_root = self.context.repo.rpartition("/")[2] if self.context.repo else self.root.name
+        return self.config.settings.name or (at_root if self.context.folder == "." else self.context.folder)
 
     @cached_property
     def changed(self) -> frozenset[str]:
         """Paths from the root that differ from the base commit."""
         if not (self.repo and self.base):
             return frozenset()
-        return frozenset(filter(self._counts, (*self.repo.modified(self.base), *self.repo.untracked())))
+        return frozenset(filter(self.counts, (*self.repo.modified(self.base), *self.repo.untracked())))
 
     def has_changed(self, file: str) -> bool:
         return from_root(self.context.folder, file) in self.changed
@@ -88,24 +85,11 @@ class Project:
         root = self.base_root if at_base else self.root
         lines = {key: line for key, (line, _) in config.tree["agent"].positions.items()}
         folder, timeout = root / self.context.folder, self.config.settings.limits.timeout
-        return Site(folder, root, config.env, timeout, self.redactor, config.file, lines, other_root, at_base)
+        return Site(
+            folder, root, config.env, timeout, self.redactor, config.file, lines, other_root, at_base, self.notes
+        )
 
-    def code_fingerprint(self) -> str:
-        """Changes with the agent's code. Of untracked files only code counts, as agents write logs and databases."""
-        head = self.repo and self.repo.ask("rev-parse", "--verify", "--quiet", "HEAD^{tree}")
-        agent = self.config.draft.value
-        named = [
-            from_root(self.context.folder, name) for key in ("prompt", "tools") if (name := getattr(agent, key, ""))
-        ]
-        if self.repo and head:
-            paths = self.repo.modified("HEAD") + [path for path in self.repo.untracked() if path.endswith(_CODE)]
-        else:
-            paths = list(_code_files(self.root))
-        ignore = self.config.settings.ignore
-        kept = sorted({path for path in paths + named if self._counts(path) and not matches(ignore, path)})
-        return digest([head, [(path, _hash(self.root / path)) for path in kept]])
-
-    def _counts(self, path: str) -> bool:
+    def counts(self, path: str) -> bool:
         """What runs leave behind is never a change."""
         file = self.root / path
         if {".gate", "__pycache__"} & set(path.split("/")):
@@ -152,20 +136,3 @@ def _read_base_config(project: Project, request: Request) -> None:
         except InputError as error:
             cause = f"has no valid {name} ({error.problems[0].cause})"
     project.warnings.append(f"the base commit {cause}, so this change's own policy applies")
-
-
-def _code_files(root: Path) -> Iterator[str]:
-    for parent, folders, files in os.walk(root):
-        if "pyvenv.cfg" in files:
-            folders.clear()
-            continue
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
-        yield from (os.path.relpath(os.path.join(parent, name), root) for name in files if name.endswith(_CODE))
-
-
-def _hash(path: Path) -> str | None:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None

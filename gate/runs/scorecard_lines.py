@@ -22,6 +22,7 @@ from gate.runs.history import Stored, draft_trials
 from gate.runs.history_comparison import common_scores
 from gate.runs.project import Project
 from gate.runs.sitting import load_plan
+from gate.runs.worktree import code_fingerprint
 
 _DAY = 86_400
 _MOST_IN_TREND = 10
@@ -219,7 +220,7 @@ def code(dossier: Dossier) -> Reading:
     folder = dossier.main.folder
     if not (folder / "plan.json").exists():
         return _unmeasured("the run's plan.json is gone, so its code is not known", dossier.again)
-    if dossier.project.code_fingerprint() not in load_plan(folder).inputs.values():
+    if code_fingerprint(dossier.project) not in load_plan(folder).inputs.values():
         return _unmeasured("the checkout has changed since the run", dossier.again)
     return Reading("the checkout is the one that was measured", True)
 

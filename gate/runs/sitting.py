@@ -13,7 +13,9 @@ from gate.core.trial import Trial
 from gate.runs import store
 from gate.runs.journal import Journal
 from gate.runs.plan import Plan
+from gate.runs.project import Project
 from gate.runs.tally import Tally
+from gate.runs.worktree import hashes
 
 _WORTH_ANOTHER_TRY = frozenset(
     {
@@ -46,10 +48,13 @@ def begin(plan: Plan, folder: Path, project_folder: Path | None, redactor: Redac
 
 
 @contextlib.contextmanager
-def resume(plan: Plan, folder: Path) -> Iterator[Sitting]:
+def resume(plan: Plan, project: Project, folder: Path) -> Iterator[Sitting]:
     """Go on from the trials in `folder`, if `plan` is what they were played under."""
     stored = load_plan(folder)
-    if changed := plan.differs_from(stored) + ["the shard"] * (plan.run.shard != stored.run.shard):
+    changed = plan.differs_from(stored) + ["the shard"] * (plan.run.shard != stored.run.shard)
+    if not changed:
+        changed = [path for path, now in hashes(project, stored.data).items() if now != stored.data[path]][:5]
+    if changed:
         cause = f"cannot be resumed: {' and '.join(changed)} changed since it began"
         raise refuse(cause, "undo that and use the same options, or run again without --resume", str(folder))
     plan.run.id = stored.run.id
@@ -60,8 +65,14 @@ def resume(plan: Plan, folder: Path) -> Iterator[Sitting]:
                 tally.count_spending(trial)
             else:
                 tally.add(offset, trial)
+        store.clear(folder, ("junit.xml", "comment.md", "report.html"))
         store.save_run(folder, replace(stored.run, cases=[], reasons=["the run has not finished"]))
         yield Sitting(folder, journal, tally)
+
+
+def select_as_before(project: Project, folder: Path) -> None:
+    """What the agent has written into the project since the run began must not select other cases."""
+    project.changed = frozenset(load_plan(folder).changed)
 
 
 def load_plan(folder: Path) -> Plan:

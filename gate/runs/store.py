@@ -5,7 +5,7 @@ import fcntl
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,10 +47,10 @@ def claim(folder: Path, project_folder: Path | None = None) -> Iterator[None]:
         os.close(descriptor)
 
 
-def clear(folder: Path) -> None:
+def clear(folder: Path, names: Iterable[str] = RUN_FILES) -> None:
     """Remove what an earlier run left, so that no old report stands beside new trials."""
     with writing(folder):
-        for name in RUN_FILES:
+        for name in names:
             (folder / name).unlink(missing_ok=True)
 
 

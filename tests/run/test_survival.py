@@ -172,3 +172,35 @@ def test_two_runs_at_once_keep_to_their_own_folders(project, serve):
         assert (one.wait(), two.wait()) == (0, 0)
     runs = [json.loads(path.read_text()) for path in project.path.glob(".gate/runs/*/run.json")]
     assert [run["totals"]["trials"] for run in runs] == [1, 1]
+
+
+def test_resume_tells_the_agents_data_from_its_log(project, serve):
+    server = serve(scripted(b=[Response("", 503)]))
+    project.commit({**served(server.url, watch="*.log"), "cases/a.yaml": case("a"), "cases/b.yaml": case("b")})
+    project.write({"cases/b.yaml": case("b", tags="y"), "system.txt": "Be kind."})
+    first = project.run("--base", "main")
+    server.respond = scripted()
+    project.write({"agent.log": "written during the run", "system.txt": "Be rude."})
+    assert "system.txt changed" in project.run("--base", "main", "--resume", out=first.folder).stderr
+    resumed = project.write({"system.txt": "Be kind."}).run("--base", "main", "--resume", out=first.folder)
+    assert (first.code, resumed.code, list(resumed.cases)) == (3, 0, ["b"])
+
+
+def test_a_signal_during_the_baselines_setup_ends_it(project, tmp_path):
+    files = config(
+        baseline={"setup": f"sleep 100 & echo $! > {tmp_path}/pid; mv {tmp_path}/pid {tmp_path}/began; wait"}
+    )
+    project.commit({**files, "agent/bot.py": "def reply(request): return 'ok'", "cases/a.yaml": case("a")})
+    with project.start("run", "--base", "main", "--all") as process:
+        wait_for((tmp_path / "began").exists)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    wait_for(lambda: not is_running((tmp_path / "began").read_text().strip()))
+
+
+def test_says_how_a_started_server_died(project):
+    dies = "import socket, sys; socket.create_server(('127.0.0.1', {{port}})).accept(); sys.exit('out of memory')"
+    agent = {"type": "http", "url": "http://127.0.0.1:{{port}}", "start": ["python", "-c", dies]}
+    result = project.write({**config(agent=agent), "cases/a.yaml": case("a")}).run()
+    assert result.code == 3
+    assert "out of memory" in result.stdout
