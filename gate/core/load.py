@@ -75,6 +75,15 @@ class Strain:
     bottleneck: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class StartUp:
+    """What follows from our starting the agent's processes, and not from the load."""
+
+    requests: int = 0  # the first of each process, which waited for it to start
+    p95_without: float | None = None  # over all other requests
+    unsent: int = 0  # messages handed to a process that was exiting after its answer; they are not counted
+
+
 @dataclass(slots=True, kw_only=True)
 class Slowdown:
     """The draft against the baseline on one percentile."""
@@ -103,6 +112,7 @@ class LoadTest(Figures):
     timeline: list[Moment] = field(default_factory=list)
     percentiles: list[tuple[float, float]] = field(default_factory=list)  # percent and latency, for a curve
     strain: Strain = field(default_factory=Strain)
+    start_up: StartUp | None = None  # of a `command` agent
     stopped: str | None = None  # why it ended early
     baseline: "LoadTest | None" = None
     slowdowns: list[Slowdown] = field(default_factory=list)

@@ -10,6 +10,8 @@ from gate.reports.load_wording import millis, share
 _NOT_REACHED = {FaultKind.UNREACHABLE, FaultKind.REJECTED, FaultKind.QUOTA}  # the agent was never put under load
 _ERRORS_WITHOUT_LIMIT = 0.05  # past this, the requests that failed could hold the p95
 _LOOP_PASSES = 10  # a request waits for our event loop about this often, so our lag can count as many times
+_START_UP_MS = 100  # a shorter one is not worth a warning
+_WARM_UP = "leave it out with --warm-up or `load.warm_up`"
 
 
 def decide(result: LoadResult, settings: LoadSettings, *, accept: bool) -> None:
@@ -75,8 +77,14 @@ class _Ruling:
             strain = self._test.strain
             if strain.bottleneck and spread.p95 - _LOOP_PASSES * strain.lag_ms <= limit:
                 self._unknown(f"{over}, but gate's own delay could explain that")
+            elif self._is_start_up(limit):
+                self._unknown(f"{over}, but the start-up of the agent's processes could explain that; {_WARM_UP}")
             else:
                 self._block(over)
+
+    def _is_start_up(self, limit: float) -> bool:
+        start_up = self._test.start_up
+        return bool(start_up and start_up.requests and (start_up.p95_without or 0) <= limit)
 
     def checks(self) -> None:
         test, limit = self._test, self._settings.max_failed_rate
@@ -116,6 +124,19 @@ class _Ruling:
                 f"gate itself was a bottleneck ({own}), so the times overstate the agent's;"
                 " lower the load, or use a machine that is less busy"
             )
+        start_up, p95 = test.start_up, test.latency_ms.p95 or 0
+        if start_up and start_up.p95_without and p95 > 2 * start_up.p95_without + _START_UP_MS:
+            self._warn(
+                f"the p95 holds the start-up of the agent's processes, and is {millis(start_up.p95_without)}"
+                f" without it; {_WARM_UP}"
+            )
+        if start_up and start_up.unsent:
+            self._warn(
+                "the agent's process exits after it answers, so it is started for each message;"
+                f" {count(start_up.unsent, 'message')} that met one as it exited went uncounted"
+            )
+        if test.conversations == 1 and not test.stopped:
+            self._warn("one conversation is no load; give the case more, or set `load.users` and `load.requests`")
         if workload.rate and test.most_at_once >= workload.users:
             self._warn(
                 f"all {count(workload.users, 'user')} were busy at once; the wait for a free one is in the times"

@@ -69,6 +69,7 @@ class _Session:
         budget = Budget(settings.limits.max_run_cost, spent)
         prices = prices_of(config, plan.project.base_config or config)
         self._player = Player(limits=settings.limits, prices=prices, budget=budget)
+        self._running: dict[Agent, int] = {}  # for each `command` agent, its processes that have started
         self._turns: list[samples.TurnSamples] = []
         self.result = LoadResult(
             limits=plan.settings.limits(), baseline_note=plan.baseline.note, warnings=list(plan.warnings)
@@ -99,7 +100,7 @@ class _Session:
             for stage in plan.stages:
                 self._say(f"Load: {stage.name}; {workload_text(stage.workload)}")
                 await self._warm_up(stage, draft, plan.draft)
-                generator = Generator(stage, draft, self._player)
+                generator = self._generator(stage, draft)
                 self.result.tests.append(generator.test)
                 try:
                     test = await self._play(generator)
@@ -122,7 +123,7 @@ class _Session:
         margin = Margin(settings.max_slowdown or 0.0, settings.slowdown_floor_ms, needed)
         self._say("The same load on the baseline")
         await self._warm_up(stage, baseline, plan.baseline.agent)
-        test.baseline = old = await self._play(Generator(stage, baseline, self._player))
+        test.baseline = old = await self._play(self._generator(stage, baseline))
         if old.stopped or not old.answered:
             self._do_without_baseline(old.stopped or next(iter(old.error_examples.values()), "it gave no answer"))
             return
@@ -136,11 +137,14 @@ class _Session:
                 return
             if len(pairs) == 1:
                 self._say(f"The draft looks slower: up to {count(needed, 'short round')} on both sides will settle it")
-            sides = [Generator(brief, agent, self._player) for agent in (baseline, draft)]
+            sides = [self._generator(brief, agent) for agent in (baseline, draft)]
             for generator in random.sample(sides, 2):
                 if (await self._play(generator)).stopped or not generator.test.answered:
                     return
             pairs.append((sides[0].test, sides[1].test))
+
+    def _generator(self, stage: Stage, agent: Agent) -> Generator:
+        return Generator(stage, agent, self._player, self._running.get(agent))
 
     async def _play(self, generator: Generator) -> LoadTest:
         progress = asyncio.create_task(self._show_progress(generator))
@@ -149,6 +153,8 @@ class _Session:
         finally:
             progress.cancel()
             self.result.usage += generator.usage
+            if generator.agent in self._running:
+                self._running[generator.agent] = max(self._running[generator.agent], generator.test.most_at_once)
 
     async def _show_progress(self, generator: Generator) -> None:
         while True:
@@ -160,6 +166,8 @@ class _Session:
         """Have our clients and worker processes ready, so that making them delays nobody's request."""
         workload = stage.workload
         users = min(workload.users, 1 + int(workload.rate)) if workload.rate else workload.users
+        if settings.type == "command":
+            self._running.setdefault(agent, 0)
         if isinstance(settings, OpenAISettings):
             self._player.prices.knows(settings.model)  # loads the price list, which the first reply would wait for
         if settings.type in _OPEN_QUIETLY:
@@ -172,4 +180,4 @@ class _Session:
                             await stack.enter_async_context(agent.converse(conversation))
         if self._plan.settings.warm_up:
             once = replace(workload, users=users, requests=1, duration=None, ramp_up=0.0, rate=None)
-            await self._play(Generator(replace(stage, workload=once), agent, self._player))
+            await self._play(self._generator(replace(stage, workload=once), agent))

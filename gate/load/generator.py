@@ -5,17 +5,18 @@ import contextlib
 import itertools
 import math
 import time
+from array import array
 from collections.abc import Awaitable, Callable, Iterator
 
 from gate.agents.base import Agent
 from gate.core.case import Case
 from gate.core.errors import Fault, FaultKind, TrialError
-from gate.core.load import LoadTest, Workload
+from gate.core.load import LoadTest, StartUp, Workload
 from gate.core.spend import Usage, total
 from gate.core.trial import Outcome, Side, Trial
 from gate.llm.meter import Meter
 from gate.load.plan import Stage
-from gate.load.samples import Samples
+from gate.load.samples import Samples, spread
 from gate.load.strain import Watch, strain
 from gate.play.player import Player
 from gate.scoring.scorer import score_trial
@@ -41,14 +42,18 @@ def arrivals(workload: Workload) -> Iterator[float]:
 class Generator:
     """`test` holds the figures once `play` has ended, even where it was cancelled."""
 
-    def __init__(self, stage: Stage, agent: Agent, player: Player) -> None:
+    def __init__(self, stage: Stage, agent: Agent, player: Player, running: int | None = None) -> None:
+        """`running` is given for a `command` agent: how many of its processes have answered before."""
         self._workload = stage.workload
         self._cases = itertools.cycle(stage.cases)
-        self._agent = agent
+        self.agent = agent
         self._player = player
         self._open: dict[int, None] = {}  # the numbers of the conversations under way, oldest first
         self._outage = _Outage()
         self._began = 0.0
+        self._running = running
+        self._cold = self._unsent = 0
+        self._warm_times = array("d")
         self.samples = Samples()
         self.usage = Usage()
         self.test = LoadTest(name=stage.name, cases=[case.id for case in stage.cases], workload=stage.workload)
@@ -68,6 +73,8 @@ class Generator:
             cpu, lag_ms = watch.stop()
             self.samples.describe(test)
             test.strain = strain(cpu, lag_ms, test.seconds, test.latency_ms.p50)
+            if self._running is not None:
+                test.start_up = StartUp(self._cold, spread(self._warm_times).p95, self._unsent)
         return test
 
     async def _start_users(self, group: asyncio.TaskGroup) -> None:
@@ -108,23 +115,24 @@ class Generator:
         late_ms = 0.0 if due is None else max(0.0, self.elapsed - due) * 1000
         number = test.conversations = test.conversations + 1
         self._open[number] = None
+        cold = self._running is not None and len(self._open) > max(test.most_at_once, self._running)
         test.most_at_once = max(test.most_at_once, len(self._open))
         trial = Trial(case_id=case.id, side=Side.DRAFT)
         began = self.elapsed
         meter = self._player.begin(case, trial)
         fault = None
         try:
-            await self._player.play(case, trial, self._agent, meter)
+            await self._player.play(case, trial, self.agent, meter)
         except TrialError as error:
             fault = error.fault
         finally:
             del self._open[number]
-            self._record(trial, began, late_ms, fault)
+            self._record(trial, began, late_ms, fault, cold)
         if fault is None:
             await self._check(case, trial, meter)
         self._consider_stopping(trial, fault)
 
-    def _record(self, trial: Trial, began: float, late_ms: float, fault: Fault | None) -> None:
+    def _record(self, trial: Trial, began: float, late_ms: float, fault: Fault | None, cold: bool) -> None:
         if trial.spend:
             self.usage += total(trial.spend.values())
         answered = 0
@@ -138,9 +146,22 @@ class Generator:
             self.samples.answered(
                 answered, end, exchange.latency_ms + late_ms, None if first is None else first + late_ms
             )
+            self._note_start_up(exchange.latency_ms + late_ms, cold and not answered)
             answered, late_ms = answered + 1, 0.0  # each later turn is due when the one before is answered
-        if fault and fault.kind not in _LIMITS:
-            self.samples.failed(answered, self.elapsed, waited_ms + late_ms, fault)
+        if fault is None or fault.kind in _LIMITS:
+            return
+        if self._running is not None and fault.kind is FaultKind.UNAVAILABLE:
+            self._unsent += 1  # how we learn that a command exits after each answer
+            return
+        self.samples.failed(answered, self.elapsed, waited_ms + late_ms, fault)
+        if fault.kind is FaultKind.TIMEOUT:
+            self._note_start_up(waited_ms + late_ms, cold and not answered)
+
+    def _note_start_up(self, latency_ms: float, cold: bool) -> None:
+        if cold:
+            self._cold += 1
+        elif self._running is not None:
+            self._warm_times.append(latency_ms)
 
     async def _check(self, case: Case, trial: Trial, meter: Meter) -> None:
         if not case.tests_something:

@@ -149,7 +149,10 @@ def _stages(
     stages = []
     for group in [*([case] for case in alone), *([mixed] if mixed else [])]:
         name = group[0].name if len(group) == 1 else count(len(group), "case")
-        workload = _workload([case.load for case in group if case.load], settings, flags, agent, concurrency)
+        shapes = [case.load for case in group if case.load]
+        if (settings.users or settings.requests) and set(shapes) == {LoadShape()} and not settings.rate:
+            shapes = [LoadShape(settings.users or 1, settings.requests or 1)]  # only marked, as a sheet's row can be
+        workload = _workload(shapes, settings, flags, agent, concurrency)
         if workload.users > MOST_USERS:
             cause = f'the case "{name}" asks for {workload.users:,} users, past the limit of {MOST_USERS:,}'
             raise refuse(cause, "ask for fewer", group[0].file, group[0].line)
