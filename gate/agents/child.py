@@ -79,7 +79,7 @@ class Child:
             return cls(process, log)
 
         # Cancelled half way, asyncio would kill only the shell, and then wait for pipes that its children hold.
-        spawning = asyncio.create_task(spawn())
+        spawning: asyncio.Task[Self] = asyncio.create_task(spawn())
         try:
             return await asyncio.shield(spawning)
         except asyncio.CancelledError:

@@ -10,8 +10,7 @@ from gate.authoring.keywords import ONE_OFF, key_words
 from gate.authoring.trackers import event_checks
 from gate.core.errors import refuse
 from gate.core.matching import matches
-from gate.core.secrets import MASK
-from gate.core.text import as_text, one_line
+from gate.core.text import MASK, as_text, one_line
 from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
 
 _PROSE_WORDS = 8  # a model words an argument of this length differently each time

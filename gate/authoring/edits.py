@@ -10,8 +10,7 @@ from typing import Any
 
 from gate.config.source import read_bytes
 from gate.core.errors import refuse
-from gate.core.secrets import MASK
-from gate.core.text import one_line, visible
+from gate.core.text import MASK, one_line, visible
 
 _PLACEHOLDER = re.compile(r"\{\{\s*[^{}\s]+\s*\}\}")
 _LINES = re.compile(r"[^\n]*\n|[^\n]+")  # as git counts them; splitlines() also breaks at a form feed

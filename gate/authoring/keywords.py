@@ -2,7 +2,7 @@
 
 import re
 
-from gate.core.secrets import MASK
+from gate.core.text import MASK
 
 MOST = 3
 ONE_OFF = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|\b(?=\d*[a-f])[0-9a-f]{16,}|\d\d:\d\d:\d\d[.,]\d{3,}", re.I)

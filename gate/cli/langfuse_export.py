@@ -13,6 +13,7 @@ from gate.config.langfuse import LangfuseSettings
 from gate.config.loader import Config
 from gate.core.case import Case
 from gate.core.codec import digest
+from gate.core.patterns import Mask
 from gate.core.run import Run
 from gate.core.text import count
 from gate.core.trial import Trial
@@ -21,7 +22,6 @@ from gate.publish.langfuse.content import Content
 from gate.publish.langfuse.delivery import Delivery, Report
 from gate.publish.langfuse.items import stand_in
 from gate.publish.langfuse.labels import Labels
-from gate.publish.langfuse.masking import Mask
 from gate.publish.langfuse.receipts import Receipts, Terms
 from gate.runs.journal import Journal
 from gate.runs.plan import Plan

@@ -8,11 +8,11 @@ from typing import TypeVar
 from urllib.parse import quote
 
 from gate.core.codec import map_texts
-from gate.core.text import CUT, encodable
+from gate.core.patterns import Mask
+from gate.core.text import CUT, MASK, encodable
 
 T = TypeVar("T")
 
-MASK = "***"
 SHORTEST = 6  # masking a shorter value would blank out ordinary words
 _SECRET_NAME = re.compile(
     r"(^|[_-])((API_?)?KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH|AUTHORIZATION|COOKIE|PAT)S?($|[_-])", re.I
@@ -29,7 +29,8 @@ class Redactor:
 
     def __init__(self, env: Mapping[str, str] | None = None) -> None:
         self._secrets: list[str] = []
-        self._patterns: list[re.Pattern[str]] = []
+        self._patterns: list[str] = []
+        self._mask: Mask | None = None
         self.add(value for name, value in (env or {}).items() if is_secret_name(name) and len(value) >= 8)
 
     def add(self, secrets: Iterable[str]) -> None:
@@ -41,16 +42,22 @@ class Redactor:
         self._secrets = sorted(known, key=len, reverse=True)
 
     def add_patterns(self, patterns: Iterable[str]) -> None:
-        self._patterns += [re.compile(pattern) for pattern in patterns]
+        self._patterns += patterns
+        self._mask = Mask(self._without_secrets, self._patterns) if self._patterns else None
 
     def text(self, text: str) -> str:
         """The text masked, and fit to be written as UTF-8."""
+        return self._mask(text) if self._mask else self._without_secrets(text)
+
+    def reason(self, text: str) -> str:
+        """As `text`, for our own words, in which a quotation may have been cut in the middle of a match."""
+        return self._mask.reason(text) if self._mask else self._without_secrets(text)
+
+    def _without_secrets(self, text: str) -> str:
         text = encodable(text)
         for secret in self._secrets:
             if secret[:SHORTEST] in text:
                 text = _mask_cut_off(text.replace(secret, MASK), secret)
-        for pattern in self._patterns:
-            text = pattern.sub(lambda found: MASK if found[0] else "", text)
         return text
 
     def value(self, value: T) -> T:

@@ -5,6 +5,7 @@ import contextlib
 import random
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from typing import Protocol
@@ -186,7 +187,12 @@ class Driver:
                 self.stopped, self.outage = f"the {party} is down: {fault.message}", fault
 
     def _keep(self, trial: Trial, case: Case) -> None:
-        trial = self._setup.project.redactor.value(trial)
+        redactor = self._setup.project.redactor
+        for check in trial.checks:
+            check.reason, check.actual = redactor.reason(check.reason), redactor.reason(check.actual)
+        if trial.error:
+            trial.error = replace(trial.error, message=redactor.reason(trial.error.message))
+        trial = redactor.value(trial)
         self._tally.add(self._journal.append(trial), trial)
         for sink in self._sinks:
             sink.add(trial, case)

@@ -52,17 +52,22 @@ def test_no_secret_reaches_any_output(project, serve):
         message = asked.json["message"]
         if message == "cut off":
             return Response("x" * 270 + secrets["SHOP"], 401)
+        if message == "cut match":
+            return Response("x" * 291 + " 4242-4242", 401)
         leak = f"{asked.headers['authorization']} {asked.path} {secrets['OTHER_API_KEY']} card 4242-4242"
         return Response({"error": leak}, 500) if message == "error" else {"reply": leak, "events": [{leak: leak}]}
 
     agent = {"type": "http", "url": serve(respond).url + "/?k=${Q}", "headers": {"Authorization": "Bearer ${SHOP}"}}
     project.write(
-        {**config(agent=agent, mask=[r"\d{4}-\d{4}"]), "cases/a.yaml": suite("reply to 4242-4242", "error", "cut off")}
+        {
+            **config(agent=agent, mask=[r"\d{4}-\d{4}"]),
+            "cases/a.yaml": suite("reply to 4242-4242", "error", "cut off", "cut match"),
+        }
     )
     result = project.run("--verbose", env=secrets)
     everything = result.output + "".join(path.read_text() for path in result.folder.iterdir())
     assert "Bearer *** /?k=*** *** card ***" in result.stdout
-    assert not re.search("s3cr3t|secret/value|query-secret|4242-4242", everything)
+    assert not re.search("s3cr3t|secret/value|query-secret|4242-42", everything)
 
 
 def test_shows_a_diff_and_with_verbose_every_conversation(project, serve):

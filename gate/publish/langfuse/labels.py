@@ -7,10 +7,10 @@ from urllib.parse import quote
 
 from gate.core.case import Case
 from gate.core.codec import digest
+from gate.core.patterns import Mask
 from gate.core.run import Run
 from gate.core.text import clip
 from gate.core.trial import Purpose, Side, Trial
-from gate.publish.langfuse.masking import Mask
 from gate.publish.langfuse.receipts import ServerIds
 
 ENVIRONMENT = "sdk-experiment"  # the SDK forces it on an agent's spans in an experiment, and a trace should have one

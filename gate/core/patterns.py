@@ -3,10 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-import regex
-
-from gate.core.secrets import MASK, Redactor
-from gate.core.text import CUT
+from gate.core.text import CUT, MASK
 
 _ESCAPE = re.compile(r"""\\{1,16}(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrt"'/])""")
 _LETTERS = {"n": "\n", "r": "\r", "t": "\t"}
@@ -17,9 +14,10 @@ class Mask:
     """`secrets` hides what is hidden everywhere, which may become more while the run goes on."""
 
     def __init__(self, secrets: Callable[[str], str], patterns: Sequence[str]) -> None:
+        import regex
+
         self._secrets = secrets
-        self._own = Redactor()
-        self._own.add_patterns(patterns)
+        self._patterns = [re.compile(pattern) for pattern in patterns]
         self._starts = [regex.compile(pattern) for pattern in patterns]
 
     def __call__(self, text: str) -> str:
@@ -31,7 +29,10 @@ class Mask:
         return _through_escapes(text, self._cut_off) if self._starts and CUT in text else text
 
     def _whole(self, text: str) -> str:
-        return self._own.text(self._secrets(text))
+        text = self._secrets(text)
+        for pattern in self._patterns:
+            text = pattern.sub(lambda found: MASK if found[0] else "", text)
+        return text
 
     def _cut_off(self, text: str) -> str:
         *cut, last = text.split(CUT)
