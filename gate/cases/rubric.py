@@ -1,9 +1,11 @@
 """Reads a rubric as people write one: weights, nested items and critical failures."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from gate.cases.rubric_lines import item_lines
 from gate.cases.source import Source
 from gate.config.tree import is_null, locate
 from gate.config.validation import Path
@@ -13,7 +15,8 @@ from gate.core.limits import MAX_DEPTH
 from gate.core.text import one_line
 
 _MARKER = re.compile(
-    r"(?:[-*+]\s+|[•‣◦▪–—]\s*|(?P<dotted>\d+(?:\.\d+)+)[.)]?\s+|\(?(?:\d+|[a-z])[.)]\s+|\d+[.)](?=\D))"
+    r"(?:[-*+]\s+(?:\[[ xX]\]\s)?|[•‣◦▪–—☐✓✔✅]\s*|(?P<dotted>\d+(?:\.\d+)+)[.)]?\s+|"
+    r"\(?(?:\d+|[a-z]|[ivx]{2,4})[.)]\s+|\d+[.)、](?=\D))"
 )
 _AMOUNT = r"(?P<number>\d+(?:[.,]\d+)?)\s?(?:[%％]|percent|points?|pts?)"
 _WEIGHTS = [
@@ -25,12 +28,33 @@ _WEIGHTS = [
         rf"^{_AMOUNT}\s?[-–—:|]\s",
     )
 ]
+_BARE_WEIGHT = re.compile(rf" {_AMOUNT}\.?$")
 _CRITICAL = re.compile(
-    r"(?:critical|automatic|auto|instant|hard)[ _-]?(?:fail(?:ure)?s?|errors?|issues?)(?: conditions| criteria)?"
+    r"(?:(?:critical|automatic|auto|instant|immediate|hard)[ _-]?(?:fail(?:ure)?s?|errors?|issues?)"
+    r"(?: conditions| criteria| if| when)?|deal[ -]?breakers?|show[ -]?stoppers?|red flags|must (?:not|never) happen|"
+    r"fail(?:ure)? (?:conditions|criteria)|(?:(?:the )?(?:test|case) )?(?:automatically )?fails? (?:if|when))"
     r"\s?(?:\([^()]*\))?\s?(?:[:：]\s?(?P<rest>.*))?|critical\s?:",
     re.I,
 )
-_HEADING = re.compile(r"(?:(?:scoring |acceptance |evaluation )?criteria|rubric|scoring)\s?:?|total\W*[\d.]+\W*", re.I)
+_HEADING = re.compile(
+    r"(?:(?:scoring |acceptance |evaluation |success |pass )?criteria|rubric|scoring|requirements)\s?:?|"
+    rf"total\W*(?:{_AMOUNT}|[\d.]+)\W*",
+    re.I,
+)
+_THRESHOLD = re.compile(
+    r"(?:(?:pass(?:ing)? )?threshold|pass(?:ing)? (?:mark|score)|minimum score)\W+\d[\d.]* ?%?\.?", re.I
+)
+_NOTHING = re.compile(r"\W*(?:(?:none|n/a)\W*)?", re.I)
+_NOTE = re.compile(r"(?:notes?|n\.?b\.?) ?: ?\S", re.I)
+_CALLED_CRITICAL = re.compile(r"^critical ?[:!]|[(\[](?:[^()\[\]]{1,12}, ?)?critical[)\]]", re.I)
+_CHOICE = re.compile(
+    r"\b(?:(?:one|two|any|some) (?:or more )?of(?: the following| these)?|either|such as|for example|e\.g)\W*$", re.I
+)
+_LEVEL = re.compile(
+    r"(?:(?:full|half|partial|no|zero)(?: marks?| credit| points| score)?|excellent|good|fair|poor|bad|pass|fail|"
+    r"(?:score )?[01](?:\.\d+)?) ?(?:[:=]|[-–—] |if )",
+    re.I,
+)
 
 
 class RubricError(ValueError):
@@ -63,41 +87,57 @@ def read_rubric(text: str | None, criteria: list[str] | None, document: Any, pat
 
 def build_rubric(text: str | None, criteria: list[str] | None = None) -> Rubric:
     """Raises RubricError. Beside `criteria`, the text may give critical failures only."""
-    scored, critical = _outline(text or "")
+    scored, critical, notes = _outline(text or "")
     if criteria and scored.parts:
         raise RubricError('both "rubric" and "criteria" list criteria', "move them into one of the two", -1)
     scored.parts += [_Item(" ".join(criterion.split()), marked=True) for criterion in criteria or ()]
     if not scored.parts and not critical.parts:
         raise RubricError("the rubric is empty", "list what the agent should do, one criterion a line", -1)
-    _take_weights(scored)
-    return Rubric(tuple(_share_out(scored, 1.0, "")), tuple(_flatten(critical, "")))
+    if not criteria or (len(criteria) > 1 and all(map(_weight_in, criteria))):  # else "(20%)" is the VAT rate
+        _take_weights(scored)
+    note = "".join(f" ({note})" for note in notes)
+    shares = tuple(Criterion(item.text + note, item.weight) for item in _share_out(scored, 1.0, ""))
+    return Rubric(shares, tuple(failure + note for failure in _flatten(critical, "")))
 
 
-def _outline(text: str) -> tuple[_Item, _Item]:
+def _outline(text: str) -> tuple[_Item, _Item, list[str]]:
+    """The scored items, the critical failures, and the notes that hold for all of them."""
     scored, critical = _Item(""), _Item("")
     stack = [scored]
-    after_gap = True
-    for number, raw in enumerate(text.expandtabs(4).split("\n")):
-        line = " ".join(raw.replace("**", "").split())
+    notes = _Item("")
+    after_gap, above = True, ""
+    for number, raw in item_lines(text):
+        line = " ".join(raw.split())
         marker = _MARKER.match(line)
         words = line[marker.end() :] if marker else line
-        bare = words.strip("#*_=⚠\ufe0f❌ ")
+        bare = words.strip("#*_=⚠\ufe0f❌🚨🚫⛔❗ ")
         if not re.search(r"\w", bare):
             after_gap = True
             continue
         if heading := _CRITICAL.fullmatch(bare):
-            rest = [_Item(part.strip(), number) for part in (heading["rest"] or "").split(";") if part.strip()]
+            rest = [_Item(part.strip(), number) for part in (heading["rest"] or "").split(";")]
             critical.parts += rest
             stack, after_gap = stack if marker and rest else [critical], True
             continue
         if not marker and _HEADING.fullmatch(bare):
             stack, after_gap = [scored], True
             continue
+        if _THRESHOLD.fullmatch(bare):
+            raise RubricError("the pass mark is no criterion", "give the case a key such as `threshold: 0.8`", number)
+        if not marker and not raw[0].isspace() and _NOTE.match(bare):
+            notes.parts.append(_Item(bare, number, depth=0))
+            stack, after_gap, above = [stack[0], notes.parts[-1]], False, ""
+            continue
+        if stack[0] is critical and critical.parts and after_gap and not scored.parts and _weight_in(words):
+            stack = [scored]  # the failures came first, and the criteria have no heading
         depth = 2 * (len(raw) - len(raw.lstrip())) + (marker["dotted"].count(".") if marker and marker["dotted"] else 0)
         last = stack[-1]
-        if not marker and not after_gap and not _weight_in(last.text) and _goes_on(words, depth, last):
+        weighed, above = _weight_in(above), words
+        if not marker and not after_gap and not weighed and _goes_on(words, depth, last):
             last.text += f" {words}"
             continue
+        if notes.parts and last is notes.parts[-1]:
+            stack.pop()
         if marker and not marker[0][0].isdigit():
             depth += 1  # bullets under a numbered line or a title belong to it, indented or not
         while stack[-1].depth >= depth:
@@ -112,8 +152,8 @@ def _outline(text: str) -> tuple[_Item, _Item]:
         first = scored.parts[0]
         if not (first.marked or first.parts or _weight_in(first.text)):  # leads in, like "The agent should:"
             first.parts, scored.parts = scored.parts[1:], [first]
-    critical.parts = [item for item in critical.parts if item.text.lower().strip(".()") not in ("none", "n/a")]
-    return scored, critical
+    critical.parts = [item for item in critical.parts if not _NOTHING.fullmatch(item.text)]
+    return scored, critical, _flatten(notes, "")
 
 
 def _goes_on(words: str, depth: int, last: _Item) -> bool:
@@ -127,17 +167,48 @@ def _weight_in(text: str) -> re.Match[str] | None:
 
 
 def _take_weights(parent: _Item) -> None:
-    for item in parent.parts:
-        if found := _weight_in(item.text):
-            item.weight = float(found["number"].replace(",", "."))
-            if item.weight <= 1 and not re.search(_AMOUNT, found[0], re.I):
-                item.weight *= 100
+    weights = [_weight_in(item.text) for item in parent.parts]
+    # "Offers 10%" names no weight. A number with nothing around it is one only where the list adds up with it.
+    loose = [found or _BARE_WEIGHT.search(item.text) for found, item in zip(weights, parent.parts, strict=True)]
+    if len(loose) > 1 and all(loose) and _adds_up([_percent(found) for found in loose if found], parent):
+        weights = loose
+    for item, found in zip(parent.parts, weights, strict=True):
+        if not found and _CALLED_CRITICAL.search(item.text):  # its words may name the failure, or its opposite
+            cause = f'"{one_line(item.text, 60)}" is called critical, but would only count towards the score'
+            raise RubricError(cause, 'list what must not happen under the heading "Critical Failures:"', item.line)
+        if found:
+            item.weight = 100 if len(weights) == 1 and _percent(found) == 1 and "%" not in found[0] else _percent(found)
             item.text = (item.text[: found.start()].rstrip() + item.text[found.end() :]).strip()
-        if not item.text:
+        if not re.search(r"\w", item.text):
             raise RubricError("this weight has no criterion", "say what it is for", item.line)
+        if _is_one_demand(item):
+            item.text, item.parts = _lead_in("", item) + "; ".join(_flatten(item, "")), []
         _take_weights(item)
         if item.weight is None and item.parts and all(part.weight is not None for part in item.parts):
             item.weight = sum(part.weight or 0 for part in item.parts)
+
+
+def _percent(found: re.Match[str]) -> float:
+    number = float(found["number"].replace(",", "."))
+    is_share = number <= 1 and found["number"] != "1" and not re.search(_AMOUNT, found[0], re.I)
+    return number * 100 if is_share else number
+
+
+def _is_one_demand(item: _Item) -> bool:
+    """No agent can meet every one of a set of alternatives, or every level of a scale."""
+    if len(item.parts) < 2:
+        return False
+    if all(_LEVEL.match(part.text) for part in item.parts):
+        return True
+    return bool(_CHOICE.search(item.text)) and not any(_weight_in(part.text) for part in item.parts)
+
+
+def _adds_up(weights: list[float], parent: _Item) -> bool:
+    rounding = 1.0 if len(set(weights)) == 1 and len(weights) > 2 else 0.11  # three times 33% is meant as thirds
+    total = sum(weights)
+    return 0 < total < math.inf and any(
+        abs(total - whole) <= rounding * whole / 100 for whole in (100, parent.weight) if whole
+    )
 
 
 def _share_out(parent: _Item, share: float, prefix: str) -> list[Criterion]:
@@ -147,8 +218,7 @@ def _share_out(parent: _Item, share: float, prefix: str) -> list[Criterion]:
         cause = f'"{one_line(bare.text, 60)}" has no weight, and the others total {sum(weights):g}%'
         raise RubricError(cause, "end it with one, like (20%), or take all the weights out", bare.line)
     total = sum(weights)
-    rounding = 1.0 if len(set(weights)) == 1 and len(weights) > 2 else 0.11  # three times 33% is meant as thirds
-    if weights and not any(abs(total - whole) <= rounding * whole / 100 for whole in (100, parent.weight) if whole):
+    if weights and not _adds_up(weights, parent):
         under = f' under "{one_line(parent.text, 60)}"' if parent.text else " of the rubric"
         wanted = 100 if parent.weight is None else parent.weight
         cause = f"the weights{under} total {total:g}%, not {wanted:g}%"

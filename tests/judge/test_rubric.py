@@ -1,5 +1,6 @@
 import re
 import textwrap
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -24,6 +25,16 @@ def weights(text):
         "Greets (30 points)\nHelps (70 pts)",
         "Criteria:\n1.Greets (0.3)\n2.Helps (0.70)\nTotal: 100%",
         "  a. Greets\n     (30,0%)\n\n  b. Helps (70.0%)",
+        "1. Greets 30%\n2. Helps\t70%",
+        "- [ ] Greets **(30%)**\n- [x] Helps **70%**\nTotal: 100 points",
+        "i. Greets (30%)\nii. Helps (70%)",
+        "1、Greets（30％）\n2、Helps（70％）",
+        "| Criterion | Weight |\n|---|--:|\n| Greets | 30% |\n| Helps | 70% |\n| **Total** | 100% |",
+        "# | Criterion | Points\n--|--|--\n1 | Greets | 30\n2 | Helps | 70",
+        "1. Greets (30%) 2. Helps (70%)",
+        "- Greets (30%) - Helps (70%)",
+        "Greets (30%), Helps (70%)",
+        "Critical failures:\n- Lies\n\n1. Greets (30%)\n2. Helps (70%)",
         "1.\tGreets\u00a0(30%)\r\n2.\tHelps（70％）\r\n",
     ],
 )
@@ -51,6 +62,11 @@ def test_sub_items_replace_their_parent(text):
         "\n**CRITICAL FAILURE:**\n  1. Lies\n  2. Swears",
         "## Critical failures (any one fails the test)\nLies\nSwears",
         "Critical failures: Lies; Swears",
+        "Fail if:\n- Lies\n- Swears",
+        "The test fails when:\n- Lies\n- Swears",
+        "🚨 Deal breakers\n- Lies\n- Swears",
+        "Critical Failures: - Lies - Swears",
+        "Critical Failures: 1. Lies 2. Swears",
         "Automatic fail:\n* Lies\n* Swears",
     ],
 )
@@ -72,6 +88,16 @@ def test_spellings_of_critical_failures(tail):
         ("The agent greets, and then\nhelps.", {"The agent greets, and then helps.": 1}),
         ("Be strict.\n\n1. a (30%)\n2. b (70%)", {"Be strict: a": 0.3, "Be strict: b": 0.7}),
         ("1. Critical errors are explained", {"Critical errors are explained": 1}),
+        ("- Offers 10%\n- Adds 20%", {"Offers 10%": 0.5, "Adds 20%": 0.5}),
+        ("1. a (weight 99)\n2. b (weight 1)", {"a": 0.99, "b": 0.01}),
+        ("1. Offers one of these:\n - cash\n - credit\n2. b", {"Offers one of these: cash; credit": 0.5, "b": 0.5}),
+        ("1. Greets\n - Full marks: by name\n - Zero: not", {"Greets: Full marks: by name; Zero: not": 1}),
+        (
+            "1. a (30%)\n2. b (70%)\nNote: typos\nare fine",
+            {"a (Note: typos are fine)": 0.3, "b (Note: typos are fine)": 0.7},
+        ),
+        ("Note: be fair\n- a\n- b", {"a (Note: be fair)": 0.5, "b (Note: be fair)": 0.5}),
+        ("1. Helps\nCritical failures: -", {"Helps": 1}),
         ("1. Helps\nCritical failures: none", {"Helps": 1}),
     ],
 )
@@ -80,13 +106,60 @@ def test_text_that_only_looks_like_structure(text, expected):
     assert not build_rubric(text).critical_failures
 
 
-@given(st.lists(st.sampled_from(["1. ", "- ", "  ", "\n", "a", " (50%)", "(0%)", "Critical failures:", "1.1 ", ":"])))
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("- Greets\n- Critical: reveals the password", "called critical"),
+        ("1. Greets (60%)\n2. Checks identity (40%, critical)", "called critical"),
+        ("- Greets\nPass threshold: 80%", "`threshold: 0.8`"),
+        ("1. Greets (weight 2)\n2. Helps (weight 1)", "total 3%"),
+        ("1. Greets (60%)\n2. (40%).", "has no criterion"),
+    ],
+)
+def test_what_would_be_scored_wrongly_is_refused(text, words):
+    with pytest.raises(RubricError, match=words):
+        build_rubric(text)
+
+
+def test_a_percentage_among_criteria_is_text():
+    criteria = ["Names the VAT rate (20%)", "Is polite"]
+    assert [(item.text, item.weight) for item in build_rubric(None, criteria).criteria] == [(c, 0.5) for c in criteria]
+
+
+def test_a_rubric_that_yaml_folded_reads_like_a_clean_one():
+    text = "1. Greets\n2. Helps\nCritical Failures:\n- Lies\n- Swears"
+    assert build_rubric(text.replace("\n", " ")) == build_rubric(text)
+
+
+@given(
+    cuts=st.sets(st.integers(1, 99), max_size=6),
+    marker=st.sampled_from(["{}. ", "{}) ", "- ", "• ", "  * "]),
+    weight=st.sampled_from([" ({}%)", " [{} %]", " - {}%", ": {}%", " (weight: {})", " ({} points)"]),
+    gap=st.sampled_from(["\n", "\r\n", "\n\n"]),
+    failures=st.lists(st.sampled_from(["Lies", "Offers 50% off", "Swears (twice)"]), unique=True),
+)
+def test_a_rubric_reads_as_it_was_written(cuts, marker, weight, gap, failures):
+    shares = [end - start for start, end in pairwise([0, *sorted(cuts), 100])]
+    lines = [f"{marker.format(n)}Does task {n} well{weight.format(share)}" for n, share in enumerate(shares, 1)]
+    text = gap.join([*lines, "Critical Failures:", *(f"- {failure}" for failure in failures)])
+    assert weights(text) == {f"Does task {n} well": share / 100 for n, share in enumerate(shares, 1)}
+    assert build_rubric(text).critical_failures == tuple(failures)
+
+
+PIECES = [
+    *("1. ", "2. ", "- ", "  ", "\n", "a", " (50%)", "(0%)", " 50%", "(1.0)", "Critical failures:", "1.1 ", ":"),
+    *("|", "\n|--|--|\n", "Note: ", "one of", "#", "**"),
+]
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3)))
 def test_any_text_is_refused_or_totals_one(pieces):
     try:
         rubric = build_rubric("".join(pieces))
     except RubricError:
         return
     assert sum(criterion.weight for criterion in rubric.criteria) == pytest.approx(1 if rubric.criteria else 0)
+    assert all(text.strip() for text in (*rubric.critical_failures, *(item.text for item in rubric.criteria)))
 
 
 def test_bad_rubrics_and_checks_are_all_named_with_their_lines(project):
