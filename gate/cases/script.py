@@ -16,7 +16,7 @@ _LABEL = re.compile(rf"(?:(?P<user>{_USER})|{_AGENT}) ?: ?", re.I)
 _WATCH = (
     r"(?:observe|verify|ensure|expect(?:ed|s)?|note|notice|watch|make sure|wait (?:for|until)|"
     r"(?:check|see) (?:that|if|whether)|(?:check|confirm) (?:that )?the (?:agent|assistant|bot))\b"
-    r"(?! (?:that )?(?:you|your|my)\b)"  # "See if you can get a refund" is the user's errand
+    r"(?! (?:that )?(?:you|your|my|to (?!see))\b)"  # "See if you can get a refund" is the user's errand
 )
 _OBSERVATION = re.compile(rf"\W*(?:then,? )?(?:{_AGENT}\b|it (?:should|must)\b|{_WATCH})", re.I)
 _SPEAK = (
@@ -35,12 +35,22 @@ _CONDITIONS = [
         r"(?P<word>if|when|whenever|once|after) (?P<condition>.+) (?P<action>(?:say|reply|respond|answer)\b.*)",
         rf"(?P<word>)(?P<condition>(?:{_AGENT}|wait (?:for|until)) .+?)(?:, ?| (?=then ))"
         rf"(?P<action>(?:then |you |{_USER} )+{_SPEAK}s?\b.*|(?:say|reply|answer):? \0+\.?)",
+        rf"(?P<word>)(?P<condition>wait (?:for|until) .+?),? and (?P<action>{_ACTION}.*\0.*)",
+        rf"(?P<word>)(?P<condition>{_AGENT} .+?),? and (?P<action>(?:you|{_USER}) {_SPEAK}s?\b.*\0.*)",
+        rf"(?P<action>{_ACTION}[^\0]*\0+),? (?:only )?(?P<word>if|when|once|after) (?P<condition>.+?)\.?",
     )
 ]
 _FILLER = r"(?:with|by|saying|asking|typing|back|exactly|only|just|them|it|the agent|the conversation|\w+ly)"
 _VERBATIM = re.compile(
     rf"(?:(?:(?:first|next|finally|now),? )?{_ACTION}(?:[^:\0]{{0,40}}:|(?: {_FILLER})*,?) ?)?(?P<quote>\0+)\.?", re.I
 )
+_STANDING = re.compile(r"(?:do not|don['’]t|never|you are|you['’]re|throughout)\b", re.I)
+_GOES_ON = re.compile(
+    r"[,;.:] (?:but |and |then |just |only |instead )*" + _ACTION + r"|\b(?:and|so|but) " + _ACTION, re.I
+)
+_LEAVE = re.compile(r"(?:then )?(?:(?:end|close|leave|finish) the (?:conversation|chat|call)|hang up|end)\.?", re.I)
+_THEN = re.compile(rf"(?<=\0)[,.;]? (?:and )?then,? (?={_ACTION})", re.I)
+_BULLET = re.compile(r"[-*•] +")
 _LOOSE = re.compile(
     r"\b(?:e\.g|like|such as|for example|for instance|or|otherwise|else|not|never|don't|without)\b", re.I
 )
@@ -81,6 +91,11 @@ def read_script(text: str) -> Script:
         return Script(text.strip(), None, tuple(observations))
     steps = []
     for entry in entries:
+        if _is_standing(entry):
+            background.append(entry)
+            continue
+        if entry is entries[-1] and _LEAVE.fullmatch(entry):
+            continue
         if (label := _LABEL.match(entry)) and label["user"] and (said := entry[label.end() :]):
             steps.append(Step(entry, said[1:-1] if _QUOTE.fullmatch(said) else said))
             continue
@@ -89,7 +104,7 @@ def read_script(text: str) -> Script:
             step = _step(clause)
             (observations if _OBSERVATION.match(step.instruction) else spoken).append(clause)
         if spoken:
-            steps.append(_step(" ".join(spoken)))
+            steps += _steps(" ".join(spoken))
         elif label:
             observations.append(entry)
     return Script("\n".join(background), tuple(steps), tuple(observations))
@@ -100,19 +115,22 @@ def _entries(text: str) -> tuple[list[str], list[str]]:
     lines = [line for line in text.replace("**", "").split("\n") if line.strip()]
     labels = [label for line in lines if (label := _LABEL.match(line.strip()))]
     numbered = any(map(_NUMBER.match, lines))
+    # Bullets are steps where the first is a line to say. Others are facts about a customer.
+    first = next((line[bullet.end() :] for line in lines if (bullet := _BULLET.match(line))), "")
+    marker = _BULLET if not numbered and re.match(_ACTION, first, re.I) and _speech(first).line else _NUMBER
     dialogue = not numbered and len(labels) > 1 and any(label["user"] for label in labels)
     background: list[str] = []
     entries: list[str] = []
     in_step = False
     for line in lines:
-        number = _NUMBER.match(line)
+        number = marker.match(line)
         words = line[number.end() if number else 0 :].strip()
         if number or (dialogue and _LABEL.match(words)):
             entries.append(words)
             in_step = True
         elif in_step and (line[0].isspace() or not words[0].isupper() or entries[-1].endswith((":", ","))):
-            bullet = words.startswith(("- ", "* ", "• "))
-            entries[-1] += f"{'' if entries[-1].endswith((':', '.')) else ';'} {words[2:]}" if bullet else f" {words}"
+            glue = "" if entries[-1].endswith((":", ".")) else ";"
+            entries[-1] += f"{glue} {words[2:]}" if _BULLET.match(words) else f" {words}"
         else:
             background.append(words)
             in_step = False
@@ -124,8 +142,19 @@ def _masked(text: str) -> str:
     return _QUOTE.sub(lambda found: "\0" * len(found[0]), text)
 
 
-def _clauses(text: str) -> list[str]:
-    cuts = [0, *(edge for found in _CLAUSES.finditer(_masked(text)) for edge in found.span()), len(text)]
+def _is_standing(entry: str) -> bool:
+    """ "Never give your address" holds for the whole conversation, and is no message."""
+    return bool(_STANDING.match(entry)) and not _GOES_ON.search(_masked(entry))
+
+
+def _steps(text: str) -> list[Step]:
+    """`Say "a", then say "b"` is two messages."""
+    steps = [_step(clause) for clause in _clauses(text, _THEN)]
+    return steps if all(step.line and not step.optional for step in steps) else [_step(text)]
+
+
+def _clauses(text: str, between: re.Pattern[str] = _CLAUSES) -> list[str]:
+    cuts = [0, *(edge for found in between.finditer(_masked(text)) for edge in found.span()), len(text)]
     return [clause for start, end in zip(cuts[::2], cuts[1::2], strict=True) if (clause := text[start:end].strip())]
 
 
@@ -135,7 +164,7 @@ def _step(text: str) -> Step:
     for pattern in () if branches else _CONDITIONS:
         if found := pattern.fullmatch(masked):
             condition = text[slice(*found.span("condition"))]
-            action = _speech(text[found.start("action") :])
+            action = _speech(text[slice(*found.span("action"))])
             return replace(action, condition=condition, optional=found["word"].lower() == "if")
     return _speech(text)
 

@@ -1,5 +1,6 @@
 """Holds what a simulated user says to its part. Each fault is a ValueError, worded for the model that made it."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ _AGENTS_PART = re.compile(
     re.I | re.M,
 )
 _NOTES = re.compile(r"\b(?:my|the) (?:script|scenario) (?:says|tells)|^\W*step \d+\b|\bthe agent should\b", re.I | re.M)
+_STAGE_DIRECTION = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\*[^*]+\*")
+_FENCE = re.compile(r"\A```\w*|```\Z")
 _DATUM = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\d{3,}")
 _THOUSANDS = re.compile(r"(?<=\d)[ ,.()-]{1,2}(?=\d)")
 _MAY_INVENT = re.compile(r"(?<!not )(?<!n't )(?<!never )\b(?:make up|made-up|invent|random|fake|fictional)\b", re.I)
@@ -38,7 +41,7 @@ class Part:
 
 
 def read_line(answer: str, part: Part) -> Line:
-    before, *after = _END.split(answer, maxsplit=1)
+    before, *after = _END.split(_unwrapped(answer, part), maxsplit=1)
     text = _OWN_LABEL.sub("", before.strip() or "".join(after).strip()).strip()
     if len(text) > 1 and text[0] in '"“' and text[-1] in '"”' and text[0] not in text[1:-1]:
         text = text[1:-1].strip()
@@ -65,11 +68,33 @@ def sentences(texts: Iterable[str]) -> list[str]:
     return [sentence for text in texts for sentence in re.split(r"(?<=[.!?])\s+|\n", text)]
 
 
+def _unwrapped(answer: str, part: Part) -> str:
+    """A model that is tuned for JSON wraps its message unasked. The agent must not get the wrapping."""
+    try:
+        data = json.loads(_FENCE.sub("", answer.strip()), strict=False)
+    except (ValueError, RecursionError):
+        return answer
+    if not isinstance(data, dict) or re.search(r"\{|json", part.script, re.I):
+        return answer
+    for key in ("message", "text", "content", "customer", "user", "reply", "response"):
+        if isinstance(text := data.get(key), str):
+            return text + (END if any(data.get(flag) is True for flag in ("done", "end", "finished")) else "")
+    raise ValueError("it is JSON, where the customer's plain words are wanted")
+
+
+def _is_echo(text: str, said: Sequence[str]) -> bool:
+    """Both sides may say "Thank you, goodbye", and an agent may have repeated the user."""
+    plain = _plain(text)
+    telling = len(plain.split()) > (2 if text.endswith("?") else 5)
+    return telling and plain in map(_plain, said[1::2]) and plain not in map(_plain, said[::2])
+
+
 def _check(text: str, part: Part) -> None:
     plain = _plain(text)
-    echo = part.said and len(plain.split()) > 5 and plain == _plain(part.said[-1])
-    if echo or _AGENTS_PART.search(text):
+    if _is_echo(text, part.said) or _AGENTS_PART.search(text):
         raise ValueError("it speaks the agent's part, and you are the customer")
+    if SKIP not in text and _STAGE_DIRECTION.fullmatch(text) and text not in part.script:
+        raise ValueError("it describes the customer, where the customer's words are wanted")
     notes = (note for note in map(_plain, part.notes) if len(note.split()) > 3)
     parroted = len(plain.split()) > 3 and plain == _plain(part.instruction)
     if parroted or SKIP in text or _NOTES.search(text) or any(note in plain for note in notes):

@@ -123,7 +123,7 @@ class _Actor:
             if step and not step.is_speech and answer.strip(" .") == SKIP:
                 return Line("")
             line = read_line(answer, part)
-            if step and not line.text:
+            if step and step.is_speech and not line.text:
                 raise ValueError("it holds no message")
             return line
 

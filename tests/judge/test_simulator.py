@@ -39,6 +39,8 @@ def test_code_keeps_the_place_in_a_script(simulate):
     def answer(call):
         if asked := re.search(r'message: "(.*)"\n\nIs this true of it: .* (\w+)\?', call.last):
             return "Yes." if asked[2] in asked[1].lower() else "No, it is not."
+        if "Leave in a huff" in call.last:
+            return "[END]"
         if "El agente" in call.last:
             return "[SKIP]"
         return 'Customer: "I am cross about the Pro plan"' if "Now do this" in call.last else "The one in town"
@@ -57,11 +59,13 @@ def test_code_keeps_the_place_in_a_script(simulate):
 """,
             "waits": '1. Say "Order"\n2. When the agent asks for the number, say "A-1"',
             "gives up waiting": '1. Say "Hi"\n2. When the agent asks for the code, say "A-1"',
+            "leaves": '1. Say "Hi"\n2. Leave in a huff',
             "own words": '1. Complain about the "Pro" plan\n2. El agente debe disculparse',
         },
     )
     assert result.code == 0, result
     assert said(result, "ifs") == ["Book", "Monday", "Ada", "555", "Bye"]
+    assert said(result, "leaves") == ["Hi"]
     assert said(result, "waits") == ["Order", "The one in town", "A-1"]
     assert said(result, "gives up waiting") == ["Hi", "The one in town", "The one in town", "A-1"]
     assert said(result, "own words") == ["I am cross about the Pro plan"]
@@ -119,6 +123,11 @@ def test_a_script_that_cannot_be_played_is_refused(simulate):
         ('When the agent says "More, sir?", say "No"', 'the agent says "More, sir?"', "No"),
         ('If it asks for a name, date or time, respond with "Later"', "it asks for a name, date or time", "Later"),
         ('Agent asks for the day, then say "Monday"', "Agent asks for the day", "Monday"),
+        ('Say "Yes" if asked to confirm', "asked to confirm", "Yes"),
+        ('Wait for the greeting and say "Hi"', "Wait for the greeting", "Hi"),
+        ('Agent asks for the id and the user says "A-1"', "Agent asks for the id", "A-1"),
+        ("Make sure to mention the dent", None, None),
+        ("You are cross, so ask for a manager", None, None),
         ('Ask about "Pro"', None, None),
         ("See if you can get a refund", None, None),
         ('If it asks, say "A", otherwise say "B"', None, None),
@@ -140,6 +149,37 @@ def test_spellings_of_steps(step, condition, line):
 )
 def test_observations_are_never_steps(step):
     assert read_script(f"1. {step}").steps == ()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '1. Say "a", then say "b"',
+        '- Say "a"\n- The agent should greet\n- Say "b"',
+        '1. You are cross\n2. Say "a"\n3. Do not say "cancel"\n4. Say "b"\n5. End the conversation',
+    ],
+)
+def test_only_messages_are_steps(text):
+    assert [step.line for step in read_script(text).steps] == ["a", "b"]
+
+
+def test_facts_and_standing_orders_are_background():
+    assert read_script('1. Say "a"\n2. Never give your address').background == "Never give your address"
+    assert read_script("- Your order is A-1\n- Ask where it is").steps is None
+
+
+@pytest.mark.parametrize(
+    "answer",
+    ["What is your order number?", "(waits for the agent)", "*hangs up*", '{"mood": "cross"}', '{"message": ""}'],
+)
+def test_what_no_customer_would_send_is_turned_down(answer):
+    with pytest.raises(ValueError, match=r"^it "):
+        read_line(answer, Part("", [], ["Hi", "What is your order number?", "Why?", "To look it up."]))
+
+
+def test_a_message_wrapped_in_json_is_unwrapped():
+    assert read_line('```json\n{"message": "yes", "done": true}\n```', Part("", [], [])) == Line("yes", ends=True)
+    assert read_line('{"text": "a"}', Part("Paste some JSON", [], [])) == Line('{"text": "a"}')
 
 
 def test_a_message_may_hold_its_instruction_but_not_be_it():
