@@ -7,7 +7,7 @@ from gate.agents.registry import abilities
 from gate.cli.shell import shell
 from gate.config.agents import AgentSettings, OpenAISettings, ServedSettings
 from gate.config.models import ModelSettings, PromptSettings
-from gate.core.errors import raise_any
+from gate.core.errors import InputError, raise_any
 from gate.core.spend import Usage, describe_cost, dollars, total
 from gate.core.text import count
 from gate.runs.preflight import model_problems, our_models, prices_of
@@ -31,6 +31,13 @@ def announce(setup: Setup, *, asked: bool) -> None:
         site = setup.project.site()
         prompt = read_prompt(draft, site)
         run.tools = [{"type": "function", "function": tool} for tool in read_tools(draft, site)]
+    elif setup.project.config.settings.coverage.tool_files:
+        from gate.runs.coverage_sources import declared_tools
+
+        try:
+            run.tools = [{"type": "function", "function": t} for t in declared_tools(setup.project.config).values()]
+        except InputError:  # they only explain a failure, so the run can do without
+            shell().warn("the report will lack the definitions in coverage.tool_files; `gate coverage` says why")
     for role, model, _ in our_models(list(setup.cases.values()), draft, setup.yardstick):
         run.models[role] = model.value.model
     if isinstance(draft, OpenAISettings):
@@ -96,6 +103,9 @@ def _say_estimate(setup: Setup, prompt: str) -> None:
     out = shell().out
     basis = f"from earlier runs of {count(len(history), 'case')}" if history else "a guess until there are earlier runs"
     trials = count(len(cases) * run.repeat * len(agents), "trial")
+    if not history and not any(party.model for party in parties):
+        out.line(f"Estimate: {count(len(cases), 'case')}, {trials}; gate calls no model")
+        return
     out.line(f"Estimate: {count(len(cases), 'case')}, {trials}, {_range(estimates)} ", (f"({basis})", "dim"))
     for found in estimates:
         name = found.party.model or "its own"

@@ -150,16 +150,27 @@ def test_judged_checks(play, serve):
 
 
 def test_one_slip_of_the_judge_is_no_regression_and_it_never_learns_the_side(project, play, serve):
-    slips = [0]
-    server = serve(model(lambda call: judgement(call, slips.pop() if slips else 1)))
+    slips, played = [0], project.path.parent / "draft-played"
+    project.write(
+        {
+            "agent.py": f"""
+                from pathlib import Path
+
+                def reply(request):
+                    if Path(__file__).with_name("notes.txt").exists():
+                        Path({str(played)!r}).touch()
+                    return "Hello"
+            """
+        }
+    )
+    server = serve(model(lambda call: judgement(call, slips.pop() if slips and played.exists() else 1)))
     play(server, [case("steady")], "--estimate", limits={"concurrency": 1})
     project.commit()
     project.pull_request({"notes.txt": "nothing"})
     result = project.run("--base", "main")
 
     assert result.code == 0, result
-    assert result.trials[0]["side"] == "draft"
-    assert result.trials[0]["outcome"] == "failed"
+    assert [trial["side"] for trial in result.trials if trial["outcome"] == "failed"] == ["draft"]
     assert len(server.requests) == len(result.trials) > 2
     assert len({asked.body for asked in server.requests}) == 1
 

@@ -95,3 +95,15 @@ def test_the_configs_prices_are_laid_over_the_listed_ones():
     assert tiered[1] == pytest.approx(2 * tiered[0])
     own = Prices({"gpt-4o-mini": Price(input=2, output=4, cached_input=1)})
     assert own.cost("gpt-4o-mini", 1000, 1000, 500) == pytest.approx(0.0055)
+
+
+def test_a_run_without_a_model_says_so_and_knows_the_declared_tools(project, play):
+    cases = [{"name": "one", "turns": ["hi"], "expect": {"contains": "hi"}}]
+    coverage = {"tool_files": "tools.json"}
+    result = play(None, cases, "--estimate", coverage=coverage)
+    assert result.code == 0, result
+    assert "1 case, 1 trial; gate calls no model" in result.stdout
+    assert "lack the definitions in coverage.tool_files" in result.stderr
+
+    project.write({"tools.json": '[{"name": "find"}]'})
+    assert play(None, cases, coverage=coverage).run["tools"] == [{"type": "function", "function": {"name": "find"}}]
