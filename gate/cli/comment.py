@@ -54,20 +54,22 @@ def comment(
         try:
             here.out.line(_post(api, event, number, path, run))
         except GitHubError as error:
+            if error.status == 404:
+                raise refuse(f"there is no pull request {number}, or the token cannot see it", "check both") from error
             remedy = f"; {NO_PERMISSION}" if error.status == 403 else ""
             raise CannotTell(f"the comment was not posted: {error}{remedy}") from error
 
 
 def _post(api: Api, event: Event, number: int, folder: Path, run: Run) -> str:
     try:
-        pull = api.pull(number)
+        pull: Pull | None = api.pull(number)
     except GitHubError as error:
-        if error.status == 404:
-            raise refuse(f"there is no pull request {number}, or the token cannot see it", "check both") from error
-        raise
-    if not _belongs(run, pull, event):
+        if error.status != 404 or event.name == "workflow_run":  # a stranger's folder is never posted unchecked
+            raise
+        pull = event.pull if event.pull and event.pull.number == number else None
+    if not _belongs(run, number, pull, event):
         raise refuse(f"is not a run of pull request {number}", "nothing was posted", str(folder / "run.json"))
-    if pull.head_sha != run.context.head_sha:
+    if pull and pull.head_sha and pull.head_sha != run.context.head_sha:
         return f"Not posted, since the run is not of the latest commit of pull request {number}."
     if event.name == "workflow_run":  # no link that the folder chose goes out under our name
         run.tracing, run.context.url = None, event.text("workflow_run", "html_url")
@@ -77,10 +79,12 @@ def _post(api: Api, event: Event, number: int, folder: Path, run: Run) -> str:
     return github_comment.post(api, number, marker, _page(folder, run))
 
 
-def _belongs(run: Run, pull: Pull, event: Event) -> bool:
+def _belongs(run: Run, number: int, pull: Pull | None, event: Event) -> bool:
     """The folder's word counts for nothing: the event says whose commit was tested."""
     if event.name != "workflow_run":
-        return event.pull is None or event.pull.number == pull.number
+        return event.pull is None or event.pull.number == number
+    if pull is None:
+        return False
     tested = [event.text("workflow_run", *keys) for keys in (["head_repository", "full_name"], ["head_branch"])]
     return tested == [pull.head_repo, pull.head_ref] and run.context.head_sha == event.text("workflow_run", "head_sha")
 

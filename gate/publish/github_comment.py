@@ -50,7 +50,7 @@ def own_comments(api: Api, number: int) -> list[Posted]:
             marker = Marker(found[1], found[2], found[3], int(found[4]), found[5] == "yes")
             sealed = comment["body"].startswith(_seal(api, comment["id"]), found.end())
             marked.append((comment | {"body": ""}, Posted(comment["id"], marker, sealed)))
-    ours = _authored(api, [comment for comment, _ in marked]) if marked else []
+    ours = _ours(api, [comment for comment, _ in marked])
     return [posted for comment, posted in marked if posted.sealed or comment in ours]
 
 
@@ -59,9 +59,13 @@ def _seal(api: Api, comment_id: int) -> str:
     return f"<!-- seal={api.seal(comment_id)} -->"
 
 
+def _ours(api: Api, comments: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """GitHub always gives `user`, as null for a deleted one. Where a server leaves it out, the marker must do."""
+    named = [comment for comment in comments if "user" in comment]
+    return [comment for comment in comments if "user" not in comment] + (_authored(api, named) if named else [])
+
+
 def _authored(api: Api, comments: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    if not any("user" in comment for comment in comments):  # unlike GitHub, this server knows of no authors
-        return comments
     if login := api.login():
         return [comment for comment in comments if dig(comment, "user", "login") == login]
     of_apps = [comment for comment in comments if str(dig(comment, "user", "login")).endswith("[bot]")][:100]
@@ -102,7 +106,7 @@ def _create(api: Api, number: int, line: str, text: str) -> None:
     made = api.ask("POST", f"/issues/{number}/comments", {"body": f"{line}\n\n{text}"})
     if isinstance(dig(made, "id"), int) and dig(made, "user", "login") != _JOB_TOKEN_LOGIN:
         with contextlib.suppress(GitHubError):  # the comment stands, so this must not lead to another
-            if not _authored(api, [made]):
+            if not _ours(api, [made]):
                 _edit(api, made["id"], line, text, sealed=True)
 
 

@@ -39,6 +39,7 @@ def test_a_server_that_names_no_authors_gets_one_comment_and_a_deleted_users_is_
     know_only_comments(github)
     say(github, "one")
     del github.comments[0]["user"]
+    github.add_comment(github.comments[0]["body"], "stranger")
     say(github, "two")
     assert github.writes == ["POST", "PATCH"]
 
@@ -97,5 +98,7 @@ def test_an_event_without_commits_still_gets_its_baseline_and_comment(job, githu
     job.payload = {"pull_request": {}}
     job.env = {"GITHUB_REF": f"refs/pull/{NUMBER}/merge", "GITHUB_BASE_REF": "main"}
 
-    assert job.step("run").code == 1
+    assert job.step("run", "--out", "out").code == 1
+    assert job.step("comment", "out").code == 0
+    assert github.writes == ["POST", "PATCH"]
     assert "**Blocked: 1 regression**" in github.ours[0]
