@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from gate.cli import github, options
+from gate.cli.estimate import announce
 from gate.cli.job import play
 from gate.cli.shell import shell
 from gate.config.loader import require_config
@@ -36,6 +37,7 @@ def baseline(
         path, setup = recording.prepare_recording(project, request, repeat)
         plan = setup.plan
         here.out.line(f"Recording {count(len(setup.cases), 'case')}, {count(plan.rules.repeat, 'trial')} each")
+        announce(setup, asked=False)
         folder = out.resolve() if out else store.runs_folder(project.config.folder) / plan.run.id
         with sitting.begin(plan, folder, project.config.folder, here.redactor) as open_run:
             ending = play(setup, open_run)
