@@ -13,6 +13,7 @@ from gate import __version__
 from gate.cases.discovery import project_cases
 from gate.cases.filtering import paths_among, pick
 from gate.cli import github, options
+from gate.cli.job import store_reports
 from gate.cli.shell import shell
 from gate.config.load import MOST_USERS
 from gate.config.loader import require_config
@@ -25,7 +26,6 @@ from gate.core.run import Run, Status
 from gate.load.execution import execute
 from gate.load.plan import LoadPlan, choose_cases, plan_load
 from gate.load.strain import allow_files
-from gate.reports.files import write_reports
 from gate.reports.load_terminal import show_load
 from gate.reports.load_wording import summary
 from gate.reports.terminal import show_run
@@ -159,22 +159,9 @@ def _load_job(request: Request, flags: dict[str, Any]) -> int:
             run.seconds = round(time.time() - run.started, 3)
             _adopt(run, result, folder)
             run = here.redactor.value(run)
-            _store(run, folder, journal)
+            store_reports(run, folder, journal)
             show_run(here.out, run, journal.read, folder)
     return 128 + ending.signal if ending.signal else run.exit_code
-
-
-def _store(run: Run, folder: Path, journal: Journal) -> None:
-    """A full disk never hides a block, and the files that did fit are written again to tell of it."""
-    try:
-        store.save_run(folder, run)
-        write_reports(folder, run, journal.read)
-    except CannotTell as error:
-        run.unknowns.append(str(error))
-        run.settle()
-        with contextlib.suppress(CannotTell):
-            store.save_run(folder, run)
-            write_reports(folder, run, journal.read)
 
 
 def _given(**flags: Any) -> dict[str, Any]:

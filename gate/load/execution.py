@@ -47,6 +47,8 @@ def execute(plan: LoadPlan, ending: Ending, say: Callable[[str], None], spent: f
     if ending.signal:
         result.unknowns.append(f"the load test was stopped by {signal.Signals(ending.signal).name}")
         result.status = Status.INTERRUPTED
+    result.warnings += plan.project.notes
+    plan.project.notes.clear()
     return session.conclude()
 
 

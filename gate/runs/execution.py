@@ -35,6 +35,7 @@ def execute(
     if driver.baseline_down:
         ending.warnings.append(f"the baseline is down: {driver.baseline_down.message}")
     ending.warnings += setup.project.notes
+    setup.project.notes.clear()
     return ending
 
 
