@@ -4,7 +4,6 @@ import gc
 import importlib
 import signal
 import sys
-import traceback
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -78,8 +77,7 @@ def invoke(arguments: Sequence[str]) -> int:
         shell().err.line(("Could not tell: ", "bold yellow"), str(error))
         return ExitCode.CANNOT_TELL
     except Exception:
-        shell().err.line(("Could not tell: ", "bold yellow"), "gate itself crashed; please report this as a bug")
-        shell().err.block(traceback.format_exc().rstrip(), "")
+        shell().show_crash()
         return ExitCode.CANNOT_TELL
     return ExitCode.PASS
 

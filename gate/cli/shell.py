@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import traceback
 from dataclasses import dataclass
 from functools import cache
 
@@ -19,6 +20,11 @@ class Shell:
 
     def warn(self, text: str) -> None:
         self.err.line(("Warning: ", "yellow"), text)
+
+    def show_crash(self) -> None:
+        """Shows the exception that is being handled."""
+        self.err.line(("Could not tell: ", "bold yellow"), "gate itself crashed; please report this as a bug")
+        self.err.block(traceback.format_exc().rstrip(), "")
 
 
 @cache

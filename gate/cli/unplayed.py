@@ -9,7 +9,7 @@ from typer import Exit
 from gate import __version__
 from gate.cli import github
 from gate.cli.shell import shell
-from gate.core.errors import CannotTell, InputError
+from gate.core.errors import CannotTell, ExitCode, InputError
 from gate.core.run import Run, Status
 from gate.reports.files import write_reports
 from gate.runs import store
@@ -31,7 +31,10 @@ def failures_reported(request: Request, *, keep_folder: bool = False) -> Iterato
         raise Exit(_give_up(request, str(error), keep_folder=keep_folder)) from error
     except Exception:  # the folder stays as it is, for --resume
         github.could_not_tell(request, "gate itself crashed; the job's log has the details")
-        raise
+        if not request.report_only:
+            raise
+        shell().show_crash()
+        raise Exit(ExitCode.PASS) from None
 
 
 def unplayed_run(request: Request, causes: Sequence[str]) -> Run:
