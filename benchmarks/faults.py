@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +25,9 @@ PRELOAD = [
     "langfuse.api.client",
     "tests.support.faults",
 ]
+
+# Starting one process polls all the others, and of two threads that read an exit code at once, one gets 255.
+_PROCESSES = threading.Lock()
 
 
 def run_gate(folder: Path, env: dict[str, str], log: Path) -> None:
@@ -46,9 +50,14 @@ def play(seed: int, broken: bool) -> tuple[str, int, float]:
             target=run_gate, args=(workspace.path, clean_env(env), log)
         )
         started = time.monotonic()
-        process.start()
-        process.join(HANG)
-        ending = "hang" if process.is_alive() else f"exit {process.exitcode}"
+        with _PROCESSES:
+            process.start()
+        code = None
+        while code is None and time.monotonic() - started < HANG:
+            time.sleep(0.1)
+            with _PROCESSES:
+                code = process.exitcode
+        ending = "hang" if code is None else f"exit {code}"
         process.kill()
         if "Traceback" in (said := log.read_text()):
             ending = "traceback"
