@@ -69,7 +69,7 @@ def play(seed: int, broken: bool) -> tuple[str, int, float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
-    parser.add_argument("--at-once", type=int, default=24, help="runs mostly wait, so this can pass the cores")
+    parser.add_argument("--at-once", type=int, default=24, help="runs mostly wait; too many starve into timeouts")
     options = parser.parse_args()
     multiprocessing.set_forkserver_preload(PRELOAD)
     held = True

@@ -60,7 +60,9 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def answer(self):
-        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        size = int(self.headers.get("content-length", 0))
+        if len(body := self.rfile.read(size)) < size:
+            raise ConnectionResetError  # the client gave up half way
         asked = Asked(self.command, self.path, {name.lower(): value for name, value in self.headers.items()}, body)
         self.server.requests.append(asked)
         response = self.server.respond(asked)
