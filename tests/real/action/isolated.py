@@ -147,6 +147,8 @@ def test_the_comment_is_posted_and_updated_and_an_older_commit_leaves_it(gitea, 
     project.git(*push, "main")
     project.pull_request(breaking)
     project.git(*push, "change")
+    while api("GET", "/repos/acme/shop")["empty"] or len(api("GET", "/repos/acme/shop/branches") or ()) < 2:
+        time.sleep(0.2)  # Gitea takes a push in after it has answered
     first = api("POST", "/repos/acme/shop/pulls", {"head": "change", "base": "main", "title": "Keep answers short"})
 
     blocked = act(first)
