@@ -19,8 +19,8 @@ def bad_reply(cause: str) -> TrialError:
     return TrialError(FaultKind.BAD_REPLY, cause)
 
 
-def too_large() -> TrialError:
-    return bad_reply(f"the reply is larger than the limit of {MAX_REPLY_BYTES // 1_000_000} MB")
+def too_large(limit: int = MAX_REPLY_BYTES) -> TrialError:
+    return bad_reply(f"the reply is larger than the limit of {limit // 1_000_000} MB")
 
 
 def parse_json(data: str | bytes) -> Any:

@@ -15,7 +15,7 @@ import httpx
 
 from gate import __version__
 from gate.agents.connection import Connection, trust
-from gate.agents.plain import bad_reply, parse_json, too_large
+from gate.agents.plain import parse_json, too_large
 from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.statuses import error_for_status
@@ -47,7 +47,7 @@ class Answer:
         async for chunk in self._response.aiter_bytes():
             body += chunk
             if len(body) > limit:
-                raise bad_reply(f"the reply is larger than the limit of {limit // 1_000_000} MB")
+                raise too_large(limit)
         return bytes(body)
 
     async def text(self, limit: int = MAX_REPLY_BYTES) -> str:

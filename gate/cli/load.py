@@ -88,7 +88,7 @@ def load(
     request = Request(
         config=require_config(config),
         words=words or [],
-        tags=[tag.strip() for given in tags or () for tag in given.split(",")],
+        tags=options.tags_of(tags),
         base=base,
         accept=accept,
         target=options.target_of(target, local),

@@ -24,6 +24,10 @@ ReportOnly = Annotated[bool, Option("--report-only", help="Exit 0 in place of 1 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
+def tags_of(tags: list[str] | None) -> list[str]:
+    return [tag.strip() for given in tags or () for tag in given.split(",")]
+
+
 def target_of(target: str | None, local: bool) -> str | None:
     if local and target not in (None, "local"):
         raise refuse("--local and --target name different targets", "give one of them")

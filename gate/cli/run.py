@@ -42,7 +42,7 @@ def run(
     request = Request(
         config=require_config(config),
         words=words or [],
-        tags=[tag.strip() for given in tags or () for tag in given.split(",")],
+        tags=options.tags_of(tags),
         base=base,
         all=all_cases,
         repeat=repeat,

@@ -1,6 +1,7 @@
 """The user's project as the working tree has it, and as the base commit had it."""
 
 import contextlib
+import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -51,7 +52,21 @@ class Project:
         """Paths from the root that differ from the base commit."""
         if not (self.repo and self.base):
             return frozenset()
-        return frozenset(filter(self.counts, (*self.repo.modified(self.base), *self.repo.untracked())))
+        return frozenset(filter(self.counts, (*self.repo.modified(self.base), *self.untracked)))
+
+    @cached_property
+    def untracked(self) -> list[str]:
+        """Paths from the root that git does not track. Without a commit, that is every file but installed packages."""
+        if self.repo and (self.base or self.repo.commit("HEAD")):
+            return self.repo.untracked()
+        found: list[str] = []
+        for parent, folders, files in os.walk(self.root):
+            if "pyvenv.cfg" in files:
+                folders.clear()
+                continue
+            folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
+            found += (os.path.relpath(os.path.join(parent, name), self.root) for name in files)
+        return found
 
     def has_changed(self, file: str) -> bool:
         return from_root(self.context.folder, file) in self.changed

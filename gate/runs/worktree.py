@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from gate.changes.selection import from_root, matches
@@ -24,12 +24,12 @@ def code_fingerprint(project: Project) -> str:
         from_root(project.context.folder, name) for key in ("prompt", "tools") if (name := getattr(agent, key, ""))
     ]
     paths += repo.modified("HEAD") if repo and head else []
-    paths += filter(_SOURCE.search, _untracked(project))
+    paths += filter(_SOURCE.search, project.untracked)
     return digest([head, list(hashes(project, paths).items())])
 
 
 def data_files(project: Project) -> dict[str, str]:
-    paths = (path for path in _untracked(project) if _DATA.search(path) and not _WRITTEN.search(os.path.basename(path)))
+    paths = (path for path in project.untracked if _DATA.search(path) and not _WRITTEN.search(os.path.basename(path)))
     return hashes(project, paths)
 
 
@@ -37,18 +37,6 @@ def hashes(project: Project, paths: Iterable[str]) -> dict[str, str]:
     ignore = project.config.settings.ignore
     kept = sorted({path for path in paths if project.counts(path) and not matches(ignore, path)})
     return {path: _hash(project.root / path) for path in kept}
-
-
-def _untracked(project: Project) -> Iterator[str]:
-    if project.repo and project.repo.commit("HEAD"):
-        yield from project.repo.untracked()
-        return
-    for parent, folders, files in os.walk(project.root):
-        if "pyvenv.cfg" in files:
-            folders.clear()
-            continue
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
-        yield from (os.path.relpath(os.path.join(parent, name), project.root) for name in files)
 
 
 def _hash(path: Path) -> str:
