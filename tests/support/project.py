@@ -13,7 +13,16 @@ import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
-GATE = [sys.executable, "-m", "gate"]
+# Warnings are errors in gate. These are flags, and not PYTHONWARNINGS, so that the agents do not inherit them.
+WARNINGS = [
+    "-Werror",
+    # The watcher of gate/agents/orphans.py is meant to outlive gate, with its unbuffered pipe open to the end.
+    "-Wignore:subprocess:ResourceWarning:subprocess",
+    "-Wignore:unclosed file <_io.FileIO:ResourceWarning",
+    # gate/publish/github_api.py never closes its HTTP client.
+    "-Wignore:unclosed <socket.socket:ResourceWarning",
+]
+GATE = [sys.executable, *WARNINGS, "-m", "gate"]
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the shared folder beside the checkout")
 
 
@@ -122,6 +131,7 @@ class Project:
             finally:
                 process.kill()
         assert "Traceback (most recent call last)" not in stderr, stderr
+        assert "Exception ignored" not in stderr, stderr  # how Python reports a file or socket that was left open
         return Result(process.returncode, stdout, stderr)
 
     def new_out(self):
