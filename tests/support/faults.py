@@ -55,14 +55,20 @@ class Weather:
         self.injected = 0
 
     def serve(self, respond):
+        number = len(self.servers)
+
         def faulty(asked):
             with self._lock:
-                fault = self._rng.random() < self.rate and self._rng.choice(list(FAULTS))
+                fault = self._fault(number, asked)
                 self.injected += bool(fault)
             return FAULTS[fault](self._hang_seconds) if fault else respond(asked)
 
         self.servers.append(Server(faulty))
         return self.servers[-1]
+
+    def _fault(self, server, asked):
+        """The name of the fault that this request meets, if any."""
+        return self._rng.random() < self.rate and self._rng.choice(list(FAULTS))
 
     def __enter__(self):
         return self
@@ -72,7 +78,26 @@ class Weather:
             server.stop()
 
 
-def pull_request(folder, weather, broken=None):
+class PassingShowers(Weather):
+    """An agent fails the first time that it hears each message, and any other server fails its first request.
+
+    No case of CASES then meets more than two faults on one side, so a trial's two fresh starts always cure them.
+    """
+
+    def __init__(self, seed, hang_seconds):
+        super().__init__(seed, hang_seconds)
+        self._seed = seed
+        self._seen = set()
+
+    def _fault(self, server, asked):
+        message = asked.json.get("message") if asked.path == "/" else None  # only agents are asked at the root
+        if (server, message) in self._seen:
+            return None
+        self._seen.add((server, message))
+        return random.Random(f"{self._seed} {server} {message}").choice(list(FAULTS))
+
+
+def pull_request(folder, weather, broken=None, timeout=2):
     """Gives the workspace and the job's environment. The draft always gets the case named `broken` wrong."""
 
     def agent(wrong):
@@ -83,7 +108,7 @@ def pull_request(folder, weather, broken=None):
     settings = {
         "judge": {"model": "judge", "base_url": judge.url},
         "simulator": {"model": "user", "base_url": simulator.url},
-        "limits": {"timeout": 2},
+        "limits": {"timeout": timeout},
     }
     origin = Project(folder / "origin")
     origin.commit({**served(agent(broken), agent(None), **settings), "cases/all.yaml": CASES})
