@@ -14,10 +14,10 @@ from pathlib import Path
 from gate.core.trial import Outcome, Side
 from gate.verdict import confirm
 from gate.verdict.decision import decide
-from gate.verdict.evidence import Evidence, Rules, Seen, Subject
-from gate.verdict.referee import Referee
+from gate.verdict.evidence import Evidence, Rules, SelectedCase, TrialSummary
+from gate.verdict.scheduler import Scheduler
 
-PASS, FAIL = Seen(Outcome.PASSED, 1.0), Seen(Outcome.FAILED, 0.0, ("check",))
+PASS, FAIL = TrialSummary(Outcome.PASSED, 1.0), TrialSummary(Outcome.FAILED, 0.0, ("check",))
 TAU_TRIALS = Path(__file__).resolve().parents[2] / "shared" / "data" / "tau_airline_gpt4o_trials.csv"
 
 Rates = tuple[float, float]  # of the baseline and of the draft
@@ -54,11 +54,11 @@ class Row:
     recorded: int = 0
     deviation: float | None = None  # with it, the rates are mean rubric scores
 
-    def play(self, rng: random.Random, rate: float) -> Seen:
+    def play(self, rng: random.Random, rate: float) -> TrialSummary:
         if self.deviation is None:
             return PASS if rng.random() < rate else FAIL
         score = min(1.0, rng.gauss(rate, self.deviation))
-        return Seen(Outcome.PASSED, score) if score >= 0.8 else Seen(Outcome.FAILED, score, ("rubric",))
+        return TrialSummary(Outcome.PASSED, score) if score >= 0.8 else TrialSummary(Outcome.FAILED, score, ("rubric",))
 
 
 ROWS = [
@@ -94,7 +94,7 @@ ROWS = [
 def run_gate(row: Row, rates: list[Rates], rng: random.Random) -> tuple[bool, int]:
     """Whether it blocks, and the trials that it played."""
     subjects = [
-        Subject(
+        SelectedCase(
             str(index),
             live=not row.recorded,
             record=tuple(row.play(rng, baseline) for _ in range(row.recorded)),
@@ -107,7 +107,7 @@ def run_gate(row: Row, rates: list[Rates], rng: random.Random) -> tuple[bool, in
     shards = [([s for s in subjects if s.shard == n], replace(rules, partial=True)) for n in range(row.shards)]
     trials = 0
     for part, its_rules in [*(shards if row.shards > 1 else ()), (subjects, rules)]:
-        referee = Referee(part, ledger, its_rules)
+        referee = Scheduler(part, ledger, its_rules)
         while orders := referee.review().orders:
             trials += len(orders)
             for case_id, side, index in orders:
@@ -157,7 +157,7 @@ def table_line(number: int, runs: int) -> tuple[str, bool]:
 
 def tau_suspects(path: Path) -> dict[tuple[int, int], list[str]]:
     """For each ordered pair of real runs of one unchanged agent, the tasks that the screening step suspects."""
-    runs: defaultdict[int, dict[str, Seen]] = defaultdict(dict)
+    runs: defaultdict[int, dict[str, TrialSummary]] = defaultdict(dict)
     with path.open() as file:
         for line in csv.DictReader(file):
             runs[int(line["trial"])][line["task_id"]] = PASS if float(line["reward"]) else FAIL

@@ -27,7 +27,7 @@ class Abilities:
 
 
 @dataclass(frozen=True, slots=True)
-class Site:
+class AgentContext:
     """Where one side's agent lives."""
 
     folder: Path  # of gate.yaml, in this side's checkout

@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import AsyncIterator
 
-from gate.agents.base import Abilities, Agent, Site
-from gate.agents.child import Child, environment
+from gate.agents.base import Abilities, Agent, AgentContext
+from gate.agents.process import ChildProcess, environment
 from gate.agents.workers import Workers
 from gate.config.agents import CommandSettings
 
@@ -14,7 +14,7 @@ def abilities(settings: CommandSettings) -> Abilities:
 
 
 @contextlib.asynccontextmanager
-async def connect(settings: CommandSettings, site: Site) -> AsyncIterator[Agent]:
+async def connect(settings: CommandSettings, site: AgentContext) -> AsyncIterator[Agent]:
     env = environment(site, settings.env)
-    async with Workers(lambda: Child.start(settings.command, site.folder, env, talks=True)) as workers:
+    async with Workers(lambda: ChildProcess.start(settings.command, site.folder, env, talks=True)) as workers:
         yield workers

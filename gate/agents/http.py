@@ -7,13 +7,14 @@ from typing import Any
 from urllib.parse import quote
 
 from gate.agents import mocks, plain
-from gate.agents.base import Abilities, Agent, Conversation, Message, Site, Talk
-from gate.agents.wire import Answer, Wire
+from gate.agents.base import Abilities, Agent, AgentContext, Conversation, Message, Talk
 from gate.config.agents import HttpSettings, ResponsePaths
 from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import as_text, fill, one_line
 from gate.core.transcript import Reply
+from gate.net.http import HttpResponse, SessionPool
+from gate.net.replies import bad_reply, parse_json, too_large
 
 _WHOLE_PLACEHOLDER = re.compile(r"\{\{\s*([^{}\s]+)\s*\}\}")
 _LISTS = ("tool_calls", "events")
@@ -28,15 +29,15 @@ def abilities(settings: HttpSettings) -> Abilities:
 
 
 @contextlib.asynccontextmanager
-async def connect(settings: HttpSettings, site: Site) -> AsyncIterator[Agent]:
-    async with Wire() as wire, mocks.offered(HttpAgent(settings, wire), settings.mocks) as agent:
+async def connect(settings: HttpSettings, site: AgentContext) -> AsyncIterator[Agent]:
+    async with SessionPool() as pool, mocks.offered(HttpAgent(settings, pool), settings.mocks) as agent:
         yield agent
 
 
 class HttpAgent:
-    def __init__(self, settings: HttpSettings, wire: Wire) -> None:
+    def __init__(self, settings: HttpSettings, pool: SessionPool) -> None:
         self._settings = settings
-        self._wire = wire
+        self._pool = pool
         self._paths = _Paths(settings.response) if settings.response else None
 
     @contextlib.asynccontextmanager
@@ -65,13 +66,13 @@ class HttpAgent:
             reply.first_token_ms = first_token_ms
             return reply
 
-        with self._wire.line() as line:
+        with self._pool.line() as line:
             yield talk
 
     def _fields(self, data: Any, *, whole: bool) -> Any:
         return self._paths.read(data, whole=whole) if self._paths else data
 
-    async def _read_stream(self, answer: Answer, message: Message) -> tuple[dict[str, Any], float | None]:
+    async def _read_stream(self, answer: HttpResponse, message: Message) -> tuple[dict[str, Any], float | None]:
         """Texts are joined, lists add up, and of anything else the last value counts."""
         merged: dict[str, Any] = {}
         replies: list[str] = []
@@ -81,7 +82,7 @@ class HttpAgent:
         async for event in answer.events():
             if event.data.strip() == "[DONE]":
                 break
-            data = plain.parse_json(event.data) if event.data.lstrip().startswith('{"') else _loose_json(event.data)
+            data = parse_json(event.data) if event.data.lstrip().startswith('{"') else _loose_json(event.data)
             if event.name == "error" or (isinstance(data, dict) and data.get("error")):
                 raise TrialError(FaultKind.CRASHED, f"the agent's stream reported an error: {one_line(event.data)}")
             if isinstance(data, dict):
@@ -92,7 +93,7 @@ class HttpAgent:
             if key:
                 (replies if key == "reply" else pieces).append(fields[key])
                 if (size := size + len(fields[key])) > MAX_REPLY_BYTES:
-                    raise plain.too_large()
+                    raise too_large()
                 if fields[key] and first_token_ms is None:
                     first_token_ms = message.elapsed_ms()
             for name, value in fields.items():
@@ -100,7 +101,7 @@ class HttpAgent:
                 if value is not None:
                     merged[name] = merged[name] + value if adds_up else value
         if not replies and not pieces and not merged.get("tool_calls"):
-            raise plain.bad_reply("the stream ended with no reply in it; check `response.reply` in gate.yaml")
+            raise bad_reply("the stream ended with no reply in it; check `response.reply` in gate.yaml")
         return merged | {"reply": "".join(replies) or "".join(pieces)}, first_token_ms
 
 
@@ -130,14 +131,14 @@ class _Paths:
             elif found:
                 fields[name] = found[0]
         if whole and "reply" not in fields and not fields.get("tool_calls"):
-            raise plain.bad_reply(f"`response.reply` ({self._reply}) finds nothing in {one_line(as_text(data))}")
+            raise bad_reply(f"`response.reply` ({self._reply}) finds nothing in {one_line(as_text(data))}")
         return {"reply": None} | fields if whole else fields
 
 
 def _loose_json(text: str) -> Any:
     """An object where the text is one, else None: a stream of bare tokens may hold a lone brace."""
     try:
-        return plain.parse_json(text) if text.lstrip().startswith("{") else None
+        return parse_json(text) if text.lstrip().startswith("{") else None
     except TrialError:
         return None
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from gate.agents.base import Agent, Conversation, Message, Talk
-from gate.agents.listener import Answer, Listener, listening, refusal
-from gate.agents.mocks import Desk, keep_calls
+from gate.agents.mocks import MockResponder, keep_calls
 from gate.agents.server import free_port
 from gate.config.agents import MockServer
 from gate.core.errors import CannotTell, TrialError
 from gate.core.transcript import Reply
+from gate.proxy.server import Answer, CallbackServer, listening, refusal
 
 HEADER = "x-gate-mock-url"
 
@@ -30,20 +30,20 @@ async def serve_mocks(agent: Agent, settings: MockServer) -> AsyncIterator[Agent
 
 
 class _MockedAgent:
-    def __init__(self, agent: Agent, listener: Listener, url: str) -> None:
+    def __init__(self, agent: Agent, listener: CallbackServer, url: str) -> None:
         self._agent = agent
         self._listener = listener
         self._url = url
 
     @contextlib.asynccontextmanager
     async def converse(self, conversation: Conversation) -> AsyncIterator[Talk]:
-        desk = Desk(conversation)
+        responder = MockResponder(conversation)
         url = f"{self._url}/mocks/{conversation.id}"
         trouble: list[TrialError] = []  # the agent may swallow our refusal
 
         async def answer(question: dict[str, Any]) -> Answer:
             try:
-                return 200, json.dumps(desk.ask(question)).encode()
+                return 200, json.dumps(responder.ask(question)).encode()
             except TrialError as error:
                 trouble.append(error)
                 return refusal(400, str(error))
@@ -53,20 +53,20 @@ class _MockedAgent:
             try:
                 reply = await inner(told)
             except BaseException as error:
-                keep_calls(conversation, desk.asked)
+                keep_calls(conversation, responder.asked)
                 if trouble and isinstance(error, TrialError):
                     raise trouble[0] from error
                 raise
             message.latency_ms = told.latency_ms
             if trouble:
-                keep_calls(conversation, desk.asked)
+                keep_calls(conversation, responder.asked)
                 raise trouble[0]
-            return desk.settle(reply)
+            return responder.settle(reply)
 
         self._listener.handlers[conversation.id] = answer
         try:
             async with self._agent.converse(conversation) as inner:
                 yield talk
-            desk.finish()
+            responder.finish()
         finally:
             del self._listener.handlers[conversation.id]

@@ -5,13 +5,13 @@ import json
 import time
 from typing import Any
 
-from gate.agents import plain
 from gate.agents.base import Agent, Conversation, Talk
 from gate.config.agents import MockServer
 from gate.core.errors import FaultKind, TrialError
 from gate.core.matching import matches
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply, ToolCall
+from gate.transcripts.tool_calls import read_tool_call
 
 MOCK_ALL_RESULT = {"ok": True}
 MOST_CALLS = 500  # in one turn
@@ -65,7 +65,7 @@ class _Unmocked:
         return self._agent.converse(conversation)
 
 
-class Desk:
+class MockResponder:
     """Where an agent that runs its own tools asks, before each call, whether a mock answers it."""
 
     def __init__(self, conversation: Conversation) -> None:
@@ -75,7 +75,7 @@ class Desk:
     def ask(self, question: Any) -> dict[str, Any]:
         if len(self.asked) >= MOST_CALLS:
             raise TrialError(FaultKind.MAX_MESSAGES, f"the agent made over {MOST_CALLS} tool calls in one turn")
-        asked = plain.read_tool_call(question)
+        asked = read_tool_call(question)
         self.asked.append(call := ToolCall(asked.name, asked.arguments))
         if not answer(self._conversation, call):
             return {"mocked": False}

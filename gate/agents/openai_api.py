@@ -5,14 +5,16 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from gate.agents import mocks, plain
-from gate.agents.base import Abilities, Agent, Conversation, Message, Site, Talk
-from gate.agents.wire import Answer, Wire
+from gate.agents.base import Abilities, Agent, AgentContext, Conversation, Message, Talk
 from gate.config.agents import OpenAISettings
 from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply
 from gate.llm.dialects import text_of
+from gate.net.http import HttpResponse, SessionPool
+from gate.net.replies import bad_reply, parse_json, too_large
+from gate.transcripts.tool_calls import read_tool_call
 
 
 def abilities(settings: OpenAISettings) -> Abilities:
@@ -20,15 +22,15 @@ def abilities(settings: OpenAISettings) -> Abilities:
 
 
 @contextlib.asynccontextmanager
-async def connect(settings: OpenAISettings, site: Site) -> AsyncIterator[Agent]:
-    async with Wire() as wire, mocks.offered(OpenAIAgent(settings, wire), settings.mocks) as agent:
+async def connect(settings: OpenAISettings, site: AgentContext) -> AsyncIterator[Agent]:
+    async with SessionPool() as pool, mocks.offered(OpenAIAgent(settings, pool), settings.mocks) as agent:
         yield agent
 
 
 class OpenAIAgent:
-    def __init__(self, settings: OpenAISettings, wire: Wire) -> None:
+    def __init__(self, settings: OpenAISettings, pool: SessionPool) -> None:
         self._settings = settings
-        self._wire = wire
+        self._pool = pool
         self._chat = settings.api == "chat"
         address, mark, query = settings.base_url.partition("?")
         self._url = f"{address.rstrip('/')}/{'chat/completions' if self._chat else 'responses'}{mark}{query}"
@@ -49,11 +51,11 @@ class OpenAIAgent:
                     reply = _chat_reply(data) if self._chat else _response_reply(data)
                 except (LookupError, TypeError, AttributeError) as error:
                     cause = f"the reply is not that of the {self._settings.api} API ({error!r}); check `api`"
-                    raise plain.bad_reply(cause) from error
+                    raise bad_reply(cause) from error
             reply.first_token_ms = first_token_ms
             return reply
 
-        with self._wire.line() as line:
+        with self._pool.line() as line:
             yield talk
 
     def _body(self, message: Message) -> dict[str, Any]:
@@ -73,7 +75,7 @@ def _unless_error(data: Any) -> Any:
 def _chat_reply(data: Any) -> Reply:
     said = data["choices"][0]["message"]
     calls = said.get("tool_calls")
-    shown = None if calls is None else [plain.read_tool_call(call) for call in calls]
+    shown = None if calls is None else [read_tool_call(call) for call in calls]
     return Reply(text_of(said.get("content") or said.get("refusal")), shown)
 
 
@@ -81,14 +83,14 @@ def _response_reply(data: Any) -> Reply:
     messages = [item for item in data["output"] if item.get("type") == "message"]
     final = [item for item in messages if item.get("phase") != "commentary"] or messages
     calls = [
-        plain.read_tool_call({"name": item["type"].removesuffix("_call")} | item)
+        read_tool_call({"name": item["type"].removesuffix("_call")} | item)
         for item in data["output"]
         if item.get("type", "").endswith("_call")
     ]
     return Reply("\n".join(text_of(item["content"]) for item in final), calls or None)
 
 
-async def _chat_stream(answer: Answer, message: Message) -> tuple[Any, float | None]:
+async def _chat_stream(answer: HttpResponse, message: Message) -> tuple[Any, float | None]:
     text = ""
     calls: dict[int, dict[str, str]] = {}
     usage = first_token_ms = None
@@ -97,7 +99,7 @@ async def _chat_stream(answer: Answer, message: Message) -> tuple[Any, float | N
         if event.data.strip() == "[DONE]":
             finished = True
             break
-        chunk = _unless_error(plain.parse_json(event.data))
+        chunk = _unless_error(parse_json(event.data))
         usage = chunk.get("usage") or usage
         for choice in (chunk.get("choices") or ())[:1]:
             finished = finished or bool(choice.get("finish_reason"))
@@ -108,7 +110,7 @@ async def _chat_stream(answer: Answer, message: Message) -> tuple[Any, float | N
                 for key in call:
                     call[key] += fragment.get("function", {}).get(key) or ""
         if len(text) > MAX_REPLY_BYTES:
-            raise plain.too_large()
+            raise too_large()
         if first_token_ms is None and (text or calls):
             first_token_ms = message.elapsed_ms()
     if not finished:
@@ -117,18 +119,18 @@ async def _chat_stream(answer: Answer, message: Message) -> tuple[Any, float | N
     return {"choices": [{"message": said}], "usage": usage}, first_token_ms
 
 
-async def _response_stream(answer: Answer, message: Message) -> tuple[Any, float | None]:
+async def _response_stream(answer: HttpResponse, message: Message) -> tuple[Any, float | None]:
     items = []
     text = ""
     first_token_ms = None
     async for event in answer.events():
-        chunk = _unless_error(plain.parse_json(event.data))
+        chunk = _unless_error(parse_json(event.data))
         kind = chunk.get("type", event.name)
         if kind == "response.output_text.delta":
             text += chunk["delta"]
             first_token_ms = first_token_ms or message.elapsed_ms()
             if len(text) > MAX_REPLY_BYTES:
-                raise plain.too_large()
+                raise too_large()
         elif kind == "response.output_item.done":
             items.append(chunk["item"])
         elif kind in ("response.completed", "response.incomplete", "response.failed"):

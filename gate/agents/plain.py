@@ -1,45 +1,17 @@
 """The plain protocol: the request that we send, and the reply that we read."""
 
-import json
 import math
 from typing import Any
 
 from gate.agents.base import Conversation, Message
-from gate.core.errors import FaultKind, TrialError
-from gate.core.limits import MAX_DEPTH, MAX_REPLY_BYTES
 from gate.core.spend import Usage
 from gate.core.text import as_text, one_line
-from gate.core.transcript import Reply, ToolCall
+from gate.core.transcript import Reply
 from gate.llm.meter import Meter
+from gate.net.replies import bad_reply
+from gate.transcripts.tool_calls import read_tool_call
 
 _TRACING = ("traceparent", "baggage")
-
-
-def bad_reply(cause: str) -> TrialError:
-    return TrialError(FaultKind.BAD_REPLY, cause)
-
-
-def too_large(limit: int = MAX_REPLY_BYTES) -> TrialError:
-    return bad_reply(f"the reply is larger than the limit of {limit // 1_000_000} MB")
-
-
-def parse_json(data: str | bytes) -> Any:
-    try:
-        value = json.loads(data)
-        too_deep = len(data) > 2 * MAX_DEPTH and _deeper_than(value, MAX_DEPTH)
-    except RecursionError:
-        too_deep = True
-    except ValueError as error:
-        text = data if isinstance(data, str) else data.decode(errors="replace")
-        raise bad_reply(f"the reply is not JSON: {one_line(text) or 'it is empty'}") from error
-    if too_deep:
-        raise bad_reply(f"the reply is nested deeper than the limit of {MAX_DEPTH}")
-    return value
-
-
-def _deeper_than(value: Any, depth: int) -> bool:
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
-    return parts is not None and (depth == 0 or any(_deeper_than(part, depth - 1) for part in parts))
 
 
 def request(conversation: Conversation, message: Message) -> dict[str, Any]:
@@ -70,25 +42,6 @@ def read_reply(data: Any, meter: Meter) -> Reply:
         intent = intent.get("name")
     shown_intent = None if "intent" not in data else "" if intent is None else as_text(intent)
     return Reply(text, None if calls is None else [read_tool_call(call) for call in calls], shown_intent, events)
-
-
-def read_tool_call(call: Any) -> ToolCall:
-    """Takes our own shape, OpenAI's, or a bare name."""
-    fields: dict[str, Any] = {"name": call} if isinstance(call, str) else call if isinstance(call, dict) else {}
-    if isinstance(fields.get("function"), dict):
-        fields = fields | fields["function"]
-    if not isinstance(fields.get("name"), str):
-        raise bad_reply(f'a tool call has no "name": {one_line(as_text(call))}')
-    arguments = next((fields[key] for key in ("arguments", "args", "input") if key in fields), None)
-    if isinstance(arguments, str):
-        try:
-            arguments = parse_json(arguments)
-        except TrialError:
-            arguments = arguments or None  # a model's malformed arguments are worth seeing as they are
-    error = fields.get("error")
-    return ToolCall(
-        fields["name"], arguments, fields.get("result", fields.get("output")), as_text(error) if error else None
-    )
 
 
 def charge(meter: Meter, usage: Any, cost: Any = None, model: str | None = None) -> None:

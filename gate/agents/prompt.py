@@ -5,17 +5,18 @@ import os
 from collections.abc import AsyncIterator
 from typing import Any
 
-from gate.agents import mocks, plain
-from gate.agents.base import Abilities, Agent, Conversation, Message, Site, Talk
+from gate.agents import mocks
+from gate.agents.base import Abilities, Agent, AgentContext, Conversation, Message, Talk
 from gate.config.models import PromptSettings
-from gate.config.source import read_text
-from gate.config.tree import parse, problem_at, typed
+from gate.config.text_file import read_text
+from gate.config.yaml_tree import parse, problem_at, typed
 from gate.core.errors import FaultKind, InputError, TrialError, refuse
 from gate.core.text import as_text, fill
 from gate.core.transcript import Reply, ToolCall
 from gate.llm.client import Client
 from gate.llm.dialects import ToolRequest
 from gate.llm.replies import without_thoughts
+from gate.transcripts.tool_calls import read_tool_call
 
 
 def abilities(settings: PromptSettings) -> Abilities:
@@ -23,17 +24,17 @@ def abilities(settings: PromptSettings) -> Abilities:
 
 
 @contextlib.asynccontextmanager
-async def connect(settings: PromptSettings, site: Site) -> AsyncIterator[Agent]:
+async def connect(settings: PromptSettings, site: AgentContext) -> AsyncIterator[Agent]:
     prompt, tools = read_prompt(settings, site), read_tools(settings, site)
     async with Client(settings, "agent", site.env, site.timeout) as client:
         yield PromptAgent(client, prompt, tools, settings.max_tool_rounds)
 
 
-def read_prompt(settings: PromptSettings, site: Site) -> str:
+def read_prompt(settings: PromptSettings, site: AgentContext) -> str:
     return _read(site, "prompt", settings.prompt)[0]
 
 
-def read_tools(settings: PromptSettings, site: Site) -> list[dict[str, Any]]:
+def read_tools(settings: PromptSettings, site: AgentContext) -> list[dict[str, Any]]:
     """Each as its name, description and parameters, whichever of OpenAI's two spellings the file has."""
     if settings.tools is None:
         return []
@@ -55,7 +56,7 @@ def read_tools(settings: PromptSettings, site: Site) -> list[dict[str, Any]]:
     return list(tools.values())
 
 
-def _read(site: Site, key: str, name: str) -> tuple[str, str]:
+def _read(site: AgentContext, key: str, name: str) -> tuple[str, str]:
     path = site.folder / name
     if not os.path.isfile(path):
         cause = f'there is no file "{name}"' if len(name) < 200 and "\n" not in name else f"`{key}` must name a file"
@@ -110,7 +111,7 @@ class PromptAgent:
 
 
 def _answer(conversation: Conversation, request: ToolRequest) -> ToolCall:
-    call = plain.read_tool_call({"name": request.name, "arguments": request.arguments})
+    call = read_tool_call({"name": request.name, "arguments": request.arguments})
     if isinstance(call.arguments, dict):
         mocks.answer(conversation, call)
     else:  # as a real runtime would, let the model try again

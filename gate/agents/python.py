@@ -7,8 +7,8 @@ import shutil
 import sys
 from collections.abc import AsyncIterator
 
-from gate.agents.base import Abilities, Agent, Site
-from gate.agents.child import GUEST, Child, environment
+from gate.agents.base import Abilities, Agent, AgentContext
+from gate.agents.process import BOOTSTRAP, ChildProcess, environment
 from gate.agents.workers import Workers, receive
 from gate.config.agents import PythonSettings
 from gate.core.errors import FaultKind, TrialError, refuse
@@ -20,12 +20,12 @@ def abilities(settings: PythonSettings) -> Abilities:
 
 
 @contextlib.asynccontextmanager
-async def connect(settings: PythonSettings, site: Site) -> AsyncIterator[Agent]:
-    command = [_interpreter(settings, site), str(GUEST / "gate_worker.py"), settings.function, str(site.root)]
+async def connect(settings: PythonSettings, site: AgentContext) -> AsyncIterator[Agent]:
+    command = [_interpreter(settings, site), str(BOOTSTRAP / "gate_worker.py"), settings.function, str(site.root)]
     env = environment(site, settings.env)
 
-    async def spawn() -> Child:
-        child = await Child.start(command, site.folder, env, talks=True)
+    async def spawn() -> ChildProcess:
+        child = await ChildProcess.start(command, site.folder, env, talks=True)
         try:
             greeting = await receive(child)
             if "missing" in greeting:
@@ -46,7 +46,7 @@ async def connect(settings: PythonSettings, site: Site) -> AsyncIterator[Agent]:
         yield workers
 
 
-def _interpreter(settings: PythonSettings, site: Site) -> str:
+def _interpreter(settings: PythonSettings, site: AgentContext) -> str:
     path = site.env.get("PATH")
     if settings.python:
         given = os.path.expanduser(settings.python)

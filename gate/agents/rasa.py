@@ -6,15 +6,15 @@ from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
-from gate.agents import plain
-from gate.agents.base import Abilities, Agent, Conversation, Message, Site, Talk
-from gate.agents.rasa_tracker import Tracker, intent_of
-from gate.agents.wire import MAX_STREAM_BYTES, Line, Wire
+from gate.agents.base import Abilities, Agent, AgentContext, Conversation, Message, Talk
 from gate.config.rasa import RasaSettings
 from gate.core.errors import FaultKind, TrialError
 from gate.core.events import Event, dig
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply
+from gate.net.http import MAX_STREAM_BYTES, HttpSession, SessionPool
+from gate.net.replies import bad_reply
+from gate.transcripts.rasa_tracker import Tracker, intent_of
 
 if TYPE_CHECKING:
     from gate.agents.rasa_actions import Actions, Session
@@ -35,27 +35,27 @@ def abilities(settings: RasaSettings) -> Abilities:
 
 
 @contextlib.asynccontextmanager
-async def connect(settings: RasaSettings, site: Site) -> AsyncIterator[Agent]:
+async def connect(settings: RasaSettings, site: AgentContext) -> AsyncIterator[Agent]:
     async with contextlib.AsyncExitStack() as stack:
         actions = None
         if settings.actions:
             from gate.agents.rasa_actions import open_actions
 
             actions = await stack.enter_async_context(open_actions(settings, site))
-        yield RasaAgent(settings, await stack.enter_async_context(Wire()), actions)
+        yield RasaAgent(settings, await stack.enter_async_context(SessionPool()), actions)
 
 
 class RasaAgent:
-    def __init__(self, settings: RasaSettings, wire: Wire, actions: "Actions | None") -> None:
+    def __init__(self, settings: RasaSettings, pool: SessionPool, actions: "Actions | None") -> None:
         self._settings = settings
-        self._wire = wire
+        self._pool = pool
         self._actions = actions
 
     @contextlib.asynccontextmanager
     async def converse(self, conversation: Conversation) -> AsyncIterator[Talk]:
         with contextlib.ExitStack() as stack:
             session = stack.enter_context(self._actions.session(conversation)) if self._actions else None
-            chat = _Chat(self._settings, stack.enter_context(self._wire.line()), conversation, session)
+            chat = _Chat(self._settings, stack.enter_context(self._pool.line()), conversation, session)
             if self._settings.tracker:
                 await chat.open()
             yield chat.talk
@@ -63,7 +63,7 @@ class RasaAgent:
 
 class _Chat:
     def __init__(
-        self, settings: RasaSettings, line: Line, conversation: Conversation, session: "Session | None"
+        self, settings: RasaSettings, line: HttpSession, conversation: Conversation, session: "Session | None"
     ) -> None:
         self._settings = settings
         self._line = line
@@ -93,7 +93,7 @@ class _Chat:
             messages = await answer.json()
         message.stop_clock()
         if not isinstance(messages, list) or not all(isinstance(item, dict) for item in messages):
-            raise plain.bad_reply(f"the reply is not a list of Rasa messages: {one_line(as_text(messages))}")
+            raise bad_reply(f"the reply is not a list of Rasa messages: {one_line(as_text(messages))}")
         if not self._settings.tracker:
             # The channel splits a text at its blank lines.
             return Reply("\n\n".join(filter(None, (_said(item, item) for item in messages))))
@@ -111,7 +111,7 @@ class _Chat:
         tracker = await self._api("GET", "tracker")
         events = dig(tracker, "events")
         if not isinstance(events, list) or not all(isinstance(event, dict) for event in events):
-            raise plain.bad_reply(f'the tracker has no list of "events": {one_line(as_text(tracker))}')
+            raise bad_reply(f'the tracker has no list of "events": {one_line(as_text(tracker))}')
         return events
 
     async def _api(self, method: str, route: str, body: Any = None) -> Any:

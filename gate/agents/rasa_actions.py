@@ -8,25 +8,25 @@ from typing import Any
 
 import httpx
 
-from gate.agents.base import Conversation, Site
-from gate.agents.listener import Answer, Listener, listening, refusal
-from gate.agents.rasa_tracker import Call, filled
+from gate.agents.base import AgentContext, Conversation
 from gate.agents.server import serve
-from gate.agents.wire import origin
 from gate.config.agents import PORT, HttpSettings, Ready
 from gate.config.rasa import RasaSettings
 from gate.core.errors import FaultKind, TrialError
 from gate.core.events import dig
 from gate.core.matching import matches
-from gate.core.statuses import error_for_status
 from gate.core.text import as_text, one_line
 from gate.core.transcript import ToolCall
+from gate.net.http import origin
+from gate.net.statuses import error_for_status
+from gate.proxy.server import Answer, CallbackServer, listening, refusal
+from gate.transcripts.rasa_tracker import Call, filled
 
 _NOTHING: dict[str, Any] = {"events": [], "responses": []}
 
 
 @contextlib.asynccontextmanager
-async def open_actions(settings: RasaSettings, site: Site) -> AsyncIterator["Actions"]:
+async def open_actions(settings: RasaSettings, site: AgentContext) -> AsyncIterator["Actions"]:
     own = settings.actions
     assert own is not None
     async with contextlib.AsyncExitStack() as stack:
@@ -47,7 +47,9 @@ async def open_actions(settings: RasaSettings, site: Site) -> AsyncIterator["Act
 class Actions:
     """One side's action server."""
 
-    def __init__(self, listener: Listener, port: int, forward: str | None, client: httpx.AsyncClient | None) -> None:
+    def __init__(
+        self, listener: CallbackServer, port: int, forward: str | None, client: httpx.AsyncClient | None
+    ) -> None:
         self._listener = listener
         self._client = client
         self._url = forward

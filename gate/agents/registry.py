@@ -5,7 +5,7 @@ import importlib
 from collections.abc import AsyncIterator
 from typing import Any
 
-from gate.agents.base import Abilities, Agent, Site
+from gate.agents.base import Abilities, Agent, AgentContext
 from gate.config.agents import AgentSettings, ServedSettings
 
 
@@ -15,7 +15,7 @@ def abilities(settings: AgentSettings) -> Abilities:
 
 
 @contextlib.asynccontextmanager
-async def open_agent(settings: AgentSettings, site: Site) -> AsyncIterator[Agent]:
+async def open_agent(settings: AgentSettings, site: AgentContext) -> AsyncIterator[Agent]:
     """Start the agent where we must, and wait until it is ready. Raises CannotTell where it never is."""
     async with contextlib.AsyncExitStack() as stack:
         if isinstance(settings, ServedSettings) and (settings.start or settings.ready):

@@ -8,13 +8,13 @@ from typing import TypeVar
 
 import httpx
 
-from gate.agents.base import Site
-from gate.agents.child import Child, environment, grace
-from gate.agents.wire import Wire, origin
+from gate.agents.base import AgentContext
+from gate.agents.process import ChildProcess, environment, grace
 from gate.config.agents import PORT, Ready, ServedSettings
 from gate.core.codec import map_texts
 from gate.core.errors import CannotTell, TrialError
 from gate.core.text import one_line
+from gate.net.http import SessionPool, origin
 
 S = TypeVar("S", bound=ServedSettings)
 
@@ -22,7 +22,7 @@ _DEFAULT_WAIT = 60.0
 
 
 @contextlib.asynccontextmanager
-async def serve(settings: S, site: Site) -> AsyncIterator[S]:
+async def serve(settings: S, site: AgentContext) -> AsyncIterator[S]:
     """Yields the settings with a free port in place of {{port}}."""
     if settings.start is None:
         await _wait(settings, None)
@@ -38,7 +38,7 @@ async def serve(settings: S, site: Site) -> AsyncIterator[S]:
             f" stop it, or use {PORT} in `start` and `url`"
         )
     env = environment(site, settings.env if fixed_port else {"PORT": port, **settings.env})
-    child = await Child.start(str(settings.start), site.folder, env, talks=False)
+    child = await ChildProcess.start(str(settings.start), site.folder, env, talks=False)
     try:
         await _wait(settings, child)
         yield settings
@@ -55,16 +55,16 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-async def _wait(settings: ServedSettings, child: Child | None) -> None:
+async def _wait(settings: ServedSettings, child: ChildProcess | None) -> None:
     ready = settings.ready
     seconds = ready.timeout if ready else _DEFAULT_WAIT
     lacking: str | None = "it did not answer"
     pause = 0.02
     try:
-        async with asyncio.timeout(seconds), Wire() as wire:
+        async with asyncio.timeout(seconds), SessionPool() as pool:
             while True:
                 if ready:
-                    lacking = await _ask(ready, settings, wire)
+                    lacking = await _ask(ready, settings, pool)
                 else:
                     lacking = None if await _listening(settings.address) else "nothing listens at its address"
                 if lacking is None:
@@ -80,11 +80,11 @@ async def _wait(settings: ServedSettings, child: Child | None) -> None:
         ) from None
 
 
-async def _ask(ready: Ready, settings: ServedSettings, wire: Wire) -> str | None:
+async def _ask(ready: Ready, settings: ServedSettings, pool: SessionPool) -> str | None:
     """What is still lacking, or None."""
     headers = settings.headers if origin(ready.url) == origin(settings.address) else {}
     try:
-        with wire.line() as line:
+        with pool.line() as line:
             async with asyncio.timeout(15), line.request("GET", ready.url, headers=headers) as answer:
                 text = await answer.text()
     except TrialError as error:

@@ -10,14 +10,15 @@ from typing import Any
 from urllib.parse import quote
 
 from gate.agents import plain
-from gate.agents.base import Abilities, Agent, Conversation, Message, Site, Talk
+from gate.agents.base import Abilities, Agent, AgentContext, Conversation, Message, Talk
 from gate.agents.watsonx_stream import Stream
 from gate.agents.watsonx_tokens import Tokens, before_the_agent
-from gate.agents.wire import Answer, Line, Wire
 from gate.config.watsonx import WatsonxSettings
 from gate.core.errors import FaultKind, TrialError
 from gate.core.text import as_text, did_you_mean, one_line
 from gate.core.transcript import Reply
+from gate.net.http import HttpResponse, HttpSession, SessionPool
+from gate.net.replies import bad_reply
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _LABEL = re.compile(r"[\s`*\"'#]*+(?:intent\W{1,5})?(\w++(?:[./:-]\w++)*+)[\s`*\"'.]*+", re.I)
@@ -30,9 +31,9 @@ def abilities(settings: WatsonxSettings) -> Abilities:
 
 
 @contextlib.asynccontextmanager
-async def connect(settings: WatsonxSettings, site: Site) -> AsyncIterator[Agent]:
-    async with Wire() as wire:
-        yield WatsonxAgent(settings, wire, Tokens(settings, site.redactor))
+async def connect(settings: WatsonxSettings, site: AgentContext) -> AsyncIterator[Agent]:
+    async with SessionPool() as pool:
+        yield WatsonxAgent(settings, pool, Tokens(settings, site.redactor))
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,9 +43,9 @@ class _Ids:
 
 
 class WatsonxAgent:
-    def __init__(self, settings: WatsonxSettings, wire: Wire, tokens: Tokens) -> None:
+    def __init__(self, settings: WatsonxSettings, pool: SessionPool, tokens: Tokens) -> None:
         self._settings = settings
-        self._wire = wire
+        self._pool = pool
         self._tokens = tokens
         self._base = re.sub(r"(/v[12](/orchestrate)?)?/*$", "", settings.url, count=1)
         self._lock = asyncio.Lock()
@@ -57,7 +58,7 @@ class WatsonxAgent:
         async def talk(message: Message) -> Reply:
             nonlocal thread
             if thread is None and len(message.history) > 1:
-                raise plain.bad_reply("watsonx Orchestrate named no thread, so the conversation cannot go on")
+                raise bad_reply("watsonx Orchestrate named no thread, so the conversation cannot go on")
             context = self._settings.context | conversation.case.variables | message.metadata
             path, body, headers = self._request(ids, message.text, thread)
             stream = Stream(message)
@@ -75,7 +76,7 @@ class WatsonxAgent:
             reply.intent = self._intent(reply)
             return reply
 
-        with self._wire.line() as line:
+        with self._pool.line() as line:
             async with self._lock:
                 ids = self._ids = self._ids or await self._look_up(line)
             yield talk
@@ -95,8 +96,8 @@ class WatsonxAgent:
 
     @contextlib.asynccontextmanager
     async def _call(
-        self, line: Line, path: str, body: Any, headers: Mapping[str, str], message: Message | None = None
-    ) -> AsyncIterator[Answer]:
+        self, line: HttpSession, path: str, body: Any, headers: Mapping[str, str], message: Message | None = None
+    ) -> AsyncIterator[HttpResponse]:
         """A request that gets 401 never reached the agent, so it is safe to make once more with a new token."""
         token = None
         async with contextlib.AsyncExitStack() as stack:
@@ -116,7 +117,7 @@ class WatsonxAgent:
                         raise
             yield answer
 
-    async def _look_up(self, line: Line) -> _Ids:
+    async def _look_up(self, line: HttpSession) -> _Ids:
         agent, environment = self._settings.agent, self._settings.environment
         await self._tokens.get(line)
         if not _UUID.fullmatch(agent):
@@ -132,7 +133,7 @@ class WatsonxAgent:
             return _Ids(agent, None)
         return _Ids(agent, _pick(listed, environment, f'the agent "{self._settings.agent}" has no environment'))
 
-    async def _list(self, line: Line, path: str) -> list[dict[str, Any]] | None:
+    async def _list(self, line: HttpSession, path: str) -> list[dict[str, Any]] | None:
         """None where the service has no such list, as behind a gateway that lets only conversations through."""
         try:
             async with self._call(line, path, None, {}) as answer:
@@ -142,7 +143,7 @@ class WatsonxAgent:
                 return None
             raise before_the_agent(error, "watsonx Orchestrate", "`url` and the key") from error
         if not isinstance(items, list):
-            raise plain.bad_reply(f"{path} gave no list: {one_line(as_text(items))}; check `url`")
+            raise bad_reply(f"{path} gave no list: {one_line(as_text(items))}; check `url`")
         return [item for item in items if isinstance(item, dict) and item.get("id")]
 
     def _intent(self, reply: Reply) -> str | None:

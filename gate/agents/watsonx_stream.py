@@ -3,13 +3,14 @@
 import contextlib
 from typing import Any
 
-from gate.agents import plain
 from gate.agents.base import Message
-from gate.agents.wire import Answer
 from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply, ToolCall
+from gate.net.http import HttpResponse
+from gate.net.replies import bad_reply, parse_json, too_large
+from gate.transcripts.tool_calls import read_tool_call
 
 _WHOLE_MESSAGE = ("message.created", "thread.message.completed")
 _FAILURES = ("error", "run.failed", "thread.run.failed")
@@ -28,7 +29,7 @@ class Stream:
         self.thread: str | None = None
         self.usage: Any = None
 
-    async def read(self, answer: Answer) -> Reply:
+    async def read(self, answer: HttpResponse) -> Reply:
         self.thread = answer.headers.get("x-ibm-thread-id")
         name = ""
         async for line in answer.lines():  # runs send bare lines of JSON, and chats send server-sent events
@@ -38,17 +39,17 @@ class Stream:
         if not self._texts and not self._ended:
             raise TrialError(FaultKind.UNAVAILABLE, "the stream ended before the agent's message was complete")
         if not (self._texts or self._pieces or self._calls):
-            raise plain.bad_reply("the run ended with no message in it")
+            raise bad_reply("the run ended with no message in it")
         text = "\n\n".join(filter(None, self._texts)) or "".join(self._pieces)
         return Reply(text, list(self._calls.values()), first_token_ms=self._first_token_ms)
 
-    async def read_whole(self, answer: Answer) -> Reply:
+    async def read_whole(self, answer: HttpResponse) -> Reply:
         """The answer of a v1 chat, which is one object and shows no tool calls."""
         body = await answer.json()
         whole = _mapping(body)
         said = _mapping(next(iter(_mappings(whole.get("choices"))), {}).get("message"))
         if not isinstance(said.get("content"), str | list):
-            raise plain.bad_reply(f'the reply has no message in "choices": {one_line(as_text(body))}')
+            raise bad_reply(f'the reply has no message in "choices": {one_line(as_text(body))}')
         thread = whole.get("thread_id")
         self.thread = thread if isinstance(thread, str) else answer.headers.get("x-ibm-thread-id")
         self.usage = whole.get("usage")
@@ -57,7 +58,7 @@ class Stream:
     def _take(self, line: str, name: str) -> None:
         if line in ("", "[DONE]"):
             return
-        frame = _mapping(plain.parse_json(line))
+        frame = _mapping(parse_json(line))
         kind = frame.get("event") or frame.get("object") or name
         data = _mapping(frame.get("data"))
         choice = next(iter(_mappings(frame.get("choices"))), {})
@@ -88,7 +89,7 @@ class Stream:
     def _grow(self, size: int) -> None:
         self._size += size
         if self._size > MAX_REPLY_BYTES:
-            raise plain.too_large()
+            raise too_large()
 
     def _steps(self, details: Any, *, again: bool) -> None:
         """A call may be announced more than once, so it is known by its id. `again` marks the closing summary."""
@@ -97,7 +98,7 @@ class Stream:
                 self._respond(step)
             elif step.get("type") in ("tool_calls", "tool_call"):
                 for fields in _mappings(step.get("tool_calls", [step])):
-                    call = plain.read_tool_call(fields)
+                    call = read_tool_call(fields)
                     key = str(fields.get("id") or fields.get("tool_call_id") or "")
                     if key not in self._calls and (key or not again or not self._made(call)):
                         self._grow(len(as_text(fields)))
@@ -114,7 +115,7 @@ class Stream:
             self._grow(len(as_text(call.result)))
             if isinstance(call.result, str) and call.result[:1] in ("{", "["):
                 with contextlib.suppress(TrialError):
-                    call.result = plain.parse_json(call.result)
+                    call.result = parse_json(call.result)
 
 
 def _mapping(value: Any) -> dict[str, Any]:

@@ -8,10 +8,10 @@ import time
 from typing import Any
 from urllib.parse import urlencode
 
-from gate.agents.wire import Line, origin
 from gate.config.watsonx import WatsonxSettings
 from gate.core.errors import FaultKind, TrialError
 from gate.core.secrets import Redactor
+from gate.net.http import HttpSession, origin
 
 _USED_SHARE = 0.8  # of a token's life
 _ASSUMED_LIFE = 600.0  # seconds, for a token that does not state its own
@@ -27,7 +27,7 @@ class Tokens:
         self._refusal: TrialError | None = None
         self.renewable = bool(settings.api_key or settings.password)
 
-    async def get(self, line: Line, refused: str | None = None) -> str | None:
+    async def get(self, line: HttpSession, refused: str | None = None) -> str | None:
         """`refused` is a token that the service has just turned down. None where the instance takes no token."""
         if self.renewable:
             async with self._lock:
@@ -37,7 +37,7 @@ class Tokens:
                     await self._exchange(line)
         return self._token
 
-    async def _exchange(self, line: Line) -> None:
+    async def _exchange(self, line: HttpSession) -> None:
         settings = self._settings
         hosting, url = settings.token_service
         headers = {"accept": "application/json"}

@@ -8,11 +8,12 @@ from typing import Any, Self
 
 from gate.agents import plain
 from gate.agents.base import Conversation, Message, Talk
-from gate.agents.child import Child, grace
-from gate.agents.mocks import Desk, keep_calls
+from gate.agents.mocks import MockResponder, keep_calls
+from gate.agents.process import ChildProcess, grace
 from gate.core.errors import FaultKind, TrialError
 from gate.core.text import as_text, clip
 from gate.core.transcript import Reply
+from gate.net.replies import parse_json, too_large
 
 
 class Ended(TrialError):
@@ -24,10 +25,10 @@ class Ended(TrialError):
 
 
 class Workers:
-    def __init__(self, spawn: Callable[[], Awaitable[Child]]) -> None:
+    def __init__(self, spawn: Callable[[], Awaitable[ChildProcess]]) -> None:
         self._spawn = spawn
-        self._idle: list[Child] = []
-        self._answered: set[Child] = set()
+        self._idle: list[ChildProcess] = []
+        self._answered: set[ChildProcess] = set()
         self._one_shot = False  # the command answers one line and exits
 
     async def __aenter__(self) -> Self:
@@ -45,7 +46,7 @@ class Workers:
     async def converse(self, conversation: Conversation) -> AsyncIterator[Talk]:
         child = self._idle.pop() if self._idle else await self._spawn()
         in_step = True  # false while an answer is owed: such a process is never used again
-        desk = Desk(conversation)
+        responder = MockResponder(conversation)
 
         async def talk(message: Message) -> Reply:
             nonlocal child, in_step
@@ -58,7 +59,7 @@ class Workers:
             try:
                 await send(child, request)
                 while "mock" in (data := await receive(child)) and "reply" not in data:
-                    await send(child, desk.ask(data["mock"]))
+                    await send(child, responder.ask(data["mock"]))
             except Ended as ended:
                 if not used or ended.code != 0:
                     raise
@@ -68,24 +69,24 @@ class Workers:
             self._answered.add(child)
             if "reply" not in data and data.get("error"):
                 raise TrialError(FaultKind.CRASHED, f"the agent raised {clip(as_text(data['error']), 2000)}")
-            return desk.settle(plain.read_reply(data, conversation.meter))
+            return responder.settle(plain.read_reply(data, conversation.meter))
 
         try:
             yield talk
-            desk.finish()
+            responder.finish()
         finally:
-            keep_calls(conversation, desk.asked)
+            keep_calls(conversation, responder.asked)
             if in_step:
                 self._idle.append(child)
             else:
                 await self._retire(child)
 
-    async def _retire(self, child: Child) -> None:
+    async def _retire(self, child: ChildProcess) -> None:
         self._answered.discard(child)
         await child.stop(grace=0)
 
 
-async def send(child: Child, data: dict[str, Any]) -> None:
+async def send(child: ChildProcess, data: dict[str, Any]) -> None:
     stdin = child.process.stdin
     assert stdin is not None
     with contextlib.suppress(ConnectionError):  # `receive` tells how it ended
@@ -94,7 +95,7 @@ async def send(child: Child, data: dict[str, Any]) -> None:
             await stdin.drain()
 
 
-async def receive(child: Child) -> dict[str, Any]:
+async def receive(child: ChildProcess) -> dict[str, Any]:
     """The next line that is a JSON object. Any other line is taken for the process's log."""
     stdout = child.process.stdout
     assert stdout is not None
@@ -102,11 +103,11 @@ async def receive(child: Child) -> dict[str, Any]:
         try:
             line = await stdout.readline()
         except ValueError as error:
-            raise plain.too_large() from error
+            raise too_large() from error
         if not line:
             raise Ended(await child.exit_code(1), await child.last_words())
         if line.lstrip(b"\xef\xbb\xbf \t").replace(b" ", b"").startswith((b'{"', b"{}")):
-            data: dict[str, Any] = plain.parse_json(line.decode("utf-8-sig", errors="replace"))
+            data: dict[str, Any] = parse_json(line.decode("utf-8-sig", errors="replace"))
             return data
         child.note(line)
         await asyncio.sleep(0)  # a process that never stops writing must not keep the timeout from firing

@@ -10,11 +10,11 @@ from pathlib import Path
 from gate.agents.base import Abilities
 from gate.agents.registry import abilities
 from gate.authoring import agent_code
-from gate.authoring.starter import STARTER_FUNCTION
+from gate.authoring.scaffold.starter import STARTER_FUNCTION
 from gate.authoring.writing import file_stem
 from gate.cases.discovery import project_cases
-from gate.cases.formats import SUFFIXES
-from gate.cases.source import Reading
+from gate.cases.formats.detect import SUFFIXES
+from gate.cases.source import ReadContext
 from gate.cases.suites import SUITE_FILES, Suites
 from gate.config.loader import Config
 from gate.core.errors import refuse
@@ -38,7 +38,7 @@ def suite_folders(config: Config | None) -> dict[str, Path]:
             folders[:] = sorted(name for name in folders if not name.startswith((".", "__")) and name != "node_modules")
             folder = Path(parent)
             if set(files) & set(SUITE_FILES):
-                found.setdefault(Suites(Reading(top, folder)).of(folder).name, folder)
+                found.setdefault(Suites(ReadContext(top, folder)).of(folder).name, folder)
             elif folder != top:
                 found.setdefault(folder.name, folder)
     return found

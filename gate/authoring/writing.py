@@ -12,9 +12,9 @@ from typing import Any
 
 import yaml
 
-from gate.cases import native
-from gate.cases.source import Reading, Source
-from gate.config.tree import Plain, parse, typed
+from gate.cases.formats import native
+from gate.cases.source import ReadContext, Source
+from gate.config.yaml_tree import Plain, parse, typed
 from gate.core.case import Case
 from gate.core.errors import refuse
 from gate.core.files import writing
@@ -60,7 +60,7 @@ def read_back(text: str, name: str) -> Case:
     """The one case in `text`, as `gate run` would read it."""
     if len(text.encode()) > MAX_FILE_BYTES:
         raise refuse(f"would be larger than the limit of {MAX_FILE_BYTES // 1_000_000} MB", "shorten it", name)
-    source = Source(Path(name), name, name, Reading(Path(), Path()))
+    source = Source(Path(name), name, name, ReadContext(Path(), Path()))
     case = native.read(parse(text, name), source)[0]
     if not case.tests_something:
         raise refuse(f'the case "{case.name}" tests nothing', "give it `expect`, `rubric` or `criteria`", name)

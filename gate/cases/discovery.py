@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gate.cases.formats import SUFFIXES, read_file
-from gate.cases.source import Reading, Source
+from gate.cases.formats.detect import SUFFIXES, read_file
+from gate.cases.source import ReadContext, Source
 from gate.cases.suites import SUITE_FILES, Suite, Suites
 from gate.config.loader import NAMES, Config
 from gate.core.case import Case
@@ -22,7 +22,7 @@ _NOT_CASE_FOLDERS = frozenset({"node_modules", "__pycache__", "venv"})
 
 
 @dataclass(slots=True)
-class Found:
+class LoadedCases:
     cases: list[Case] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
@@ -31,7 +31,7 @@ class Found:
         return self.cases
 
 
-def project_cases(config: Config, root: Path, folder: Path | None = None, extra: Sequence[Path] = ()) -> Found:
+def project_cases(config: Config, root: Path, folder: Path | None = None, extra: Sequence[Path] = ()) -> LoadedCases:
     """The cases that gate.yaml lists, and those at `extra`. `folder` is the config's folder in another checkout."""
     folder = folder or config.folder
     settings = config.settings
@@ -52,11 +52,13 @@ def project_cases(config: Config, root: Path, folder: Path | None = None, extra:
     return found
 
 
-def reading_of(files: Sequence[Path], config: Config | None, root: Path, folder: Path) -> Reading:
+def reading_of(files: Sequence[Path], config: Config | None, root: Path, folder: Path) -> ReadContext:
     if config is None:
-        return Reading(folder, root, files=list(files))
+        return ReadContext(folder, root, files=list(files))
     env = {name: config.env.get(name, "") for name in config.settings.rasa.env}
-    return Reading(folder, root, env, [file for file in files if not config.owns(file, folder)], config.redactor.text)
+    return ReadContext(
+        folder, root, env, [file for file in files if not config.owns(file, folder)], config.redactor.text
+    )
 
 
 def case_files(paths: Iterable[Path]) -> list[Path]:
@@ -65,9 +67,9 @@ def case_files(paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(_absolute(file) for file in found if file.name not in _NOT_CASES))
 
 
-def read_cases(reading: Reading) -> Found:
+def read_cases(reading: ReadContext) -> LoadedCases:
     """Read every file, so that every broken one is named at once."""
-    found = Found()
+    found = LoadedCases()
     suites = Suites(reading)
     for path in reading.files:
         file = encodable(Path(os.path.relpath(path, reading.folder)).as_posix())

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from gate.config.tree import is_null
 from gate.config.validation import Data, DataMap, Many, Model, Share, Text
+from gate.config.yaml_tree import is_null
 
 Step = Literal["turn", "opening"]
 """Marks a check of Rasa's step mode, which sees its own turn alone, or only what came before the first one."""
@@ -29,7 +29,7 @@ def _several(shape: Any) -> Any:
 
 
 def _pattern(pattern: str) -> str:
-    from gate.cases.checks import regex_problem
+    from gate.cases.expect import regex_problem
 
     if cause := regex_problem(pattern):
         raise ValueError(f"{cause}; put a backslash before a bracket or sign meant as text")

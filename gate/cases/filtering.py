@@ -11,7 +11,7 @@ from gate.core.text import count, did_you_mean
 
 
 @dataclass(frozen=True, slots=True)
-class Picked:
+class PickedCases:
     cases: list[Case]
     named: frozenset[str]  # ids asked for one by one: these run even when off, and whatever the diff says
 
@@ -23,7 +23,7 @@ def paths_among(words: Sequence[str], folder: Path) -> list[Path]:
 
 def pick(
     cases: list[Case], words: Sequence[str], tags: Sequence[str], folder: Path, *, off_too: bool = False
-) -> Picked:
+) -> PickedCases:
     if not cases:
         raise refuse("there are no cases", "write one under a path that `cases` lists; `gate new case` does that")
     problems = []
@@ -58,7 +58,7 @@ def pick(
     if not picked:
         cause = f"no case is on ({count(len(matching), 'is', 'are')} switched off)"
         raise refuse(cause, "set `enabled: true`, or run a case by its name")
-    return Picked(picked, frozenset(named))
+    return PickedCases(picked, frozenset(named))
 
 
 def _match(word: str, cases: list[Case], folder: Path) -> tuple[list[Case], list[Case]]:

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from gate.config.tree import is_null, typed
 from gate.config.validation import Model, Share, Text
+from gate.config.yaml_tree import is_null, typed
 
 
 class Relevant(Model):

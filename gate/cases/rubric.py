@@ -7,8 +7,8 @@ from typing import Any
 
 from gate.cases.rubric_lines import item_lines
 from gate.cases.source import Source
-from gate.config.tree import is_null, locate
 from gate.config.validation import Path
+from gate.config.yaml_tree import is_null, locate
 from gate.core.case import Criterion, Rubric
 from gate.core.errors import refuse
 from gate.core.limits import MAX_DEPTH

@@ -57,7 +57,7 @@ _LOOSE = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class ScriptStep:
     """Something for the user to say."""
 
     instruction: str
@@ -75,7 +75,7 @@ class Step:
 @dataclass(frozen=True, slots=True)
 class Script:
     background: str  # all of a free description, or what stands around the steps
-    steps: tuple[Step, ...] | None  # None for a free description
+    steps: tuple[ScriptStep, ...] | None  # None for a free description
     observations: tuple[str, ...]  # never spoken
 
     @property
@@ -97,7 +97,7 @@ def read_script(text: str) -> Script:
         if entry is entries[-1] and _LEAVE.fullmatch(entry):
             continue
         if (label := _LABEL.match(entry)) and label["user"] and (said := entry[label.end() :]):
-            steps.append(Step(entry, said[1:-1] if _QUOTE.fullmatch(said) else said))
+            steps.append(ScriptStep(entry, said[1:-1] if _QUOTE.fullmatch(said) else said))
             continue
         spoken: list[str] = []
         for clause in [] if label else _clauses(entry):
@@ -147,7 +147,7 @@ def _is_standing(entry: str) -> bool:
     return bool(_STANDING.match(entry)) and not _GOES_ON.search(_masked(entry))
 
 
-def _steps(text: str) -> list[Step]:
+def _steps(text: str) -> list[ScriptStep]:
     """`Say "a", then say "b"` is two messages."""
     steps = [_step(clause) for clause in _clauses(text, _THEN)]
     return steps if all(step.line and not step.optional for step in steps) else [_step(text)]
@@ -158,7 +158,7 @@ def _clauses(text: str, between: re.Pattern[str] = _CLAUSES) -> list[str]:
     return [clause for start, end in zip(cuts[::2], cuts[1::2], strict=True) if (clause := text[start:end].strip())]
 
 
-def _step(text: str) -> Step:
+def _step(text: str) -> ScriptStep:
     masked = _masked(text)
     branches = re.search(r"\b(?:otherwise|else)\b|[.;] if\b", masked, re.I)
     for pattern in () if branches else _CONDITIONS:
@@ -169,8 +169,10 @@ def _step(text: str) -> Step:
     return _speech(text)
 
 
-def _speech(text: str) -> Step:
+def _speech(text: str) -> ScriptStep:
     masked = _masked(text.rstrip(";"))
     if found := _VERBATIM.fullmatch(masked):
-        return Step(text, text[found.start("quote") + 1 : found.end("quote") - 1])
-    return Step(text, phrases=() if _LOOSE.search(masked) else tuple(quote[1:-1] for quote in _QUOTE.findall(text)))
+        return ScriptStep(text, text[found.start("quote") + 1 : found.end("quote") - 1])
+    return ScriptStep(
+        text, phrases=() if _LOOSE.search(masked) else tuple(quote[1:-1] for quote in _QUOTE.findall(text))
+    )

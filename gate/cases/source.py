@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gate.config.tree import problem_at
+from gate.config.yaml_tree import problem_at
 from gate.core.errors import InputError
 
 
 @dataclass(slots=True)
-class Reading:
+class ReadContext:
     """One pass over a project's case files."""
 
     folder: Path  # of gate.yaml; ids are relative to it
@@ -26,7 +26,7 @@ class Source:
     path: Path
     file: str  # relative to gate.yaml, for ids
     shown: str  # relative to the working directory, for messages
-    reading: Reading
+    reading: ReadContext
 
     def refuse(self, node: Any, path: Sequence[str | int], cause: str, remedy: str = "") -> InputError:
         return InputError(problem_at(self.shown, node, path, cause, remedy))

@@ -4,11 +4,11 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gate.cases.source import Reading
+from gate.cases.source import ReadContext
 from gate.config.settings import Globs
-from gate.config.source import read_text
-from gate.config.tree import parse
+from gate.config.text_file import read_text
 from gate.config.validation import Many, Model, Text, validate
+from gate.config.yaml_tree import parse
 
 SUITE_FILES = ("test-suite.yaml", "test-suite.yml")
 
@@ -34,7 +34,7 @@ class Suite:
 class Suites:
     """A folder inherits from the suite files above it: tags add up, and otherwise the nearest wins."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ReadContext) -> None:
         self._reading = reading
         self._known: dict[Path, Suite] = {}
 

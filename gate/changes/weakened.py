@@ -9,7 +9,7 @@ from typing import Any
 from gate.changes.pairing import Pairing
 from gate.changes.selection import matches
 from gate.config.loader import Config
-from gate.config.tree import typed
+from gate.config.yaml_tree import typed
 from gate.core.case import Case, Check, Rubric
 from gate.core.matching import matches as is_part_of
 from gate.core.run import Weakening

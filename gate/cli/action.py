@@ -9,17 +9,17 @@ from pathlib import Path
 
 from typer import Exit
 
-from gate.agents.child import SHADOWED
+from gate.agents.process import SHADOWED
+from gate.cli.failed_start import failures_reported, leave_reports, run_without_trials
 from gate.cli.github_step import expected_config, step
 from gate.cli.job import run_job
 from gate.cli.run import parse_shard
 from gate.cli.shell import shell
-from gate.cli.unplayed import failures_reported, leave_reports, unplayed_run
 from gate.config.loader import NAMES, find_config
 from gate.core.errors import InputError, refuse
+from gate.core.request import RunRequest
 from gate.core.run import Verdict
-from gate.publish.github_runner import outputs
-from gate.runs.request import Request
+from gate.integrations.github.workflow_commands import outputs
 
 _VARIABLES = {
     "token": "GATE_GITHUB_TOKEN",
@@ -35,7 +35,7 @@ _RESULTS = "gate-results"  # not under .gate, since upload-artifact leaves out h
 def action() -> None:
     """Run as the GitHub Action. Inputs come from the INPUT_* variables; action.yml describes them."""
     with _ownership_restored(step().workspace):
-        request = Request(config=expected_config(Path(_input("config"))), target=_input("target") or None)
+        request = RunRequest(config=expected_config(Path(_input("config"))), target=_input("target") or None)
         try:
             with contextlib.nullcontext() if _input("post") else failures_reported(request):
                 _take_variables()
@@ -50,7 +50,7 @@ def action() -> None:
     raise Exit(code)
 
 
-def _act(request: Request) -> int:
+def _act(request: RunRequest) -> int:
     if len(modes := [name for name in ("shard", "merge", "post") if _input(name)]) > 1:
         raise refuse(f"the inputs {' and '.join(modes)} cannot go together", "give each a job of its own")
     if _input("post"):
@@ -132,7 +132,7 @@ def _take_variables() -> None:
     _flag("comment")
 
 
-def _default_out(request: Request) -> Path:
+def _default_out(request: RunRequest) -> Path:
     """Steps of one job that differ in config, target or shard do not write over each other."""
     config = request.config
     folder = config.parent.relative_to(Path.cwd()).parts if config.is_relative_to(Path.cwd()) else [config.parent.name]
@@ -142,11 +142,11 @@ def _default_out(request: Request) -> Path:
     return Path(_RESULTS, name or "run")
 
 
-def _keep_refusal(request: Request, error: InputError) -> None:
+def _keep_refusal(request: RunRequest, error: InputError) -> None:
     """Leave reports that say why nothing ran, for the steps that upload them and for `gate comment`."""
     if request.out is None or (request.out / "plan.json").exists():
         return
-    run = unplayed_run(request, [str(problem) for problem in error.problems[:200]])
+    run = run_without_trials(request, [str(problem) for problem in error.problems[:200]])
     run.report_only = False  # bad input fails the check all the same
     if leave_reports(request, run, publish=False):
         step().set_outputs(outputs(run, request.out, step().workspace))

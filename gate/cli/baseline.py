@@ -12,11 +12,12 @@ from gate.cli.shell import shell
 from gate.config.loader import require_config
 from gate.core.errors import CannotTell
 from gate.core.files import write_atomically, writing
+from gate.core.request import RunRequest
 from gate.core.text import count
-from gate.runs import recording, sitting, store
-from gate.runs.conclusion import conclude
-from gate.runs.project import open_project
-from gate.runs.request import Request
+from gate.runner import record_baseline, run_folder
+from gate.runner.conclusion import conclude
+from gate.runner.project import open_project
+from gate.store import runs
 
 
 def baseline(
@@ -29,25 +30,25 @@ def baseline(
 ) -> None:
     """Record how the agent does now into `baseline.file`. Run it on main, and commit the file."""
     here = shell()
-    request = Request(
+    request = RunRequest(
         config=require_config(config), target=options.target_of(target, local), judge_model=judge_model, draft_only=True
     )
     github.guard(request)
     with open_project(request, here.env, here.redactor) as project:
-        path, setup = recording.prepare_recording(project, request, repeat)
+        path, setup = record_baseline.prepare_recording(project, request, repeat)
         plan = setup.plan
         here.out.line(f"Recording {count(len(setup.cases), 'case')}, {count(plan.rules.repeat, 'trial')} each")
         announce(setup, asked=False)
-        folder = out.resolve() if out else store.runs_folder(project.config.folder) / plan.run.id
-        with sitting.begin(plan, folder, project.config.folder, here.redactor) as open_run:
+        folder = out.resolve() if out else runs.runs_folder(project.config.folder) / plan.run.id
+        with run_folder.begin(plan, folder, project.config.folder, here.redactor) as open_run:
             ending = play(setup, open_run)
             run = conclude(plan, open_run.tally, ending)
-            store.save_run(folder, here.redactor.value(run))
+            runs.save_run(folder, here.redactor.value(run))
     if ending.signal:
         raise Exit(128 + ending.signal)
     if ending.stopped:
         raise CannotTell(f"nothing was recorded: {ending.stopped}")
-    record = recording.to_record(setup, open_run.tally)
+    record = record_baseline.to_record(setup, open_run.tally)
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, record.lines())

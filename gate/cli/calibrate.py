@@ -12,19 +12,19 @@ from gate.cases.rubric import RubricError, build_rubric
 from gate.cli import options
 from gate.cli.shell import shell
 from gate.config.loader import load_config, require_config
-from gate.config.source import read_text
+from gate.config.text_file import read_text
 from gate.core.case import Rubric
 from gate.core.errors import ExitCode, raise_any, refuse
 from gate.core.spend import Spend, Usage, describe_cost
 from gate.core.text import count, one_line
 from gate.core.trial import at_least
+from gate.insights.agreement import Agreement, Rate, measure
+from gate.insights.calibration import Calibration, Graded
+from gate.insights.labelled import read_rows
 from gate.llm.client import Client
 from gate.llm.meter import Budget
 from gate.llm.prices import Prices
-from gate.runs.calibration import Calibration, Graded
-from gate.runs.labelled import read_rows
-from gate.runs.preflight import model_problems
-from gate.scoring.agreement import Agreement, Rate, measure
+from gate.runner.preflight import model_problems
 
 _MOST_SHOWN = 20
 

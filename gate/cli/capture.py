@@ -11,22 +11,23 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from gate.authoring import importing, places
-from gate.authoring.chat import HELP, Chat
-from gate.authoring.conversations import Replies
-from gate.authoring.logs import Captured
+from gate.authoring import places
+from gate.authoring.capture import importing
+from gate.authoring.capture.chat import HELP, Chat
+from gate.authoring.capture.conversations import Replies
+from gate.authoring.capture.logs import Captured
 from gate.authoring.writing import refuse_unwritable, write_case
 from gate.cases.discovery import project_cases
 from gate.cli import github, options
 from gate.cli.scaffold import ensure_suite, read_config, say_how_to_run, warn_if_unlisted
 from gate.cli.shell import shell
 from gate.config.loader import Config, require_config
-from gate.config.source import decode
+from gate.config.text_file import decode
 from gate.core.errors import CannotTell, InputError, TrialError, refuse
+from gate.core.request import RunRequest
 from gate.core.text import count
-from gate.runs import store
-from gate.runs.project import open_project
-from gate.runs.request import Request
+from gate.runner.project import open_project
+from gate.store import runs as store
 
 _MOST_WARNINGS = 20
 RepliesOption = Annotated[
@@ -62,7 +63,7 @@ def record(
     if out and suite:
         raise refuse("--out and --suite both name the place", "give one of them")
     target = options.target_of(target, local)
-    request = Request(config=require_config(config))
+    request = RunRequest(config=require_config(config))
     github.guard(request)
     with open_project(request, here.env, here.redactor) as project:
         agent = project.config.agent(target).require()
@@ -120,14 +121,14 @@ def import_file(
     maker = replace(maker_for(loaded, target, mocks, replies, tags), enabled=not off)
     folder = out or places.cases_folder(loaded) / "imported"
     refuse_unwritable(folder)
-    shelf = importing.Shelf(folder, here.redactor)
+    writer = importing.CaseWriter(folder, here.redactor)
     warnings: list[str] = []
     has_caveat = False
     for captured in _conversations(files, loaded):
         place = f"{captured.file}:{captured.line}" if captured.line else captured.file
         try:
             origin = f"Imported from {os.path.basename(place) if captured.line else place}."
-            shelf.add(maker.case(captured), "\n".join([origin, *captured.notes]))
+            writer.add(maker.case(captured), "\n".join([origin, *captured.notes]))
         except InputError as error:
             captured.notes = [f"left out: {error.problems[0].cause}"]
         warnings += [f"{place}: {note}" for note in captured.notes if note != maker.mock_caveat]
@@ -136,14 +137,14 @@ def import_file(
         here.warn(warning)
     if len(warnings) > _MOST_WARNINGS:
         here.warn(f"… and {len(warnings) - _MOST_WARNINGS:,} more")
-    if not shelf.written and not shelf.unchanged:
+    if not writer.written and not writer.unchanged:
         raise refuse("no conversation could be imported", "a case needs a user message that was answered")
-    again = f"; {count(shelf.unchanged, 'was', 'were')} there already" if shelf.unchanged else ""
-    here.out.line(f"Wrote {count(len(shelf.written), 'case')} to {os.path.relpath(folder)}{again}")
+    again = f"; {count(writer.unchanged, 'was', 'were')} there already" if writer.unchanged else ""
+    here.out.line(f"Wrote {count(len(writer.written), 'case')} to {os.path.relpath(folder)}{again}")
     if has_caveat:
         here.warn(maker.mock_caveat)
-    if shelf.written:
-        warn_if_unlisted(loaded, shelf.written[0])
+    if writer.written:
+        warn_if_unlisted(loaded, writer.written[0])
         here.out.line("They expect what the agent did, right or wrong, and hold what its users said: read them first.")
 
 
@@ -157,7 +158,7 @@ def _conversations(files: list[Path], config: Config | None) -> Iterable[Capture
 
 def maker_for(
     config: Config | None, target: str | None, mocks: bool | None, replies: Replies | None, tags: list[str] | None
-) -> importing.Maker:
+) -> importing.CaseBuilder:
     if "" in (tags or ()):
         raise refuse("a --tag is empty", "give it a word")
     able = places.abilities_of(config, target)
@@ -165,7 +166,7 @@ def maker_for(
     if config and replies is Replies.SEMANTIC and not judged:
         raise refuse("--replies semantic needs a judge", "add `judge: {model: ...}` to gate.yaml")
     kind = config.agent(target).value.type if config else ""
-    return importing.Maker(
+    return importing.CaseBuilder(
         redactor=shell().redactor,
         able=able if mocks is None else replace(able, mocks=mocks),
         judged=judged,

@@ -14,12 +14,12 @@ from gate.cli.shell import shell
 from gate.core.errors import CannotTell, InputError, refuse
 from gate.core.run import Run
 from gate.core.text import one_line
-from gate.publish import github_comment
-from gate.publish.github_api import Api, GitHubError, Pull
-from gate.publish.github_event import Event
+from gate.integrations.github import comment as github_comment
+from gate.integrations.github.api import Api, GitHubError, Pull
+from gate.integrations.github.event import Event
 from gate.reports import markdown
-from gate.runs import store
-from gate.runs.journal import Journal
+from gate.store import runs as store
+from gate.store.journal import Journal
 
 _MOST_RUNS = 10
 _MOST_BYTES = {"run.json": 200_000_000, "trials.jsonl": 2_000_000_000}

@@ -10,14 +10,14 @@ from gate.config.models import ModelSettings, PromptSettings
 from gate.core.errors import InputError, raise_any
 from gate.core.spend import Usage, describe_cost, dollars, total
 from gate.core.text import count
-from gate.runs.preflight import model_problems, our_models, prices_of
-from gate.runs.prepare import Setup
+from gate.runner.preflight import model_problems, our_models, prices_of
+from gate.runner.prepare import RunSetup
 
 if TYPE_CHECKING:
-    from gate.runs.estimate import Estimate
+    from gate.runner.estimate import Estimate
 
 
-def announce(setup: Setup, *, asked: bool) -> None:
+def announce(setup: RunSetup, *, asked: bool) -> None:
     """Also notes the models and the draft's tools in the run. `asked` is --estimate, after which nothing is played."""
     run, draft = setup.plan.run, setup.draft
     if not setup.cases:
@@ -32,13 +32,13 @@ def announce(setup: Setup, *, asked: bool) -> None:
         prompt = read_prompt(draft, site)
         run.tools = [{"type": "function", "function": tool} for tool in read_tools(draft, site)]
     elif setup.project.config.settings.coverage.tool_files:
-        from gate.runs.coverage_sources import declared_tools
+        from gate.runner.declared_tools import declared_tools
 
         try:
             run.tools = [{"type": "function", "function": t} for t in declared_tools(setup.project.config).values()]
         except InputError:  # they only explain a failure, so the run can do without
             shell().warn("the report will lack the definitions in coverage.tool_files; `gate coverage` says why")
-    for role, model, _ in our_models(list(setup.cases.values()), draft, setup.yardstick):
+    for role, model, _ in our_models(list(setup.cases.values()), draft, setup.judge_config):
         run.models[role] = model.value.model
     if isinstance(draft, OpenAISettings):
         run.models["agent"] = draft.model
@@ -48,15 +48,15 @@ def announce(setup: Setup, *, asked: bool) -> None:
         _say_estimate(setup, prompt)
 
 
-def _check_baseline(setup: Setup) -> None:
+def _check_baseline(setup: RunSetup) -> None:
     config, agent = setup.project.config, setup.baseline.agent
     if isinstance(agent, ModelSettings):
         limits = config.settings.limits
         limited = bool(limits.max_cost or limits.max_run_cost or any(c.limits.max_cost for c in setup.cases.values()))
-        raise_any(model_problems(agent, "agent", config, prices_of(config, setup.yardstick), limited=limited))
+        raise_any(model_problems(agent, "agent", config, prices_of(config, setup.judge_config), limited=limited))
 
 
-def _say_tools(setup: Setup) -> None:
+def _say_tools(setup: RunSetup) -> None:
     settings, draft = setup.project.config.settings, setup.draft
     has_mocks = bool(settings.mocks or settings.mock_all)
     if isinstance(draft, PromptSettings):
@@ -78,9 +78,9 @@ def _say_tools(setup: Setup) -> None:
         setup.plan.run.warnings.append(warning)
 
 
-def _say_estimate(setup: Setup, prompt: str) -> None:
+def _say_estimate(setup: RunSetup, prompt: str) -> None:
     from gate.llm.prices import rough_tokens
-    from gate.runs.estimate import Party, estimate, read_history
+    from gate.runner.estimate import Party, estimate, read_history
 
     config, run, cases = setup.project.config, setup.plan.run, list(setup.cases.values())
     agents = [agent for agent in (setup.draft, setup.baseline.agent) if agent]
@@ -93,11 +93,11 @@ def _say_estimate(setup: Setup, prompt: str) -> None:
     ]
     parties += [
         Party(role, model.value.model, model.value.base_url, 0, has_tools, len(agents))
-        for role, model, _ in our_models(cases, setup.draft, setup.yardstick)
+        for role, model, _ in our_models(cases, setup.draft, setup.judge_config)
         if role != "agent"
     ]
     history = read_history(config.folder, run.name, setup.cases)
-    prices = prices_of(config, setup.yardstick)
+    prices = prices_of(config, setup.judge_config)
     estimates = [estimate(cases, party, run.repeat, history, prices) for party in parties]
 
     out = shell().out

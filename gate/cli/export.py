@@ -7,9 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from gate.authoring import export_adk as adk
-from gate.authoring import export_results, export_sheet
-from gate.authoring.export_files import LONGEST_CELL, Rows, stored_length, write_csv, write_xlsx
+from gate.authoring.export import adk, results, sheet
+from gate.authoring.export.files import LONGEST_CELL, Rows, stored_length, write_csv, write_xlsx
 from gate.cli import options
 from gate.cli.listing import find_cases
 from gate.cli.shell import shell
@@ -19,8 +18,8 @@ from gate.core.case import Case
 from gate.core.errors import refuse
 from gate.core.files import write_atomically, writing
 from gate.core.text import count, one_line
-from gate.runs.journal import Journal
-from gate.runs.store import load_run
+from gate.store.journal import Journal
+from gate.store.runs import load_run
 
 CasesOrRun = Annotated[
     list[str] | None,
@@ -94,14 +93,14 @@ def _export_sheet(
         run = load_run(folder)
         with Journal(folder) as journal:
             _make_folder(out.parent)
-            write(out, export_results.COLUMNS, export_results.result_rows(run, journal.read))
+            write(out, results.COLUMNS, results.result_rows(run, journal.read))
         shell().out.line(f"Wrote the results of {count(len(run.cases), 'case')} to {out}")
         return
     cases, changes = _masked(find_cases(words, tags, config))
     _check_targets([out], cases, config)
     rows = []
     for case in cases:
-        cells, differing = export_sheet.case_row(case)
+        cells, differing = sheet.case_row(case)
         if cells is None:
             changes[case.id].append("left out, since no row reads back as this case")
         elif write is write_xlsx and max(map(stored_length, cells.values())) > LONGEST_CELL:
@@ -112,7 +111,7 @@ def _export_sheet(
             changes[case.id] += [f"{part} will not read back the same" for part in differing]
     _tell(changes, strict or not rows)
     used = {name for cells in rows for name in cells} | {"utterance", "expected"}
-    header = [name for name in export_sheet.COLUMNS if name in used]
+    header = [name for name in sheet.COLUMNS if name in used]
     _make_folder(out.parent)
     write(out, header, ([cells.get(name, "") for name in header] for cells in rows))
     shell().out.line(f"Wrote {count(len(rows), 'case')} to {out}")

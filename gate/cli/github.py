@@ -5,39 +5,39 @@ from typing import TYPE_CHECKING
 
 from gate.cli.shell import shell
 from gate.core.errors import InputError
+from gate.core.request import RunRequest
 from gate.core.run import Run
 from gate.core.trial import ReadTrial
-from gate.runs.request import Request
 
 if TYPE_CHECKING:
     from gate.cli.github_step import Step
 
 
-def adjust(request: Request) -> None:
+def adjust(request: RunRequest) -> None:
     """Fill in the base commit, the context and `accept` from the event."""
     if step := _step():
         step.adjust(request)
 
 
-def describe(request: Request) -> None:
+def describe(request: RunRequest) -> None:
     """Fill in the context alone."""
     if step := _step():
         step.describe(request)
 
 
-def guard(request: Request) -> None:
+def guard(request: RunRequest) -> None:
     """Refuse to run a fork's code beside the repository's secrets. `adjust` does this too."""
     if step := _step():
         step.guard(request)
 
 
-def could_not_tell(request: Request, cause: str) -> None:
+def could_not_tell(request: RunRequest, cause: str) -> None:
     """Show on the pull request that the job ended without a run to publish."""
     if step := _step():
         step.could_not_tell(request, cause)
 
 
-def refused(request: Request, error: InputError) -> None:
+def refused(request: RunRequest, error: InputError) -> None:
     """Show bad input on the pull request."""
     if step := _step():
         step.refused(request, error)

@@ -8,18 +8,19 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from gate.changes.git import Repo, github_token
-from gate.cli.github_base import base_commit, refuse_unsafe
 from gate.cli.shell import Shell, shell
 from gate.config.loader import NAMES
 from gate.core.errors import CannotTell, InputError
+from gate.core.request import RunRequest
 from gate.core.run import Context, Run, Verdict
 from gate.core.trial import ReadTrial
-from gate.publish import github_comment, github_label
-from gate.publish import github_runner as runner
-from gate.publish.github_api import PATIENCE, Api, GitHubError
-from gate.publish.github_event import Event
+from gate.integrations.github import comment
+from gate.integrations.github import label as github_label
+from gate.integrations.github import workflow_commands as runner
+from gate.integrations.github.api import PATIENCE, Api, GitHubError
+from gate.integrations.github.base_commit import base_commit, refuse_unsafe
+from gate.integrations.github.event import Event
 from gate.reports import markdown
-from gate.runs.request import Request
 
 _SECONDS_IN_A_HURRY = 1.8
 NO_TOKEN = "there is no token; map `GITHUB_TOKEN: ${{ github.token }}` under `env:`"
@@ -52,17 +53,17 @@ class Step:
     def workspace(self) -> Path:
         return Path(self._here.env.get("GITHUB_WORKSPACE") or ".").resolve()
 
-    def adjust(self, request: Request) -> None:
+    def adjust(self, request: RunRequest) -> None:
         repo = self.describe(request)
         refuse_unsafe(self.event, repo)
         if request.base is None and request.base_commit is None:
             request.base_commit = base_commit(self.event, repo, request.warnings)
         self._read_label(request)
 
-    def guard(self, request: Request) -> None:
+    def guard(self, request: RunRequest) -> None:
         refuse_unsafe(self.event, None if request.draft_only else Repo.find(request.config.parent, self._here.env))
 
-    def could_not_tell(self, request: Request, cause: str) -> None:
+    def could_not_tell(self, request: RunRequest, cause: str) -> None:
         if self.reported:
             return
         self.set_outputs({"verdict": Verdict.ERROR})
@@ -73,7 +74,7 @@ class Step:
             config = os.path.relpath(request.config, repo.root if repo else self.workspace)
             self._show(request, markdown.no_verdict(cause, config))
 
-    def refused(self, request: Request, error: InputError) -> None:
+    def refused(self, request: RunRequest, error: InputError) -> None:
         if self.reported:
             return
         self.set_outputs({"verdict": Verdict.ERROR})
@@ -109,7 +110,7 @@ class Step:
         with self._warning_of("the outputs were not set"):
             self._append("GITHUB_OUTPUT", runner.output_lines(values))
 
-    def describe(self, request: Request) -> Repo | None:
+    def describe(self, request: RunRequest) -> Repo | None:
         """Fill in the context. Its folder and job key the comment, so they must not depend on what the config says."""
         env, context, event = self._here.env, request.context, self.event
         config = request.config / NAMES[0] if request.config.is_dir() else request.config
@@ -122,7 +123,7 @@ class Step:
         context.job = " / ".join(part for part in (env.get("GITHUB_WORKFLOW"), env.get("GITHUB_JOB"), *variant) if part)
         return repo
 
-    def _show(self, request: Request, page: str) -> None:
+    def _show(self, request: RunRequest, page: str) -> None:
         with self._warning_of("the summary was not written"):
             self._summarise(page)
         if not request.shard:
@@ -133,7 +134,7 @@ class Step:
             raise GitHubError(NO_TOKEN)
         return Api(self._here.env, self.event.repo, token, seconds)
 
-    def _read_label(self, request: Request) -> None:
+    def _read_label(self, request: RunRequest) -> None:
         event, label = self.event, github_label.LABEL
         if event.number is None:
             return
@@ -173,9 +174,9 @@ class Step:
                 return
             if event.head_sha and context.head_sha != event.head_sha:
                 raise CannotTell("the run is not of this pull request's commit")
-            marker = github_comment.Marker.of(context, name, event.run_id, self._labelled)
+            marker = comment.Marker.of(context, name, event.run_id, self._labelled)
             try:
-                self._here.out.line(github_comment.post(self._api(seconds), event.pull.number, marker, text()))
+                self._here.out.line(comment.post(self._api(seconds), event.pull.number, marker, text()))
             except GitHubError as error:
                 if error.status not in (403, 404):
                     raise

@@ -16,13 +16,15 @@ from gate.config.loader import find_config, require_config
 from gate.core.errors import CannotTell, InputError, refuse
 from gate.core.files import write_atomically
 from gate.core.run import Status
-from gate.runs import history, store
-from gate.runs.history import Stored
-from gate.runs.history_comparison import difference
-from gate.runs.journal import Journal
+from gate.insights import past_runs
+from gate.insights.past_runs import StoredRun
+from gate.store import runs as store
+from gate.store.comparison import difference
+from gate.store.journal import Journal
+from gate.store.lookup import NO_RUNS, find_run
 
 if TYPE_CHECKING:
-    from gate.runs.project import Project
+    from gate.runner.project import Project
 
 _MOST_EVIDENCE = 50  # runs; older ones say little about today's agent
 _NAMING = "An id or part of one, a folder, `latest` or `previous`."
@@ -43,12 +45,12 @@ def runs(
     home, names = _home(config), names or []
     if len(names) > 2:
         raise refuse(f"`gate runs` compares two runs, and was given {len(names)}", "name A and B")
-    named = [history.read(history.find(name, home)) for name in names]
+    named = [past_runs.read(find_run(name, home)) for name in names]
     if len(named) == 2:
         before, after = named
         output.comparison(before, after, difference(before.run, after.run), as_json=as_json)
         return
-    listed = named or itertools.islice(history.newest_first(home, shell().warn), limit or None)
+    listed = named or itertools.islice(past_runs.newest_first(home, shell().warn), limit or None)
     older = 0 if named or not limit else max(0, len(store.stored_folders(home)) - limit)
     output.runs(listed, older, as_json=as_json)
 
@@ -63,7 +65,7 @@ def report(
 ) -> None:
     """Rebuild a run's report.html and open it. A run that was killed gets all its reports."""
     here = shell()
-    folder = history.find(name, _home(config))
+    folder = find_run(name, _home(config))
     page = folder / "report.html"
     try:
         _rebuild(folder, full=full)
@@ -83,7 +85,7 @@ def _rebuild(folder: Path, *, full: bool) -> None:
     from gate.reports import html
     from gate.reports.files import write_reports
 
-    stored = history.read(folder)
+    stored = past_runs.read(folder)
     run = stored.run
     with contextlib.ExitStack() as stack:
         journal = stack.enter_context(Journal(folder))
@@ -109,7 +111,7 @@ def scorecard(
 
     Exits 0 if it is ready, 1 if a limit is missed, and 3 if evidence is missing.
     """
-    from gate.runs.scorecard import assess
+    from gate.insights.scorecard import assess
 
     target = options.target_of(target, local)
     with _opened(require_config(config)) as project:
@@ -127,16 +129,16 @@ def coverage(
     as_json: options.Json = False,
 ) -> None:
     """Show which tools, flows, flow steps and commands the cases exercised, and which never."""
-    from gate.runs.coverage import measure
-    from gate.runs.coverage_sources import Inventory, inventory
+    from gate.insights.coverage import measure
+    from gate.insights.coverage_sources import Inventory, inventory
 
     path = find_config(config) if names else require_config(config)
     with _opened(path) if path else contextlib.nullcontext() as project:
         declared = inventory(project.config) if project else Inventory()
         if project and not names:
-            main = history.fullest(_evidence(project, [], options.target_of(target, local)), _due(project))
+            main = past_runs.fullest(_evidence(project, [], options.target_of(target, local)), _due(project))
             if main is None:
-                raise refuse("no completed run is stored", history.NO_RUNS)
+                raise refuse("no completed run is stored", NO_RUNS)
             found = [main]
         else:
             found = _named(names or [], _home(config))
@@ -151,24 +153,24 @@ def _home(config: Path | None) -> Path:
 
 @contextlib.contextmanager
 def _opened(config: Path) -> Iterator["Project"]:
-    from gate.runs.project import open_project
-    from gate.runs.request import Request
+    from gate.core.request import RunRequest
+    from gate.runner.project import open_project
 
-    with open_project(Request(config=config), shell().env, shell().redactor) as project:
+    with open_project(RunRequest(config=config), shell().env, shell().redactor) as project:
         yield project
 
 
-def _named(names: Sequence[str], home: Path) -> list[Stored]:
-    folders = dict.fromkeys(history.find(name, home) for name in names)
-    return sorted(map(history.read, folders), key=lambda each: -each.run.started)
+def _named(names: Sequence[str], home: Path) -> list[StoredRun]:
+    folders = dict.fromkeys(find_run(name, home) for name in names)
+    return sorted(map(past_runs.read, folders), key=lambda each: -each.run.started)
 
 
-def _evidence(project: "Project", names: Sequence[str], target: str | None) -> list[Stored]:
+def _evidence(project: "Project", names: Sequence[str], target: str | None) -> list[StoredRun]:
     """Newest first."""
     project.config.agent(target)  # refuses a target that does not exist
     if names:
         return _named(names, project.config.folder)
-    stored = history.newest_first(project.config.folder, shell().warn)
+    stored = past_runs.newest_first(project.config.folder, shell().warn)
     ours = (each for each in stored if (each.run.name, each.run.target) == (project.name, target))
     return list(itertools.islice(ours, _MOST_EVIDENCE))
 

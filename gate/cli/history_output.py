@@ -12,14 +12,15 @@ from gate.cli.shell import shell
 from gate.core.errors import ExitCode
 from gate.core.run import SCHEMA, Run, Status
 from gate.core.text import count, one_line
+from gate.insights.past_runs import StoredRun
 from gate.reports import wording
-from gate.runs import store
-from gate.runs.history import NO_RUNS, Stored
-from gate.runs.history_comparison import Difference, State
+from gate.store import runs as store
+from gate.store.comparison import Difference, State
+from gate.store.lookup import NO_RUNS
 
 if TYPE_CHECKING:
-    from gate.runs.coverage import Area, Item
-    from gate.runs.scorecard import Scorecard
+    from gate.insights.coverage import Area, Item
+    from gate.insights.scorecard import Scorecard
 
 _MOST_LINES = 50
 _HEADS = ("Run", "Started", "Status", "Verdict", "Passed", "Score", "Tokens", "Cost", "Time", "")
@@ -47,7 +48,7 @@ def _print_json(value: object) -> None:
     shell().out.raw(json.dumps(shell().redactor.value(value), indent=1) + "\n")
 
 
-def _summary(stored: Stored) -> dict[str, Any]:
+def _summary(stored: StoredRun) -> dict[str, Any]:
     run, totals = stored.run, stored.run.totals
     return {
         "id": run.id,
@@ -74,7 +75,7 @@ def _verdict(run: Run) -> str | None:
     return None if run.status is Status.RUNNING or run.shard else run.verdict.value
 
 
-def _cells(stored: Stored) -> tuple[str, ...]:
+def _cells(stored: StoredRun) -> tuple[str, ...]:
     run, totals, folder = stored.run, stored.run.totals, stored.folder
     notes = (
         run.context.branch,
@@ -109,7 +110,7 @@ def _table(rows: Sequence[Sequence[str]]) -> None:
         )
 
 
-def runs(listed: Iterable[Stored], older: int, *, as_json: bool) -> None:
+def runs(listed: Iterable[StoredRun], older: int, *, as_json: bool) -> None:
     if as_json:
         _print_json([_summary(stored) for stored in listed])
     elif rows := [_cells(stored) for stored in listed]:
@@ -120,7 +121,7 @@ def runs(listed: Iterable[Stored], older: int, *, as_json: bool) -> None:
         shell().out.line(f"No run is stored here; {NO_RUNS}.")
 
 
-def comparison(before: Stored, after: Stored, found: Difference, *, as_json: bool) -> None:
+def comparison(before: StoredRun, after: StoredRun, found: Difference, *, as_json: bool) -> None:
     if as_json:
         figures = asdict(found)
         moves = figures.pop("moves")
@@ -171,7 +172,7 @@ def scorecard(card: "Scorecard", *, as_json: bool) -> None:
     out.line(_READINESS[card.exit_code], f" ({causes})" * bool(causes))
 
 
-def coverage(runs: Sequence[Stored], areas: dict[str, "Area"], *, as_json: bool) -> None:
+def coverage(runs: Sequence[StoredRun], areas: dict[str, "Area"], *, as_json: bool) -> None:
     ids = [stored.run.id for stored in runs]
     if as_json:
         _print_json({"schema": SCHEMA, "runs": ids, **{name: asdict(area) for name, area in areas.items()}})

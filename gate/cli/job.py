@@ -6,29 +6,29 @@ from pathlib import Path
 
 from gate.cli import github, langfuse
 from gate.cli.estimate import announce
+from gate.cli.failed_start import failures_reported
 from gate.cli.shell import shell
-from gate.cli.unplayed import failures_reported
 from gate.core.errors import CannotTell
+from gate.core.request import RunRequest
 from gate.core.run import Run
 from gate.reports.files import write_reports
 from gate.reports.progress import Progress
 from gate.reports.terminal import show_run, show_start
-from gate.runs import sitting as sittings
-from gate.runs import store
-from gate.runs.conclusion import Ending, compare, conclude
-from gate.runs.execution import execute
-from gate.runs.journal import Journal
-from gate.runs.prepare import Setup, prepare
-from gate.runs.project import open_project
-from gate.runs.request import Request
-from gate.runs.signals import signals_held
-from gate.runs.sitting import Sitting
+from gate.runner import run_folder as sittings
+from gate.runner.conclusion import Ending, compare, conclude
+from gate.runner.execution import execute
+from gate.runner.prepare import RunSetup, prepare
+from gate.runner.project import open_project
+from gate.runner.run_folder import RunFolder
+from gate.runner.signals import signals_held
+from gate.store import runs
+from gate.store.journal import Journal
 
 _EXPORT_SECONDS = 20.0
 _EXPORT_SECONDS_AFTER_SIGNAL = 1.5
 
 
-def run_job(request: Request, *, resume: bool = False, estimate: bool = False, verbose: bool = False) -> int:
+def run_job(request: RunRequest, *, resume: bool = False, estimate: bool = False, verbose: bool = False) -> int:
     here = shell()
     with failures_reported(request, keep_folder=resume), contextlib.ExitStack() as stack:
         github.adjust(request)
@@ -46,37 +46,39 @@ def run_job(request: Request, *, resume: bool = False, estimate: bool = False, v
         if estimate:
             return 0
         langfuse.check(setup)
-        folder = request.out or store.runs_folder(home) / plan.run.id
+        folder = request.out or runs.runs_folder(home) / plan.run.id
         is_local = not (request.context.pull_request or request.shard or project.base)
-        previous = store.previous_run(home, plan.run.name, request.target) if is_local else None
-        sitting = stack.enter_context(
+        previous = runs.previous_run(home, plan.run.name, request.target) if is_local else None
+        run_folder = stack.enter_context(
             sittings.resume(plan, project, folder) if resume else sittings.begin(plan, folder, home, here.redactor)
         )
-        exporter = langfuse.open_exporter(setup, sitting)
-        ending = play(setup, sitting, exporter)
-        run = conclude(plan, sitting.tally, ending)
+        exporter = langfuse.open_exporter(setup, run_folder)
+        ending = play(setup, run_folder, exporter)
+        run = conclude(plan, run_folder.tally, ending)
         run.previous = compare(run, previous) if previous else None
         if setup.load_cases and not (ending.signal or ending.stopped):
             from gate.cli.load import add_load_test
 
             add_load_test(run, setup, folder, ending)
-        return finish(run, sitting, ending, exporter, verbose=verbose)
+        return finish(run, run_folder, ending, exporter, verbose=verbose)
 
 
-def play(setup: Setup, sitting: Sitting, exporter: langfuse.Exporter | None = None) -> Ending:
+def play(setup: RunSetup, run_folder: RunFolder, exporter: langfuse.Exporter | None = None) -> Ending:
     with Progress(shell().out) as progress:
         if exporter is None:
-            return execute(setup, sitting.tally, sitting.journal, [progress])
-        return execute(setup, sitting.tally, sitting.journal, [progress, exporter], exporter.baggage)
+            return execute(setup, run_folder.tally, run_folder.journal, [progress])
+        return execute(setup, run_folder.tally, run_folder.journal, [progress, exporter], exporter.baggage)
 
 
-def finish(run: Run, sitting: Sitting, ending: Ending, exporter: langfuse.Exporter | None, *, verbose: bool) -> int:
+def finish(
+    run: Run, run_folder: RunFolder, ending: Ending, exporter: langfuse.Exporter | None, *, verbose: bool
+) -> int:
     """Store the run, report it everywhere, and give the exit code."""
     here = shell()
     run = here.redactor.value(run)
     with signals_held(ending):
         if exporter:
-            store.save_run(sitting.folder, run)
+            runs.save_run(run_folder.folder, run)
             started = time.monotonic()
 
             def out_of_time() -> bool:
@@ -86,20 +88,20 @@ def finish(run: Run, sitting: Sitting, ending: Ending, exporter: langfuse.Export
 
             exporter.finish(run, out_of_time)
             run = here.redactor.value(run)
-        store_reports(run, sitting.folder, sitting.journal)
-        show_run(here.out, run, sitting.journal.read, sitting.folder, verbose=verbose)
-    github.publish(run, sitting.folder, sitting.journal.read, hurry=ending.signal is not None)
+        store_reports(run, run_folder.folder, run_folder.journal)
+        show_run(here.out, run, run_folder.journal.read, run_folder.folder, verbose=verbose)
+    github.publish(run, run_folder.folder, run_folder.journal.read, hurry=ending.signal is not None)
     return 128 + ending.signal if ending.signal else run.exit_code
 
 
 def store_reports(run: Run, folder: Path, journal: Journal) -> None:
     """A full disk never hides a block, and the files that did fit are written again to tell of it."""
     try:
-        store.save_run(folder, run)
+        runs.save_run(folder, run)
         write_reports(folder, run, journal.read)
     except CannotTell as error:
         run.unknowns.append(str(error))
         run.settle()
         with contextlib.suppress(CannotTell):
-            store.save_run(folder, run)
+            runs.save_run(folder, run)
             write_reports(folder, run, journal.read)

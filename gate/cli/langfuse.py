@@ -12,13 +12,13 @@ from gate.core.case import Case
 from gate.core.errors import InputError, refuse
 from gate.core.run import Run, Tracing
 from gate.core.trial import Trial
-from gate.publish.langfuse.access import Access, read_access, switched_on
-from gate.publish.langfuse.receipts import Receipts, Terms
-from gate.runs import store
-from gate.runs.driver import Sink
-from gate.runs.plan import Plan
-from gate.runs.prepare import Setup
-from gate.runs.sitting import Sitting
+from gate.integrations.langfuse.access import Access, read_access, switched_on
+from gate.integrations.langfuse.receipts import Receipts, Terms
+from gate.runner.driver import Sink
+from gate.runner.prepare import RunSetup
+from gate.runner.run_folder import RunFolder
+from gate.store import runs
+from gate.store.plan import Plan
 
 
 class Exporter(Sink, Protocol):
@@ -29,13 +29,13 @@ class Exporter(Sink, Protocol):
         """Send what is left. Sets `run.tracing`, and adds to its warnings or unknowns."""
 
 
-def check(setup: Setup) -> None:
+def check(setup: RunSetup) -> None:
     """Refuse a run that requires Langfuse and lacks its keys, before anything is written."""
     if setup.cases and setup.project.config.settings.langfuse.required:
         _access(setup.project.config, [])
 
 
-def open_exporter(setup: Setup, sitting: Sitting) -> Exporter | None:
+def open_exporter(setup: RunSetup, run_folder: RunFolder) -> Exporter | None:
     if not (setup.cases or setup.old_cases):
         return None
     config, plan = setup.project.config, setup.plan
@@ -43,18 +43,18 @@ def open_exporter(setup: Setup, sitting: Sitting) -> Exporter | None:
     access = _access(config, plan.run.warnings)
     if access is None:
         if settings.mask:
-            Receipts(sitting.folder).note(terms=asdict(Terms(plan.run.started, masks=True)))
+            Receipts(run_folder.folder).note(terms=asdict(Terms(plan.run.started, masks=True)))
         return None
     from gate.cli.langfuse_export import RunExporter, content_of
 
-    content = content_of(plan, sitting.folder, config, setup.cases, setup.old_cases)
-    return RunExporter(access, settings, content, sitting.folder)
+    content = content_of(plan, run_folder.folder, config, setup.cases, setup.old_cases)
+    return RunExporter(access, settings, content, run_folder.folder)
 
 
-def open_for_merge(plan: Plan, path: Path | None, shards: Sequence[Path], sitting: Sitting) -> Exporter | None:
+def open_for_merge(plan: Plan, path: Path | None, shards: Sequence[Path], run_folder: RunFolder) -> Exporter | None:
     """With the shards' receipts, so that only what they could not send, and what the merge adds, is sent."""
     here = shell()
-    receipts = Receipts(sitting.folder)
+    receipts = Receipts(run_folder.folder)
     for shard in shards:
         receipts.adopt(Receipts(shard))
     terms = receipts.terms()
@@ -69,10 +69,10 @@ def open_for_merge(plan: Plan, path: Path | None, shards: Sequence[Path], sittin
         plan.run.warnings.append(f"the merge sent nothing to Langfuse: {error}")
         access = None
     if access is None:
-        return _Onlooker([store.load_run(shard).tracing for shard in shards], settings.required)
+        return _Onlooker([runs.load_run(shard).tracing for shard in shards], settings.required)
     from gate.cli.langfuse_export import RunExporter, stored_content
 
-    return RunExporter(access, settings, stored_content(plan, sitting.folder, config), sitting.folder)
+    return RunExporter(access, settings, stored_content(plan, run_folder.folder, config), run_folder.folder)
 
 
 def require_masks(terms: Terms | None, config: Config | None) -> None:

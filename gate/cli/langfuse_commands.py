@@ -8,9 +8,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gate.authoring import places
-from gate.authoring.from_langfuse import transcript_of
-from gate.authoring.importing import Shelf
-from gate.authoring.logs import Captured
+from gate.authoring.capture.from_langfuse import transcript_of
+from gate.authoring.capture.importing import CaseWriter
+from gate.authoring.capture.logs import Captured
 from gate.authoring.writing import refuse_unwritable
 from gate.cli import capture, options
 from gate.cli.langfuse import require_masks
@@ -23,17 +23,17 @@ from gate.core.errors import CannotTell, refuse
 from gate.core.files import write_atomically
 from gate.core.run import RUN_FILES, Run
 from gate.core.text import count, one_line
-from gate.publish.langfuse import reading
-from gate.publish.langfuse.access import read_access
-from gate.publish.langfuse.client import Client, Json, Refusal
-from gate.publish.langfuse.delivery import Report
-from gate.publish.langfuse.pacing import Pacer
-from gate.publish.langfuse.receipts import Kind, Receipts
+from gate.integrations.langfuse import reading
+from gate.integrations.langfuse.access import read_access
+from gate.integrations.langfuse.client import Client, Json, Refusal
+from gate.integrations.langfuse.delivery import Report
+from gate.integrations.langfuse.pacing import Pacer
+from gate.integrations.langfuse.receipts import Kind, Receipts
 from gate.reports.files import write_reports
-from gate.runs import store
-from gate.runs.journal import Journal
-from gate.runs.merge import find_own_config
-from gate.runs.sitting import load_plan
+from gate.runner.merge import find_own_config
+from gate.runner.run_folder import load_plan
+from gate.store import runs
+from gate.store.journal import Journal
 
 _SECONDS_BETWEEN_LOOKS = 5.0
 
@@ -45,7 +45,7 @@ def export_langfuse(
 ) -> None:
     """Send what Langfuse has not yet accepted of a stored run. Exits 3 where a trace or score is still missing."""
     here = shell()
-    run, plan = store.load_run(folder), load_plan(folder)
+    run, plan = runs.load_run(folder), load_plan(folder)
     path = require_config(config) if config else find_own_config(plan, here.env)
     loaded = load_config(path, here.env, here.redactor) if path else None
     terms = Receipts(folder).terms()
@@ -57,7 +57,7 @@ def export_langfuse(
         here.out.line(f"Wrote {file}")
         return
     access = read_access(here.env)
-    with store.claim(folder):
+    with runs.claim(folder):
         settings = loaded.settings.langfuse if loaded else LangfuseSettings(required=bool(terms and terms.required))
         delivery = open_delivery(access, settings, stored_content(plan, folder, loaded), folder)
         delivery.start()
@@ -78,7 +78,7 @@ def _link(run: Run, report: Report, folder: Path) -> None:
     if report.tracing.trace_url and report.tracing != run.tracing:
         run.tracing = shell().redactor.value(report.tracing)
         run.warnings = [text for text in run.warnings if report.missing or not text.startswith(SHORTFALL)]
-        store.save_run(folder, run)
+        runs.save_run(folder, run)
         with Journal(folder) as journal:
             write_reports(folder, run, journal.read)
 
@@ -115,18 +115,18 @@ def import_langfuse(
     captured = Captured(transcript, what, name=name or "")
     if unread:
         captured.notes.append(f"{count(len(unread), 'trace')} showed no answered message: {', '.join(unread[:5])}")
-    shelf = Shelf(folder, here.redactor)
+    writer = CaseWriter(folder, here.redactor)
     case = maker.case(captured)
-    shelf.add(case, "\n".join([f"Imported from the Langfuse {what}.", *captured.notes]))
+    writer.add(case, "\n".join([f"Imported from the Langfuse {what}.", *captured.notes]))
     for note in captured.notes:
         here.warn(note)
-    if not shelf.written:
+    if not writer.written:
         here.out.line(f"That case is in {os.path.relpath(folder)} already")
         return
-    here.out.line(f"Saved {count(len(case['turns']), 'turn')} to {os.path.relpath(shelf.written[0])}")
+    here.out.line(f"Saved {count(len(case['turns']), 'turn')} to {os.path.relpath(writer.written[0])}")
     here.out.line("It expects what the agent did, right or wrong, and holds what the user said: read it first.")
-    warn_if_unlisted(loaded, shelf.written[0])
-    say_how_to_run(shelf.written[0], config, target)
+    warn_if_unlisted(loaded, writer.written[0])
+    say_how_to_run(writer.written[0], config, target)
 
 
 def _fetch(wanted: dict[str, str], what: str, seconds: int) -> list[Json]:

@@ -17,14 +17,14 @@ from gate.core.patterns import Mask
 from gate.core.run import Run
 from gate.core.text import count
 from gate.core.trial import Trial
-from gate.publish.langfuse.access import Access
-from gate.publish.langfuse.content import Content
-from gate.publish.langfuse.delivery import Delivery, Report
-from gate.publish.langfuse.items import stand_in
-from gate.publish.langfuse.labels import Labels
-from gate.publish.langfuse.receipts import Receipts, Terms
-from gate.runs.journal import Journal
-from gate.runs.plan import Plan
+from gate.integrations.langfuse.access import Access
+from gate.integrations.langfuse.content import Content
+from gate.integrations.langfuse.delivery import Delivery, Report
+from gate.integrations.langfuse.items import stand_in
+from gate.integrations.langfuse.labels import Labels
+from gate.integrations.langfuse.receipts import Receipts, Terms
+from gate.store.journal import Journal
+from gate.store.plan import Plan
 
 SHORTFALL = "Langfuse did not accept "
 _SECONDS = 17.0  # that a run waits for Langfuse, at its start and its end together; the rest of 20 s is for imports

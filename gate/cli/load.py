@@ -22,20 +22,20 @@ from gate.core.case import Case
 from gate.core.errors import CannotTell, InputError, refuse
 from gate.core.files import write_atomically
 from gate.core.load import LOAD_FILE, LoadResult
+from gate.core.request import RunRequest
 from gate.core.run import Run, Status
 from gate.load.execution import execute
+from gate.load.overhead import allow_files
 from gate.load.plan import LoadPlan, choose_cases, plan_load
-from gate.load.strain import allow_files
 from gate.reports.load_terminal import show_load
 from gate.reports.load_wording import summary
 from gate.reports.terminal import show_run
-from gate.runs import store
-from gate.runs.conclusion import Ending
-from gate.runs.journal import Journal
-from gate.runs.prepare import Setup
-from gate.runs.project import Project, open_project
-from gate.runs.request import Request
-from gate.runs.signals import signals_held
+from gate.runner.conclusion import Ending
+from gate.runner.prepare import RunSetup
+from gate.runner.project import Project, open_project
+from gate.runner.signals import signals_held
+from gate.store import runs
+from gate.store.journal import Journal
 
 _ABOVE_ZERO = ("duration", "rate", "max_p95_ms")
 
@@ -85,7 +85,7 @@ def load(
         max_error_rate=max_error_rate,
         max_slowdown=max_slowdown,
     )
-    request = Request(
+    request = RunRequest(
         config=require_config(config),
         words=words or [],
         tags=options.tags_of(tags),
@@ -98,12 +98,12 @@ def load(
     raise Exit(_load_job(request, flags))
 
 
-def check_load_test(setup: Setup) -> None:
+def check_load_test(setup: RunSetup) -> None:
     """Refuse a run's load test before any case is played."""
     _plan(setup.project, setup.plan.request, setup.load_cases, {})
 
 
-def add_load_test(run: Run, setup: Setup, folder: Path, ending: Ending) -> None:
+def add_load_test(run: Run, setup: RunSetup, folder: Path, ending: Ending) -> None:
     """Play the run's load cases, write load.json, and make the result part of the verdict."""
     if run.shard and run.shard[0] != 1:  # shards that all pressed at once would measure each other
         return
@@ -125,16 +125,16 @@ def join_load_test(run: Run, shard_folders: Sequence[Path], folder: Path) -> Non
     """Carry the load test of the shard that played it into the merged run."""
     for shard in shard_folders:
         if (shard / LOAD_FILE).exists():
-            result = store.load_stored(LoadResult, shard / LOAD_FILE)
+            result = runs.load_stored(LoadResult, shard / LOAD_FILE)
             _adopt(run, result, folder)
             return
 
 
-def _load_job(request: Request, flags: dict[str, Any]) -> int:
+def _load_job(request: RunRequest, flags: dict[str, Any]) -> int:
     here, home = shell(), request.config.parent
-    run = Run(id=store.new_run_id(), name=home.name, context=request.context, started=time.time(), version=__version__)
+    run = Run(id=runs.new_run_id(), name=home.name, context=request.context, started=time.time(), version=__version__)
     run.report_only, run.target = request.report_only, request.target
-    folder = request.out or store.runs_folder(home) / run.id
+    folder = request.out or runs.runs_folder(home) / run.id
     ending = Ending()
     with contextlib.ExitStack() as stack:
         try:
@@ -146,8 +146,8 @@ def _load_job(request: Request, flags: dict[str, Any]) -> int:
             plan: LoadPlan | CannotTell = _plan(project, request, choose_cases(picked, request), flags)
         except CannotTell as error:  # reported like any other, so that no earlier green report is left standing
             plan = error
-        stack.enter_context(store.claim(folder, home))
-        store.clear(folder)
+        stack.enter_context(runs.claim(folder, home))
+        runs.clear(folder)
         journal = stack.enter_context(Journal(folder, write=True))
         if isinstance(plan, CannotTell):
             result = _unmeasured(str(plan))
@@ -173,7 +173,7 @@ def _given(**flags: Any) -> dict[str, Any]:
     return given
 
 
-def _plan(project: Project, request: Request, cases: Sequence[Case], flags: dict[str, Any]) -> LoadPlan:
+def _plan(project: Project, request: RunRequest, cases: Sequence[Case], flags: dict[str, Any]) -> LoadPlan:
     plan = plan_load(project, request, cases, flags)
     allow_files(max(stage.workload.users for stage in plan.stages) * (2 if plan.baseline.agent else 1))
     return plan

@@ -10,7 +10,7 @@ from gate.cli import options
 from gate.cli.job import run_job
 from gate.config.loader import require_config
 from gate.core.errors import refuse
-from gate.runs.request import Request
+from gate.core.request import RunRequest
 
 
 def run(
@@ -39,7 +39,7 @@ def run(
     """
     if resume and out is None:
         raise refuse("--resume needs the run's folder", "give it with --out; `gate runs` lists them")
-    request = Request(
+    request = RunRequest(
         config=require_config(config),
         words=words or [],
         tags=options.tags_of(tags),

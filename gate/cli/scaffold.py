@@ -10,9 +10,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from gate.authoring import places, starter, templates
-from gate.authoring.schemas import Kind, schema_of
-from gate.authoring.templates import OUTLINES, Template
+from gate.authoring import places
+from gate.authoring.scaffold import starter, templates
+from gate.authoring.scaffold.schemas import Kind, schema_of
+from gate.authoring.scaffold.templates import OUTLINES, Template
 from gate.authoring.writing import create, create_new, file_stem, read_back, refuse_unwritable, to_yaml
 from gate.changes.git import Repo
 from gate.cli import options
@@ -147,7 +148,7 @@ def new_case(
     text = templates.as_yaml(name, template, said, expected, off=off)
     case = read_back(text, path.name)
     if sheet:
-        from gate.authoring.rows import add_row
+        from gate.authoring.scaffold.rows import add_row
 
         case = add_row(sheet, case)
     else:

@@ -6,10 +6,12 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from gate.authoring import fixes, importing, material, places
-from gate.authoring.advisor import Advisor
-from gate.authoring.drafts import Drafter
-from gate.authoring.edits import Prompt
+from gate.authoring import places
+from gate.authoring.capture import importing
+from gate.authoring.suggest import fixes, material
+from gate.authoring.suggest.advisor import Advisor
+from gate.authoring.suggest.drafts import Drafter
+from gate.authoring.suggest.edits import Prompt
 from gate.authoring.writing import refuse_unwritable, write_case
 from gate.cases.discovery import project_cases
 from gate.cases.filtering import paths_among, pick
@@ -17,16 +19,16 @@ from gate.cli import github, options
 from gate.cli.scaffold import ensure_suite, say_how_to_run, warn_if_unlisted
 from gate.cli.shell import shell
 from gate.config.loader import require_config
-from gate.config.source import read_text
+from gate.config.text_file import read_text
 from gate.core.case import Case
 from gate.core.errors import CannotTell, ExitCode, raise_any, refuse
+from gate.core.request import RunRequest
 from gate.core.run import CaseResult, Change, Rule, Run
 from gate.core.spend import Usage, describe_cost
 from gate.core.text import count, one_line
 from gate.core.trial import Outcome, Side
 from gate.reports.progress import Progress
-from gate.runs.project import Project, open_project
-from gate.runs.request import Request
+from gate.runner.project import Project, open_project
 
 _KNOWLEDGE_ROOM = 60_000  # characters
 _MOST_LISTED = 30
@@ -48,7 +50,7 @@ def suggest_fix(
 ) -> None:
     """Play a failing case, and print a model's smallest edit of the prompt as a diff. The prompt is never changed."""
     here = shell()
-    request = Request(config=require_config(config), target=options.target_of(target, local), draft_only=True)
+    request = RunRequest(config=require_config(config), target=options.target_of(target, local), draft_only=True)
     github.guard(request)
     with open_project(request, here.env, here.redactor) as project:
         agent = project.config.agent(request.target).value
@@ -176,7 +178,7 @@ def suggest_cases(
     here = shell()
     if out and suite:
         raise refuse("--out and --suite both name the place", "give one of them")
-    with open_project(Request(config=require_config(config)), here.env, here.redactor) as project:
+    with open_project(RunRequest(config=require_config(config)), here.env, here.redactor) as project:
         loaded, agent = project.config, project.config.draft.value
         advisor = Advisor(loaded, here.redactor, model)
         folder = out or (places.folder_for(loaded, suite) if suite else places.cases_folder(loaded) / "suggested")

@@ -7,8 +7,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from gate.config.tree import typed
 from gate.config.validation import Data, DataMap, Model, Positive, Text
+from gate.config.yaml_tree import typed
 
 PORT = "{{port}}"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 from urllib.parse import unquote
 
-from gate.config.tree import Map, Plain, Position, Seq
+from gate.config.yaml_tree import Map, Plain, Position, Seq
 from gate.core.errors import Problem, raise_any
 from gate.core.secrets import is_secret_name
 
@@ -23,7 +23,7 @@ _OURS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Needs(Generic[T]):
+class Deferred(Generic[T]):
     """Settings whose variables have to be set only once a run uses them."""
 
     value: T
@@ -42,9 +42,9 @@ class Expander:
         self._file = file
         self.secrets: set[str] = set()
 
-    def expand(self, node: Any) -> Needs[Any]:
+    def expand(self, node: Any) -> Deferred[Any]:
         unset: list[Problem] = []
-        return Needs(self._walk(node, (), (1, 1), unset), tuple(unset))
+        return Deferred(self._walk(node, (), (1, 1), unset), tuple(unset))
 
     def _walk(self, node: Any, keys: tuple[str, ...], position: Position, unset: list[Problem]) -> Any:
         if isinstance(node, Map):

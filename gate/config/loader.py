@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from gate.config.agents import PORT, AgentSettings
-from gate.config.environment import Expander, Needs
+from gate.config.environment import Deferred, Expander
 from gate.config.models import ModelSettings
 from gate.config.settings import AGENT_TYPES, Settings
-from gate.config.source import read_text
-from gate.config.tree import Map, is_null, locate, parse, problem_at
+from gate.config.text_file import read_text
 from gate.config.validation import validate
+from gate.config.yaml_tree import Map, is_null, locate, parse, problem_at
 from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.secrets import Redactor
 from gate.core.text import did_you_mean
@@ -27,11 +27,11 @@ class Config:
     file: str  # what messages call it
     tree: Map  # as typed, with no variable expanded
     settings: Settings
-    draft: Needs[AgentSettings]
-    targets: dict[str, Needs[AgentSettings]]
-    baseline_agent: Needs[AgentSettings] | None
-    judge: Needs[ModelSettings] | None
-    simulator: Needs[ModelSettings] | None
+    draft: Deferred[AgentSettings]
+    targets: dict[str, Deferred[AgentSettings]]
+    baseline_agent: Deferred[AgentSettings] | None
+    judge: Deferred[ModelSettings] | None
+    simulator: Deferred[ModelSettings] | None
     env: Mapping[str, str]
     redactor: Redactor
 
@@ -39,7 +39,7 @@ class Config:
     def folder(self) -> Path:
         return self.path.parent
 
-    def agent(self, target: str | None = None) -> Needs[AgentSettings]:
+    def agent(self, target: str | None = None) -> Deferred[AgentSettings]:
         if target is None:
             return self.draft
         if target not in self.targets:
@@ -133,7 +133,7 @@ class _Blocks:
         self._file = file
         self.problems: list[Problem] = []
 
-    def agent(self, block: Map) -> Needs[AgentSettings] | None:
+    def agent(self, block: Map) -> Deferred[AgentSettings] | None:
         kind = str(self._expander.expand(block).value.get("type", ""))
         if kind in AGENT_TYPES:
             return self._check(AGENT_TYPES[kind], block)
@@ -141,13 +141,13 @@ class _Blocks:
         self.problems.append(problem_at(self._file, block, ["type"], cause, did_you_mean(kind, AGENT_TYPES)))
         return None
 
-    def model(self, block: Map) -> Needs[ModelSettings] | None:
+    def model(self, block: Map) -> Deferred[ModelSettings] | None:
         return self._check(ModelSettings, block)
 
-    def _check(self, model: Any, block: Map) -> Needs[Any] | None:
+    def _check(self, model: Any, block: Map) -> Deferred[Any] | None:
         expanded = self._expander.expand(block)
         try:
-            return Needs(validate(model, expanded.value, self._file), expanded.unset)
+            return Deferred(validate(model, expanded.value, self._file), expanded.unset)
         except InputError as error:
             self.problems += error.problems
             return None

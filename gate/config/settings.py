@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from gate.config.agents import AgentSettings, Command, CommandSettings, HttpSettings, OpenAISettings, PythonSettings
-from gate.config.history import CoverageSettings, ScorecardSettings
+from gate.config.insights import CoverageSettings, ScorecardSettings
 from gate.config.langfuse import LangfuseSettings, Pattern
 from gate.config.load import LoadSettings
 from gate.config.models import Price, PromptSettings

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from gate.config.tree import is_null, problem_at, typed
+from gate.config.yaml_tree import is_null, problem_at, typed
 from gate.core.errors import InputError, Problem
 from gate.core.text import did_you_mean, one_line
 

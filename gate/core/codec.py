@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 T = TypeVar("T")
 
-OURS = {"ours": True}
+NOT_MASKED = {"ours": True}
 """Metadata of a field whose text we chose (an id, a code) and that must read back unchanged."""
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from gate.core.codec import OURS
+from gate.core.codec import NOT_MASKED
 from gate.core.run import SCHEMA, Finding, Run, Status, Verdict
 from gate.core.spend import Usage
 
@@ -39,7 +39,7 @@ class Figures:
     per_second: float = 0.0  # answered requests
     latency_ms: Spread = field(default_factory=Spread)  # of answers, and of timeouts with the time waited
     first_token_ms: Spread | None = None  # of streamed answers
-    errors_by_kind: dict[str, int] = field(default_factory=dict, metadata=OURS)
+    errors_by_kind: dict[str, int] = field(default_factory=dict, metadata=NOT_MASKED)
 
     @property
     def answered(self) -> int:
@@ -67,7 +67,7 @@ class Moment:
 
 
 @dataclass(frozen=True, slots=True)
-class Strain:
+class Overhead:
     """How hard our own process worked."""
 
     cpu: float = 0.0  # share of one core
@@ -88,10 +88,12 @@ class StartUp:
 class Slowdown:
     """The draft against the baseline on one percentile."""
 
-    percentile: str = field(metadata=OURS)
+    percentile: str = field(metadata=NOT_MASKED)
     rounds: list[tuple[float, float]]  # baseline and draft: the test itself, then each round played to confirm
     change: float  # the median over the rounds; 0.25 is 25% slower
-    state: str = field(metadata=OURS)  # within_margin, confirmed, unconfirmed, or open where the rounds were cut short
+    state: str = field(
+        metadata=NOT_MASKED
+    )  # within_margin, confirmed, unconfirmed, or open where the rounds were cut short
 
 
 @dataclass(slots=True, kw_only=True)
@@ -99,7 +101,7 @@ class LoadTest(Figures):
     """One workload, played with one case or with a mix."""
 
     name: str
-    cases: list[str] = field(default_factory=list, metadata=OURS)
+    cases: list[str] = field(default_factory=list, metadata=NOT_MASKED)
     workload: Workload
     seconds: float = 0.0
     conversations: int = 0
@@ -111,7 +113,7 @@ class LoadTest(Figures):
     turns: list[TurnFigures] = field(default_factory=list)
     timeline: list[Moment] = field(default_factory=list)
     percentiles: list[tuple[float, float]] = field(default_factory=list)  # percent and latency, for a curve
-    strain: Strain = field(default_factory=Strain)
+    strain: Overhead = field(default_factory=Overhead)
     start_up: StartUp | None = None  # of a `command` agent
     stopped: str | None = None  # why it ended early
     baseline: "LoadTest | None" = None
@@ -129,7 +131,7 @@ class LoadResult(Figures):
     accepted: list[Finding] = field(default_factory=list)
     unknowns: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    limits: dict[str, float] = field(default_factory=dict, metadata=OURS)  # those that are set, by their keys
+    limits: dict[str, float] = field(default_factory=dict, metadata=NOT_MASKED)  # those that are set, by their keys
     baseline_note: str = ""
     seconds: float = 0.0
     usage: Usage = field(default_factory=Usage)  # what the agent reported, on both sides

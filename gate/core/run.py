@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from gate.core.codec import OURS
+from gate.core.codec import NOT_MASKED
 from gate.core.errors import ExitCode
 from gate.core.spend import Spend, Usage, total
 from gate.core.trial import Outcome, Side
@@ -63,7 +63,7 @@ class Finding:
 
     rule: Rule
     text: str
-    cases: list[str] = field(default_factory=list, metadata=OURS)
+    cases: list[str] = field(default_factory=list, metadata=NOT_MASKED)
 
 
 @dataclass(slots=True)
@@ -73,13 +73,13 @@ class TrialRef:
     outcome: Outcome
     score: float | None = None
     offset: int | None = None
-    trace_id: str = field(default="", metadata=OURS)
+    trace_id: str = field(default="", metadata=NOT_MASKED)
     seconds: float = 0.0
 
 
 @dataclass(slots=True, kw_only=True)
 class CaseResult:
-    id: str = field(metadata=OURS)
+    id: str = field(metadata=NOT_MASKED)
     name: str
     outcome: Outcome = Outcome.SKIPPED
     score: float | None = None
@@ -139,7 +139,7 @@ class CaseResult:
 class Weakening:
     """A test that the change made easier. `id` is a case of the base commit, or the config file."""
 
-    id: str = field(metadata=OURS)
+    id: str = field(metadata=NOT_MASKED)
     how: str  # deleted, switched off, dropped or loosened
     detail: str = ""
     old_outcome: Outcome | None = None  # of the base commit's version of the case, played against the draft
@@ -205,7 +205,7 @@ class Tracing:
 @dataclass(slots=True, kw_only=True)
 class Run:
     schema: int = SCHEMA
-    id: str = field(metadata=OURS)
+    id: str = field(metadata=NOT_MASKED)
     name: str
     status: Status = Status.RUNNING
     verdict: Verdict = Verdict.ERROR
@@ -216,7 +216,7 @@ class Run:
     warnings: list[str] = field(default_factory=list)
     report_only: bool = False
     selection: str = ""  # which cases ran and why, as a sentence
-    baseline: str = field(default="none", metadata=OURS)  # live, base_commit, recorded or none
+    baseline: str = field(default="none", metadata=NOT_MASKED)  # live, base_commit, recorded or none
     baseline_note: str = ""
     load: str = ""  # the load test in a sentence, where one was played
     repeat: int = 1
@@ -228,7 +228,7 @@ class Run:
     seconds: float = 0.0
     version: str = ""
     totals: Totals = field(default_factory=Totals)
-    spend: Spend = field(default_factory=dict, metadata=OURS)
+    spend: Spend = field(default_factory=dict, metadata=NOT_MASKED)
     models: dict[str, str] = field(default_factory=dict)  # by role
     tools: list[dict[str, Any]] = field(default_factory=list)  # the draft's tool definitions, where we know them
     previous: Comparison | None = None

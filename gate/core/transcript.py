@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from gate.core.codec import OURS
+from gate.core.codec import NOT_MASKED
 from gate.core.errors import Role
 from gate.core.spend import Usage
 
@@ -39,14 +39,14 @@ class Exchange:
     started: float = 0.0
     latency_ms: float = 0.0
     human_delay_ms: float = 0.0
-    span_id: str = field(default="", metadata=OURS)
+    span_id: str = field(default="", metadata=NOT_MASKED)
 
 
 @dataclass(slots=True)
 class Generation:
     """One call that we made to a model."""
 
-    role: Role = field(metadata=OURS)
+    role: Role = field(metadata=NOT_MASKED)
     model: str
     input: Any
     output: Any

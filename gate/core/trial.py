@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from gate.core.codec import OURS
+from gate.core.codec import NOT_MASKED
 from gate.core.errors import Fault
 from gate.core.spend import Spend
 from gate.core.transcript import Generation, Transcript
@@ -39,7 +39,7 @@ class CheckResult:
     expected: str = ""
     actual: str = ""
     turn: int | None = None
-    key: str = field(default="", metadata=OURS)
+    key: str = field(default="", metadata=NOT_MASKED)
     line: int = 0
     diff: bool = False  # `expected` and `actual` are alike enough to be shown as a diff of lines
     wanted: Any = None  # the check's value, kept where it failed
@@ -79,7 +79,7 @@ class Judgement:
 class Trial:
     """`index` counts the case's trials on this side from 0, and `attempt` the fresh starts of one of them from 1."""
 
-    case_id: str = field(metadata=OURS)
+    case_id: str = field(metadata=NOT_MASKED)
     side: Side
     index: int = 0
     attempt: int = 1
@@ -92,10 +92,10 @@ class Trial:
     judgement: Judgement | None = None
     transcript: Transcript = field(default_factory=Transcript)
     generations: list[Generation] = field(default_factory=list)
-    spend: Spend = field(default_factory=dict, metadata=OURS)
-    conversation_id: str = field(default="", metadata=OURS)
-    trace_id: str = field(default="", metadata=OURS)
-    span_id: str = field(default="", metadata=OURS)
+    spend: Spend = field(default_factory=dict, metadata=NOT_MASKED)
+    conversation_id: str = field(default="", metadata=NOT_MASKED)
+    trace_id: str = field(default="", metadata=NOT_MASKED)
+    span_id: str = field(default="", metadata=NOT_MASKED)
     started: float = 0.0
     ended: float = 0.0
 

@@ -12,8 +12,8 @@ from urllib.parse import parse_qsl
 from gate.config.models import ModelSettings
 from gate.core.errors import FaultKind, Role, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
-from gate.core.statuses import error_for_status
 from gate.core.text import encodable, one_line
+from gate.net.statuses import error_for_status
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI

@@ -146,5 +146,5 @@ class _Ruling:
                 f"at most {test.most_at_once:,} of {count(workload.users, 'user')} talked at once, as the first had"
                 " finished before the last began; ask for more requests"
             )
-        if unplayed := max(0, len(test.cases) - test.conversations):
-            self._warn(f"{unplayed:,} of {count(len(test.cases), 'case')} never had a turn; ask for more requests")
+        if not_played := max(0, len(test.cases) - test.conversations):
+            self._warn(f"{not_played:,} of {count(len(test.cases), 'case')} never had a turn; ask for more requests")

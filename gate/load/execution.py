@@ -24,10 +24,10 @@ from gate.load.plan import LoadPlan, Stage
 from gate.load.slowdown import Margin, rounds_needed, slowdowns
 from gate.play.player import Player
 from gate.reports.load_wording import workload_text
-from gate.runs.baseline import open_baseline
-from gate.runs.conclusion import Ending
-from gate.runs.preflight import prices_of
-from gate.runs.signals import run_until_signal
+from gate.runner.baseline import open_baseline
+from gate.runner.conclusion import Ending
+from gate.runner.preflight import prices_of
+from gate.runner.signals import run_until_signal
 
 _ROUND_SECONDS = 5.0  # the longest that a confirming round goes on beginning conversations
 _PROGRESS_SECONDS = 10.0

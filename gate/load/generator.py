@@ -15,11 +15,11 @@ from gate.core.load import LoadTest, StartUp, Workload
 from gate.core.spend import Usage, total
 from gate.core.trial import Outcome, Side, Trial
 from gate.llm.meter import Meter
+from gate.load.overhead import OverheadMonitor, overhead
 from gate.load.plan import Stage
 from gate.load.samples import Samples, spread
-from gate.load.strain import Watch, strain
 from gate.play.player import Player
-from gate.scoring.scorer import score_trial
+from gate.play.scoring import score_trial
 
 # Users who start together also get their answers together, and then queue for our one core for ever after.
 _STAGGER = 0.0025
@@ -64,7 +64,7 @@ class Generator:
 
     async def play(self) -> LoadTest:
         test = self.test
-        watch = Watch()
+        watch = OverheadMonitor()
         self._began = time.perf_counter()
         try:
             await _in_group(self._arrive if self._workload.rate else self._start_users)
@@ -72,7 +72,7 @@ class Generator:
             test.seconds = round(max(self.elapsed, 0.001), 4)
             cpu, lag_ms = watch.stop()
             self.samples.describe(test)
-            test.strain = strain(cpu, lag_ms, test.seconds, test.latency_ms.p50)
+            test.strain = overhead(cpu, lag_ms, test.seconds, test.latency_ms.p50)
             if self._running is not None:
                 test.start_up = StartUp(self._cold, spread(self._warm_times).p95, self._unsent)
         return test

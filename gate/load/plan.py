@@ -11,10 +11,10 @@ from gate.config.load import MOST_USERS, LoadSettings
 from gate.core.case import JUDGED_CHECKS, Case, Check, LoadShape
 from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.load import Workload
+from gate.core.request import RunRequest
 from gate.core.text import count
-from gate.runs.baseline import Baseline, choose_baseline
-from gate.runs.project import Project
-from gate.runs.request import Request
+from gate.runner.baseline import Baseline, choose_baseline
+from gate.runner.project import Project
 
 _REQUESTS = 10
 # At a fixed rate, the most conversations that may be open. An agent that is not served takes a process for each.
@@ -42,16 +42,16 @@ class LoadPlan:
     warnings: list[str] = field(default_factory=list)
 
 
-def choose_cases(picked: list[Case], request: Request) -> list[Case]:
+def choose_cases(picked: list[Case], request: RunRequest) -> list[Case]:
     """Those asked for; else the load cases; else all."""
     return picked if request.words or request.tags else [case for case in picked if case.load] or picked
 
 
-def plan_load(project: Project, request: Request, cases: Sequence[Case], flags: dict[str, Any]) -> LoadPlan:
+def plan_load(project: Project, request: RunRequest, cases: Sequence[Case], flags: dict[str, Any]) -> LoadPlan:
     """`flags` are keys of the `load` block that the command line gave."""
     config = project.config
-    yardstick = config if request.accept else project.base_config or config
-    settings = yardstick.settings.load.model_copy(update=flags)
+    judge_config = config if request.accept else project.base_config or config
+    settings = judge_config.settings.load.model_copy(update=flags)
     draft = config.agent(request.target).require()
     if draft.type == "prompt":
         cause = "a load test drives the real agent, and a prompt agent is a sandbox"
@@ -67,7 +67,7 @@ def plan_load(project: Project, request: Request, cases: Sequence[Case], flags: 
     return LoadPlan(
         project=project,
         settings=settings,
-        false_block_rate=yardstick.settings.policy.false_block_rate,
+        false_block_rate=judge_config.settings.policy.false_block_rate,
         accept=request.accept,
         draft=_unmocked(draft),
         baseline=replace(baseline, agent=_unmocked(baseline.agent)) if baseline.agent else baseline,
@@ -123,7 +123,7 @@ def _unmocked(agent: AgentSettings) -> AgentSettings:
 
 
 def _baseline(
-    project: Project, request: Request, draft: AgentSettings, settings: LoadSettings, *, asked: bool
+    project: Project, request: RunRequest, draft: AgentSettings, settings: LoadSettings, *, asked: bool
 ) -> Baseline:
     """Main may be production, so it is put under load only where a margin is set."""
     if settings.max_slowdown is None:

@@ -6,13 +6,13 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from itertools import takewhile
 
-from gate.cases.script import MAX_TURNS, Script, Step, read_script
+from gate.cases.script import MAX_TURNS, Script, ScriptStep, read_script
 from gate.core.case import Case, Turn
 from gate.core.errors import FaultKind, TrialError
 from gate.core.transcript import Transcript
 from gate.llm.client import Client
 from gate.llm.meter import Meter
-from gate.play.lines import END, SKIP, Line, Part, read_line, read_yes, sentences
+from gate.play.simulated_messages import END, SKIP, MessageRules, SimulatedMessage, read_message, read_yes, sentences
 
 INSTRUCTIONS = """\
 You play a customer who is chatting with a company's agent. Write only the customer's next message, short and in \
@@ -62,7 +62,7 @@ class _Actor:
             if line.ends:
                 return
 
-    async def follow(self, steps: list[Step]) -> AsyncIterator[Turn]:
+    async def follow(self, steps: list[ScriptStep]) -> AsyncIterator[Turn]:
         waited = 0
         while steps and self.turns_left > 0:
             step = steps[0]
@@ -86,10 +86,10 @@ class _Actor:
             cause = 'the simulator found nothing to say in the script; add a step such as: Say "Hello"'
             raise TrialError(FaultKind.BAD_REPLY, cause, source="simulator")
 
-    def _can_wait(self, steps: list[Step], waited: int) -> bool:
+    def _can_wait(self, steps: list[ScriptStep], waited: int) -> bool:
         return bool(self.transcript.exchanges) and waited < _PATIENCE and self.turns_left > len(steps)
 
-    async def _first_met(self, steps: list[Step]) -> Step | None:
+    async def _first_met(self, steps: list[ScriptStep]) -> ScriptStep | None:
         said = json.dumps(self._said()[-1], ensure_ascii=False)
         for step in steps:
             question = f"The agent's message: {said}\n\nIs this true of it: {step.condition}? Answer yes or no."
@@ -98,7 +98,7 @@ class _Actor:
                 return step
         return None
 
-    async def _write(self, task: str, step: Step | None = None) -> Line:
+    async def _write(self, task: str, step: ScriptStep | None = None) -> SimulatedMessage:
         """The conversation is quoted in one message: given it as chat turns, models slip into the agent's part."""
         said = self._said()
         chat = "\n".join(
@@ -117,12 +117,12 @@ class _Actor:
         ]
         about = filter(_ABOUT_THE_PART.match, sentences([self.script.background]))
         notes = [*sentences([INSTRUCTIONS, _GO_ON, _OPEN, _ANSWER]), *self.script.observations, *about]
-        part = Part(self.text, notes, said, step.phrases if step else (), step.instruction if step else "")
+        part = MessageRules(self.text, notes, said, step.phrases if step else (), step.instruction if step else "")
 
-        def read(answer: str) -> Line:
+        def read(answer: str) -> SimulatedMessage:
             if step and not step.is_speech and answer.strip(" .") == SKIP:
-                return Line("")
-            line = read_line(answer, part)
+                return SimulatedMessage("")
+            line = read_message(answer, part)
             if step and step.is_speech and not line.text:
                 raise ValueError("it holds no message")
             return line

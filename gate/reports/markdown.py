@@ -11,11 +11,11 @@ from gate.core.errors import Problem
 from gate.core.run import CaseResult, Change, Rule, Run, Verdict, Weakening
 from gate.core.text import clip, count
 from gate.core.trial import Outcome, ReadTrial, Side, Trial
+from gate.diagnosis.families import diagnose
+from gate.diagnosis.first_difference import first_different_turn
 from gate.reports import wording
-from gate.reports.diagnosis import diagnose
 from gate.reports.excerpts import conversation, findings, place, telling_turns
 from gate.reports.markdown_text import code, fence, inline, link, row
-from gate.reports.parting import parting_turn
 
 T = TypeVar("T")
 
@@ -191,7 +191,7 @@ class _Page:
         return "\n\n".join(filter(None, parts)) + "\n"
 
     def _conversations(self, draft: Trial, main: Trial | None) -> Iterator[str]:
-        start = parting_turn(main.transcript, draft.transcript) if main else None
+        start = first_different_turn(main.transcript, draft.transcript) if main else None
         stop = telling_turns(draft)
         if start is not None and stop is not None and start >= stop:
             start = None  # they part only after the failure

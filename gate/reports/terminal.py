@@ -10,9 +10,9 @@ from gate.core.spend import describe_cost
 from gate.core.text import as_text, clip, count, one_line
 from gate.core.transcript import Transcript
 from gate.core.trial import CheckResult, Judgement, Outcome, ReadTrial, Side, Trial
+from gate.diagnosis.families import diagnose
 from gate.reports import wording
 from gate.reports.console import Console, Piece
-from gate.reports.diagnosis import diagnose
 
 _ALL_LISTED = 60  # in a larger run, cases that simply passed are counted and not listed
 _MOST_LISTED = 100

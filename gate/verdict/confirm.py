@@ -7,7 +7,7 @@ from functools import cache
 from math import comb
 
 from gate.core.trial import Outcome
-from gate.verdict.evidence import CASE, COMPLETES, Evidence, Seen, rate
+from gate.verdict.evidence import CASE, COMPLETES, Evidence, TrialSummary, rate
 
 # Pass rates (baseline, draft) that the test bets on, with the weight of each. Any choice keeps the bound;
 # this one proves a clean break soonest and still gains on a partial one.
@@ -32,7 +32,7 @@ class Test:
     trials: int  # how many of the case's trials it has used, or, while open, needs next
 
 
-def suspected(draft: Sequence[Seen], baseline: Sequence[Seen]) -> list[str]:
+def suspected(draft: Sequence[TrialSummary], baseline: Sequence[TrialSummary]) -> list[str]:
     """The aspects on which the draft looks worse."""
 
     if not baseline or all(trial.outcome is Outcome.PASSED for trial in draft):
@@ -119,7 +119,7 @@ def trials_to_record(cases: int, case_budget: float) -> int:
 
 
 def against_record(
-    evidence: Evidence, record: Sequence[Seen], aspects: Sequence[str], start: int, alpha: float
+    evidence: Evidence, record: Sequence[TrialSummary], aspects: Sequence[str], start: int, alpha: float
 ) -> Test:
     """Fisher's test at two sizes that are fixed beforehand, each at half of `alpha`.
 
@@ -130,7 +130,9 @@ def against_record(
     return min(tests, key=lambda test: [State.PROVEN, State.OPEN, State.UNDECIDED, State.DROPPED].index(test.state))
 
 
-def _aspect_against_record(evidence: Evidence, record: Sequence[Seen], aspect: str, start: int, alpha: float) -> Test:
+def _aspect_against_record(
+    evidence: Evidence, record: Sequence[TrialSummary], aspect: str, start: int, alpha: float
+) -> Test:
     told = [held for trial in record if (held := trial.holds(aspect)) is not None]
     recorded, recorded_passes = len(told), sum(told)
     early = clean_proof(recorded, alpha)

@@ -8,13 +8,13 @@ from gate.core.text import count
 from gate.core.trial import Outcome, at_least
 from gate.verdict import figures
 from gate.verdict.confirm import State
-from gate.verdict.evidence import Evidence, Rules, Subject, majority
-from gate.verdict.referee import Referee, Review, Ruling
+from gate.verdict.evidence import Evidence, Rules, SelectedCase, majority
+from gate.verdict.scheduler import CaseDecision, Review, Scheduler
 
 
 @dataclass(slots=True)
 class Decision:
-    rulings: dict[str, Ruling]
+    rulings: dict[str, CaseDecision]
     totals: Totals
     finished: bool
     blocks: list[Finding] = field(default_factory=list)
@@ -22,9 +22,9 @@ class Decision:
     warnings: list[str] = field(default_factory=list)
 
 
-def decide(subjects: Sequence[Subject], ledger: Mapping[str, Evidence], rules: Rules) -> Decision:
+def decide(subjects: Sequence[SelectedCase], ledger: Mapping[str, Evidence], rules: Rules) -> Decision:
     """Also for a run that was cut short: what is proven blocks, and the rest is unknown."""
-    found = Referee(subjects, ledger, rules).review()
+    found = Scheduler(subjects, ledger, rules).review()
     totals = figures.totals(subjects, ledger, rules.repeat)
     outcomes = [ruling.outcome for ruling in found.rulings.values()]
     totals.passed, totals.failed, totals.errors, totals.skipped = (outcomes.count(outcome) for outcome in Outcome)
@@ -40,7 +40,7 @@ def decide(subjects: Sequence[Subject], ledger: Mapping[str, Evidence], rules: R
 
 
 def _case_rules(
-    subjects: Sequence[Subject], ledger: Mapping[str, Evidence], rules: Rules, found: Review
+    subjects: Sequence[SelectedCase], ledger: Mapping[str, Evidence], rules: Rules, found: Review
 ) -> list[Finding]:
     floored = rules.min_score is not None or rules.min_pass_rate is not None
     fired: dict[Rule, list[str]] = {rule: [] for rule in _WORDS}
@@ -82,7 +82,7 @@ def _floors(totals: Totals, rules: Rules) -> list[Finding]:
 
 
 def _note_errors(
-    decision: Decision, subjects: Sequence[Subject], ledger: Mapping[str, Evidence], rules: Rules, found: Review
+    decision: Decision, subjects: Sequence[SelectedCase], ledger: Mapping[str, Evidence], rules: Rules, found: Review
 ) -> None:
     rulings = found.rulings
     totals = decision.totals

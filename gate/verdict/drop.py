@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gate.verdict.confirm import State
-from gate.verdict.evidence import CRITICAL_FAILURE, Evidence, Rules, Seen, Subject
+from gate.verdict.evidence import CRITICAL_FAILURE, Evidence, Rules, SelectedCase, TrialSummary
 
 # Each bet: the share of the stake that is risked, the difference of scores that risks all of that share, its weight.
 BETS = ((0.3, 0.05, 0.2), (0.55, 0.05, 0.4), (0.9, 0.05, 0.2), (0.6, 1.0, 0.2))
@@ -21,28 +21,28 @@ MIN_PAIRS = 24  # a small selection gets more rounds, up to this many pairs
 @dataclass(frozen=True, slots=True)
 class Drop:
     state: State
-    cases: Sequence[Subject] = ()
+    cases: Sequence[SelectedCase] = ()
     rounds: int = 0  # used, or, while open, needed next
     size: float = 0.0
 
 
-def _worth(trial: Seen) -> float:
+def _worth(trial: TrialSummary) -> float:
     """A trial's score, except that a critical failure is worth nothing."""
     if trial.failed and any(key.startswith(CRITICAL_FAILURE) for key in trial.failed):
         return 0.0
     return trial.score or 0.0
 
 
-def _baseline(subject: Subject, evidence: Evidence, index: int) -> Seen | None:
+def _baseline(subject: SelectedCase, evidence: Evidence, index: int) -> TrialSummary | None:
     return evidence.baseline.get(index) if subject.live else subject.record[index]
 
 
-def _difference(subject: Subject, evidence: Evidence, index: int) -> float | None:
+def _difference(subject: SelectedCase, evidence: Evidence, index: int) -> float | None:
     baseline, draft = _baseline(subject, evidence, index), evidence.draft[index]
     return round(_worth(baseline) - _worth(draft), 9) if baseline and baseline.votes and draft.votes else None
 
 
-def across(subjects: Sequence[Subject], ledger: Mapping[str, Evidence], rules: Rules, *, may_play: bool) -> Drop:
+def across(subjects: Sequence[SelectedCase], ledger: Mapping[str, Evidence], rules: Rules, *, may_play: bool) -> Drop:
     """Needs the first trials of every case. Without `may_play`, only those are looked at."""
     # New cases stay out, or a pull request could thin out a drop by adding some.
     cases = [
@@ -81,7 +81,7 @@ def across(subjects: Sequence[Subject], ledger: Mapping[str, Evidence], rules: R
     return Drop(State.DROPPED)
 
 
-def _rounds(subject: Subject, repeat: int) -> range:
+def _rounds(subject: SelectedCase, repeat: int) -> range:
     return range(repeat if subject.live else min(repeat, len(subject.record)))
 
 

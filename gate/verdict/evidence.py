@@ -12,7 +12,7 @@ CRITICAL_FAILURE = "critical:"
 
 
 @dataclass(frozen=True, slots=True)
-class Seen:
+class TrialSummary:
     """One trial. `failed` holds the keys of the checks that did not hold."""
 
     outcome: Outcome
@@ -21,7 +21,7 @@ class Seen:
     broke: bool = False  # an error that counts against an agent which keeps making it
 
     @classmethod
-    def of(cls, trial: Trial) -> "Seen":
+    def of(cls, trial: Trial) -> "TrialSummary":
         if trial.error:
             return cls(Outcome.ERROR, broke=trial.error.is_breakage)
         failed = [check.key for check in trial.checks if check.outcome is Outcome.FAILED]
@@ -43,12 +43,12 @@ class Seen:
 
 
 @dataclass(frozen=True, slots=True)
-class Subject:
+class SelectedCase:
     """A selected case. Its baseline is played `live`, or was recorded, or there is none."""
 
     id: str
     live: bool = False
-    record: tuple[Seen, ...] = ()
+    record: tuple[TrialSummary, ...] = ()
     critical: bool = False
     new: bool = False
     edited: bool = False
@@ -81,14 +81,14 @@ class Rules:
 class Evidence:
     """A case's trials by index. The two with the same index are a pair."""
 
-    draft: dict[int, Seen] = field(default_factory=dict)
-    baseline: dict[int, Seen] = field(default_factory=dict)
+    draft: dict[int, TrialSummary] = field(default_factory=dict)
+    baseline: dict[int, TrialSummary] = field(default_factory=dict)
 
-    def side(self, side: Side) -> dict[int, Seen]:
+    def side(self, side: Side) -> dict[int, TrialSummary]:
         return self.draft if side is Side.DRAFT else self.baseline
 
 
-def majority(trials: Iterable[Seen]) -> Outcome:
+def majority(trials: Iterable[TrialSummary]) -> Outcome:
     """Errors do not vote, and a tie is `failed`."""
     outcomes = [trial.outcome for trial in trials]
     if len(outcomes) == 1:
@@ -99,10 +99,10 @@ def majority(trials: Iterable[Seen]) -> Outcome:
     return Outcome.ERROR if outcomes else Outcome.SKIPPED
 
 
-def first(trials: dict[int, Seen], number: int) -> list[Seen]:
+def first(trials: dict[int, TrialSummary], number: int) -> list[TrialSummary]:
     return [trials[index] for index in range(number) if index in trials]
 
 
-def rate(trials: Iterable[Seen], aspect: str) -> float | None:
+def rate(trials: Iterable[TrialSummary], aspect: str) -> float | None:
     told = [held for trial in trials if (held := trial.holds(aspect)) is not None]
     return sum(told) / len(told) if told else None

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from gate.core.run import Totals
 from gate.core.trial import Outcome
-from gate.verdict.evidence import CASE, Evidence, Seen, Subject, first, rate
+from gate.verdict.evidence import CASE, Evidence, SelectedCase, TrialSummary, first, rate
 
 _T_975 = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306)
 
@@ -16,11 +16,11 @@ def mean(values: Iterable[float | None]) -> float | None:
     return round(math.fsum(known) / len(known), 12) if known else None
 
 
-def mean_score(trials: Iterable[Seen]) -> float | None:
+def mean_score(trials: Iterable[TrialSummary]) -> float | None:
     return mean(trial.score for trial in trials if trial.votes)
 
 
-def totals(subjects: Sequence[Subject], ledger: Mapping[str, Evidence], repeat: int) -> Totals:
+def totals(subjects: Sequence[SelectedCase], ledger: Mapping[str, Evidence], repeat: int) -> Totals:
     drafts = [first(ledger[subject.id].draft, repeat) for subject in subjects]
     baselines = [first(ledger[subject.id].baseline, repeat) or subject.record for subject in subjects]
     ours, theirs = [mean_score(trials) for trials in drafts], [mean_score(trials) for trials in baselines]
@@ -38,7 +38,7 @@ def totals(subjects: Sequence[Subject], ledger: Mapping[str, Evidence], repeat: 
     )
 
 
-def _pass_k(trials: Sequence[Seen], k: int) -> float | None:
+def _pass_k(trials: Sequence[TrialSummary], k: int) -> float | None:
     """The unbiased estimate of the chance that k trials all pass, as tau-bench defines it."""
     played = sum(trial.votes for trial in trials)
     passed = sum(trial.outcome is Outcome.PASSED for trial in trials)

@@ -6,17 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gate.authoring.conversations import Replies, case_from_transcript, changing_tools
-from gate.authoring.keywords import key_words
+from gate.authoring.capture.conversations import Replies, case_from_transcript, changing_tools
+from gate.authoring.capture.keywords import key_words
 from gate.authoring.writing import file_stem, read_back, to_yaml, write_case
-from gate.config.source import decode
-from gate.config.tree import parse, typed
+from gate.config.text_file import decode
+from gate.config.yaml_tree import parse, typed
 from gate.core.errors import InputError
 from gate.core.matching import matches
 from gate.core.secrets import Redactor
 from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
 from gate.core.trial import Outcome, Side, Trial
-from gate.scoring.scorer import score_trial
+from gate.play.scoring import score_trial
 
 TRICKY = [
     "no",

@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gate.config.tree import parse, typed
+from gate.config.yaml_tree import parse, typed
 from gate.core.errors import InputError
 from tests.support.bots import case, config, served, suite
 

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from gate.config.load import LoadSettings
 from gate.core.errors import Fault, FaultKind
-from gate.core.load import LoadResult, LoadTest, Strain, Workload
+from gate.core.load import LoadResult, LoadTest, Overhead, Workload
 from gate.load.decision import decide
 from gate.load.generator import arrivals
+from gate.load.overhead import overhead
 from gate.load.samples import Samples, spread
 from gate.load.slowdown import Margin, rounds_needed, weigh
-from gate.load.strain import strain
 from gate.reports.load_html import section
 
 
@@ -67,10 +67,10 @@ def test_limits(answers, kinds, limits, expected):
 
 
 def test_our_own_delay_is_a_warning_and_never_the_agents_failure():
-    assert not strain(0.4, 3, seconds=5, p50=200).bottleneck
-    assert strain(0.95, 3, seconds=5, p50=200).bottleneck
-    assert strain(0.4, 30, seconds=5, p50=200).bottleneck
-    test = played([300] * 10, strain=Strain(0.99, 20, True))
+    assert not overhead(0.4, 3, seconds=5, p50=200).bottleneck
+    assert overhead(0.95, 3, seconds=5, p50=200).bottleneck
+    assert overhead(0.4, 30, seconds=5, p50=200).bottleneck
+    test = played([300] * 10, overhead=Overhead(0.99, 20, True))
     assert [outcome(test, max_p95_ms=limit) for limit in (400, 200, 50)] == ["warn", "unknown", "block"]
 
 

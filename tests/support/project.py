@@ -19,7 +19,7 @@ WARNINGS = [
     # The watcher of gate/agents/orphans.py is meant to outlive gate, with its unbuffered pipe open to the end.
     "-Wignore:subprocess:ResourceWarning:subprocess",
     "-Wignore:unclosed file <_io.FileIO:ResourceWarning",
-    # gate/publish/github_api.py never closes its HTTP client.
+    # gate/integrations/github/api.py never closes its HTTP client.
     "-Wignore:unclosed <socket.socket:ResourceWarning",
 ]
 GATE = [sys.executable, *WARNINGS, "-m", "gate"]

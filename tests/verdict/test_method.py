@@ -14,12 +14,12 @@ from gate.core.run import Change
 from gate.core.trial import Outcome
 from gate.verdict import confirm
 from gate.verdict.decision import decide
-from gate.verdict.evidence import CASE, Evidence, Rules, Seen, Subject
+from gate.verdict.evidence import CASE, Evidence, Rules, SelectedCase, TrialSummary
 from gate.verdict.figures import totals
-from gate.verdict.referee import Referee
+from gate.verdict.scheduler import Scheduler
 from tests.support.project import needs_shared
 
-OUTAGE, CRASH = Seen(Outcome.ERROR), Seen(Outcome.ERROR, broke=True)
+OUTAGE, CRASH = TrialSummary(Outcome.ERROR), TrialSummary(Outcome.ERROR, broke=True)
 QUICK = [row for row in ROWS if row.cases <= 50 and (row.at_most is not None or row.at_least is not None)]
 
 
@@ -66,14 +66,16 @@ def test_fishers_test_gives_the_textbook_values():
 
 def test_the_trials_that_picked_a_suspect_are_not_evidence():
     ledger = {"a": Evidence(dict.fromkeys(range(20), FAIL), dict.fromkeys(range(20), PASS))}
-    found = Referee([Subject("a", live=True)], ledger, Rules(1, repeat=20)).review()
+    found = Scheduler([SelectedCase("a", live=True)], ledger, Rules(1, repeat=20)).review()
     assert found.rulings["a"].change is Change.UNCONFIRMED
     assert {order.number for order in found.orders} == {20}
 
 
 def test_the_interval_on_the_change_of_score():
-    ledger = {str(n): Evidence({0: Seen(Outcome.PASSED, score)}, {0: PASS}) for n, score in enumerate([0.9, 0.8, 0.7])}
-    found = totals([Subject(case_id, live=True) for case_id in ledger], ledger, 1)
+    ledger = {
+        str(n): Evidence({0: TrialSummary(Outcome.PASSED, score)}, {0: PASS}) for n, score in enumerate([0.9, 0.8, 0.7])
+    }
+    found = totals([SelectedCase(case_id, live=True) for case_id in ledger], ledger, 1)
     assert (found.score_change, *found.score_change_interval) == pytest.approx((-0.2, -0.4484, 0.0484), abs=1e-3)
 
 
@@ -86,7 +88,7 @@ CASES = st.lists(
 def play(cases, rules, pick=lambda orders: orders, fresh_referee=False):
     """Each side of a case repeats its list of trials for ever."""
     subjects = [
-        Subject(
+        SelectedCase(
             str(number),
             live=kind not in ("record", "none"),
             record=tuple(baseline * 5)[:5] if kind == "record" else (),
@@ -96,8 +98,8 @@ def play(cases, rules, pick=lambda orders: orders, fresh_referee=False):
         for number, (_, baseline, kind) in enumerate(cases)
     ]
     ledger = {subject.id: Evidence() for subject in subjects}
-    referee = Referee(subjects, ledger, rules)
-    while orders := (Referee(subjects, ledger, rules) if fresh_referee else referee).review().orders:
+    referee = Scheduler(subjects, ledger, rules)
+    while orders := (Scheduler(subjects, ledger, rules) if fresh_referee else referee).review().orders:
         for case_id, side, index in pick(orders):
             script = cases[int(case_id)][side == "baseline"]
             ledger[case_id].side(side)[index] = script[index % len(script)]

@@ -9,10 +9,10 @@ from gate.core import codec
 from gate.core.run import CaseResult, Change, Run, TrialRef
 from gate.core.spend import describe_cost, total
 from gate.core.trial import Outcome, Purpose, ReadTrial, Side, Trial
+from gate.diagnosis.first_difference import PARTS, parts
+from gate.llm.tool_definitions import definitions
 from gate.reports import wording
 from gate.reports.html.markup import inert, inert_value
-from gate.reports.parting import PARTS, parts
-from gate.reports.tools import definitions
 
 _LARGE_TRIAL = 200_000  # bytes; the texts of a larger one are shortened
 _LONGEST_TEXT = 20_000
@@ -79,7 +79,7 @@ def _row(run: Run, case: CaseResult) -> dict[str, Any]:
 def _trial_blocks(run: Run, case: CaseResult, read: ReadTrial, survey: Survey) -> Iterator[bytes]:
     seen: dict[tuple[int, int], list[Any]] = {}
     compared = any(ref.offset is not None for ref in case.baseline)
-    yardstick: Trial | None = None
+    judge_config: Trial | None = None
     for side in (Side.BASELINE, Side.DRAFT):
         refs = case.trials(side)
         example = case.example(side) if len(refs) > 1 else next(iter(refs), None)
@@ -91,11 +91,11 @@ def _trial_blocks(run: Run, case: CaseResult, read: ReadTrial, survey: Survey) -
             if compared:
                 shown["marks"] = _marks(trial, seen)
             if side is Side.BASELINE and ref is example:
-                yardstick = trial
+                judge_config = trial
             if side is Side.DRAFT and trial.outcome is Outcome.FAILED:
-                from gate.reports.diagnosis import diagnose
+                from gate.diagnosis.families import diagnose
 
-                shown["diagnosis"] = diagnosis = diagnose(trial, yardstick, run.tools)
+                shown["diagnosis"] = diagnosis = diagnose(trial, judge_config, run.tools)
                 if diagnosis and ref is example:
                     survey.families[diagnosis.family] += 1
             if trial.purpose is Purpose.FIRST:

@@ -1,0 +1,1 @@
+"""Turns real conversations into cases: `gate record` and `gate import`."""

@@ -1,0 +1,98 @@
+"""A conversation with the agent in which a person takes the user's part."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from gate.agents.registry import open_agent
+from gate.config.agents import AgentSettings
+from gate.core.case import Case, CaseLimits, Turn
+from gate.core.text import as_text, one_line
+from gate.core.transcript import Exchange, Transcript
+from gate.core.trial import Side, Trial
+from gate.llm.meter import Meter
+from gate.llm.prices import Prices
+from gate.play.player import Player
+from gate.reports.console import Console
+from gate.runner.project import Project
+
+HELP = "/expect TEXT: the last reply must contain this.  /done or Ctrl-D: save.  /discard: save nothing."
+_ENDINGS = ("/done", "/save", "/exit", "/quit")
+_MOST_MESSAGES = 400  # more than anyone types, and still an end to a model that never stops calling tools
+_SHOWN_ELSEWHERE = frozenset({"user", "bot", "stack", "user_featurization", "tool_executed", "mcp_tool_executed"})
+
+
+@dataclass(slots=True)
+class Chat:
+    """`ask` gives the next line that was typed, or None at the end of the input."""
+
+    console: Console
+    ask: Callable[[], str | None]
+    trial: Trial = field(default_factory=lambda: Trial(case_id="", side=Side.DRAFT))
+    expected: dict[int, list[str]] = field(default_factory=dict)  # by turn
+    discarded: bool = False
+
+    def hold(self, project: Project, agent: AgentSettings, variables: dict[str, Any]) -> None:
+        """Raises TrialError where the agent fails. `trial` holds what was said until then."""
+        settings = project.config.settings
+        player = Player(
+            limits=settings.limits,
+            prices=Prices(settings.prices),
+            mocks=tuple(rule.to_mock() for rule in settings.mocks),
+            mock_all=settings.mock_all,
+            simulator=self,
+        )
+        limits = CaseLimits(max_messages=_MOST_MESSAGES)
+        case = Case(name="recording", file="", line=0, format="native", script="", variables=variables, limits=limits)
+
+        async def play() -> None:
+            async with open_agent(agent, project.site()) as opened:
+                await player.play(case, self.trial, opened, player.begin(case, self.trial))
+
+        asyncio.run(play())
+
+    async def turns(self, case: Case, transcript: Transcript, meter: Meter) -> AsyncIterator[Turn]:
+        self._show_events(transcript.opening_events)
+        while (line := self.ask()) is not None:
+            word, _, rest = line.strip().partition(" ")
+            if word in (*_ENDINGS, "/discard"):
+                self.discarded = word == "/discard"
+                return
+            if word == "/expect":
+                self._expect(rest.strip(), transcript)
+            elif word == "/help":
+                self.console.line((HELP, "dim"))
+            elif word:  # any other slash belongs to the agent: Rasa takes /intent
+                yield Turn(line.strip())
+                self._show(transcript.exchanges[-1])
+
+    def _expect(self, text: str, transcript: Transcript) -> None:
+        if not text or not transcript.exchanges:
+            self.console.line(("Type it after a reply, with the text: /expect 5 working days", "yellow"))
+            return
+        self.expected.setdefault(len(transcript.exchanges) - 1, []).append(text)
+        if text.casefold() not in transcript.replies()[-1].text.casefold():
+            self.console.line(("The reply does not say that, so the case will fail until the agent does.", "yellow"))
+
+    def _show(self, exchange: Exchange) -> None:
+        reply = exchange.reply
+        assert reply is not None
+        for call in reply.tool_calls or ():
+            answer = f"error: {call.error}" if call.error else as_text(call.result)
+            called = f" {call.name}({one_line(as_text(call.arguments or {}), 400)}) → {one_line(answer, 400)}"
+            self.console.line(("  mock" if call.mocked else "  tool", "magenta"), called)
+        self._show_events(reply.events or [])
+        intent = f", intent {one_line(reply.intent)}" if reply.intent else ""
+        self.console.line(("agent", "bold cyan"), (f" {exchange.latency_ms:,.0f} ms{intent}", "dim"))
+        self.console.block(reply.text, "  ")
+
+    def _show_events(self, events: list[dict[str, Any]]) -> None:
+        for event in events:
+            kind = as_text(event.get("event", ""))
+            if kind in _SHOWN_ELSEWHERE or event.get("name") == "action_listen":
+                continue
+            subject = event.get("name") or event.get("flow_id") or event.get("key")
+            rest = {key: value for key, value in event.items() if key not in ("event", "timestamp", "metadata")}
+            value = f" = {as_text(event['value'])}" if subject and "value" in event else ""
+            self.console.line(("  event", "magenta"), " ", one_line(f"{kind} {as_text(subject or rest or '')}{value}"))

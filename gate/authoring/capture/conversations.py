@@ -1,0 +1,182 @@
+"""Turns a conversation that happened into a native case, as data, that the same conversation passes."""
+
+import json
+import math
+from collections.abc import Collection, Sequence
+from enum import StrEnum
+from typing import Any
+
+from gate.authoring.capture.keywords import ONE_OFF, key_words
+from gate.authoring.capture.trackers import event_checks
+from gate.core.errors import refuse
+from gate.core.matching import matches
+from gate.core.text import MASK, as_text, one_line
+from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
+
+_PROSE_WORDS = 8  # a model words an argument of this length differently each time
+_SHORT_CONVERSATION = 20  # messages; a longer one gets a limit of its own
+
+
+class Replies(StrEnum):
+    """How the text of a reply is checked."""
+
+    WORDS = "words"
+    EXACT = "exact"
+    SEMANTIC = "semantic"  # needs a judge
+
+
+def case_from_transcript(
+    name: str,
+    transcript: Transcript,
+    *,
+    description: str = "",
+    tags: Sequence[str] = (),
+    mocks: bool = True,
+    replies: Replies = Replies.WORDS,
+    every_reply: bool = False,
+    shows: Collection[str] = ("tools", "intent", "events"),
+) -> dict[str, Any]:
+    """The user's turns, with the tool calls as checks and their results as mocks.
+
+    Mask the transcript first: what is masked is left out of the checks, since no agent would repeat it.
+    `mocks` and `shows` are the abilities of the agent that will play the case. The replies are checked where no
+    tool was called, or with `every_reply`. Raises InputError where no user message was answered.
+    """
+    exchanges = [exchange for exchange in transcript.exchanges if exchange.user.strip()]
+    while exchanges and exchanges[-1].reply is None:
+        exchanges.pop()
+    if not exchanges:
+        raise refuse(f'"{one_line(name, 80)}" holds no user message that was answered', "a case needs at least one")
+    calls = [call for call in Transcript(exchanges).tool_calls() if call.name]
+    known = as_text([exchange.user for exchange in exchanges] + [call.result for call in calls if mocks])
+    expects = [_behaviour(exchange.reply, shows, known) if exchange.reply else {} for exchange in exchanges]
+    if every_reply or not (calls and "tools" in shows):
+        for expect, exchange in zip(expects, exchanges, strict=True):
+            if replies is Replies.EXACT or "bot_uttered" not in expect:  # a response's name outlasts its wording
+                expect |= _wording(exchange, replies)
+    if not any(expects):
+        expects[-1] = _whole_reply(exchanges[-1])
+
+    rules = _mocks(calls, known) if mocks else []
+    messages = 2 * (len(exchanges) + len(calls))
+    case = {
+        "name": one_line(name, 300) or "conversation",
+        "description": description,
+        "tags": list(tags),
+        "limits": {"max_messages": 2 * messages} if messages > _SHORT_CONVERSATION else None,
+        "turns": [
+            _filled(
+                {"user": exchange.user, "human_delay_ms": round(exchange.human_delay_ms), "expect": _spread(expect)}
+            )
+            for exchange, expect in zip(exchanges, expects, strict=True)
+        ],
+        # A call that strays from the recording then fails its check, and reaches no real tool.
+        "mock_all": bool(rules) and all(map(_was_answered, calls)),
+        "mocks": rules,
+    }
+    return _filled(case)
+
+
+def changing_tools(transcript: Transcript) -> list[str]:
+    """The tools that answered the same call in two ways. A mock can only give the first answer."""
+    first: dict[str, tuple[Any, str | None]] = {}
+    changing = (
+        call.name
+        for call in filter(_was_answered, transcript.tool_calls())
+        if first.setdefault(_key(call.name, call.arguments), (call.result, call.error)) != (call.result, call.error)
+    )
+    return list(dict.fromkeys(changing))
+
+
+def _behaviour(reply: Reply, shows: Collection[str], known: str) -> dict[str, Any]:
+    calls = [call for call in reply.tool_calls or () if call.name and "tools" in shows]
+    wanted = [_filled({"name": call.name, "arguments": _stable(call.arguments, known)}) for call in calls]
+    distinct = {_key(tool["name"], tool.get("arguments")): tool for tool in wanted}.values()
+    order = list(dict.fromkeys(tool["name"] for tool in wanted))
+    checks = {
+        "intent": reply.intent if "intent" in shows else None,
+        "tool_called": [tool if "arguments" in tool else tool["name"] for tool in distinct],
+        "tool_order": order if len(order) > 1 else None,
+    }
+    if reply.events and "events" in shows:
+        checks |= event_checks(reply.events, lambda value: _repeats(value, known, prose=False))
+    return _filled(checks)
+
+
+def _wording(exchange: Exchange, replies: Replies) -> dict[str, Any]:
+    text = exchange.reply.text.strip() if exchange.reply else ""
+    if not text:
+        return {}
+    if replies is Replies.SEMANTIC:
+        return {"semantic": text}
+    if replies is Replies.EXACT:
+        return _whole_reply(exchange)
+    return _filled({"contains": key_words(text, exchange.user)})
+
+
+def _whole_reply(exchange: Exchange) -> dict[str, Any]:
+    text = exchange.reply.text.strip() if exchange.reply else ""
+    around = [part.strip() for part in text.split(MASK) if part.strip()]
+    return {"contains": around} if MASK in text and around else {"equals": text}
+
+
+def _mocks(calls: list[ToolCall], known: str) -> list[dict[str, Any]]:
+    rules: dict[str, dict[str, Any]] = {}
+    for call in filter(_was_answered, calls):
+        answer = {"error": call.error} if call.error else {"returns": call.result}
+        # Prose is matched only where nothing else tells two calls with different results apart.
+        for when in (_stable(call.arguments, known), _stable(call.arguments, known, prose=True)):
+            rule = _filled({"tool": call.name, "when": when}) | answer
+            if rules.setdefault(_key(call.name, when), rule) == rule:
+                break
+    ordered: list[dict[str, Any]] = []
+    for rule in rules.values():  # the first match wins, so a rule goes before any that would hide it
+        ordered.insert(next((at for at, other in enumerate(ordered) if _hides(other, rule)), len(ordered)), rule)
+    return ordered
+
+
+def _hides(above: dict[str, Any], rule: dict[str, Any]) -> bool:
+    return bool(above["tool"] == rule["tool"]) and matches(above.get("when", {}), rule.get("when", {}))
+
+
+def _stable(arguments: Any, known: str, *, prose: bool = False) -> dict[str, Any]:
+    """The arguments that the agent can be expected to give again. `known` is what it will be told again."""
+    if not isinstance(arguments, dict):
+        return {}
+    return {
+        key: _stable(value, known, prose=prose) if isinstance(value, dict) else value
+        for key, value in arguments.items()
+        if MASK not in key and (isinstance(value, dict) or _repeats(value, known, prose))
+    }
+
+
+def _repeats(value: Any, known: str, prose: bool) -> bool:
+    if isinstance(value, str):
+        made_up = any(found[0] not in known for found in ONE_OFF.finditer(value))
+        return MASK not in value and not made_up and (prose or len(value.split()) < _PROSE_WORDS)
+    if isinstance(value, float):
+        return math.isfinite(value)
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return all(_repeats(part, known, prose) for part in parts)
+
+
+def _was_answered(call: ToolCall) -> bool:
+    return call.result is not None or bool(call.error)
+
+
+def _key(name: str, arguments: Any) -> str:
+    return json.dumps([name, arguments], sort_keys=True, default=str)
+
+
+def _spread(expect: dict[str, Any]) -> dict[str, Any] | list[dict[str, Any]]:
+    """A tuple is several checks of one kind, and `expect` then has to be a list."""
+    checks = [
+        {kind: value}
+        for kind, values in expect.items()
+        for value in (values if isinstance(values, tuple) else [values])
+    ]
+    return checks if len(checks) > len(expect) else {kind: check[kind] for check in checks for kind in check}
+
+
+def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value}

@@ -1,0 +1,147 @@
+"""Saves captured conversations as cases that suit the project's agent."""
+
+import os
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gate.agents.base import Abilities
+from gate.authoring.capture.conversations import Replies, case_from_transcript, changing_tools
+from gate.authoring.capture.logs import Captured, read_log
+from gate.authoring.writing import create, file_stem, paths_for, render
+from gate.core.case import Case
+from gate.core.errors import InputError, Problem, raise_any, refuse
+from gate.core.events import tool_runs
+from gate.core.run import RUN_FILES, Run
+from gate.core.secrets import Redactor
+from gate.core.text import as_text, quoted
+from gate.core.transcript import Transcript
+from gate.core.trial import Outcome, Side
+from gate.store.journal import Journal
+from gate.store.lookup import find_run
+
+_NAME_LENGTH = 42  # leaves room in a file's name for a number
+
+
+@dataclass(slots=True, kw_only=True)
+class CaseBuilder:
+    """Makes cases with distinct names."""
+
+    redactor: Redactor
+    able: Abilities
+    judged: bool  # the project has a judge
+    is_rasa: bool = False
+    replies: Replies | None = None
+    tags: Sequence[str] = ()
+    enabled: bool = True
+    mock_caveat: str = ""  # noted on each conversation that has tool results
+    _names: Counter[str] = field(default_factory=Counter)
+
+    def case(self, captured: Captured) -> dict[str, Any]:
+        """Raises InputError where nothing was answered. Adds to the conversation's notes."""
+        transcript = self.redactor.value(captured.transcript)
+        opening = next((exchange.user for exchange in transcript.exchanges if exchange.user.strip()), "")
+        name = captured.name or _shortened(opening)
+        self._names[stem := file_stem(name)] += 1
+        case = case_from_transcript(
+            name if self._names[stem] == 1 or captured.is_ours else f"{name} ({self._names[stem]})",
+            transcript,
+            tags=self.tags,
+            mocks=self.able.mocks,
+            shows=self.able.shows,
+            replies=self.replies or (Replies.SEMANTIC if self.judged else Replies.WORDS),
+            every_reply=captured.is_ours or self.replies is not None,
+        )
+        if self.is_rasa and "mocks" in case:
+            _unmock_skill_tools(case, transcript)
+        for turn, metadata in zip(case["turns"], captured.turn_metadata, strict=False):
+            turn |= {"metadata": metadata} if metadata else {}
+        if "mocks" in case and (tools := changing_tools(transcript)):
+            captured.notes.append(f"{quoted(tools)} answered one call in two ways; the mock gives the first answer")
+        if self.mock_caveat and any(call.result is not None or call.error for call in transcript.tool_calls()):
+            captured.notes.append(self.mock_caveat)
+        return {"name": case["name"]} | ({} if self.enabled else {"enabled": False}) | captured.setup | case
+
+
+def _unmock_skill_tools(case: dict[str, Any], transcript: Transcript) -> None:
+    """In a Rasa bot, gate can stand in for custom actions only."""
+    runs = (run for reply in transcript.replies() for run in tool_runs(reply.events or []).values())
+    if tools := {as_text(run.get("tool_name")) for run in runs}:
+        case.pop("mock_all", None)
+        if kept := [rule for rule in case.pop("mocks") if rule["tool"] not in tools]:
+            case["mocks"] = kept
+
+
+class CaseWriter:
+    """Writes many cases to one folder. A case that is there already, to the byte, is not written again."""
+
+    def __init__(self, folder: Path, redactor: Redactor) -> None:
+        self._folder = folder
+        self._redactor = redactor
+        self._paths: dict[str, Iterator[Path]] = {}
+        self.written: list[Path] = []
+        self.unchanged = 0
+
+    def add(self, case: dict[str, Any], comment: str) -> None:
+        stem, text = render(case, self._redactor, comment)
+        for path in self._paths.setdefault(stem, paths_for(stem, self._folder)):
+            if create(path, text):
+                self.written.append(path)
+                return
+            if path.is_file() and os.access(path, os.R_OK) and path.read_bytes() == text.encode():
+                self.unchanged += 1
+                return
+
+
+def run_folder(path: Path, project_folder: Path | None) -> Path | None:
+    """The stored run that `path` names: as `gate runs` takes it, or by a file in it. None for any other file."""
+    if path.name in RUN_FILES and (path.parent / "trials.jsonl").exists():
+        return path.parent
+    if path.is_dir():
+        if not (path / "trials.jsonl").exists():
+            raise refuse("is a folder, and holds no run", "name the log files in it, or a run's folder", str(path))
+        return path
+    if path.exists() or path.suffix or path.parent != Path():
+        return None
+    return find_run(str(path), project_folder or Path.cwd())
+
+
+def from_run(folder: Path, run: Run, cases: dict[str, Case]) -> Iterator[Captured]:
+    """One of the draft's conversations for each case. `cases` gives what a transcript lacks, such as variables."""
+    with Journal(folder) as journal:
+        for result in run.cases:
+            example = result.example(Side.DRAFT)
+            if example is None or example.offset is None:
+                continue
+            trial = journal.read(example.offset)
+            captured = Captured(trial.transcript, f"{result.id} in run {run.id}", name=result.name, is_ours=True)
+            if trial.outcome is not Outcome.PASSED:
+                ending = "failed" if trial.outcome is Outcome.FAILED else "ended in error"
+                captured.notes.append(f"this conversation {ending}, so the case may expect a wrong answer")
+            if case := cases.get(result.id):
+                given = {"variables": case.variables, "metadata": case.metadata}
+                captured.setup = {key: value for key, value in given.items() if value}
+                captured.turn_metadata = [turn.metadata for turn in case.turns]
+                if case.setup:
+                    captured.notes.append(f"the first case has {' and '.join(case.setup)}, which this one lacks")
+            yield captured
+
+
+def from_logs(paths: Sequence[Path]) -> list[Captured]:
+    """Every file is read before any case is written, so that a broken one leaves nothing half done."""
+    found: list[Captured] = []
+    problems: list[Problem] = []
+    for path in paths:
+        try:
+            found += read_log(path, str(path))
+        except InputError as error:
+            problems += error.problems
+    raise_any(problems)
+    return found
+
+
+def _shortened(text: str) -> str:
+    return next(iter(textwrap.wrap(" ".join(text.split())[:200], _NAME_LENGTH)), "")

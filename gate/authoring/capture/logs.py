@@ -1,0 +1,150 @@
+"""Finds the conversations in a file of JSON or JSON lines: OpenAI-style message logs and Rasa trackers."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gate.authoring.capture import trackers
+from gate.config.text_file import read_text
+from gate.core.codec import digest
+from gate.core.errors import InputError, Problem, raise_any, refuse
+from gate.core.limits import MAX_DEPTH
+from gate.core.transcript import Transcript
+from gate.transcripts import messages
+
+_SPACE = re.compile("[\\s\ufeff]*")  # files joined with `cat` keep their byte-order marks
+_THREAD_KEYS = ("conversation_id", "session_id", "thread_id", "sender_id")
+_MESSAGE_KEYS = ("messages", "conversation", "traj", "input")
+_WRAPPER_KEYS = ("conversations", "trackers", "data")
+_SHAPES = 'give each conversation "messages" (OpenAI) or "events" (a Rasa tracker)'
+
+
+@dataclass(slots=True)
+class Captured:
+    """One conversation, and where it was found."""
+
+    transcript: Transcript
+    file: str
+    line: int | None = None
+    name: str = ""
+    notes: list[str] = field(default_factory=list)  # what a person should know before trusting the case
+    setup: dict[str, Any] = field(default_factory=dict)  # keys of the native case, such as `variables`
+    turn_metadata: list[dict[str, Any]] = field(default_factory=list)
+    is_ours: bool = False  # recorded or played by gate, so that its replies are what the user wants to keep
+
+
+@dataclass(slots=True)
+class _Thread:
+    items: list[Any]
+    line: int
+    name: str = ""
+    is_request: bool = False  # one call of an API, which repeats the conversation so far
+
+
+def read_log(path: Path, shown: str) -> list[Captured]:
+    """Raises InputError with every line that cannot be read."""
+    problems: list[Problem] = []
+    threads: list[_Thread] = []
+    loose: dict[str, _Thread] = {}
+    for line, value in _values(read_text(path, shown), shown, problems):
+        try:
+            threads += _threads(value, line, loose)
+        except ValueError as error:
+            problems.append(Problem(str(error), _SHAPES, shown, line))
+    found = []
+    for thread in _whole(threads):
+        try:
+            is_tracker = any(isinstance(item, dict) and "event" in item for item in thread.items[:1])
+            read = trackers.read(thread.items) if is_tracker else [messages.read(thread.items)]
+            found += [Captured(transcript, shown, thread.line, thread.name) for transcript in read]
+        except ValueError as error:
+            problems.append(Problem(str(error), "correct it, or remove this conversation", shown, thread.line))
+    raise_any(sorted(problems, key=lambda problem: problem.line or 0))
+    if not found:
+        raise refuse("holds no conversation", _SHAPES, shown, 1)
+    return found
+
+
+def _values(text: str, shown: str, problems: list[Problem]) -> Iterator[tuple[int, Any]]:
+    """Each JSON value with its line. After a broken line of JSON lines, the rest are still read."""
+    decoder = json.JSONDecoder(strict=False)  # people paste texts with their tabs and line breaks
+    at, counted, line = 0, 0, 1
+    while (at := _skip(text, at)) < len(text):
+        line, counted = line + text.count("\n", counted, at), at
+        try:
+            value, at = decoder.raw_decode(text, at)
+            if messages.deeper_than(value, MAX_DEPTH):
+                raise RecursionError
+            yield line, value
+        except RecursionError:
+            raise refuse(f"nesting is deeper than the limit of {MAX_DEPTH}", "flatten it", shown, line) from None
+        except ValueError as error:
+            end = text.find("\n", at)
+            one_a_line = end > at + 1 and text[at] == "{" and text.startswith("{", _skip(text, end))
+            where = line if one_a_line else getattr(error, "lineno", line)
+            cause = f"is not JSON ({getattr(error, 'msg', error)})".replace(" at)", ")")
+            problems.append(Problem(cause, "correct it; gate imports JSON, or one JSON value a line", shown, where))
+            if not one_a_line or len(problems) >= 200:
+                raise InputError(*problems) from error
+            at = end
+
+
+def _skip(text: str, at: int) -> int:
+    found = _SPACE.match(text, at)
+    return found.end() if found else at
+
+
+def _threads(value: Any, line: int, loose: dict[str, _Thread]) -> Iterator[_Thread]:
+    """`loose` gathers messages and events that stand alone, by the conversation that they name."""
+    if isinstance(value, list):
+        own: dict[str, _Thread] = {}
+        for item in value:
+            yield from _threads(item, line, own)
+    elif not isinstance(value, dict):
+        raise ValueError("this is not a conversation")
+    elif (thread := _record(value, line)) is not None:
+        yield thread
+    elif "event" in value or messages.is_item(value):
+        name = _label(value, _THREAD_KEYS)
+        if name not in loose:
+            loose[name] = _Thread([], line, name)
+            yield loose[name]
+        loose[name].items.append(value)
+    elif key := next((key for key in _WRAPPER_KEYS if isinstance(value.get(key), list)), None):
+        yield from _threads(value[key], line, loose)
+    else:
+        raise ValueError("this is not a conversation")
+
+
+def _record(record: dict[str, Any], line: int) -> _Thread | None:
+    name = _label(record, ("name", "title", *_THREAD_KEYS, "id"))
+    request = record["request"] if isinstance(record.get("request"), dict) else record
+    response = record["response"] if isinstance(record.get("response"), dict) else record
+    answer = messages.answer_in(response)
+    for key in _MESSAGE_KEYS:
+        said = request.get(key)
+        if isinstance(said, str) and answer:
+            said = [{"role": "user", "content": said}]
+        if isinstance(said, list):
+            return _Thread([*said, *answer], line, name, is_request=bool(answer))
+    return _Thread(record["events"], line, name) if isinstance(record.get("events"), list) else None
+
+
+def _label(record: dict[str, Any], keys: tuple[str, ...]) -> str:
+    return next((str(record[key]) for key in keys if isinstance(record.get(key), str | int) and record[key] != ""), "")
+
+
+def _whole(threads: list[_Thread]) -> list[_Thread]:
+    """A log of API calls holds each conversation many times, longer each time. Only the last counts."""
+    outgrown: set[str] = set()
+    marks = []
+    for thread in threads:
+        mark = ""
+        for item in thread.items if thread.is_request else ():
+            outgrown.add(mark)
+            mark = digest([mark, messages.gist(item)])
+        marks.append(mark)
+    return [thread for thread, mark in zip(threads, marks, strict=True) if not mark or mark not in outgrown]

@@ -1,0 +1,1 @@
+"""Writes cases and results in other tools' formats: `gate export`."""

@@ -1,0 +1,121 @@
+"""Cases as rows of a sheet. Each row is read back, so what it loses is known and not guessed."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from gate.cases.formats.sheets import extras
+from gate.cases.formats.sheets.sheet_row import read_row
+from gate.cases.formats.sheets.table import BadCell
+from gate.core.case import Case, Check, Turn
+from gate.core.text import visible
+
+COLUMNS = (
+    *("name", "utterance", "evalMode", "expected", "mustInclude", "mustNotInclude", "turns"),
+    *(
+        "threadCount",
+        "requestsPerThread",
+        "performance_scalability",
+        "tags",
+        "enabled",
+        "critical",
+        "description",
+        "gate",
+    ),
+)
+Cells = dict[str, str]
+_MODES = {"contains_any": "contains", "intent": "intent", "regex": "regex", "equals": "exact", "semantic": "semantic"}
+_LISTS = {"contains": "mustInclude", "not_contains": "mustNotInclude"}
+_COMPARED = (*extras.PARTS, "turns", "enabled", "critical", "load")
+_PROBE = {"performance_scalability": "yes", "name": "probe"}  # lets a row be read whatever it tests
+
+
+def case_row(case: Case) -> tuple[Cells | None, list[str]]:
+    """The row, in the usual columns as far as they reach, and the parts that would not read back the same."""
+    case = replace(case, critical=case.critical or None)
+    cells = _storable({"name": case.name, "description": case.description, "tags": ", ".join(case.tags)})
+    cells |= {"enabled": "no"} if not case.enabled else {}
+    cells |= {"critical": "yes"} if case.critical else {}
+    if load := case.load:
+        cells |= {"threadCount": str(load.users), "requestsPerThread": str(load.requests)}
+        cells |= {"performance_scalability": "yes"} if load.users == load.requests == 1 else {}
+    cells |= _conversation(case.turns)
+    usual = _read(
+        {"utterance": "probe", **_PROBE, **{key: cells[key] for key in ("name", "description", "tags") if key in cells}}
+    )
+    own = {part: extras.dump(case, part) for part in extras.PARTS if not usual or _differs(usual, case, part)}
+    own |= {"name": case.name} if "name" not in cells else {}
+    cells = {key: text for key, text in cells.items() if key not in own or key == "name"}
+    if own := {part: value for part, value in own.items() if value is not None}:
+        cells["gate"] = _json(own)
+    if (back := _read(cells)) is None:
+        return None, []
+    return cells, [part for part in _COMPARED if _differs(back, case, part)]
+
+
+def _differs(one: Case, other: Case, part: str) -> bool:
+    return bool(getattr(one, part) != getattr(other, part))
+
+
+def _read(cells: Cells) -> Case | None:
+    with contextlib.suppress(BadCell):
+        return read_row(cells, "", 0)
+    return None
+
+
+def _holds(cells: Cells, turns: tuple[Turn, ...]) -> bool:
+    back = _read(cells | _PROBE)
+    return back is not None and back.turns == turns
+
+
+def _storable(cells: Cells) -> Cells:
+    """The cells as a file gives them back: trimmed, and with no control characters."""
+    return {name: stored for name, text in cells.items() if (stored := visible(text).strip())}
+
+
+def _json(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if visible(text) == text else json.dumps(value)
+
+
+def _conversation(turns: tuple[Turn, ...]) -> Cells:
+    if len(turns) == 1:
+        for spelling in _spellings(turns[0].checks):
+            if _holds(cells := _storable({"utterance": turns[0].user, **spelling}), turns):
+                return cells
+    return {"turns": _json([_turn(turn) for turn in turns])} if turns else {}
+
+
+def _turn(turn: Turn) -> dict[str, Any]:
+    delay = turn.human_delay_ms
+    rest = {
+        "humanDelayMs": int(delay) if delay == int(delay) else delay,
+        "metadata": turn.metadata,
+        "ordered": turn.ordered,
+    }
+    rest = {key: value for key, value in rest.items() if value}
+    for spelling in _spellings(turn.checks):
+        for keys in ({key: text for key, text in spelling.items() if key != "evalMode"}, spelling):
+            if _holds({"turns": _json([item := {"user": turn.user, **keys, **rest}])}, (turn,)):
+                return item
+    return {"user": turn.user, **rest, "checks": extras.dump(turn, "checks")}
+
+
+def _spellings(checks: tuple[Check, ...]) -> Iterator[Cells]:
+    """Ways in which the usual columns might hold the checks, the plainest first."""
+    if len({check.kind for check in checks}) < len(checks):
+        return
+    for join in ("||".join, _json):
+        cells: Cells = {}
+        for check in checks:
+            if check.kind == "contains" and len(check.value) == 1 and len(checks) == 1:
+                cells |= {"evalMode": "contains", "expected": join(check.value)}
+            elif check.kind in _LISTS:
+                cells[_LISTS[check.kind]] = join(check.value)
+            elif check.kind == "semantic":
+                cells |= {"evalMode": "semantic", "expected": check.value["reference"] or ""}
+            elif check.kind in _MODES:
+                cells |= {"evalMode": _MODES[check.kind], "expected": join(check.value)}
+        yield cells

@@ -1,0 +1,1 @@
+"""Writes starting files: `gate init`, `gate new` and `gate schema`."""

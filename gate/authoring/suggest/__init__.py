@@ -1,0 +1,1 @@
+"""Asks a model for a fix or for new cases: `gate suggest`."""

@@ -1,0 +1,107 @@
+"""Tells a file's format from its content, and hands it to that format's reader."""
+
+import re
+from typing import Any
+
+from gate.cases.formats import native, pasted
+from gate.cases.formats.sheets import columns
+from gate.cases.source import Source
+from gate.config.text_file import decode, read_bytes
+from gate.config.yaml_tree import parse_all
+from gate.core.case import Case
+from gate.core.errors import InputError, refuse
+
+_TREES = frozenset({".yaml", ".yml", ".json", ".jsonl", ".ndjson"})
+_TABLES = frozenset({".csv", ".tsv"})
+SUFFIXES = _TREES | _TABLES | {".xlsx", ".xlsm", ".xls", ".ods"}
+"""What counts as a case file inside a folder. A file that is named outright is read whatever its suffix.
+
+The last two are there to be refused, since cases that are passed over in silence would look green.
+"""
+
+_ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_QUESTION_KEYS = frozenset({"question", "mustinclude", "mustnotinclude"})
+
+
+def read_file(source: Source) -> list[Case]:
+    data = read_bytes(source.path, source.shown)
+    if data.startswith(_OLD_OFFICE):
+        raise refuse("is an .xls workbook, or has a password", "save it as .xlsx, without one", source.shown)
+    if data.startswith(_ZIP):
+        from gate.cases.formats.sheets import sheet, workbook
+
+        return sheet.read(workbook.read(data, source.shown), source)
+    text = pasted.unfenced(decode(data, source.shown))
+    if not text.strip():
+        return _read_tree([], source)
+    # The suffix only says which kind to try first, and whose complaint to give where the file is neither.
+    suffix = source.path.suffix.lower()
+    try:
+        maybe_tree = suffix not in _TABLES or _could_be_tree(text)
+        documents = parse_all(pasted.as_yaml(text), source.shown) if maybe_tree else None
+    except InputError:
+        if suffix not in _TABLES and not _has_header(text):
+            raise
+        documents = None
+    if documents is not None and (any(map(_is_case_tree, documents)) or not _has_header(text)):
+        return _read_tree(documents, source)
+    from gate.cases.formats.sheets import delimited, sheet
+
+    table = delimited.read(text, source.shown)
+    return sheet.read([table] if table else [], source)
+
+
+def _could_be_tree(text: str) -> bool:
+    return bool(re.match(r"\s*(\[\s*\{|\{\s*\"|---|- \w+:|(name|cases|test_cases|questions):\s)", text))
+
+
+def _is_case_tree(document: Any) -> bool:
+    """A title such as "Exported: today" above a table can make the whole of it pass for a YAML mapping."""
+    return isinstance(document, list) or (
+        isinstance(document, dict)
+        and ("script" in document or any(isinstance(part, dict | list) for part in document.values()))
+    )
+
+
+def _has_header(text: str) -> bool:
+    """Whether some line near the top is a row of column names, which no line of YAML or JSON is."""
+    for line in text[:20_000].split("\n"):
+        names = {columns.known(cell) for cell in re.split("[,;\t|]", line)}
+        if names & columns.CONVERSATION and names & columns.EXPECTATION and not re.search(r"[:#{\[]", line):
+            return True
+    return False
+
+
+def _read_tree(documents: list[Any], source: Source) -> list[Case]:
+    if not documents:
+        raise refuse("holds no case", "write one, or delete the file", source.shown, 1)
+    return [case for document in documents for case in _read_document(document, source)]
+
+
+def _read_document(document: Any, source: Source) -> list[Case]:
+    keys = list(document) if isinstance(document, dict) else []
+    if "test_cases" in keys:
+        from gate.cases.formats import rasa
+
+        return rasa.read(document, source)
+    if "goal_details" in keys or ("story" in keys and "goals" in keys):
+        from gate.cases.formats import adk
+
+        return adk.read(document, source)
+    for key in (None, *(key for key in keys if key in ("questions", "cases", "tests"))):
+        if _are_questions(document if key is None else document[key]):
+            from gate.cases.formats import questions
+
+            return questions.read(document, source, key)
+    return native.read(document, source)
+
+
+def _are_questions(node: Any) -> bool:
+    """The first item that shows its format decides."""
+    for item in node if isinstance(node, list) else [node]:
+        if isinstance(item, dict):
+            if "turns" in item or "script" in item:
+                return False
+            if _QUESTION_KEYS.intersection(map(columns.squash, item)):
+                return True
+    return False

@@ -1,0 +1,99 @@
+"""A list of questions, each with texts that its answer must and must not include."""
+
+import re
+from typing import Any
+
+from pydantic import Field
+
+from gate.cases.formats.sheets import columns
+from gate.cases.formats.sheets.sheet_row import name_for, tidy_name
+from gate.cases.source import Source
+from gate.config.validation import Many, Model, Text, validate
+from gate.config.yaml_tree import Map, Plain, locate
+from gate.core.case import Case, Check, Turn
+from gate.core.errors import InputError, Problem, raise_any
+from gate.core.limits import MAX_CASES
+
+
+class Question(Model):
+    question: Text
+    mustInclude: Many[Text] = Field(default_factory=list)
+    mustNotInclude: Many[Text] = Field(default_factory=list)
+    name: Text | None = None
+    id: str | None = None
+    description: str = ""
+    tags: Many[Text] = Field(default_factory=list)
+    enabled: bool = True
+    critical: bool | None = None
+
+
+_KEYS = {name: name for name in Question.model_fields} | {"utterance": "question"}
+_REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks", "category", "topic", "difficulty", "source")
+_IN_CURLY_QUOTES = re.compile("“([^“”]+)”|„([^„“]+)“|‘([^‘]+)’")
+
+
+def read(document: Any, source: Source, key: str | None) -> list[Case]:
+    """The questions stand under `key`, or else are the document."""
+    items = document if key is None else document[key]
+    for other in document if key is not None else ():
+        if other not in (key, "$schema", "name", "description") and not other.startswith("x-"):
+            raise source.refuse(
+                document, [other], f'unknown key "{other}"', "it belongs in a question, or in test-suite.yaml"
+            )
+    if isinstance(items, list) and len(items) > MAX_CASES:
+        raise source.refuse(document, (), f"passes the limit of {MAX_CASES:,} cases", "list fewer")
+    cases = []
+    problems: list[Problem] = []
+    for index, item in enumerate(items if isinstance(items, list) else [items]):
+        try:
+            if not isinstance(item, Map):
+                raise source.refuse(items, [index], "this is not a question", 'give it "question" and "mustInclude"')
+            cases.append(_read_question(_respelt(item, source), source))
+        except InputError as error:
+            problems += error.problems
+    raise_any(problems)
+    return cases
+
+
+def _respelt(item: Map, source: Source) -> Map:
+    """The item with each key in the spelling that `Question` has."""
+    respelt = Map(item.position)
+    for key, value in item.items():
+        if columns.squash(key) in _REMARKS or key.startswith("x-"):
+            continue
+        name = _KEYS.get(columns.known(key) or "", key)
+        if name in respelt:
+            raise source.refuse(item, [key], f'two keys stand for "{name}"', "keep one")
+        respelt[name], respelt.positions[name] = _unquoted(value), item.positions[key]
+    return respelt
+
+
+def _unquoted(value: Any) -> Any:
+    """An editor's curly quotes were typed as quotes, though YAML takes them for part of the text."""
+    if isinstance(value, list):
+        value[:] = map(_unquoted, value)
+    elif isinstance(value, Plain) and _IN_CURLY_QUOTES.fullmatch(value):
+        return value[1:-1]
+    return value
+
+
+def _read_question(item: Map, source: Source) -> Case:
+    raw = validate(Question, item, source.shown)
+    lists = (("contains", "mustInclude", raw.mustInclude), ("not_contains", "mustNotInclude", raw.mustNotInclude))
+    for key, texts in (("question", [raw.question]), *(entry[1:] for entry in lists)):
+        if not all(text.strip() for text in texts):
+            raise source.refuse(item, [key], f'"{key}" holds an empty text', "give it a value, or remove it")
+    checks = tuple(Check(kind, texts, locate(item, [key])[0]) for kind, key, texts in lists if texts)
+    if not checks:
+        raise source.refuse(item, (), "the question tests nothing", 'give it "mustInclude" or "mustNotInclude"')
+    return Case(
+        name=tidy_name(raw.name or "") or name_for([raw.question]),
+        file=source.file,
+        line=item.position[0],
+        format="questions",
+        description=raw.description,
+        tags=tuple(raw.tags),
+        enabled=raw.enabled,
+        critical=raw.critical,
+        turns=(Turn(raw.question, checks),),
+    )

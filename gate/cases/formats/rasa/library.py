@@ -1,0 +1,115 @@
+"""What a Rasa test takes from other files: fixtures from conftest files, metadata and stubs from the whole run."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from gate.cases.formats.pasted import as_yaml
+from gate.cases.formats.rasa.schema import Conftest, Fixtures, TestFile
+from gate.cases.formats.rasa.variables import expand
+from gate.cases.source import ReadContext
+from gate.config.text_file import read_text
+from gate.config.validation import validate
+from gate.config.yaml_tree import parse, parse_all, problem_at
+from gate.core.errors import InputError, raise_any
+from gate.core.events import dig
+from gate.core.text import encodable
+
+Slots = dict[str, Any]
+Stubs = dict[str, dict[str, Any]]
+
+_CONFTESTS = ("conftest.yml", "conftest.yaml")
+
+
+@dataclass(frozen=True, slots=True)
+class Inherited:
+    fixtures: dict[str, Slots] = field(default_factory=dict)
+    files: tuple[str, ...] = ()
+
+
+def fixtures_of(listed: Fixtures, document: Any, shown: str) -> dict[str, Slots]:
+    fixtures: dict[str, Slots] = {}
+    problems = []
+    for index, entry in enumerate(listed):
+        for name, parts in entry.items():
+            if name in fixtures:
+                cause = f'the fixture "{name}" is defined twice in this file'
+                problems.append(problem_at(shown, document, ("fixtures", index, name), cause, "rename or remove one"))
+            fixtures[name] = {slot: value for part in parts for slot, value in part.items()}
+    raise_any(problems)
+    return fixtures
+
+
+def metadata_of(file: TestFile) -> dict[str, dict[str, Any]]:
+    return {name: values for entry in reversed(file.metadata) for name, values in entry.items()}
+
+
+def stubs_of(file: TestFile) -> dict[str | None, Stubs]:
+    """By the key of the case that they are for, or None for those of the whole file."""
+    stubs: dict[str | None, Stubs] = {}
+    for name, stub in file.stub_custom_actions.items():
+        case, _, action = name.rpartition("::")
+        stubs.setdefault(stub_key(case) or None, {})[action] = stub.model_dump()
+    return stubs
+
+
+def stub_key(case_name: str) -> str:
+    return case_name.replace(" ", "_")
+
+
+class Library:
+    def __init__(self, reading: ReadContext) -> None:
+        self._reading = reading
+        self._folders: dict[Path, Inherited] = {}
+
+    def inherited(self, folder: Path) -> Inherited:
+        """The fixtures of the conftest files in this folder and above it. The nearest definition wins."""
+        if folder not in self._folders:
+            root = self._reading.root
+            top = folder in (root, folder.parent) or (not folder.is_relative_to(root) and (folder / ".git").exists())
+            found = Inherited() if top else self.inherited(folder.parent)
+            for path in (folder / name for name in _CONFTESTS if os.path.isfile(folder / name)):
+                shown = os.path.relpath(path)
+                document = expand(parse(as_yaml(read_text(path, shown)), shown), self._reading.env) or {}
+                own = fixtures_of(validate(Conftest, document, shown).fixtures, document, shown)
+                found = Inherited(found.fixtures | own, (*found.files, self._spell(path)))
+            self._folders[folder] = found
+        return self._folders[folder]
+
+    @cached_property
+    def metadata(self) -> dict[str, tuple[dict[str, Any], str]]:
+        """Each name's first definition in the run, and the file that holds it."""
+        found: dict[str, tuple[dict[str, Any], str]] = {}
+        for name, file in self._files_with("metadata"):
+            for key, values in metadata_of(file).items():
+                found.setdefault(key, (values, name))
+        return found
+
+    @cached_property
+    def lent_stubs(self) -> dict[str, tuple[Stubs, tuple[str, ...]]]:
+        """By case, the stubs that a file gives to a case which it does not hold itself, and those files."""
+        found: dict[str, tuple[Stubs, tuple[str, ...]]] = {}
+        for name, file in self._files_with("stub_custom_actions", "::"):
+            own = {stub_key(str(dig(case, "test_case")).strip()) for case in file.test_cases}
+            for case, stubs in stubs_of(file).items():
+                if case is not None and case not in own:
+                    before, files = found.get(case, ({}, ()))
+                    found[case] = (before | stubs, (*files, name))
+        return found
+
+    def _files_with(self, *words: str) -> Iterator[tuple[str, TestFile]]:
+        """The run's test files that hold these words. A broken one is reported when its own turn comes."""
+        for path in self._reading.files:
+            if path.suffix.lower() in (".yml", ".yaml"):
+                with contextlib.suppress(InputError):
+                    text = as_yaml(read_text(path, ""))
+                    for document in parse_all(text, "") if all(word in text for word in ("test_cases", *words)) else ():
+                        if isinstance(document, dict) and "test_cases" in document:
+                            yield self._spell(path), validate(TestFile, expand(document, self._reading.env), "")
+
+    def _spell(self, path: Path) -> str:
+        return encodable(Path(os.path.relpath(path, self._reading.folder)).as_posix())

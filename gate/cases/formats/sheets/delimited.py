@@ -1,0 +1,85 @@
+"""CSV and TSV into rows.
+
+The csv module either drops a stray quote in silence or refuses `"Hello" she said`, and people's files hold both.
+"""
+
+import contextlib
+import itertools
+import re
+from collections.abc import Iterator
+
+from gate.cases.formats.sheets.columns import known
+from gate.cases.formats.sheets.table import HEADER_WITHIN, Row, Size, Table, undo_defuse
+from gate.core.errors import InputError, refuse
+
+_SEPARATORS = ",;\t|"
+_SAMPLE = 200_000  # characters in which the header is looked for
+_SEP_LINE = re.compile(r'\s*"?sep=(.)"?[,;\t ]*\n', re.I)
+_QUOTED = re.compile(r' *+"((?:[^"]++|"")*+)" *+')
+
+
+def read(text: str, file: str) -> Table | None:
+    """None where no row near the top names a column that we know."""
+    named = _SEP_LINE.match(text)
+    start = named.end() if named else 0
+    separators = named[1] if named and named[1] != '"' else _SEPARATORS
+    scores = {separator: _known_columns(text[: start + _SAMPLE], start, separator) for separator in separators}
+    separator = max(scores, key=scores.__getitem__)
+    return Table(list(_rows(text, start, separator, file))) if scores[separator][0] else None
+
+
+def _known_columns(text: str, start: int, separator: str) -> tuple[int, int]:
+    """The most columns that we know in one row, and that row's width."""
+    best = (0, 0)
+    with contextlib.suppress(InputError):  # the wrong separator, or the end of the sample, breaks the quoting
+        for row in itertools.islice(_rows(text, start, separator, ""), HEADER_WITHIN):
+            best = max(best, (len(set(filter(None, map(known, row.cells.values())))), len(row.cells)))
+    return best
+
+
+def _rows(text: str, at: int, separator: str, file: str) -> Iterator[Row]:
+    size = Size(file)
+    size.add_marks(text.count("\n") + text.count(separator))
+    bare = re.compile(f"[^{re.escape(separator)}\n]*")
+    blank = re.compile(rf"(?:[{re.escape(separator)} ]*+\n)++")
+    number, line = 1, text.count("\n", 0, at) + 1
+    while at < len(text):
+        if empty := blank.match(text, at):
+            skipped = text.count("\n", at, empty.end())
+            at, number, line = empty.end(), number + skipped, line + skipped
+            continue
+        end = text.find("\n", at)
+        end = len(text) if end < 0 else end
+        if text.find('"', at, end) < 0:
+            fields = text[at:end].split(separator)
+        elif quoted := _quoted_row(text, at, separator, bare):
+            fields, end = quoted
+        else:
+            remedy = 'close it, and double a quote inside a quoted cell ("")'
+            raise refuse(
+                f"row {number}: a cell opens a quote that does not close where the cell ends", remedy, file, line
+            )
+        size.add_cells(len(fields) - fields.count(""), 0)
+        if cells := {index: undo_defuse(cell) for index, field in enumerate(fields) if (cell := field.strip())}:
+            size.add_row()
+            yield Row(number, line, cells)
+        at, number, line = end + 1, number + 1, line + text.count("\n", at, end) + 1
+
+
+def _quoted_row(text: str, at: int, separator: str, bare: re.Pattern[str]) -> tuple[list[str], int] | None:
+    """The fields of the row that starts at `at`, and where it ends."""
+    fields = []
+    while True:
+        found = _QUOTED.match(text, at)
+        if found and text[found.end() : found.end() + 1] in (separator, "\n", ""):
+            fields.append(found[1].replace('""', '"'))
+        else:
+            found = bare.match(text, at)
+            assert found
+            if found[0].lstrip(" ").startswith('"') and found[0].count('"') % 2:
+                return None
+            fields.append(found[0])
+        at = found.end()
+        if not text.startswith(separator, at):
+            return fields, at
+        at += 1

@@ -1,0 +1,119 @@
+"""The parts of a case that a sheet's usual columns cannot hold, as JSON in the column `gate` and inside `turns`."""
+
+import math
+from dataclasses import asdict, replace
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field, model_validator
+
+from gate.cases.expect import KINDS, regex_problem
+from gate.cases.formats.native import NativeLimits
+from gate.cases.formats.sheets.table import BadCell
+from gate.config.settings import Globs, MockRule
+from gate.config.validation import DataMap, Model, Share, Text, validate, validate_as
+from gate.core.case import Case, CaseLimits, Check, Criterion, Rubric, Turn
+from gate.core.errors import InputError
+from gate.core.text import did_you_mean, one_line
+
+M = TypeVar("M", bound=Model)
+
+
+class _Criterion(Model):
+    text: Text
+    weight: Annotated[float, Field(ge=0)]
+
+
+class _Rubric(Model):
+    criteria: list[_Criterion] = Field(default_factory=list)
+    critical_failures: list[Text] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _adds_up(self) -> "_Rubric":
+        if not self.criteria and not self.critical_failures:
+            raise ValueError("the rubric is empty; remove it")
+        if self.criteria and not math.isclose(sum(item.weight for item in self.criteria), 1, abs_tol=1e-6):
+            raise ValueError("the weights of the rubric do not add up to 1; correct them")
+        return self
+
+
+class _TurnExtras(Model):
+    checks: list[DataMap] = Field(default_factory=list)
+    metadata: DataMap = Field(default_factory=dict)
+    ordered: bool = False
+
+
+class _Extras(Model):
+    name: Text | None = None
+    description: str = ""
+    tags: list[Text] | None = None
+    watch: Globs | None = None
+    variables: DataMap = Field(default_factory=dict)
+    metadata: DataMap = Field(default_factory=dict)
+    mocks: list[MockRule] = Field(default_factory=list)
+    mock_all: bool = False
+    limits: NativeLimits | None = None
+    threshold: Share | None = None
+    script: Text | None = None
+    checks: list[DataMap] = Field(default_factory=list)
+    rubric: _Rubric | None = None
+    setup: DataMap = Field(default_factory=dict)
+
+
+PARTS = tuple(_Extras.model_fields)
+
+
+def dump(owner: Case | Turn, part: str) -> Any:
+    """One part of a case or a turn, as JSON-like data."""
+    value = getattr(owner, part)
+    if part == "checks":
+        return [{check.kind: check.value} for check in value]
+    if part == "mocks":
+        unused = ("returns" if mock.error is not None else "error" for mock in value)
+        return [
+            {key: item for key, item in asdict(mock).items() if key != left_out}
+            for mock, left_out in zip(value, unused, strict=True)
+        ]
+    return asdict(value) if part in ("limits", "rubric") else value
+
+
+def lay_over(case: Case, data: Any) -> Case:
+    given = _validated(_Extras, data, "gate")
+    parts: dict[str, Any] = {name: getattr(given, name) for name in given.model_fields_set}
+    parts |= {name: tuple(parts[name]) for name in ("tags", "watch") if name in parts}
+    parts["mocks"] = tuple(rule.to_mock() for rule in given.mocks)
+    parts["checks"] = _checks(given.checks, case.line)
+    if given.limits:
+        parts["limits"] = CaseLimits(**given.limits.model_dump())
+    if rubric := given.rubric:
+        criteria = tuple(Criterion(item.text, item.weight) for item in rubric.criteria)
+        parts["rubric"] = Rubric(criteria, tuple(rubric.critical_failures))
+    return replace(case, **parts)
+
+
+def lay_over_turn(turn: Turn, data: Any, line: int) -> Turn:
+    given = _validated(_TurnExtras, data, "turns")
+    checks = turn.checks + _checks(given.checks, line)
+    return replace(turn, checks=checks, metadata=given.metadata, ordered=given.ordered)
+
+
+def _validated(model: type[M], data: Any, column: str) -> M:
+    try:
+        return validate(model, data, "")
+    except InputError as error:
+        raise BadCell(f'in "{column}": {error.problems[0].cause}', error.problems[0].remedy) from error
+
+
+def _checks(blocks: list[dict[str, Any]], line: int) -> tuple[Check, ...]:
+    checks = []
+    for block in blocks:
+        for kind in block:
+            if kind not in KINDS:
+                raise BadCell(f'unknown check "{one_line(kind, 60)}"', did_you_mean(kind[:60], KINDS))
+            try:
+                value = validate_as(KINDS[kind], block, "", [kind])
+            except InputError as error:
+                raise BadCell(error.problems[0].cause, error.problems[0].remedy) from error
+            if cause := kind == "regex" and next(filter(None, map(regex_problem, value)), None):
+                raise BadCell(cause, "put a backslash before a bracket or sign meant as text")
+            checks.append(Check(kind, value, line))
+    return tuple(checks)

@@ -1,0 +1,158 @@
+"""One row of a sheet, with its cells by column, as a case."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from gate.cases.formats.sheets import cell_values, columns, extras
+from gate.cases.formats.sheets.expectations import expect, guess_mode, read_mode
+from gate.cases.formats.sheets.table import BadCell, Moment
+from gate.config.yaml_tree import is_null, typed
+from gate.core.case import Case, Check, LoadShape, Turn
+from gate.core.codec import digest
+from gate.core.text import did_you_mean, one_line, visible
+
+_LONGEST_NAME = 100
+_LISTS = {"mustInclude": "contains", "mustNotInclude": "not_contains"}
+_TURN_CELLS = ("utterance", "expected", "evalMode", "intent", *_LISTS, "humanDelayMs")
+_TURN_EXTRAS = ("checks", "metadata", "ordered")
+_DASHES = ("-", "--", "–", "—")
+_SETTINGS = (*columns.LOAD, "turns", "evalMode", "humanDelayMs", "enabled", "critical")
+_NOTHING = {
+    **dict.fromkeys((*_LISTS, "intent", "tags"), _DASHES),
+    **dict.fromkeys(_SETTINGS, (*_DASHES, "n/a", "na", "none", "null")),
+}
+"""What people and programs put in a cell that has no value."""
+_TURNS_EXAMPLE = 'write it like [{"user": "Hello", "expected": "greet"}]'
+
+
+def tidy_name(text: str) -> str:
+    """On one line, and the same however the file spells its accents."""
+    return visible(unicodedata.normalize("NFC", " ".join(text.split())))
+
+
+def name_for(texts: Sequence[str]) -> str:
+    """Made of what the user says, so that a case keeps its id wherever it stands in its file."""
+    whole = tidy_name(" → ".join(texts))
+    short = one_line(whole, _LONGEST_NAME)
+    return short if len(whole) <= _LONGEST_NAME else f"{short} {digest(whole)[:6]}"
+
+
+def read_row(cells: Mapping[str, str], file: str, line: int, tags: tuple[str, ...] = ()) -> Case:
+    """Raises BadCell."""
+    cells = {column: text for column, text in cells.items() if text[:5].lower() not in _NOTHING.get(column, ())}
+    mode = read_mode(cells.get("evalMode", ""))
+    load = _load(cells)
+    turns = _turns(cells["turns"], mode, line) if "turns" in cells else []
+    if turns:
+        last = turns[-1]
+        own = _checks(cells, mode if "expected" in cells else "", line)
+        turns[-1] = replace(last, checks=(*last.checks, *(check for check in own if check not in last.checks)))
+        if mode == "semantic" and not any(turn.checks for turn in turns):
+            turns[-1] = replace(turns[-1], checks=(expect(mode, "", line),))
+    elif "utterance" in cells:
+        idle = "expected" not in cells and mode != "semantic" and (load or cells.keys() & {"intent", *_LISTS})
+        checks = _checks(cells, "" if idle else mode, line)
+        turns = [Turn(cells["utterance"], tuple(checks), human_delay_ms=_delay(cells.get("humanDelayMs", "0")))]
+    elif cells.keys() & columns.EXPECTATION - {"evalMode"}:
+        raise BadCell("the user says nothing", 'fill in "utterance" or "turns"')
+    # A bare number is no name: it is renumbered when rows are inserted.
+    label = cells.get("id", "") if any(map(str.isalpha, cells.get("id", ""))) else ""
+    said = [turn.user for turn in turns]
+    if "utterance" in cells and said[0] != cells["utterance"]:
+        said = [cells["utterance"]]
+    case = Case(
+        name=tidy_name(cells.get("name", label)) or name_for(said),
+        file=file,
+        line=line,
+        format="sheet",
+        description=cells.get("description", ""),
+        tags=(*cell_values.split(cells.get("tags", ""), "tags", r"\|\||[,;\n]"), *tags),
+        enabled=cell_values.flag(cells.get("enabled", "yes"), "enabled"),
+        critical=cell_values.flag(cells["critical"], "critical") if "critical" in cells else None,
+        turns=tuple(turns),
+        load=load,
+    )
+    if "gate" in cells:
+        case = extras.lay_over(case, typed(cell_values.loose_json(cells["gate"], "gate")))
+    if not case.turns and not case.script:
+        raise BadCell("the user says nothing", 'fill in "utterance" or "turns"')
+    if not case.name:
+        raise BadCell("the case has no name", 'fill in "name"')
+    if not (case.tests_something or case.load):
+        raise BadCell(f'"{one_line(case.name, 60)}" tests nothing', 'fill in "expected", or set evalMode to semantic')
+    return case
+
+
+def _checks(cells: Mapping[str, Any], mode: str, line: int, *, in_turns: bool = False) -> list[Check]:
+    checks = []
+    if "expected" in cells or mode:
+        expected = cells.get("expected", "")
+        checks.append(expect(mode or guess_mode(expected, in_turns=in_turns), expected, line))
+    if "intent" in cells:
+        checks.append(expect("intent", cells["intent"], line))
+    for column, kind in _LISTS.items():
+        given = cells.get(column, [])
+        if isinstance(given, Moment):
+            checks.append(Check("contains_any" if kind == "contains" else kind, given.spellings, line))
+        elif items := given if isinstance(given, list) else cell_values.split(given, column, r"\|\||\n"):
+            checks.append(Check(kind, items, line))
+    return checks
+
+
+def _load(cells: Mapping[str, str]) -> LoadShape | None:
+    users, requests = (
+        cell_values.whole_number(cells.get(column, "1"), column, 0) or 1
+        for column in ("threadCount", "requestsPerThread")
+    )
+    marked = cell_values.flag(cells.get("performance_scalability", "no"), "performance_scalability")
+    return LoadShape(users, requests) if marked or users > 1 or requests > 1 else None
+
+
+def _delay(text: Any) -> float:
+    if isinstance(text, str) and re.fullmatch(r"[0-9]{1,9}\.[0-9]{1,2}|[0-9]{4,9}\.[0-9]+", text):
+        return float(text)
+    return cell_values.whole_number(str(text), "humanDelayMs", 0)
+
+
+def _turns(text: str, row_mode: str, line: int) -> list[Turn]:
+    text = re.sub(r"^turns\s*=\s*", "", text)
+    items = cell_values.loose_json(text, "turns") if text[:1] in ("[", "{") else None
+    if not isinstance(items, list | dict):
+        raise BadCell('"turns" must be a JSON array', _TURNS_EXAMPLE)
+    turns = []
+    for number, item in enumerate(items if isinstance(items, list) else [items], 1):
+        try:
+            turns.append(_turn({"user": item} if isinstance(item, str) else item, row_mode, line))
+        except BadCell as error:
+            raise BadCell(f"turn {number}: {error.cause}", error.remedy) from error
+    return turns
+
+
+def _turn(item: Any, row_mode: str, line: int) -> Turn:
+    if not isinstance(item, dict):
+        raise BadCell("must be an object", _TURNS_EXAMPLE)
+    cells: dict[str, Any] = {}
+    for key, value in item.items():
+        if key in _TURN_EXTRAS:
+            continue
+        if (column := columns.known(key)) not in _TURN_CELLS:
+            raise BadCell(f'unknown key "{one_line(key, 60)}"', did_you_mean(key[:60], ("user", *_TURN_CELLS[1:])))
+        if column in cells:
+            raise BadCell(f'two keys stand for "{column}"', "keep one")
+        if not is_null(value) and value != [] and (not isinstance(value, str) or value.strip()):
+            texts = cell_values.texts(value, key)
+            if isinstance(value, list) and column in ("utterance", "evalMode", "humanDelayMs"):
+                raise BadCell(f'"{key}" must be one value', "remove the brackets")
+            cells[str(column)] = texts if isinstance(value, list) else texts[0]
+    if "utterance" not in cells:
+        raise BadCell('"user" is missing or empty', _TURNS_EXAMPLE)
+    mode = read_mode(cells.get("evalMode", ""))
+    if not mode and "expected" in cells and row_mode not in ("intent", "semantic"):
+        mode = row_mode
+    checks = _checks(cells, mode, line, in_turns=True)
+    turn = Turn(cells["utterance"], tuple(checks), human_delay_ms=_delay(cells.get("humanDelayMs", "0")))
+    own = {key: typed(item[key]) for key in _TURN_EXTRAS if key in item}
+    return extras.lay_over_turn(turn, own, line) if own else turn

@@ -1,5 +1,0 @@
-"""Rasa's end-to-end test files."""
-
-from gate.cases.rasa.reader import read
-
-__all__ = ["read"]

@@ -1,0 +1,1 @@
+"""The checks that a case can make on a conversation."""

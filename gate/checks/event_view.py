@@ -1,0 +1,105 @@
+"""The events that one check may see, and how they are worded in a diff."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from gate.checks.scope import Scope, result
+from gate.core.case import Check
+from gate.core.events import Event, dig, items
+from gate.core.text import as_text, clip, one_line, visible
+from gate.core.transcript import Exchange
+from gate.core.trial import CheckResult, Outcome
+
+FROM_REPLY = "from_reply"
+"""Marks a bot event that we made from the reply's text, as the agent showed none."""
+
+_MOST_LINES = 200
+_BOOKKEEPING = ("user_featurization", "stack", "entities")
+_QUIET_NAMES = ("action_listen", "flow_hashes", "session_started_metadata")
+_DETAILS = ("flow_id", "skill_id", "block_id", "step_id", "source", "mcp_server", "arguments", "is_error")
+
+
+class View:
+    """`opening` lets a check of the first turn see the start of the session too. `step` is that of step mode."""
+
+    def __init__(self, check: Check, scope: Scope, *, opening: bool = False, step: str | None = None) -> None:
+        self._check = check
+        self._scope = scope
+        self._ordered = scope.ordered and step is None
+        exchanges = scope.transcript.exchanges
+        if scope.turn is not None:
+            exchanges = exchanges[scope.turn : scope.turn + 1]
+        before = [] if scope.turn else scope.transcript.opening_events
+        turns = [] if step == "opening" else [_events_of(exchange) for exchange in exchanges]
+        self.events = [*before, *(event for turn in turns for event in turn)]
+        self.turn_numbers = [number for number, turn in enumerate([before, *turns]) for _ in turn]
+        self._first = 0 if step == "opening" or (opening and step is None) else len(before)
+        self.start = max(self._first, scope.cursor) if self._ordered else self._first
+
+    def of(self, *kinds: str) -> dict[int, Event]:
+        """The events of these kinds, by position."""
+        return {at: event for at, event in enumerate(self.events) if at >= self.start and event.get("event") in kinds}
+
+    def matched(self, at: int | None) -> None:
+        if self._ordered and at is not None:
+            self._scope.cursor = at + 1
+
+    def passed(self, wanted: Iterable[str], at: int | None = None) -> CheckResult:
+        self.matched(at)
+        return result(self._check, None, "\n".join(wanted), "")
+
+    def failed(self, wanted: Iterable[str], failure: str) -> CheckResult:
+        """Shows what was wanted against the events in view, under those that an ordered check had passed."""
+        passed = [line for event in self.events[self._first : self.start] if (line := spell(event))]
+        seen = [line for event in self.events[self.start :] if (line := spell(event))]
+        if self.start > self._first:
+            failure += f" after {one_line(spell(self.events[self.start - 1]), 80)} (the checks are ordered)"
+        elif seen and seen[0].startswith("user: "):
+            passed, seen = seen[:1], seen[1:]
+        if len(seen) > _MOST_LINES:
+            seen[_MOST_LINES:] = [f"and {len(seen) - _MOST_LINES:,} more events, which are in trials.jsonl"]
+        passed = passed[-8:]
+        return result(self._check, failure, "\n".join([*passed, *wanted]), "\n".join([*passed, *seen]), diff=True)
+
+    def unknown(self, cause: str) -> CheckResult:
+        return CheckResult(self._check.kind, Outcome.ERROR, f"{self._check.kind}: {cause}")
+
+
+def _events_of(exchange: Exchange) -> list[Event]:
+    if (reply := exchange.reply) is None:
+        return []
+    events = reply.events or []
+    if reply.text and not any(event.get("event") == "bot" for event in events):
+        return [*events, {"event": "bot", "text": reply.text, FROM_REPLY: True}]
+    return events
+
+
+def literal(value: Any) -> str:
+    """As JSON, so that "4" and 4 look different."""
+    return clip(visible(json.dumps(value, ensure_ascii=False, default=str)), 400)
+
+
+def spell_buttons(buttons: list[Any]) -> str:
+    return " ".join(f"[{dig(button, 'title')} -> {dig(button, 'payload')}]" for button in buttons)
+
+
+def spell(event: Event) -> str:
+    """One line for an event, or "" for Rasa's bookkeeping. What a check wants is spelt the same way."""
+    kind = as_text(event.get("event"))
+    name = event.get("name", event.get("key", event.get("tool_name")))
+    if kind in _BOOKKEEPING or name in _QUIET_NAMES:
+        return ""
+    parts: list[Any]
+    if kind in ("user", "bot"):
+        text, buttons = event.get("text"), items(dig(event, "data", "buttons"))
+        parts = [dig(event, "metadata", "utter_action"), text and literal(text), spell_buttons(buttons)]
+        parts.append((source := dig(event, "metadata", "utter_source")) and f"from {source}")
+    else:
+        parts = [name, f"= {literal(event['value'])}" if "value" in event else None]
+        details = {key: event.get(key) for key in _DETAILS}
+        details |= {key: dig(event, "metadata", key) for key in ("names", "clarification_ids")}
+        parts += [value if key == "flow_id" else f"{key}={as_text(value)}" for key, value in details.items() if value]
+    return clip(visible(f"{kind}: {' '.join(str(part) for part in parts if part)}".replace("\n", " ")), 500).rstrip(
+        ": "
+    )

@@ -1,0 +1,1 @@
+"""Works out why a case failed, from its transcripts."""

@@ -1,0 +1,42 @@
+"""Where two conversations of one case stop being the same."""
+
+from itertools import zip_longest
+from typing import Any
+
+from gate.core.transcript import Exchange, Reply, Transcript
+
+PARTS = ("message", "intent", "tool calls", "events", "reply")
+_TOLD_BY = ("event", "name", "flow_id", "value")  # the rest of an event holds times and ids, which always differ
+_SAID = ("user", "bot")
+
+
+def first_different_turn(baseline: Transcript, draft: Transcript) -> int | None:
+    """The first turn, from 0, in which the two differ in what was said or done. None where they never do."""
+    for turn, (old, new) in enumerate(zip_longest(baseline.exchanges, draft.exchanges)):
+        if old is None or new is None:
+            return turn
+        if any(
+            was is not None and now is not None and was != now for was, now in zip(parts(old), parts(new), strict=True)
+        ):
+            return turn
+    return None
+
+
+def parts(exchange: Exchange) -> tuple[Any, ...]:
+    """What counts of each of PARTS: no times, spacing or tool results. None where the agent did not show it."""
+    reply = exchange.reply
+    if reply is None:
+        return exchange.user.split(), None, None, None, False
+    return exchange.user.split(), reply.intent, _calls(reply), _events(reply), reply.text.split()
+
+
+def _calls(reply: Reply) -> list[Any] | None:
+    if reply.tool_calls is None:
+        return None
+    return [(call.name, call.arguments or {}, call.error is None) for call in reply.tool_calls]
+
+
+def _events(reply: Reply) -> list[Any] | None:
+    if reply.events is None:
+        return None
+    return [[event.get(key) for key in _TOLD_BY] for event in reply.events if event.get("event") not in _SAID]

@@ -1,0 +1,121 @@
+"""Reads labelled transcripts: one JSON object a line, or a JSON or YAML list."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gate.cases.rubric import build_rubric
+from gate.config.text_file import read_text
+from gate.config.yaml_tree import locate, parse, typed
+from gate.core.case import Check, Rubric
+from gate.core.errors import Problem, TrialError, raise_any, refuse
+from gate.core.text import as_text, one_line
+from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
+from gate.llm.dialects import text_of
+from gate.transcripts.tool_calls import read_tool_call
+
+_LABELS = dict.fromkeys(("true", "pass", "passed", "yes", "1", "1.0"), True)
+_LABELS |= dict.fromkeys(("false", "fail", "failed", "no", "0", "0.0"), False)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    line: int
+    label: bool
+    transcript: Transcript
+    test: Rubric | Check
+
+
+def read_rows(path: Path, default: Rubric | Check | None) -> list[Row]:
+    """`default` is the test of rows that name none."""
+    rows = []
+    problems = []
+    for line, data in _records(read_text(path, str(path)), path):
+        try:
+            if not isinstance(data, dict):
+                raise ValueError("this is not a JSON object; write one on each line")
+            rows.append(Row(line, _label(data), _transcript(data), _test(data, default)))
+        except (ValueError, TrialError) as error:
+            problems.append(Problem(str(error), "", str(path), line))
+    raise_any(problems)
+    if not rows:
+        raise refuse("holds no rows", "see docs/calibration.md for their shape", str(path))
+    return rows
+
+
+def _records(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+    if path.suffix.lower() in (".yaml", ".yml") or text.lstrip().startswith("["):
+        document = parse(text, str(path))
+        for index, item in enumerate(document if isinstance(document, list) else ()):
+            yield locate(document, [index])[0], typed(item, exact=True)
+        return
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            if line.strip():
+                yield number, json.loads(line)
+        except (ValueError, RecursionError):
+            yield number, None
+
+
+def _first(data: dict[str, Any], *keys: str) -> Any:
+    return next((data[key] for key in keys if data.get(key) is not None), None)
+
+
+def _label(data: dict[str, Any]) -> bool:
+    given = _first(data, "label", "passed", "reward")
+    if (label := _LABELS.get(as_text(given).strip().lower())) is None:
+        cause = '"label" is missing' if given is None else f'"label" cannot be {one_line(as_text(given), 40)}'
+        raise ValueError(f"{cause}; write true where the conversation should pass, and false where it should fail")
+    return label
+
+
+def _test(data: dict[str, Any], default: Rubric | Check | None) -> Rubric | Check:
+    rubric, criteria = data.get("rubric"), data.get("criteria")
+    if rubric or criteria:
+        listed = criteria if isinstance(criteria, list) else [criteria] if criteria else []
+        return build_rubric(as_text(rubric or ""), [as_text(criterion) for criterion in listed])
+    if default:
+        return default
+    if source := _first(data, "source", "knowledge"):
+        return Check("grounded", {"source": as_text(source)})
+    if reference := data.get("reference"):
+        return Check("semantic", {"reference": as_text(reference)})
+    raise ValueError('nothing says what to judge; add "rubric", "criteria", "source" or "reference", or pass --rubric')
+
+
+def _transcript(data: dict[str, Any]) -> Transcript:
+    if isinstance(messages := data.get("messages"), list):
+        try:
+            exchanges = _exchanges(messages)
+        except (AttributeError, TypeError, KeyError) as error:
+            raise ValueError('"messages" cannot be read; give each a "role" and a "content"') from error
+    else:
+        user, reply = data.get("user"), _first(data, "reply", "response")
+        exchanges = [] if user is None or reply is None else [Exchange(as_text(user), Reply(as_text(reply), []))]
+    if not any(exchange.reply for exchange in exchanges):
+        raise ValueError('the row has no reply of the agent; give it "user" and "reply", or "messages"')
+    return Transcript(exchanges)
+
+
+def _exchanges(messages: list[Any]) -> list[Exchange]:
+    """From OpenAI's chat messages."""
+    exchanges: list[Exchange] = []
+    open_calls: list[tuple[Any, ToolCall]] = []
+    for message in messages:
+        role, text = message["role"], text_of(message.get("content"))
+        if role == "user":
+            exchanges.append(Exchange(text))
+        elif role == "tool" and open_calls:
+            ids = [call_id for call_id, _ in open_calls]
+            wanted = message.get("tool_call_id")
+            open_calls.pop(ids.index(wanted) if wanted in ids else 0)[1].result = text
+        elif role in ("assistant", "agent"):
+            exchanges = exchanges or [Exchange("")]
+            reply = exchanges[-1].reply or Reply("", [])
+            calls = [(call.get("id"), read_tool_call(call)) for call in message.get("tool_calls") or ()]
+            open_calls += calls
+            text = "\n".join(filter(None, [reply.text, text]))
+            exchanges[-1].reply = Reply(text, [*(reply.tool_calls or ()), *(call for _, call in calls)])
+    return exchanges

@@ -1,0 +1,1 @@
+"""The listeners that report a run to the terminal, GitHub and Langfuse."""

@@ -1,0 +1,1 @@
+"""Reads the GitHub event, and reports a run as outputs, annotations and a comment."""

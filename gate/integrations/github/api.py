@@ -1,0 +1,219 @@
+"""GitHub's API for one repository, with its rate limits obeyed and a firm limit on the time that it can take."""
+
+import hmac
+import json
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from gate import __version__
+from gate.core.errors import CannotTell
+from gate.core.text import one_line
+from gate.net.statuses import retry_after
+
+if TYPE_CHECKING:
+    import httpx
+
+PATIENCE = 150.0  # seconds for one errand, waits for a rate limit included
+TRIES = 3
+_REQUEST_SECONDS = 12.0  # GitHub itself gives up on a request after 10
+_MOST_BYTES = 40_000_000  # a page of 100 comments of the largest size
+
+
+class GitHubError(CannotTell):
+    """`transient` is trouble that another try may not meet, and after which a write may have happened."""
+
+    def __init__(self, message: str, status: int | None = None, *, transient: bool = False) -> None:
+        super().__init__(message)
+        self.status = status
+        self.transient = transient
+
+
+def dig(data: Any, *keys: str) -> Any:
+    """A value deep in JSON, or None where the JSON has another shape."""
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
+
+
+@dataclass(frozen=True, slots=True)
+class Pull:
+    """A pull request, as an event or the API describes it."""
+
+    number: int
+    head_sha: str  # empty where it is not given
+    head_ref: str
+    head_repo: str | None  # None where the fork was deleted
+    base_sha: str
+    base_ref: str
+    labels: tuple[str, ...]  # in lower case, as GitHub is blind to it
+    updated_at: str
+
+    @classmethod
+    def of(cls, data: Any, number: int | None = None) -> "Pull | None":
+        number = dig(data, "number") or number
+        if not isinstance(number, int) or not isinstance(data, dict):
+            return None
+        return cls(
+            number,
+            head_sha=str(dig(data, "head", "sha") or ""),
+            head_ref=str(dig(data, "head", "ref") or ""),
+            head_repo=dig(data, "head", "repo", "full_name"),
+            base_sha=str(dig(data, "base", "sha") or ""),
+            base_ref=str(dig(data, "base", "ref") or ""),
+            labels=tuple(str(dig(label, "name")).lower() for label in dig(data, "labels") or ()),
+            updated_at=str(dig(data, "updated_at") or ""),
+        )
+
+
+class Api:
+    def __init__(self, env: Mapping[str, str], repo: str, token: str, seconds: float = PATIENCE) -> None:
+        self._root = (env.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/")
+        self._graphql = env.get("GITHUB_GRAPHQL_URL")
+        self._repo = f"{self._root}/repos/{repo}"
+        self._token = token
+        self._deadline = time.monotonic() + seconds
+
+    def pull(self, number: int) -> Pull:
+        if (pull := Pull.of(self.ask("GET", f"/pulls/{number}"), number)) and pull.head_sha:
+            return pull
+        raise GitHubError(f"GitHub's answer does not describe pull request {number}")
+
+    def login(self) -> str | None:
+        """Whose token it is. None for an app's token, such as the job's own, which may not ask."""
+        try:
+            return str(dig(self._exchange("GET", f"{self._root}/user")[0], "login"))
+        except GitHubError as error:
+            if error.status in (401, 403, 404):
+                return None
+            raise
+
+    def seal(self, comment_id: int) -> str:
+        """What only this token's holder can write, and is worth nothing in another comment."""
+        return hmac.new(self._token.encode(), f"gate comment {comment_id}".encode(), "sha256").hexdigest()[:32]
+
+    def query(self, query: str, **variables: Any) -> Any:
+        """The data of a GraphQL query, or None where the server has none to give."""
+        if not self._graphql:
+            return None
+        try:
+            return dig(self._exchange("POST", self._graphql, {"query": query, "variables": variables})[0], "data")
+        except GitHubError as error:
+            if error.status in (401, 403, 404):
+                return None
+            raise
+
+    def ask(self, method: str, path: str, body: Any = None) -> Any:
+        """`path` starts at the repository. A POST is tried once, since a lost answer does not mean a lost write."""
+        return self._exchange(method, self._repo + path, body, 1 if method == "POST" else TRIES)[0]
+
+    def pages(self, path: str, query: str = "", key: str | None = None) -> Iterator[Any]:
+        """Every item of a list, which is the answer itself or its `key`."""
+        query = f"{query}&per_page=100".lstrip("&")
+        asked = set()
+        while query and query not in asked:
+            asked.add(query)
+            data, following = self._exchange("GET", f"{self._repo}{path}?{query}")
+            items = dig(data, key) if key else data
+            if not isinstance(items, list):
+                raise GitHubError(f"GitHub's answer for {path} is not a list")
+            yield from items
+            query = urlsplit(following).query  # only that much of the link, so the token goes to no other address
+
+    def pause(self, seconds: float, error: GitHubError) -> None:
+        """Wait before another try, or raise `error` where there is no time for one."""
+        if time.monotonic() + seconds >= self._deadline:
+            raise error
+        time.sleep(seconds)
+
+    def _exchange(self, method: str, url: str, body: Any = None, tries: int = TRIES) -> tuple[Any, str]:
+        """The answer's JSON, and the link to the next page."""
+        failures = limited = 0
+        while True:
+            try:
+                response, content = self._send(method, url, body)
+                if (wait := _rate_limit(response, content)) is None:
+                    return _parse(response, content), response.links.get("next", {}).get("url", "")
+            except GitHubError as error:
+                failures += 1
+                if not error.transient or failures >= tries:
+                    raise
+                self.pause(0.25 * failures, error)
+                continue
+            limited += 1
+            refusal = GitHubError(f"GitHub's rate limit is reached, and it asks us to wait {wait:,.0f} s")
+            if limited > TRIES:
+                raise refusal
+            self.pause(wait, refusal)
+
+    @cached_property
+    def _client(self) -> "httpx.Client":
+        import httpx
+
+        headers = {
+            "Authorization": f"Bearer {self._token}",
+            "Accept": "application/vnd.github+json",
+            "User-Agent": f"agent-gate/{__version__}",
+        }
+        # httpx drops the token from a redirect that leaves the server.
+        return httpx.Client(headers=headers, timeout=_REQUEST_SECONDS, follow_redirects=True)
+
+    def _send(self, method: str, url: str, body: Any) -> "tuple[httpx.Response, bytes]":
+        """In a thread that we can walk away from: httpx's timeouts end neither a drip nor a slow name server."""
+        answer: Future[tuple[httpx.Response, bytes]] = Future()
+
+        def fetch() -> None:
+            try:
+                with self._client.stream(method, url, json=body) as response:
+                    content = bytearray()
+                    for chunk in response.iter_bytes():
+                        content += chunk
+                        if len(content) > _MOST_BYTES:
+                            raise ValueError(f"its answer is over {_MOST_BYTES // 1_000_000} MB")
+                answer.set_result((response, bytes(content)))
+            except Exception as error:
+                answer.set_exception(error)
+
+        seconds = min(_REQUEST_SECONDS, self._deadline - time.monotonic())
+        if seconds <= 0:
+            raise GitHubError("there was no time left to ask GitHub")
+        threading.Thread(target=fetch, daemon=True).start()
+        try:
+            return answer.result(seconds)
+        except TimeoutError:
+            self._deadline = min(self._deadline, time.monotonic() + _REQUEST_SECONDS)  # one more try, and no more
+            raise GitHubError(f"GitHub did not answer within {seconds:.0f} s", transient=True) from None
+        except Exception as error:
+            cause = one_line(str(error)) or type(error).__name__
+            raise GitHubError(f"no answer from GitHub ({cause})", transient=True) from error
+
+
+def _rate_limit(response: "httpx.Response", content: bytes) -> float | None:
+    """Seconds to wait, or None where the answer is not a rate limit: a 403 is one only if it says so."""
+    if response.status_code not in (403, 429):
+        return None
+    if (wait := retry_after(response.headers)) is not None:
+        return wait
+    reset = response.headers.get("x-ratelimit-reset", "")
+    if response.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return max(0.0, float(reset) - time.time()) + 1
+    return 60.0 if response.status_code == 429 or b"rate limit" in content.lower() else None
+
+
+def _parse(response: "httpx.Response", content: bytes) -> Any:
+    status = response.status_code
+    try:
+        data = json.loads(content)
+    except (ValueError, RecursionError):
+        if response.is_success:
+            raise GitHubError("GitHub's answer is not JSON", transient=True) from None
+        data = None
+    if response.is_success:
+        return data
+    said = f" ({one_line(str(message))})" if (message := dig(data, "message")) else ""
+    raise GitHubError(f"GitHub answered {status}{said}", status, transient=status >= 500)

@@ -1,0 +1,130 @@
+"""The one comment for each config and job, known by a marker on its first line and by its author."""
+
+import contextlib
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gate.core.codec import digest
+from gate.core.run import Context
+from gate.integrations.github.api import TRIES, Api, GitHubError, dig
+
+MOST_BYTES = 60_000
+_MARKER = re.compile(r"<!-- gate key=(\w+) name=(\w*) commit=(\w*) run=([0-9]{1,20}) accepted=(yes|no) -->")
+_JOB_TOKEN_LOGIN = "github-actions[bot]"
+_AUTHORSHIP = "query($ids: [ID!]!) { nodes(ids: $ids) { ... on IssueComment { id viewerDidAuthor } } }"
+
+
+@dataclass(frozen=True, slots=True)
+class Marker:
+    key: str  # of the config's place and the job, which are known even where the config cannot be read
+    name: str  # of the config's `name`; empty where that is not known
+    commit: str
+    run_id: int
+    accepted: bool | None  # the accept label was set on this commit; None leaves that as the comment has it
+
+    @classmethod
+    def of(cls, context: Context, name: str | None, run_id: int, accepted: bool | None) -> "Marker":
+        commit = re.sub(r"\W", "", context.head_sha or "")[:64]
+        return cls(digest([context.folder, context.job]), digest(name) if name else "", commit, run_id, accepted)
+
+    def __str__(self) -> str:
+        accepted = "yes" if self.accepted else "no"
+        return (
+            f"<!-- gate key={self.key} name={self.name} commit={self.commit} run={self.run_id} accepted={accepted} -->"
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Posted:
+    id: int
+    marker: Marker
+    sealed: bool
+
+
+def own_comments(api: Api, number: int) -> list[Posted]:
+    """Anyone can paste a marker, so only the comments that this token's owner wrote count."""
+    marked = []
+    for comment in api.pages(f"/issues/{number}/comments"):
+        if (found := _MARKER.match(str(dig(comment, "body")))) and isinstance(comment.get("id"), int):
+            marker = Marker(found[1], found[2], found[3], int(found[4]), found[5] == "yes")
+            sealed = comment["body"].startswith(_seal(api, comment["id"]), found.end())
+            marked.append((comment | {"body": ""}, Posted(comment["id"], marker, sealed)))
+    ours = _ours(api, [comment for comment, _ in marked])
+    return [posted for comment, posted in marked if posted.sealed or comment in ours]
+
+
+def _seal(api: Api, comment_id: int) -> str:
+    """Stands in for the author, on a server that cannot say whose the token is."""
+    return f"<!-- seal={api.seal(comment_id)} -->"
+
+
+def _ours(api: Api, comments: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """GitHub always gives `user`, as null for a deleted one. Where a server leaves it out, the marker must do."""
+    named = [comment for comment in comments if "user" in comment]
+    return [comment for comment in comments if "user" not in comment] + (_authored(api, named) if named else [])
+
+
+def _authored(api: Api, comments: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    if login := api.login():
+        return [comment for comment in comments if dig(comment, "user", "login") == login]
+    of_apps = [comment for comment in comments if str(dig(comment, "user", "login")).endswith("[bot]")][:100]
+    nodes = dig(api.query(_AUTHORSHIP, ids=[it.get("node_id") for it in of_apps]), "nodes") if of_apps else None
+    if not isinstance(nodes, list):
+        return [comment for comment in of_apps if dig(comment, "user", "login") == _JOB_TOKEN_LOGIN]
+    authored = [dig(node, "id") for node in nodes if dig(node, "viewerDidAuthor")]
+    return [comment for comment in of_apps if comment.get("node_id") in authored]
+
+
+def post(api: Api, number: int, marker: Marker, text: str) -> str:
+    """Create the comment or update it. Gives a sentence that says what was done."""
+    if len(text.encode()) + len(str(marker) + _seal(api, 0)) + 2 > MOST_BYTES:
+        raise GitHubError(f"the comment would be over {MOST_BYTES:,} bytes")
+    attempt = 1
+    while True:
+        old = _standing(own_comments(api, number), marker)
+        if old and _is_superseded(api, number, marker, old.marker):
+            return f"Left the comment on pull request {number} as it is, since there is a newer commit."
+        kept = bool(old and old.marker.accepted and old.marker.commit == marker.commit)
+        line = str(replace(marker, accepted=kept) if marker.accepted is None else marker)
+        try:
+            if old:
+                _edit(api, old.id, line, text, sealed=old.sealed)
+            else:
+                _create(api, number, line, text)
+        except GitHubError as error:
+            # Look again: the old comment was just deleted, or the new one may be there although its answer was lost.
+            if attempt == TRIES or not (error.status == 404 if old else error.transient):
+                raise
+            api.pause(0.25 * attempt, error)
+            attempt += 1
+        else:
+            return f"{'Updated the comment' if old else 'Commented'} on pull request {number}."
+
+
+def _create(api: Api, number: int, line: str, text: str) -> None:
+    made = api.ask("POST", f"/issues/{number}/comments", {"body": f"{line}\n\n{text}"})
+    if isinstance(dig(made, "id"), int) and dig(made, "user", "login") != _JOB_TOKEN_LOGIN:
+        with contextlib.suppress(GitHubError):  # the comment stands, so this must not lead to another
+            if not _ours(api, [made]):
+                _edit(api, made["id"], line, text, sealed=True)
+
+
+def _edit(api: Api, comment_id: int, line: str, text: str, *, sealed: bool) -> None:
+    seal = _seal(api, comment_id) if sealed else ""
+    api.ask("PATCH", f"/issues/comments/{comment_id}", {"body": f"{line}{seal}\n\n{text}"})
+
+
+def _standing(comments: list[Posted], marker: Marker) -> Posted | None:
+    """A comment or a run that does not know the config's name matches any name."""
+    same_key = [comment for comment in comments if comment.marker.key == marker.key]
+    named = [comment for comment in same_key if comment.marker.name == marker.name]
+    return next(iter(named or [it for it in same_key if not (it.marker.name and marker.name)]), None)
+
+
+def _is_superseded(api: Api, number: int, ours: Marker, theirs: Marker) -> bool:
+    if ours.commit == theirs.commit:
+        return False
+    with contextlib.suppress(GitHubError):
+        return api.pull(number).head_sha != ours.commit
+    return theirs.run_id > ours.run_id

@@ -1,0 +1,98 @@
+"""Whether the label gate:accept covers the commit under test.
+
+GitHub records when a label was set, but not on which commit, and a commit's own dates are its author's to choose.
+So the label counts only with proof, from GitHub's clock or from our own comment, that the commit was there first.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from gate.integrations.github.api import Api, GitHubError, Pull, dig
+from gate.integrations.github.comment import own_comments
+from gate.integrations.github.event import Event
+
+LABEL = "gate:accept"
+
+
+def covers(api: Api, event: Event, number: int) -> bool | None:
+    """None where the pull request does not have the label now."""
+    live, labels = _now(api, event, number)
+    if LABEL not in labels:
+        return None
+    seen = event.pull
+    if _is_set_by(event) or (seen and event.text("action") == "opened" and LABEL in seen.labels):
+        return True
+    tested = seen or live  # a push takes a pull request out of the merge queue
+    if not (commit := tested and tested.head_sha):
+        return False
+    if any(posted.marker.accepted and posted.marker.commit == commit for posted in own_comments(api, number)):
+        return True
+    if live is None or commit != live.head_sha:
+        return False
+    labelled = _labelled_at(api, number)
+    return labelled is not None and any(moment < labelled for moment in _times_as_head(api, seen, live))
+
+
+def _now(api: Api, event: Event, number: int) -> tuple[Pull | None, Sequence[str]]:
+    """The pull request, if it can be had, and its labels. The event speaks only where the server has neither route."""
+    try:
+        live = api.pull(number)
+        return live, live.labels
+    except GitHubError as error:
+        if error.transient:
+            raise
+    try:
+        return None, [str(dig(label, "name")).lower() for label in api.pages(f"/issues/{number}/labels")]
+    except GitHubError as error:
+        if error.status != 404 or event.pull is None:
+            raise
+    return None, [LABEL] if _is_set_by(event) else event.pull.labels
+
+
+def _is_set_by(event: Event) -> bool:
+    """An event that does not say which label was set can only mean the one that the pull request has."""
+    if event.pull is None or event.text("action") != "labeled":
+        return False
+    named = event.text("label", "name").lower()
+    return named == LABEL if named else event.pull.labels == (LABEL,)
+
+
+def _labelled_at(api: Api, number: int) -> datetime | None:
+    """When the label was last set. None where a forced push came later, which may have brought back an old commit."""
+    labelled = None
+    for item in _if_readable(api.pages(f"/issues/{number}/events")):
+        if dig(item, "event") == "labeled" and str(dig(item, "label", "name")).lower() == LABEL:
+            labelled = _moment(dig(item, "created_at"))
+        elif dig(item, "event") == "head_ref_force_pushed":
+            labelled = None
+    return labelled
+
+
+def _times_as_head(api: Api, seen: Pull | None, live: Pull) -> Iterator[datetime]:
+    """Moments at which the pull request already had its present commit."""
+    if seen and (moment := _moment(seen.updated_at)):
+        yield moment
+    query = urlencode({"head_sha": live.head_sha, "event": "pull_request"})
+    for run in _if_readable(api.pages("/actions/runs", query, "workflow_runs")):
+        origin = dig(run, "head_sha"), dig(run, "head_branch"), dig(run, "head_repository", "full_name")
+        if origin == (live.head_sha, live.head_ref, live.head_repo) and (moment := _moment(run.get("created_at"))):
+            yield moment
+
+
+def _if_readable(items: Iterator[Any]) -> list[Any]:
+    """Without the permission or the route there is just no such proof."""
+    try:
+        return list(items)
+    except GitHubError as error:
+        if error.status not in (403, 404):
+            raise
+        return []
+
+
+def _moment(text: object) -> datetime | None:
+    try:
+        return datetime.fromisoformat(str(text)).astimezone()
+    except ValueError:
+        return None

@@ -1,0 +1,291 @@
+"""One call to Langfuse at a time. Whatever is not a plain acceptance raises a Refusal; nothing is retried here."""
+
+import contextlib
+import gzip
+import re
+import ssl
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from enum import Enum, auto
+from typing import Any, cast
+from urllib.parse import quote, urlsplit
+
+import httpx
+from langfuse.api import CreateScoreBatchResults, CreateScoreRequest, LangfuseAPI
+from langfuse.api.core import ApiError, RequestOptions
+from pydantic import ValidationError
+
+from gate import __version__
+from gate.core.codec import digest
+from gate.core.text import as_text, one_line
+from gate.integrations.langfuse import otlp
+from gate.integrations.langfuse.access import Access
+from gate.integrations.langfuse.items import Item
+from gate.net.statuses import retry_after
+
+Json = dict[str, Any]
+
+CURRENT = (4, 59)  # the first server that the SDK supports, and that we know to take an array of scores
+_MOST_TYPED = 500  # scores of a batch; at 0.25 ms each, the typed client would use up the last seconds of a large run
+_ONCE = RequestOptions(max_retries=0)
+_NO_SUCH_ROUTE = (404, 405, 501)
+_REMEDIES = {
+    401: "check the keys, and that LANGFUSE_BASE_URL is their region",
+    403: "check the keys and the plan's quota",
+    **dict.fromkeys(_NO_SUCH_ROUTE, "check LANGFUSE_BASE_URL"),
+}
+
+
+class Trouble(Enum):
+    PASSING = auto()  # it was not stored, and may be next time
+    UNANSWERED = auto()  # it may have been stored
+    RATE_LIMITED = auto()
+    TOO_LARGE = auto()
+    REJECTED = auto()  # this request will never do
+    BARRED = auto()  # none of its kind will
+
+
+class Refusal(Exception):
+    def __init__(self, trouble: Trouble, message: str, status: int | None = None, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.trouble = trouble
+        self.status = status
+        self.wait = wait
+
+    @property
+    def no_such_route(self) -> bool:
+        """The server said so, or gave an answer that is not that route's."""
+        return self.status in (200, *_NO_SUCH_ROUTE)
+
+
+class _Timed(httpx.SyncByteStream):
+    """httpx times each read, so an answer that drips would never end."""
+
+    def __init__(self, stream: httpx.SyncByteStream, seconds: float) -> None:
+        self._stream = stream
+        self._until = time.monotonic() + seconds
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._stream:
+            if time.monotonic() > self._until:
+                raise httpx.ReadTimeout("the answer did not end")
+            yield chunk
+
+    def close(self) -> None:
+        self._stream.close()
+
+
+class Client:
+    """May be shared by threads. `version` decides which endpoints are used."""
+
+    def __init__(self, access: Access) -> None:
+        self.access = access
+        self.version: tuple[int, int] = CURRENT
+        self.has_answered = False
+        self._last = threading.local()
+        local = access.url.startswith("http://") and urlsplit(access.url).hostname in ("localhost", "127.0.0.1", "::1")
+        self._http = httpx.Client(
+            headers={"authorization": f"Basic {access.token}", "user-agent": f"agent-gate/{__version__}"},
+            timeout=access.timeout,
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else True,  # spares loading the certificates
+            trust_env=not local,
+            event_hooks={"response": [self._look]},
+        )
+        api = LangfuseAPI(
+            base_url=access.url, username=access.public_key, password=access.secret_key, httpx_client=self._http
+        )
+        # Each is imported on first use, which threads must not do at the same time.
+        self._health, self._projects, self._scores = api.health, api.projects, api.scores
+        self._datasets, self._items, self._observations = api.datasets, api.dataset_items, api.observations
+
+    @property
+    def is_v3(self) -> bool:
+        return self.version < (4, 0)
+
+    def learn_version(self) -> None:
+        """A server that does not tell is taken for a current one."""
+        try:
+            answer = self._answer(lambda: self._health.health(request_options=_ONCE))
+        except Refusal as refusal:
+            if refusal.no_such_route:
+                return
+            raise
+        if found := re.search(r"(\d+)\.(\d+)", str(answer.get("version"))):
+            self.version = (int(found[1]), int(found[2]))
+
+    def project_id(self) -> str:
+        answer = self._answer(lambda: self._projects.get(request_options=_ONCE))
+        with _understood():
+            return str(answer["data"][0]["id"])
+
+    def dataset_id(self, name: str) -> str | None:
+        """Makes the dataset, or finds the one of that name."""
+        answer = self._answer(lambda: self._datasets.create(name=name, request_options=_ONCE))
+        return str(answer["id"]) if answer.get("id") else None
+
+    def items(self, dataset: str, page: int) -> tuple[dict[str, Any], int]:
+        """The fingerprint of each item on a page, and how many pages there are."""
+        answer = self._answer(
+            lambda: self._items.list(dataset_name=dataset, page=page, limit=100, request_options=_ONCE)
+        )
+        with _understood():
+            about = {item["id"]: item.get("metadata") for item in answer["data"]}
+            prints = {key: isinstance(value, dict) and value.get("fingerprint") for key, value in about.items()}
+            return prints, int(answer["meta"]["totalPages"])
+
+    def send_item(self, dataset: str, item: Item) -> None:
+        self._answer(
+            lambda: self._items.create(
+                dataset_name=dataset,
+                id=item.id,
+                input=item.input,
+                expected_output=item.expected_output,
+                metadata=item.metadata,
+                request_options=_ONCE,
+            )
+        )
+
+    def send_link(self, link: Json) -> str:
+        """Gives the id of the dataset run. v3 only: v4 answers 200 and stores nothing."""
+        answer = self._answer(lambda: self._http.post(self._url("dataset-run-items"), json=link))
+        with _understood():
+            return str(answer["datasetRunId"])
+
+    def send_traces(self, traces: Sequence[bytes]) -> None:
+        headers = {
+            "content-type": "application/x-protobuf",
+            "content-encoding": "gzip",
+            "x-langfuse-ingestion-version": "4",
+        }
+        body = gzip.compress(otlp.request(traces).SerializeToString(), 3)
+        with self._connected():
+            response = self._http.post(self._url("otel/v1/traces"), content=body, headers=headers)
+        if response.status_code == 207:
+            raise Refusal(Trouble.REJECTED, f"it answered 207: {one_line(response.text)}")
+        if cause := otlp.rejection(response.content, response.headers.get("content-type", "")):
+            raise Refusal(Trouble.REJECTED, one_line(cause, 300))
+
+    def send_scores(self, scores: Sequence[Json]) -> tuple[list[int], int, str]:
+        """The places of those known to be accepted, how many were accepted, and why any was not."""
+        if self.version < CURRENT:
+            return self._send_score_events(scores)
+        if len(scores) > _MOST_TYPED:
+            answer = self._answer(lambda: self._http.post(self._url("scores"), json=scores))
+        else:
+            request = cast(list[CreateScoreRequest], scores)  # as the SDK hands them over
+            answer = self._answer(lambda: self._scores.create(request=request, request_options=_ONCE))
+        with _understood():
+            results = CreateScoreBatchResults(**answer) if self._last.response.status_code == 207 else None
+            if results is None or results.rejected == 0:
+                return list(range(len(scores))), len(scores), ""
+            return [], min(results.accepted, len(scores) - 1), _rejected(answer["errors"])
+
+    def observations(self, wanted: Mapping[str, str], fields: str, cursor: str | None) -> tuple[list[Json], str | None]:
+        """A page of the observations of a `trace` or a `session`, and the cursor of the next. v4 only."""
+        answer = self._answer(
+            lambda: self._observations.get_many(
+                trace_id=wanted.get("trace"),
+                session_id=wanted.get("session"),
+                fields=fields,
+                limit=100,
+                cursor=cursor,
+                request_options=_ONCE,
+            )
+        )
+        with _understood():
+            return [dict(observation) for observation in answer["data"]], (answer.get("meta") or {}).get("cursor")
+
+    def old_record(self, kind: str, record_id: str, part: str) -> tuple[Json, list[Json]]:
+        """A trace with its observations, or a session with its traces; empty where there is none. v3 only."""
+        try:
+            answer = self._answer(lambda: self._http.get(self._url(f"{kind}/{quote(record_id, safe='')}")))
+        except Refusal as refusal:
+            if refusal.status == 404:
+                return {}, []
+            raise
+        with _understood():
+            return answer, [dict(entry) for entry in answer[part]]
+
+    def _send_score_events(self, scores: Sequence[Json]) -> tuple[list[int], int, str]:
+        events = [
+            {
+                "id": digest(body),
+                "type": "score-create",
+                "timestamp": body["timestamp"],
+                "body": {key: value for key, value in body.items() if key != "timestamp"},
+            }
+            for body in scores
+        ]
+        answer = self._answer(lambda: self._http.post(self._url("ingestion"), json={"batch": events}))
+        with _understood():
+            if self._last.response.status_code != 207 and not answer.get("errors"):
+                return list(range(len(scores))), len(scores), ""
+            good = {success["id"] for success in answer["successes"]}
+            places = [place for place, event in enumerate(events) if event["id"] in good]
+            return places, len(places), _rejected(answer["errors"]) if len(places) < len(events) else ""
+
+    def _url(self, path: str) -> str:
+        return f"{self.access.url}/api/public/{path}"
+
+    def _answer(self, call: Callable[[], object]) -> Json:
+        """The answer as it came: the library's models demand fields that older servers do not send."""
+        self._last.response = None
+        with self._connected():
+            try:
+                call()
+            except (ValidationError, ApiError, UnicodeError):
+                if self._last.response is None:
+                    raise
+        with _understood():
+            return dict(self._last.response.json()) if self._last.response.content else {}
+
+    def _look(self, response: httpx.Response) -> None:
+        """Runs on every answer before the library sees it, which has no error for a redirect."""
+        response.stream = _Timed(cast(httpx.SyncByteStream, response.stream), self.access.timeout)
+        response.read()
+        self.has_answered = True
+        self._last.response = response
+        if not response.is_success:
+            raise _refusal(response)
+
+    @contextlib.contextmanager
+    def _connected(self) -> Iterator[None]:
+        url = self.access.url
+        try:
+            yield
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.PoolTimeout) as error:
+            raise Refusal(Trouble.PASSING, f"cannot connect to {url} ({error}); check LANGFUSE_BASE_URL") from error
+        except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError) as error:
+            raise Refusal(Trouble.BARRED, f"cannot use {url} ({error}); check LANGFUSE_BASE_URL") from error
+        except httpx.TimeoutException as error:
+            raise Refusal(Trouble.UNANSWERED, f"{url} did not answer within {self.access.timeout:g} s") from error
+        except (httpx.RequestError, ssl.SSLError) as error:
+            raise Refusal(Trouble.UNANSWERED, f"the connection to {url} was lost ({error})") from error
+
+
+def _refusal(response: httpx.Response) -> Refusal:
+    status = response.status_code
+    if status < 400:
+        location = one_line(response.headers.get("location", "elsewhere").partition("?")[0])
+        message = f"it answered {status}, a redirect to {location}; set LANGFUSE_BASE_URL to the final address"
+        return Refusal(Trouble.BARRED, message, status)
+    message = f"it answered {status}" + (f": {one_line(response.text)}" if response.text.strip() else "")
+    if status in _REMEDIES:
+        return Refusal(Trouble.BARRED, f"{message}; {_REMEDIES[status]}", status)
+    special = {408: Trouble.PASSING, 413: Trouble.TOO_LARGE, 429: Trouble.RATE_LIMITED, 504: Trouble.UNANSWERED}
+    trouble = special.get(status, Trouble.PASSING if status >= 500 else Trouble.REJECTED)
+    return Refusal(trouble, message, status, retry_after(response.headers))
+
+
+def _rejected(errors: Sequence[Any]) -> str:
+    first = errors[0] if errors else "no reason given"
+    return f"it answered 207: {one_line(as_text(first.get('message', first) if isinstance(first, dict) else first))}"
+
+
+@contextlib.contextmanager
+def _understood() -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise Refusal(Trouble.BARRED, "its answer is not Langfuse's; check LANGFUSE_BASE_URL", 200) from error

@@ -1,0 +1,89 @@
+"""Brings the dataset's items up to date, and on v3 puts the traces into its runs."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from gate.core.case import Case
+from gate.core.trial import Side, Trial
+from gate.integrations.langfuse.client import Client, Refusal
+from gate.integrations.langfuse.items import Item, is_stand_in, item_of
+from gate.integrations.langfuse.labels import Labels, conversation_span, in_experiment
+from gate.integrations.langfuse.ledger import Ledger
+from gate.integrations.langfuse.pacing import Pacer
+from gate.integrations.langfuse.receipts import Kind, Receipts
+
+_WORKERS = 16  # these endpoints take one thing a request
+
+
+class Dataset:
+    def __init__(self, client: Client, pacer: Pacer, ledger: Ledger, receipts: Receipts, labels: Labels) -> None:
+        self._client = client
+        self._pacer = pacer
+        self._ledger = ledger
+        self._receipts = receipts
+        self._labels = labels
+        self.runs: dict[str, str] = {}  # v3's id of each side's run
+
+    def send_items(self, cases: Mapping[str, Case]) -> None:
+        """Only those that are new or changed, so a large suite is complete after a few runs even on Cloud."""
+        ledger, labels = self._ledger, self._labels
+        lacking = [case for case in cases.values() if ledger.lacks(Kind.ITEM, labels.item_id(case.id))]
+        stored = self._stored() if lacking else {}
+
+        def outdated() -> Iterator[Item]:
+            for case in lacking:
+                item = item_of(case, labels)
+                if item.id in stored and (is_stand_in(case) or stored[item.id] == item.metadata["fingerprint"]):
+                    ledger.credit(Kind.ITEM, [item.id])
+                else:
+                    yield item
+
+        def send(item: Item) -> None:
+            self._pacer.call("datasets", partial(self._client.send_item, labels.dataset, item))
+            ledger.accept(Kind.ITEM, [item.id])
+
+        ledger.work_off(Kind.ITEM, outdated(), send, min(_WORKERS, len(lacking)))
+
+    def send_links(self, trials: Iterator[Trial | None]) -> None:
+        def send(trial: Trial) -> None:
+            link = {
+                "runName": self._labels.experiment_name(trial.side),
+                "metadata": self._labels.of_side(trial.side),
+                "datasetItemId": self._labels.item_id(trial.case_id),
+                "traceId": trial.trace_id,
+                "observationId": conversation_span(trial.trace_id),
+            }
+            run_id = self._pacer.call("datasets", partial(self._client.send_link, link))
+            if trial.side not in self.runs:
+                self.runs[trial.side] = run_id
+                self._receipts.note(runs={trial.side: run_id})
+            self._ledger.accept(Kind.LINK, [trial.trace_id])
+
+        lacking = (
+            trial
+            for trial in trials
+            if trial and in_experiment(trial) and self._ledger.lacks(Kind.LINK, trial.trace_id)
+        )
+        self._ledger.work_off(Kind.LINK, lacking, send, _WORKERS)
+
+    def experiment_id(self, side: Side) -> str | None:
+        return self.runs.get(side) if self._client.is_v3 else self._labels.experiment_id(side)
+
+    def _stored(self) -> dict[str, Any]:
+        """The fingerprints of the server's items."""
+        stored: dict[str, Any] = {}
+
+        def read(page: int) -> int:
+            found, pages = self._pacer.call("datasets", partial(self._client.items, self._labels.dataset, page))
+            stored.update(found)
+            return pages
+
+        try:
+            pages = read(1)
+        except Refusal as refusal:
+            if refusal.no_such_route:
+                return {}  # every item is sent, and replaces itself
+            raise
+        self._ledger.work_off(Kind.ITEM, iter(range(2, pages + 1)), read, min(_WORKERS, pages - 1))
+        return stored

@@ -1,0 +1,127 @@
+"""The names and ids under which Langfuse knows a run, its cases and its trials."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from gate.core.case import Case
+from gate.core.codec import digest
+from gate.core.patterns import Mask
+from gate.core.run import Run
+from gate.core.text import clip
+from gate.core.trial import Purpose, Side, Trial
+from gate.integrations.langfuse.receipts import ServerIds
+
+ENVIRONMENT = "sdk-experiment"  # the SDK forces it on an agent's spans in an experiment, and a trace should have one
+LONGEST = 200  # characters of a name, a tag or a value to filter on
+
+
+def in_experiment(trial: Trial) -> bool:
+    """An experiment holds one trace an item. A trial that measured nothing stays out: it may be played again."""
+    measured = trial.error is None or trial.error.is_breakage
+    return trial.purpose is Purpose.FIRST and trial.index == 0 and measured and not trial.retried
+
+
+def conversation_span(trace_id: str) -> str:
+    """The id of the span that holds the turns. It is the experiment item's root, and the scores hang on it."""
+    return digest([trace_id, "conversation"])
+
+
+@dataclass(slots=True)
+class Labels:
+    run: Run
+    key: str  # the same on every shard and sitting of one run
+    mask: Mask
+    release: str | None = None
+    ids: ServerIds | None = None  # once the server has been asked; they never change after that
+
+    def short(self, text: str) -> str:
+        return clip(self.mask(text), LONGEST)
+
+    @property
+    def dataset(self) -> str:
+        return self.short(self.run.name)
+
+    def item_id(self, case_id: str) -> str:
+        """Langfuse refuses an id that another dataset of the project has."""
+        return digest([self.run.name, case_id])
+
+    def commit(self, side: Side) -> str | None:
+        return self.run.context.head_sha if side is Side.DRAFT else self.run.context.base_sha
+
+    def experiment_id(self, side: Side) -> str:
+        """The id that the SDK and the server derive from the run's name, or ours where the server did not tell."""
+        if not (self.ids and self.ids.complete):
+            return self.local_id(side)
+        parts = ["langfuse-experiment-v1", self.ids.project, self.ids.dataset, self.experiment_name(side)]
+        return hashlib.sha256(json.dumps(parts, separators=(",", ":"), ensure_ascii=False).encode()).hexdigest()[:16]
+
+    def local_id(self, side: Side) -> str:
+        return digest([self.run.name, self.key, side])
+
+    @property
+    def dataset_id(self) -> str:
+        return (self.ids and self.ids.dataset) or digest(self.run.name)
+
+    def experiment_name(self, side: Side) -> str:
+        context = self.run.context
+        where = f"#{context.pull_request}" if context.pull_request else clip(self.mask(context.branch or ""), 80)
+        return " ".join(filter(None, [side, where, (self.commit(side) or "")[:7], self.key]))
+
+    def session(self, trial: Trial) -> str:
+        """One for each case of a run, so that all its trials can be read side by side."""
+        return f"{self.key}-{self.item_id(trial.case_id)}"
+
+    def of_side(self, side: Side) -> dict[str, str]:
+        context = self.run.context
+        return self._filled(
+            repo=context.repo,
+            pull_request=context.pull_request,
+            branch=context.branch,
+            commit=context.head_sha,
+            base_commit=context.base_sha,
+            target=self.run.target,
+            run=self.key,
+            side=side,
+        )
+
+    def of_trial(self, trial: Trial, case: Case) -> dict[str, str]:
+        """What a trace can be filtered on."""
+        return self.of_side(trial.side) | self._filled(
+            suite=case.suite,
+            case=trial.case_id,
+            trial=trial.index + 1,
+            attempt=trial.attempt,
+            purpose=trial.purpose,
+            outcome=trial.outcome,
+        )
+
+    def tags(self, trial: Trial, case: Case) -> list[str]:
+        tags = ["gate", str(trial.side), str(trial.outcome), *map(self.short, case.tags[:50])]
+        return list(dict.fromkeys(tags))
+
+    def experiment(self, trial: Trial) -> dict[str, str]:
+        """By the ends of the attributes' names."""
+        return {
+            "id": self.experiment_id(trial.side),
+            "name": self.experiment_name(trial.side),
+            "dataset.id": self.dataset_id,
+            "item.id": self.item_id(trial.case_id),
+            "item.root_observation_id": conversation_span(trial.trace_id),
+        }
+
+    def baggage(self, case: Case, trial: Trial) -> str:
+        """W3C baggage that the Langfuse SDK turns into the attributes that our own spans have."""
+        entries = {
+            "trace_id": trial.trace_id,  # without it, the agent's first span claims to be the root
+            "session_id": self.session(trial),
+            "trace_name": self.short(case.name),
+            "environment": ENVIRONMENT,
+        }
+        if in_experiment(trial) and self.ids:  # a guess would put the agent's spans into an experiment of their own
+            entries |= {f"experiment_{key.replace('.', '_')}": value for key, value in self.experiment(trial).items()}
+        return ",".join(f"langfuse_{key}={quote(value, safe='')}" for key, value in entries.items())
+
+    def _filled(self, **values: object) -> dict[str, str]:
+        return {key: self.short(str(value)) for key, value in values.items() if value}

@@ -1,0 +1,103 @@
+"""When a call to Langfuse may be made, made again, or given up."""
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, TypeVar
+
+from gate.config.langfuse import CloudPlan
+from gate.integrations.langfuse.client import Refusal, Trouble
+from gate.net.statuses import LONGEST_WAIT
+
+T = TypeVar("T")
+Bucket = Literal["tracing", "datasets", "other"]
+
+PER_MINUTE: dict[CloudPlan, dict[Bucket, int]] = {
+    "hobby": {"tracing": 1_000, "datasets": 100, "other": 30},
+    "core": {"tracing": 4_000, "datasets": 200, "other": 100},
+    "pro": {"tracing": 20_000, "datasets": 1_000, "other": 1_000},
+    "unlimited": {},
+}
+_WINDOW = 61.0  # the server's minute, and a second for requests that took longer to arrive
+_LAST_TRIES = 4
+_LAST_TRIES_ON_429 = 8
+
+
+@dataclass(slots=True)
+class _Allowance:
+    starts: deque[float] = field(default_factory=deque)
+    paused_until: float = 0.0
+    successes: int = 0
+
+
+class Pacer:
+    """While trials are played a call is tried for as long as it takes, which costs nobody any time."""
+
+    def __init__(self, plan: CloudPlan) -> None:
+        self._plan = plan
+        self._allowances = {bucket: _Allowance() for bucket in PER_MINUTE["hobby"]}
+        self._lock = threading.Lock()
+        self.closed_at: float | None = None  # since then, somebody is waiting
+        self.deadline = math.inf
+        self.trouble: str | None = None  # the latest that a call has not got over
+
+    def close(self, seconds: float = math.inf) -> None:
+        self.closed_at = time.monotonic()
+        self.deadline = self.closed_at + seconds
+
+    def hurried_for(self, seconds: float) -> bool:
+        """Whether a deadline has been running for that long."""
+        return self.deadline < math.inf and time.monotonic() - (self.closed_at or 0.0) >= seconds
+
+    def call(self, bucket: Bucket, request: Callable[[], T]) -> T:
+        """Raises a Refusal that trying again would not cure, or BARRED once it has given up."""
+        allowance = self._allowances[bucket]
+        failures = last_tries = 0
+        successes = allowance.successes
+        while True:
+            self._take_turn(bucket)
+            try:
+                result = request()
+            except Refusal as refusal:
+                if refusal.trouble not in (Trouble.PASSING, Trouble.UNANSWERED, Trouble.RATE_LIMITED):
+                    raise
+                self.trouble = str(refusal)
+                limited = refusal.trouble is Trouble.RATE_LIMITED
+                if limited and successes != allowance.successes:  # others get through, so our turn will come
+                    successes, last_tries = allowance.successes, 0
+                last_tries += self.closed_at is not None
+                wait = refusal.wait or 0.25 * 2 ** min(failures, 4)
+                if wait > LONGEST_WAIT:
+                    raise Refusal(Trouble.BARRED, f"{refusal}; it asks us to wait {wait:,.0f} s") from refusal
+                if last_tries >= (_LAST_TRIES_ON_429 if limited else _LAST_TRIES):
+                    raise Refusal(Trouble.BARRED, str(refusal)) from refusal
+                failures += 1
+                if limited:
+                    allowance.paused_until = max(allowance.paused_until, time.monotonic() + wait)
+                self._wait(time.monotonic() + wait, str(refusal))
+            else:
+                allowance.successes += 1
+                self.trouble = None if failures else self.trouble
+                return result
+
+    def _take_turn(self, bucket: Bucket) -> None:
+        allowance, limit = self._allowances[bucket], PER_MINUTE[self._plan].get(bucket)
+        self._wait(allowance.paused_until, self.trouble or "the time for it ran out")
+        if limit:
+            with self._lock:
+                starts = allowance.starts
+                start = max(time.monotonic(), starts.popleft() + _WINDOW if len(starts) >= limit else 0.0)
+                starts.append(start)
+            cause = f"the {self._plan} plan allows {limit:,} such requests a minute; set langfuse.plan if yours differs"
+            self._wait(start, cause)
+
+    def _wait(self, until: float, cause: str) -> None:
+        """Gives up at once on a wait that would end after the deadline."""
+        while max(until, now := time.monotonic()) < self.deadline:
+            if now >= until:
+                return
+            time.sleep(min(0.05, until - now))
+        raise Refusal(Trouble.BARRED, cause)

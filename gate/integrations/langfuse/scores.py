@@ -1,0 +1,124 @@
+"""The scores of a trial and of a run."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from gate.core.codec import digest
+from gate.core.run import Change, Run
+from gate.core.text import clip, one_line
+from gate.core.trial import Outcome, Side, Trial
+from gate.integrations.langfuse.labels import ENVIRONMENT, Labels, conversation_span
+
+Value = bool | float | str
+_Named = tuple[str, Value | None, str]  # name, value and comment
+
+_LONGEST_COMMENT = 2_000
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """Sent again with the same id, name and time, it replaces the earlier one."""
+
+    id: str
+    name: str
+    value: Value
+    comment: str
+    time: float
+    trace_id: str = ""
+    side: Side | None = None  # whose experiment it belongs to, where it has no trace
+
+    @property
+    def receipt(self) -> str:
+        """Differs once a resumed run has changed the value."""
+        return f"{self.id}={self.value}"
+
+    def body(self, labels: Labels) -> dict[str, Any]:
+        kind = {bool: "BOOLEAN", str: "CATEGORICAL"}.get(type(self.value), "NUMERIC")
+        body = {
+            "id": self.id,
+            "name": labels.short(self.name),
+            "value": self.value if isinstance(self.value, str) else float(self.value),
+            "dataType": kind,
+            "environment": ENVIRONMENT,
+            "timestamp": datetime.fromtimestamp(self.time, UTC).isoformat(timespec="milliseconds")[:-6] + "Z",
+        }
+        if self.comment:
+            body["comment"] = clip(labels.mask.reason(self.comment), _LONGEST_COMMENT)
+        if self.side:
+            return body | {"datasetRunId": labels.experiment_id(self.side)}
+        return body | {"traceId": self.trace_id, "observationId": conversation_span(self.trace_id)}
+
+
+def trial_scores(trial: Trial) -> list[Score]:
+    scores = []
+    taken: Counter[str] = Counter()
+    for number, (name, value, comment) in enumerate(_of_trial(trial)):
+        taken[name] += 1
+        if value is not None:
+            shown = name if taken[name] == 1 else f"{name} #{taken[name]}"
+            scores.append(Score(f"{trial.trace_id}-{number}", shown, value, comment, trial.ended, trial.trace_id))
+    return scores
+
+
+def change_scores(run: Run, time: float) -> Iterator[Score]:
+    """On the draft's first trace, which is the one in the experiment."""
+    for case in run.cases:
+        if case.change and case.draft and (trace_id := case.draft[0].trace_id):
+            sides = ", ".join(f"{side} {tally}" for side in Side if (tally := case.tally(side)))
+            comment = f"trials passed: {sides}" + (f"; {case.why}" if case.why else "")
+            yield Score(f"{trace_id}-change", "change", str(case.change), comment, time, trace_id)
+
+
+def run_scores(run: Run, sides: Iterable[Side], labels: Labels, time: float) -> Iterator[Score]:
+    for side in sorted(sides):
+        for name, value, comment in _of_run(run, side):
+            if value is not None:
+                yield Score(digest([labels.local_id(side), name]), name, value, comment, time, side=side)
+
+
+def _of_trial(trial: Trial) -> Iterator[_Named]:
+    """An error is neither a pass nor a failure, so it has no value that an average would count."""
+    if trial.outcome is Outcome.ERROR:
+        yield "error", str(trial.error.kind) if trial.error else "check", trial.why()
+    else:
+        yield "score", trial.score, ""
+        yield "passed", trial.outcome is Outcome.PASSED, trial.why()
+    for check in trial.checks:
+        name = f"check: {check.kind}" + ("" if check.turn is None else f" (turn {check.turn + 1})")
+        held = None if check.outcome is Outcome.ERROR else check.outcome is Outcome.PASSED
+        yield name, held, check.reason or check.expected
+    if judgement := trial.judgement:
+        yield "rubric", judgement.score, judgement.verdict
+        for criterion in judgement.criteria:
+            comment = _reasoned(criterion.reason, criterion.evidence)
+            yield f"criterion: {one_line(criterion.text, 100)}", criterion.score, comment
+        for failure in judgement.critical_failures:
+            comment = _reasoned(failure.reason, failure.evidence)
+            yield f"avoided: {one_line(failure.text, 100)}", not failure.happened, comment
+    for role, usage in trial.spend.items():
+        yield f"cost: {role}", usage.cost, f"dollars, for {usage.tokens:,} tokens"
+
+
+def _of_run(run: Run, side: Side) -> Iterator[_Named]:
+    totals = run.totals
+    if side is Side.BASELINE:
+        yield "run score", totals.baseline_score, ""
+        yield "run pass rate", totals.baseline_pass_rate, ""
+        return
+    yield "run score", totals.score, ""
+    yield "run pass rate", totals.pass_rate, ""
+    yield "run verdict", str(run.verdict), "; ".join(run.reasons)
+    yield "run errors", totals.errors, "cases that ended in error"
+    if run.baseline != "none":
+        changes = run.changes()
+        yield "run regressed", changes[Change.REGRESSED], "cases"
+        yield "run fixed", changes[Change.FIXED], "cases"
+    for role, usage in run.spend.items():
+        yield f"run cost: {role}", usage.cost, f"dollars, for {usage.tokens:,} tokens on both sides"
+
+
+def _reasoned(reason: str, evidence: str) -> str:
+    return f"{reason}\nEvidence: {evidence}" if evidence else reason

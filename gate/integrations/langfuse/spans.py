@@ -1,0 +1,235 @@
+"""A trial as a tree of spans.
+
+trial
+├─ conversation      the experiment item's root: its duration and its cost are what Langfuse compares
+│  └─ turn N         tool calls, the agent's generations, and the agent's own spans
+├─ simulator
+└─ scoring
+   └─ judge
+"""
+
+import json
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from gate.core.case import Case
+from gate.core.codec import digest
+from gate.core.spend import Usage
+from gate.core.text import as_text, clip
+from gate.core.transcript import Exchange, Generation, ToolCall
+from gate.core.trial import Outcome, Trial
+from gate.integrations.langfuse.items import expected_output
+from gate.integrations.langfuse.labels import ENVIRONMENT, Labels, conversation_span, in_experiment
+
+Attributes = dict[str, str | list[str]]
+
+MOST_TOOL_CALLS = 500  # in one trace, which has to fit into one request
+_LEVELS = {Outcome.ERROR: "ERROR", Outcome.FAILED: "WARNING"}
+
+
+@dataclass(slots=True, kw_only=True)
+class Span:
+    id: str
+    parent: str = ""
+    name: str
+    type: str
+    started: float
+    ended: float
+    input: Any = None
+    output: Any = None
+    level: str | None = None
+    message: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    attributes: Attributes = field(default_factory=dict)
+    overhead: bool = False  # what it spent is the cost of testing, and not the agent's
+
+
+@dataclass(slots=True)
+class Trace:
+    id: str
+    spans: list[Span]
+    shared: Attributes  # goes on every span
+    experiment: Attributes  # goes on every span that is not overhead, as Langfuse sums the cost of those that have it
+
+
+def trace_of(trial: Trial, case: Case, labels: Labels) -> Trace:
+    exchanges = trial.transcript.exchanges
+    talk_ended = _end(exchanges[-1]) if exchanges else trial.ended
+    replies = trial.transcript.replies()
+    root = Span(
+        id=trial.span_id,
+        name=case.name,
+        type="span",
+        started=trial.started,
+        ended=max(trial.ended, talk_ended),
+        input=[{"role": "user", "content": exchange.user} for exchange in exchanges] or None,
+        output=replies[-1].text if replies else None,
+        level=_LEVELS.get(trial.outcome),
+        message=trial.why(),
+        metadata={"conversation_id": trial.conversation_id, "retried": trial.retried or None},
+    )
+    if labels.run.context.url:
+        root.metadata["job"] = labels.run.context.url
+    broke_off = trial.error.message if trial.error and not (exchanges and exchanges[-1].reply) else None
+    conversation = Span(
+        id=conversation_span(trial.trace_id),
+        parent=root.id,
+        name="conversation",
+        type="agent",
+        started=exchanges[0].started if exchanges else trial.started,
+        ended=talk_ended,
+        input=root.input,
+        output=root.output,
+        level="ERROR" if broke_off else None,
+        message=broke_off,
+        # As metadata and not as usage: an agent that traces itself would otherwise be counted twice.
+        metadata={"agent_usage": asdict(trial.spend["agent"]) if "agent" in trial.spend else None},
+    )
+    scoring = _scoring(trial, root, talk_ended)
+    spans = [root, conversation, *_turns(trial, conversation.id), *([scoring] if scoring else [])]
+    starts = [exchange.started for exchange in exchanges]
+    for number, generation in enumerate(trial.generations):
+        if generation.role == "agent":
+            turn = bisect_right(starts, generation.started) - 1
+            parent = exchanges[turn].span_id if turn >= 0 else conversation.id
+        else:
+            parent = scoring.id if scoring and generation.role == "judge" else root.id
+        spans.append(_generation(generation, digest([trial.trace_id, "generation", number]), parent))
+
+    shared: Attributes = {
+        "langfuse.trace.name": labels.short(case.name),
+        "langfuse.trace.tags": labels.tags(trial, case),
+        "session.id": labels.session(trial),
+        "langfuse.environment": ENVIRONMENT,
+        "langfuse.version": labels.commit(trial.side) or "",
+        "langfuse.release": labels.short(labels.release or ""),
+        **{f"langfuse.trace.metadata.{key}": value for key, value in labels.of_trial(trial, case).items()},
+    }
+    experiment: Attributes = {}
+    if in_experiment(trial):
+        experiment = {f"langfuse.experiment.{key}": value for key, value in labels.experiment(trial).items()}
+        experiment["langfuse.experiment.metadata"] = as_text(labels.of_side(trial.side))
+        root.attributes = conversation.attributes = {
+            "langfuse.experiment.description": f"The {trial.side} of a gate run",
+            "langfuse.experiment.item.expected_output": clip(as_text(expected_output(case, labels)), 20_000),
+        }
+    return Trace(trial.trace_id, spans, {key: value for key, value in shared.items() if value}, experiment)
+
+
+def attributes_of(span: Span, labels: Labels, width: int) -> Attributes:
+    """Masks once more as text, which catches what was a number in a tool's arguments."""
+    mask = labels.mask.reason if span.overhead or span.type == "evaluator" else labels.mask
+    parts = {"input": span.input, "output": span.output}
+    own = {name: clip(mask(as_text(value)), width) for name, value in parts.items() if value is not None}
+    if span.message:
+        own["status_message"] = clip(labels.mask.reason(span.message), width)
+    own["type"] = span.type
+    if span.level:
+        own["level"] = span.level
+    for key, value in span.metadata.items():
+        if value is not None:
+            own[f"metadata.{key}"] = labels.short(as_text(value))
+    return {**{f"langfuse.observation.{name}": value for name, value in own.items()}, **span.attributes}
+
+
+def _end(exchange: Exchange) -> float:
+    return exchange.started + exchange.latency_ms / 1000
+
+
+def _turns(trial: Trial, parent: str) -> Iterator[Span]:
+    room = MOST_TOOL_CALLS
+    for number, exchange in enumerate(trial.transcript.exchanges, 1):
+        reply = exchange.reply
+        calls = (reply and reply.tool_calls) or []
+        turn = Span(
+            id=exchange.span_id,
+            parent=parent,
+            name=f"turn {number}",
+            type="span",
+            started=exchange.started,
+            ended=_end(exchange),
+            input=exchange.user,
+        )
+        if reply:
+            turn.output = reply.text
+            turn.metadata = {
+                "intent": reply.intent,
+                "first_token_ms": reply.first_token_ms,
+                "tool_calls_left_out": max(0, len(calls) - room) or None,
+            }
+        else:
+            turn.level, turn.message = "ERROR", trial.why()
+        yield turn
+        yield from (_tool(call, order, turn) for order, call in enumerate(calls[:room], 1))
+        room = max(0, room - len(calls))
+
+
+def _tool(call: ToolCall, order: int, turn: Span) -> Span:
+    """A call whose times the agent did not tell is a point at the end of its turn."""
+    started = turn.ended if call.started is None else call.started
+    return Span(
+        id=digest([turn.id, order]),
+        parent=turn.id,
+        name=call.name,
+        type="tool",
+        started=started,
+        ended=call.ended or started,
+        input=call.arguments,
+        output=call.result,
+        level=("WARNING" if call.mocked else "ERROR") if call.error else None,
+        message=call.error,
+        metadata={"mocked": call.mocked, "order": order, "timed": call.started is not None},
+    )
+
+
+def _scoring(trial: Trial, root: Span, started: float) -> Span | None:
+    judged = [generation.started for generation in trial.generations if generation.role == "judge"]
+    if not (trial.checks or trial.judgement or judged):
+        return None
+    shown = ("kind", "outcome", "reason", "expected", "actual")
+    checks = [{key: getattr(check, key) for key in shown if getattr(check, key)} for check in trial.checks]
+    return Span(
+        id=digest([trial.trace_id, "scoring"]),
+        parent=root.id,
+        name="scoring",
+        type="evaluator",
+        started=min([started, *judged]),
+        ended=root.ended,
+        output={
+            "outcome": trial.outcome,
+            "score": trial.score,
+            "checks": checks,
+            **({"rubric": asdict(trial.judgement)} if trial.judgement else {}),
+        },
+        level=root.level,
+        message=root.message,
+    )
+
+
+def _generation(generation: Generation, span_id: str, parent: str) -> Span:
+    return Span(
+        id=span_id,
+        parent=parent,
+        name=generation.role,
+        type="generation",
+        started=generation.started,
+        ended=generation.ended,
+        input=generation.input,
+        output=generation.output,
+        level="ERROR" if generation.error else None,
+        message=generation.error,
+        metadata={"role": generation.role},
+        attributes={"langfuse.observation.model.name": generation.model, **_spending(generation.usage)},
+        overhead=generation.role != "agent",
+    )
+
+
+def _spending(usage: Usage) -> Attributes:
+    """An unknown price is left out, as any cost that we give stops Langfuse from working one out."""
+    tokens = {"input": usage.input_tokens, "output": usage.output_tokens, "total": usage.tokens}
+    spending: Attributes = {"langfuse.observation.usage_details": json.dumps(tokens)}
+    if usage.cost is not None:
+        spending["langfuse.observation.cost_details"] = json.dumps({"total": usage.cost})
+    return spending

@@ -1,0 +1,1 @@
+"""HTTP sessions, event streams, retries, and what an error status means for a trial."""

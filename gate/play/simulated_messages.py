@@ -1,0 +1,110 @@
+"""Holds what a simulated user says to its part. Each fault is a ValueError, worded for the model that made it."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+END, SKIP = "[END]", "[SKIP]"
+
+_END = re.compile(r"\[\s*END\s*\]|<END>|###\s*STOP\s*###", re.I)
+_OWN_LABEL = re.compile(r"\A\W*(?:customer|user|client|me|you|message)\**\s*:\**\s*", re.I)
+_AGENTS_PART = re.compile(
+    r"^\W*(?:agent|assistant|support|bot)\W*:|\b(?:how|what) (?:can|may) I (?:help|assist|do for) ?(?:you|today|\?)|"
+    r"\banything else I can (?:help|assist|do for)|\b(?:happy|glad|here) to (?:help|assist) you\b|\bas an AI\b|"
+    r"\bthank you for (?:contacting|reaching out|calling)\b",
+    re.I | re.M,
+)
+_NOTES = re.compile(r"\b(?:my|the) (?:script|scenario) (?:says|tells)|^\W*step \d+\b|\bthe agent should\b", re.I | re.M)
+_STAGE_DIRECTION = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\*[^*]+\*")
+_FENCE = re.compile(r"\A```\w*|```\Z")
+_DATUM = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\d{3,}")
+_THOUSANDS = re.compile(r"(?<=\d)[ ,.()-]{1,2}(?=\d)")
+_MAY_INVENT = re.compile(r"(?<!not )(?<!n't )(?<!never )\b(?:make up|made-up|invent|random|fake|fictional)\b", re.I)
+
+
+@dataclass(frozen=True, slots=True)
+class SimulatedMessage:
+    text: str  # may be empty where `ends`
+    ends: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class MessageRules:
+    """What a message is held against."""
+
+    script: str
+    notes: Sequence[str]  # sentences meant for the simulator's eyes only
+    said: Sequence[str]  # the conversation so far, ending with the agent's reply
+    phrases: Sequence[str] = ()
+    instruction: str = ""  # may be part of a message, as in "I confirm the booking", but is not one
+
+
+def read_message(answer: str, part: MessageRules) -> SimulatedMessage:
+    before, *after = _END.split(_unwrapped(answer, part), maxsplit=1)
+    text = _OWN_LABEL.sub("", before.strip() or "".join(after).strip()).strip()
+    if len(text) > 1 and text[0] in '"“' and text[-1] in '"”' and text[0] not in text[1:-1]:
+        text = text[1:-1].strip()
+    if not text.strip("*`. "):
+        if after and part.said:
+            return SimulatedMessage("", ends=True)
+        raise ValueError("it holds no message")
+    if _plain(text) not in map(_plain, re.findall(r'["“]([^"“”]+)["”]', part.script)):
+        _check(text, part)
+    if missing := [phrase for phrase in part.phrases if phrase not in text]:
+        raise ValueError(f'it must say "{missing[0]}" word for word')
+    return SimulatedMessage(text, ends=bool(after))
+
+
+def read_yes(answer: str) -> bool:
+    words: list[str] = re.findall(r"\w+", answer.lower())
+    for word in words[:1] + words[-1:]:
+        if word in ("yes", "no"):
+            return word == "yes"
+    raise ValueError("it is neither yes nor no")
+
+
+def sentences(texts: Iterable[str]) -> list[str]:
+    return [sentence for text in texts for sentence in re.split(r"(?<=[.!?])\s+|\n", text)]
+
+
+def _unwrapped(answer: str, part: MessageRules) -> str:
+    """A model that is tuned for JSON wraps its message unasked. The agent must not get the wrapping."""
+    try:
+        data = json.loads(_FENCE.sub("", answer.strip()), strict=False)
+    except (ValueError, RecursionError):
+        return answer
+    if not isinstance(data, dict) or re.search(r"\{|json", part.script, re.I):
+        return answer
+    for key in ("message", "text", "content", "customer", "user", "reply", "response"):
+        if isinstance(text := data.get(key), str):
+            return text + (END if any(data.get(flag) is True for flag in ("done", "end", "finished")) else "")
+    raise ValueError("it is JSON, where the customer's plain words are wanted")
+
+
+def _is_echo(text: str, said: Sequence[str]) -> bool:
+    """Both sides may say "Thank you, goodbye", and an agent may have repeated the user."""
+    plain = _plain(text)
+    telling = len(plain.split()) > (2 if text.endswith("?") else 5)
+    return telling and plain in map(_plain, said[1::2]) and plain not in map(_plain, said[::2])
+
+
+def _check(text: str, part: MessageRules) -> None:
+    plain = _plain(text)
+    if _is_echo(text, part.said) or _AGENTS_PART.search(text):
+        raise ValueError("it speaks the agent's part, and you are the customer")
+    if SKIP not in text and _STAGE_DIRECTION.fullmatch(text) and text not in part.script:
+        raise ValueError("it describes the customer, where the customer's words are wanted")
+    notes = (note for note in map(_plain, part.notes) if len(note.split()) > 3)
+    parroted = len(plain.split()) > 3 and plain == _plain(part.instruction)
+    if parroted or SKIP in text or _NOTES.search(text) or any(note in plain for note in notes):
+        raise ValueError("it gives away your instructions")
+    if not _MAY_INVENT.search(part.script):
+        known = _THOUSANDS.sub("", "\n".join([part.script, *part.said]).casefold())
+        for datum in _DATUM.findall(text):
+            if _THOUSANDS.sub("", datum.casefold()) not in known:
+                raise ValueError(f'it makes up "{datum}", which you were not given')
+
+
+def _plain(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.casefold()))

@@ -1,0 +1,131 @@
+"""Turns a plan and its trials into the Run that the reports show."""
+
+import time
+from dataclasses import dataclass, field, replace
+
+from gate.core.run import CaseResult, Change, Comparison, Finding, Rule, Run, Status, TrialRef
+from gate.core.text import count
+from gate.core.trial import Outcome, Side
+from gate.runner.tally import Tally
+from gate.store.plan import Plan
+from gate.verdict.decision import decide
+from gate.verdict.evidence import SelectedCase
+from gate.verdict.figures import mean_score
+from gate.verdict.scheduler import CaseDecision
+
+_ACCEPTABLE = (Rule.REGRESSION, Rule.DROP, Rule.WEAKENED)
+
+
+@dataclass(slots=True)
+class Ending:
+    """How the playing ended."""
+
+    stopped: str | None = None  # why it could not finish
+    outage: bool = False  # the cause was an agent or a model that is down, so unplayed cases are errors
+    signal: int | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+def conclude(plan: Plan, tally: Tally, ending: Ending) -> Run:
+    decision = decide(plan.subjects, tally.ledger, plan.rules)
+    run = replace(
+        plan.run,
+        seconds=round(time.time() - plan.run.started, 3),
+        blocks=decision.blocks,
+        accepted=[],
+        unknowns=decision.unknowns,
+        warnings=[*plan.run.warnings, *ending.warnings, *decision.warnings],
+        totals=decision.totals,
+        spend=dict(tally.spend),
+        models=plan.run.models | tally.models,
+        weakened=[replace(weakening) for weakening in plan.run.weakened],
+    )
+    run.totals.trials = tally.trials
+    run.totals.checks = {kind: (held, evaluated) for kind, (held, evaluated) in tally.checks.items()}
+    for weakening in run.weakened:
+        weakening.old_outcome, weakening.old_why = tally.old_versions.get(weakening.id, (None, ""))
+    if run.weakened and (plan.weakened_blocks or plan.request.accept):
+        run.blocks.append(Finding(Rule.WEAKENED, f"{count(len(run.weakened), 'test was', 'tests were')} weakened"))
+    if plan.request.accept:
+        run.accepted = [finding for finding in run.blocks if finding.rule in _ACCEPTABLE]
+        run.blocks = [finding for finding in run.blocks if finding.rule not in _ACCEPTABLE]
+
+    rules: dict[str, list[Rule]] = {}
+    for finding in run.blocks:
+        for case_id in finding.cases:
+            rules.setdefault(case_id, []).append(finding.rule)
+    run.cases = [
+        _result(blank, subject, decision.rulings[subject.id], rules.get(subject.id, []), tally)
+        for blank, subject in zip(plan.run.cases, plan.subjects, strict=True)
+    ]
+    ours, theirs = (tally.crashes[side] for side in Side)
+    if ours > theirs and not run.totals.errors:
+        against = f" (the baseline: {theirs:,})" if any(subject.live for subject in plan.subjects) else ""
+        run.warnings.append(
+            f"the draft broke in {count(ours, 'attempt')} that had to start afresh{against}: {tally.crash}"
+        )
+    _note_ending(run, ending, finished=decision.finished)
+    run.settle()
+    return run
+
+
+def _result(
+    blank: CaseResult, subject: SelectedCase, ruling: CaseDecision, blocked_by: list[Rule], tally: Tally
+) -> CaseResult:
+    evidence = tally.ledger[subject.id]
+    draft, baseline = ([tally.refs[subject.id, side, index] for index in sorted(evidence.side(side))] for side in Side)
+    result = replace(
+        blank,
+        outcome=ruling.outcome,
+        score=mean_score(evidence.draft.values()),
+        change=ruling.change,
+        flaky={Outcome.PASSED, Outcome.FAILED} <= {trial.outcome for trial in draft},
+        baseline_score=mean_score(subject.record or evidence.baseline.values()),
+        blocked_by=blocked_by,
+        undecided=ruling.undecided,
+        draft=draft,
+        baseline=baseline or [TrialRef(seen.outcome, seen.score) for seen in subject.record],
+    )
+    result.why = _why(result.example(Side.DRAFT), tally)
+    if ruling.undecided:
+        error = next((trial for trial in (*baseline, *draft) if trial.outcome is Outcome.ERROR), None)
+        cause = _why(error, tally) or "its record is too thin; record it again with more trials"
+        result.why += f" (not compared with the baseline: {cause})"
+    return result
+
+
+def _why(trial: TrialRef | None, tally: Tally) -> str:
+    return tally.whys.get(trial.offset, "") if trial and trial.offset is not None else ""
+
+
+def _note_ending(run: Run, ending: Ending, *, finished: bool) -> None:
+    totals = run.totals
+    run.status = Status.COMPLETED
+    if ending.signal:
+        run.status = Status.INTERRUPTED
+        run.unknowns.insert(0, f"interrupted after {count(totals.trials, 'trial')}; go on with --resume")
+    elif ending.stopped and not run.cases:
+        run.warnings.append(f"the old versions of the weakened cases were not played: {ending.stopped}")
+    elif ending.stopped or not finished:
+        run.status = Status.FAILED
+        stopped = ending.stopped or "the run ended before its verdict was settled"
+        run.unknowns = [stopped] if ending.outage else [stopped, *run.unknowns]
+    elif totals.errors and totals.errors == totals.cases and not run.blocks:
+        run.status = Status.FAILED
+    for case in run.cases:
+        if case.outcome is Outcome.SKIPPED:
+            case.why = f"not played: {ending.stopped or 'the run was interrupted'}"
+            if ending.outage:
+                case.outcome = Outcome.ERROR
+                totals.skipped, totals.errors = totals.skipped - 1, totals.errors + 1
+
+
+def compare(run: Run, previous: Run) -> Comparison:
+    """One trial against one trial proves nothing, so this is shown and never blocks."""
+    before = {case.id: case.outcome for case in previous.cases}
+    moved = [(case.id, before.get(case.id), case.outcome) for case in run.cases if case.change is not Change.NEW]
+    return Comparison(
+        previous.id,
+        regressed=[case_id for case_id, was, now in moved if (was, now) == (Outcome.PASSED, Outcome.FAILED)],
+        fixed=[case_id for case_id, was, now in moved if (was, now) == (Outcome.FAILED, Outcome.PASSED)],
+    )

@@ -1,0 +1,150 @@
+"""What a run is likely to spend: a guess from the cases, replaced by what earlier runs spent on them."""
+
+import contextlib
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gate.cases.script import MAX_TURNS, read_script
+from gate.core.case import JUDGED_CHECKS, Case
+from gate.core.errors import InputError, Role
+from gate.core.spend import Usage
+from gate.llm.prices import Prices, rough_tokens
+from gate.store import runs
+
+_RUNS_READ = 5
+_BYTES_READ = 20_000_000
+_MARGINS = (0.8, 1.25)  # around what earlier trials spent
+
+
+@dataclass(frozen=True, slots=True)
+class _Shape:
+    """Tokens, in a terse conversation or in a wordy one."""
+
+    user: int
+    reply: int
+    tool_rounds: int
+    tool_round: int
+    criterion: int  # what the judge writes about one
+
+
+_SHAPES = (_Shape(8, 15, 0, 0, 30), _Shape(50, 250, 2, 200, 150))
+_JUDGE_PROMPT, _SIMULATOR_PROMPT = 200, 100
+
+
+@dataclass(frozen=True, slots=True)
+class Party:
+    """Someone who spends. `model` is None for an agent that only reports what it spent."""
+
+    role: Role
+    model: str | None
+    base_url: str | None = None
+    prompt_tokens: int = 0  # of an agent's prompt and tools
+    has_tools: bool = False
+    sides: int = 1
+
+
+@dataclass(slots=True)
+class Estimate:
+    party: Party
+    low: Usage = field(default_factory=Usage)
+    high: Usage = field(default_factory=Usage)
+
+
+History = dict[str, dict[str, list[Usage]]]
+"""By case id and role, what each earlier trial spent."""
+
+
+def estimate(cases: Sequence[Case], party: Party, repeat: int, history: History, prices: Prices) -> Estimate:
+    ends = []
+    for end, (pick, margin) in enumerate(zip((min, max), _MARGINS, strict=True)):
+        read = written = reported = 0.0
+        calls = 0
+        unpriced = False
+        for case in cases:
+            if seen := history.get(case.id, {}).get(party.role):
+                usage = pick(seen, key=lambda usage: (usage.tokens, usage.known_cost))
+            else:
+                usage = _guess(case, party, end) if party.model else Usage()
+            scale = repeat * party.sides * (margin if seen else 1)
+            read, written = read + usage.input_tokens * scale, written + usage.output_tokens * scale
+            reported, calls = reported + usage.known_cost * scale, calls + usage.calls
+            unpriced = unpriced or not seen or usage.cost is None
+        cost = None if unpriced else reported
+        if party.model and not calls:
+            cost = 0.0
+        elif party.model:  # priced call by call, as some models cost more past a length of prompt
+            each = prices.cost(party.model, round(read / calls), round(written / calls), base_url=party.base_url)
+            cost = cost if each is None else each * calls
+        ends.append(Usage.of_call(round(read), round(written), cost))
+    return Estimate(party, *ends)
+
+
+def _guess(case: Case, party: Party, end: int) -> Usage:
+    """One trial, at the low end (0) or the high end (1)."""
+    shape = _SHAPES[end]
+    simulated, simulator_calls = _simulated(case, end)
+    turns = len(case.turns) + simulated
+    said = sum(rough_tokens(turn.user) for turn in case.turns) + simulated * shape.user + turns * shape.reply
+    rounds = shape.tool_rounds if party.has_tools else 0
+    whole = said + turns * rounds * shape.tool_round
+    if party.role == "agent":
+        calls = turns * (1 + rounds)
+        return Usage(
+            calls * (party.prompt_tokens + whole // 2), turns * shape.reply + (calls - turns) * 40, calls=calls
+        )
+    if party.role == "simulator":
+        each = _SIMULATOR_PROMPT + rough_tokens(case.script or "") + said // 2
+        return Usage(simulator_calls * each, simulator_calls * shape.user, calls=simulator_calls)
+    texts = [json.dumps(check.value) for _, check in case.all_checks() if check.kind in JUDGED_CHECKS]
+    calls = len(texts) + bool(case.rubric)
+    if case.rubric:
+        texts += [criterion.text for criterion in case.rubric.criteria] + list(case.rubric.critical_failures)
+    read = calls * (_JUDGE_PROMPT + whole) + sum(map(rough_tokens, texts))
+    return Usage(read, len(texts) * shape.criterion, calls=calls)
+
+
+def _simulated(case: Case, end: int) -> tuple[int, int]:
+    """The simulated user's turns, and its calls to a model."""
+    if case.script is None:
+        return 0, 0
+    script, most = read_script(case.script), case.limits.max_turns or MAX_TURNS
+    if script.steps is None:
+        return (most, most) if end else (2, 2)
+    conditions = sum(step.condition is not None for step in script.steps)
+    calls = conditions + sum(step.line is None for step in script.steps)
+    return (
+        (min(most, len(script.steps) + 2 * conditions), calls + 3 * conditions) if end else (script.fewest_turns, calls)
+    )
+
+
+def read_history(project_folder: Path, name: str, case_ids: Collection[str]) -> History:
+    """Each case's figures come from the latest run that played it. Little is read, however large the runs."""
+    history: History = {}
+    room = _BYTES_READ
+    for folder in reversed(runs.stored_folders(project_folder)[-_RUNS_READ:]):
+        found: History = defaultdict(lambda: defaultdict(list))
+        for line in _lines(folder, name, room):
+            room -= len(line)
+            with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+                trial = json.loads(line)
+                if trial["case_id"] in case_ids and trial["outcome"] in ("passed", "failed"):
+                    for role, figures in trial["spend"].items():
+                        if (usage := Usage(**figures)).tokens > 0 or usage.known_cost > 0:
+                            found[trial["case_id"]][role].append(usage)
+        history = found | history
+        if room <= 0 or len(history) == len(case_ids):
+            break
+    return dict(history)
+
+
+def _lines(folder: Path, name: str, room: int) -> Iterator[bytes]:
+    with contextlib.suppress(OSError, InputError):
+        run = runs.load_run(folder)
+        if run.name == name and run.spend:
+            with (folder / "trials.jsonl").open("rb") as journal:
+                while room > 0 and (line := journal.readline()):
+                    room -= len(line)
+                    yield line

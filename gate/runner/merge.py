@@ -1,0 +1,113 @@
+"""Joins the shards of one run into a single plan and journal."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gate.changes.base import merge_base
+from gate.changes.git import Repo
+from gate.core.errors import CannotTell, Problem, raise_any, refuse
+from gate.core.run import Status
+from gate.core.secrets import Redactor
+from gate.runner.prepare import RunSetup, prepare
+from gate.runner.project import open_project
+from gate.runner.run_folder import RunFolder, load_plan
+from gate.store import runs
+from gate.store.journal import Journal
+from gate.store.plan import Plan
+
+
+def shard_folders(folders: Sequence[Path], out: Path | None) -> list[Path]:
+    """A folder that holds no run itself stands for the runs below it, as an artifact download leaves them."""
+    found = []
+    for folder in folders:
+        below = [] if (folder / "plan.json").exists() else sorted(path.parent for path in folder.rglob("plan.json"))
+        found += [shard for shard in below if shard != out] or [folder]
+    return found
+
+
+def joined_plan(folders: Sequence[Path]) -> Plan:
+    """Refuses a shard that is missing, repeated or of another run."""
+    plans = [load_plan(folder) for folder in folders]
+    first = plans[0]
+    problems = []
+    for folder, plan in zip(folders, plans, strict=True):
+        if plan.run.shard is None:
+            problems.append(Problem("is not a shard", "merge runs made with --shard I/N", str(folder)))
+        elif differences := plan.differs_from(first) + ["the commit"] * (
+            plan.run.context.head_sha != first.run.context.head_sha
+        ):
+            cause = f"is a shard of another run: {' and '.join(differences)} differ from those of {folders[0]}"
+            problems.append(Problem(cause, "run every shard on one commit with the same options", str(folder)))
+    raise_any(problems)
+    shards = first.rules.shards
+    times = Counter(plan.run.shard[0] for plan in plans if plan.run.shard)
+    for index in range(1, shards + 1):
+        if times[index] != 1:
+            cause = f"shard {index}/{shards} is {'repeated' if times[index] else 'missing'}"
+            raise refuse(cause, "give `gate merge` the folder of each shard once")
+
+    pairs = sorted(
+        (pair for plan in plans for pair in zip(plan.run.cases, plan.subjects, strict=True)),
+        key=lambda pair: (pair[0].file, pair[0].line),
+    )
+    run = replace(
+        first.run,
+        id=runs.new_run_id(),
+        shard=None,
+        selection=f"{first.run.selection.rpartition('; shard')[0]}, in {shards} shards",
+        started=min(plan.run.started for plan in plans),
+        cases=[case for case, _ in pairs],
+    )
+    return replace(
+        first,
+        run=run,
+        subjects=[subject for _, subject in pairs],
+        rules=replace(first.rules, partial=False),
+        old_versions=[case_id for plan in plans for case_id in plan.old_versions],
+    )
+
+
+def copy_trials(folders: Sequence[Path], run_folder: RunFolder) -> list[str]:
+    """Gives a sentence for each shard that could not finish."""
+    unfinished = []
+    for folder in folders:
+        with Journal(folder) as journal:
+            for _, trial in journal:
+                run_folder.tally.add(run_folder.journal.append(trial), trial)
+        run = runs.load_run(folder)
+        if run.status is not Status.COMPLETED and run.shard and (run.totals.trials == 0 or run.totals.skipped):
+            unfinished.append(f"shard {run.shard[0]}/{run.shard[1]} did not finish: {'; '.join(run.reasons)}")
+    return unfinished
+
+
+def find_own_config(plan: Plan, env: Mapping[str, str]) -> Path | None:
+    """The gate.yaml that the shards ran with, if this checkout has it."""
+    repo = Repo.find(Path.cwd(), env)
+    path = (repo.root if repo else Path.cwd()) / plan.request.config
+    return path if path.is_file() else None
+
+
+@contextlib.contextmanager
+def reopen(
+    plan: Plan, config: Path | None, out: Path, env: Mapping[str, str], redactor: Redactor
+) -> Iterator[RunSetup]:
+    """Get ready to play further trials of a joined plan, in a checkout that must be the one that the shards had."""
+    if config is None:
+        raise CannotTell("the verdict needs further trials; run `gate merge` in a checkout of the shards' commit")
+    request = replace(
+        plan.request, config=config, out=out, shard=(1, plan.rules.shards), context=replace(plan.run.context)
+    )
+    repo = Repo.find(config.parent, env)
+    if repo and request.base_commit and not repo.commit(request.base_commit):
+        merge_base(repo, request.base_commit)  # fetches it
+    with open_project(request, env, redactor) as project:
+        project.changed = frozenset(plan.changed)
+        setup = prepare(project, request, every_shard=True)
+        if changed := plan.differs_from(setup.plan):
+            cause = f"the verdict needs further trials, and {' and '.join(changed)} here differ from the shards'"
+            raise refuse(cause, "run `gate merge` in a checkout of the shards' commit")
+        setup.plan = plan
+        yield setup

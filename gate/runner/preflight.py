@@ -1,0 +1,102 @@
+"""Refuses, before anything is played, a case that needs what the run lacks."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from gate.agents.base import Abilities
+from gate.agents.registry import abilities
+from gate.cases.script import MAX_TURNS, read_script
+from gate.config.agents import AgentSettings
+from gate.config.environment import Deferred
+from gate.config.loader import Config
+from gate.config.models import OPENAI, ModelSettings
+from gate.core.case import Case
+from gate.core.errors import Problem, Role
+from gate.llm.prices import Prices
+from gate.play.scoring import needs
+
+_THINGS = {"tools": "tool calls", "intent": "intents", "events": "events"}
+_RASA_ACTIONS = "add `actions: {port: 5055}` to the agent, and point the bot's action_endpoint there (docs/rasa.md)"
+_RASA_TRACKER = "remove `tracker: false`, and start Rasa with --enable-api"
+_REMEDIES = {
+    "http": {
+        "mocks": "have it ask gate for them and add `mocks: true` to it (docs/mocks.md), or remove them",
+        "shows": "give its JSONPath under `response`",
+    },
+    "rasa": {"mocks": _RASA_ACTIONS, "stubs": _RASA_ACTIONS, "fixtures": _RASA_TRACKER, "shows": _RASA_TRACKER},
+}
+
+
+def problems(cases: Sequence[Case], agent: AgentSettings, config: Config, judge_config: Config) -> list[Problem]:
+    able = abilities(agent)
+    found = [
+        Problem(
+            f'the case "{case.name}" {cause}', remedy, os.path.relpath(config.folder / case.file), line or case.line
+        )
+        for case in cases
+        for cause, remedy, line in _lacking(case, agent, able, judge_config)
+    ]
+    found += [problem for case in cases for problem in case.unset]
+    limits = config.settings.limits
+    prices = prices_of(config, judge_config)
+    for role, model, users in our_models(cases, agent, judge_config):
+        limited = bool(limits.max_cost or limits.max_run_cost or any(case.limits.max_cost for case in users))
+        found += model.unset or model_problems(model.value, role, config, prices, limited=limited)
+    return found
+
+
+def prices_of(config: Config, judge_config: Config) -> Prices:
+    """A change that swaps a model may well drop the price of the one that the base commit names."""
+    return Prices(judge_config.settings.prices | config.settings.prices)
+
+
+def our_models(
+    cases: Sequence[Case], agent: AgentSettings, judge_config: Config
+) -> Iterator[tuple[Role, Deferred[ModelSettings], Sequence[Case]]]:
+    """Each model that gate itself would call, with the cases that need it."""
+    if cases and isinstance(agent, ModelSettings):
+        yield "agent", Deferred(agent), cases
+    if judge_config.simulator and (scripted := [case for case in cases if case.script is not None]):
+        yield "simulator", judge_config.simulator, scripted
+    if judge_config.judge and (judged := [case for case in cases if case.needs_judge]):
+        yield "judge", judge_config.judge, judged
+
+
+def model_problems(model: ModelSettings, role: Role, config: Config, prices: Prices, *, limited: bool) -> list[Problem]:
+    found = []
+    if model.endpoint(config.env) == (OPENAI, None):
+        remedy = "set OPENAI_API_KEY, or give `api_key`, or the `base_url` of another server"
+        found.append(config.problem((role,), f"there is no key for {model.model}", remedy))
+    if limited and not prices.knows(model.model, model.base_url):
+        cause = f'the price of "{model.model}" is unknown, so a cost limit cannot be kept'
+        remedy = f"add `prices: {{{model.model}: {{input: 0.15, output: 0.60}}}}` with its dollars a million tokens"
+        found.append(config.problem(("limits",), cause, remedy))
+    return found
+
+
+def _lacking(case: Case, agent: AgentSettings, able: Abilities, judge_config: Config) -> Iterator[tuple[str, str, int]]:
+    if case.needs_judge and judge_config.judge is None:
+        yield "needs a judge", "add `judge: {model: ...}` to gate.yaml", 0
+    elif case.script is not None and judge_config.simulator is None:
+        yield "needs a model to play its script", "add `judge` or `simulator` to gate.yaml", 0
+    if case.script is not None:
+        fewest, most = read_script(case.script).fewest_turns, case.limits.max_turns or MAX_TURNS
+        if fewest > most:
+            yield f"has {fewest} things to say in {most} turns at most", f"add `limits: {{max_turns: {fewest}}}`", 0
+        elif read_script(case.script).steps == () and not case.turns:
+            yield "has a script in which the user says nothing", 'add a step such as: Say "Hello"', 0
+    remedies = _REMEDIES.get(agent.type, {})
+    if (case.mocks or case.mock_all) and not able.mocks:
+        remedy = remedies.get("mocks", "remove them, or see docs/mocks.md")
+        yield f"has mocks, which this {agent.type} agent cannot apply", remedy, 0
+    for part in case.setup.keys() - able.setup:
+        remedy = remedies.get(part, "remove them, or use a rasa agent")
+        if case.format == "adk":
+            remedy = "no agent type can; remove it, or leave the file out"
+        yield f"has {part}, which this {agent.type} agent cannot apply", remedy, 0
+    for _, check in case.all_checks():
+        if (needed := needs(check)) and needed not in able.shows:
+            cause = f"checks {check.kind}, but this {agent.type} agent does not show {_THINGS[needed]}"
+            remedy = remedies.get("shows", "use an agent that does")
+            yield cause, "give the check its source" if check.kind == "grounded" else remedy, check.line
+            return

@@ -1,0 +1,155 @@
+"""The user's project as the working tree has it, and as the base commit had it."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from gate.agents.base import AgentContext
+from gate.cases.discovery import project_cases
+from gate.changes.base import merge_base
+from gate.changes.git import Repo
+from gate.changes.selection import from_root
+from gate.config.loader import NAMES, Config, load_config, parse_config
+from gate.config.text_file import decode
+from gate.core.case import Case
+from gate.core.errors import InputError, refuse
+from gate.core.request import RunRequest
+from gate.core.run import RUN_FILES, Context
+from gate.core.secrets import Redactor
+
+
+@dataclass
+class Project:
+    config: Config
+    repo: Repo | None
+    redactor: Redactor
+    context: Context
+    out: Path | None
+    cleanup: contextlib.ExitStack
+    base_config: Config | None = None  # None where there is no base commit, or it has no valid gate.yaml
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # warnings that come up while the agents run
+
+    @property
+    def root(self) -> Path:
+        return self.repo.root if self.repo else self.config.folder
+
+    @property
+    def base(self) -> str | None:
+        return self.context.base_sha
+
+    @property
+    def name(self) -> str:
+        at_root = self.context.repo.rpartition("/")[2] if self.context.repo else self.root.name
+        return self.config.settings.name or (at_root if self.context.folder == "." else self.context.folder)
+
+    @cached_property
+    def changed(self) -> frozenset[str]:
+        """Paths from the root that differ from the base commit."""
+        if not (self.repo and self.base):
+            return frozenset()
+        return frozenset(filter(self.counts, (*self.repo.modified(self.base), *self.untracked)))
+
+    @cached_property
+    def untracked(self) -> list[str]:
+        """Paths from the root that git does not track. Without a commit, that is every file but installed packages."""
+        if self.repo and (self.base or self.repo.commit("HEAD")):
+            return self.repo.untracked()
+        found: list[str] = []
+        for parent, folders, files in os.walk(self.root):
+            if "pyvenv.cfg" in files:
+                folders.clear()
+                continue
+            folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
+            found += (os.path.relpath(os.path.join(parent, name), self.root) for name in files)
+        return found
+
+    def has_changed(self, file: str) -> bool:
+        return from_root(self.context.folder, file) in self.changed
+
+    @cached_property
+    def base_root(self) -> Path:
+        """A copy of the base commit, which lasts until the project is closed."""
+        assert self.repo
+        assert self.base
+        scratch = self.cleanup.enter_context(
+            tempfile.TemporaryDirectory(prefix="gate-base-", ignore_cleanup_errors=True)
+        )
+        root = Path(scratch).resolve() / self.root.name
+        (root / self.context.folder).mkdir(parents=True)
+        self.repo.export(self.base, root)
+        return root
+
+    def read_at_base(self, file: str) -> bytes | None:
+        path = from_root(self.context.folder, file)
+        return (
+            self.repo.read(self.base, path) if self.repo and self.base and not path.startswith(("../", "/")) else None
+        )
+
+    def base_cases(self) -> list[Case]:
+        """Those that can be read: a file that was broken on the base counts as not having been there."""
+        assert self.base_config
+        return project_cases(self.base_config, self.base_root, self.base_root / self.context.folder).cases
+
+    def site(
+        self, config: Config | None = None, *, at_base: bool = False, other_root: Path | None = None
+    ) -> AgentContext:
+        config = config or self.config
+        root = self.base_root if at_base else self.root
+        lines = {key: line for key, (line, _) in config.tree["agent"].positions.items()}
+        folder, timeout = root / self.context.folder, self.config.settings.limits.timeout
+        return AgentContext(
+            folder, root, config.env, timeout, self.redactor, config.file, lines, other_root, at_base, self.notes
+        )
+
+    def counts(self, path: str) -> bool:
+        """What runs leave behind is never a change."""
+        file = self.root / path
+        if {".gate", "__pycache__"} & set(path.split("/")):
+            return False
+        return not (file.name in RUN_FILES and (file.parent == self.out or (file.parent / "trials.jsonl").exists()))
+
+
+@contextlib.contextmanager
+def open_project(request: RunRequest, env: Mapping[str, str], redactor: Redactor) -> Iterator[Project]:
+    folder = request.config.parent
+    repo = Repo.find(folder, env)
+    context = request.context
+    if repo:
+        context.folder = folder.relative_to(repo.root).as_posix()
+        context.head_sha = context.head_sha or env.get("GATE_HEAD_SHA") or repo.commit("HEAD")
+        context.branch = context.branch or repo.ask("symbolic-ref", "--quiet", "--short", "HEAD")
+        context.base_sha = request.base_commit or (None if request.base is None else merge_base(repo, request.base))
+    elif request.base is not None:
+        raise refuse(f"--base needs a git repository, and {folder} is in none", "leave it out to run every case")
+    ours = {"GATE_PR": context.pull_request, "GATE_HEAD_SHA": context.head_sha, "GATE_BASE_SHA": context.base_sha}
+    env = {**env, **{name: str(value) for name, value in ours.items() if value}}
+    config = load_config(request.config, env, redactor, request.judge_model)
+    with contextlib.ExitStack() as cleanup:
+        project = Project(config, repo, redactor, context, request.out, cleanup, warnings=list(request.warnings))
+        if project.base:
+            _read_base_config(project, request)
+        yield project
+
+
+def _read_base_config(project: Project, request: RunRequest) -> None:
+    config = project.config
+    names = dict.fromkeys([config.path.name, *(NAMES if config.path.name in NAMES else ())])
+    cause = "has no " + config.path.name
+    for name in names:
+        if (data := project.read_at_base(name)) is None:
+            continue
+        shown = f"{config.file} (base commit)"
+        try:
+            text = decode(data, shown)
+            project.base_config = parse_config(
+                text, config.path, shown, config.env, project.redactor, request.judge_model
+            )
+            return
+        except InputError as error:
+            cause = f"has no valid {name} ({error.problems[0].cause})"
+    project.warnings.append(f"the base commit {cause}, so this change's own policy applies")

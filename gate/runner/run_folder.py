@@ -1,0 +1,84 @@
+"""A run's folder while it is being written: started anew, or resumed."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gate.core import codec
+from gate.core.errors import FaultKind, refuse
+from gate.core.files import write_atomically
+from gate.core.secrets import Redactor
+from gate.core.trial import Trial
+from gate.runner.fingerprints import hashes
+from gate.runner.project import Project
+from gate.runner.tally import Tally
+from gate.store import runs
+from gate.store.journal import Journal
+from gate.store.plan import Plan
+
+_WORTH_ANOTHER_TRY = frozenset(
+    {
+        FaultKind.UNREACHABLE,
+        FaultKind.UNAVAILABLE,
+        FaultKind.TIMEOUT,
+        FaultKind.RATE_LIMITED,
+        FaultKind.QUOTA,
+        FaultKind.REJECTED,
+        FaultKind.MAX_RUN_COST,
+    }
+)
+
+
+@dataclass(frozen=True, slots=True)
+class RunFolder:
+    folder: Path
+    journal: Journal
+    tally: Tally
+
+
+@contextlib.contextmanager
+def begin(plan: Plan, folder: Path, project_folder: Path | None, redactor: Redactor) -> Iterator[RunFolder]:
+    with runs.claim(folder, project_folder):
+        runs.clear(folder)
+        with Journal(folder, write=True) as journal:
+            write_atomically(folder / "plan.json", codec.dump(redactor.value(plan)))
+            runs.save_run(folder, redactor.value(replace(plan.run, cases=[], reasons=["the run has not finished"])))
+            yield RunFolder(folder, journal, Tally())
+
+
+@contextlib.contextmanager
+def resume(plan: Plan, project: Project, folder: Path) -> Iterator[RunFolder]:
+    """Go on from the trials in `folder`, if `plan` is what they were played under."""
+    stored = load_plan(folder)
+    changed = plan.differs_from(stored) + ["the shard"] * (plan.run.shard != stored.run.shard)
+    if not changed:
+        changed = [path for path, now in hashes(project, stored.data).items() if now != stored.data[path]][:5]
+    if changed:
+        cause = f"cannot be resumed: {' and '.join(changed)} changed since it began"
+        raise refuse(cause, "undo that and use the same options, or run again without --resume", str(folder))
+    plan.run.id = stored.run.id
+    with runs.claim(folder), Journal(folder, write=True) as journal:
+        tally = Tally()
+        for offset, trial in journal:
+            if _was_an_outage(trial):
+                tally.count_spending(trial)
+            else:
+                tally.add(offset, trial)
+        runs.clear(folder, ("junit.xml", "comment.md", "report.html"))
+        runs.save_run(folder, replace(stored.run, cases=[], reasons=["the run has not finished"]))
+        yield RunFolder(folder, journal, tally)
+
+
+def select_as_before(project: Project, folder: Path) -> None:
+    """What the agent has written into the project since the run began must not select other cases."""
+    project.changed = frozenset(load_plan(folder).changed)
+
+
+def load_plan(folder: Path) -> Plan:
+    return runs.load_stored(Plan, folder / "plan.json")
+
+
+def _was_an_outage(trial: Trial) -> bool:
+    """Such a trial measured nothing, so a resumed run still lacks it."""
+    return trial.error is not None and (trial.error.kind in _WORTH_ANOTHER_TRY or trial.error.source != "agent")

@@ -1,0 +1,55 @@
+"""What a run keeps in memory of its trials: enough for the verdict and the totals, and no transcript."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from gate.core.run import TrialRef
+from gate.core.spend import Spend, add_spend
+from gate.core.text import one_line
+from gate.core.trial import Outcome, Purpose, Side, Trial
+from gate.verdict.evidence import Evidence, TrialSummary
+
+
+@dataclass(slots=True)
+class Tally:
+    ledger: defaultdict[str, Evidence] = field(default_factory=lambda: defaultdict(Evidence))
+    refs: dict[tuple[str, Side, int], TrialRef] = field(default_factory=dict)
+    whys: dict[int, str] = field(default_factory=dict)  # by offset, for trials that did not pass
+    old_versions: dict[str, tuple[Outcome, str]] = field(default_factory=dict)
+    checks: dict[str, list[int]] = field(default_factory=dict)
+    spend: Spend = field(default_factory=dict)
+    models: dict[str, str] = field(default_factory=dict)
+    trials: int = 0
+    crashes: Counter[Side] = field(default_factory=Counter)  # that were started afresh, and so are no evidence
+    crash: str = ""  # the last of the draft's
+
+    def add(self, offset: int, trial: Trial) -> None:
+        self.count_spending(trial)
+        if trial.error and trial.error.is_breakage and trial.retried:
+            self.crashes[trial.side] += 1
+            if trial.side is Side.DRAFT:
+                self.crash = one_line(trial.error.message, 200)
+        if trial.retried:
+            return
+        why = one_line(trial.why(), 500)
+        if trial.purpose is Purpose.OLD_VERSION:
+            self.old_versions[trial.case_id] = (trial.outcome, why)
+            return
+        self.trials += 1
+        self.ledger[trial.case_id].side(trial.side)[trial.index] = TrialSummary.of(trial)
+        self.refs[trial.case_id, trial.side, trial.index] = TrialRef(
+            trial.outcome, trial.score, offset, trial.trace_id, round(trial.ended - trial.started, 3)
+        )
+        if why:
+            self.whys[offset] = why
+        if trial.side is Side.DRAFT and trial.purpose is Purpose.FIRST:
+            for check in trial.checks:
+                if check.outcome is not Outcome.ERROR:
+                    counts = self.checks.setdefault(check.kind, [0, 0])
+                    counts[0] += check.outcome is Outcome.PASSED
+                    counts[1] += 1
+
+    def count_spending(self, trial: Trial) -> None:
+        add_spend(self.spend, trial.spend)
+        if trial.side is Side.DRAFT:
+            self.models.update({generation.role: generation.model for generation in trial.generations})

@@ -1,1 +1,0 @@
-"""Drives a run, and keeps its journal on disk."""

@@ -1,1 +1,0 @@
-"""Checks and the judge: a transcript in, results with reasons out."""

@@ -1,0 +1,1 @@
+"""What gate keeps on disk: run folders, their journals and plans, and recorded baselines."""

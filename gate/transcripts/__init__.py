@@ -1,0 +1,1 @@
+"""Reads model messages and Rasa trackers into transcripts."""

@@ -1,0 +1,27 @@
+"""Reads one tool call, in any of the shapes that agents and logs give it."""
+
+from typing import Any
+
+from gate.core.errors import TrialError
+from gate.core.text import as_text, one_line
+from gate.core.transcript import ToolCall
+from gate.net.replies import bad_reply, parse_json
+
+
+def read_tool_call(call: Any) -> ToolCall:
+    """Takes our own shape, OpenAI's, or a bare name."""
+    fields: dict[str, Any] = {"name": call} if isinstance(call, str) else call if isinstance(call, dict) else {}
+    if isinstance(fields.get("function"), dict):
+        fields = fields | fields["function"]
+    if not isinstance(fields.get("name"), str):
+        raise bad_reply(f'a tool call has no "name": {one_line(as_text(call))}')
+    arguments = next((fields[key] for key in ("arguments", "args", "input") if key in fields), None)
+    if isinstance(arguments, str):
+        try:
+            arguments = parse_json(arguments)
+        except TrialError:
+            arguments = arguments or None  # a model's malformed arguments are worth seeing as they are
+    error = fields.get("error")
+    return ToolCall(
+        fields["name"], arguments, fields.get("result", fields.get("output")), as_text(error) if error else None
+    )
