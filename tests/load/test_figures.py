@@ -13,7 +13,7 @@ from gate.load.generator import arrivals
 from gate.load.overhead import overhead
 from gate.load.samples import Samples, spread
 from gate.load.slowdown import Margin, rounds_needed, weigh
-from gate.reports.load_html import section
+from gate.reports.html.load import section
 
 
 def played(latencies, faults=(), name="rush", **fields):
@@ -70,7 +70,7 @@ def test_our_own_delay_is_a_warning_and_never_the_agents_failure():
     assert not overhead(0.4, 3, seconds=5, p50=200).bottleneck
     assert overhead(0.95, 3, seconds=5, p50=200).bottleneck
     assert overhead(0.4, 30, seconds=5, p50=200).bottleneck
-    test = played([300] * 10, overhead=Overhead(0.99, 20, True))
+    test = played([300] * 10, strain=Overhead(0.99, 20, True))
     assert [outcome(test, max_p95_ms=limit) for limit in (400, 200, 50)] == ["warn", "unknown", "block"]
 
 

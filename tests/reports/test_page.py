@@ -104,11 +104,14 @@ def test_opens_on_the_verdict_and_the_worst_case(page):
     assert page.inner_text(".replay code").endswith("cases/orders/refund.yaml::refund")
 
     assert page.locator(".turn").count() == 3
-    assert page.inner_text(".turn.parting h4").split("\n") == ["Turn 2", "They part here: tool calls, events, reply"]
-    assert page.locator(".turn.parting .baseline .tool .name").all_inner_texts() == ["find_order", "refund"]
-    assert page.locator(".turn.parting .draft .tool .name").all_inner_texts() == ["refund", "find_order"]
-    assert page.inner_text(".turn.parting .baseline .agent mark") == "They arrive within 5 days."
-    assert page.locator(".turn.parting .draft .agent mark").count() == 0
+    assert page.inner_text(".turn.first-difference h4").split("\n") == [
+        "Turn 2",
+        "They part here: tool calls, events, reply",
+    ]
+    assert page.locator(".turn.first-difference .baseline .tool .name").all_inner_texts() == ["find_order", "refund"]
+    assert page.locator(".turn.first-difference .draft .tool .name").all_inner_texts() == ["refund", "find_order"]
+    assert page.inner_text(".turn.first-difference .baseline .agent mark") == "They arrive within 5 days."
+    assert page.locator(".turn.first-difference .draft .agent mark").count() == 0
 
     criterion = page.locator(".draft .criterion").first.inner_text()
     assert criterion.split("\n") == [
@@ -169,7 +172,7 @@ def test_an_address_opens_a_flaky_case_with_every_trial(browser, folder):
         seen = set()
         for _ in range(trials):
             page.keyboard.press("t")
-            seen.add((page.inner_text(".draft .agent .text"), page.locator(".turn.parting").count()))
+            seen.add((page.inner_text(".draft .agent .text"), page.locator(".turn.first-difference").count()))
         assert seen == {("From 9:30.", 0), ("From noon.", 1)}
 
 

@@ -1,7 +1,7 @@
 """report.html: one file that works offline.
 
-The verdict and the totals are static markup. The cases are inert JSON, which the page's script turns into text nodes
-one case at a time.
+The verdict and the totals are static markup from templates/. The cases are JSON data blocks, which the scripts in
+assets/ turn into text nodes, one case at a time.
 """
 
 import base64
@@ -9,62 +9,40 @@ import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from gate.core import codec
+from markupsafe import Markup
+
 from gate.core.run import Run
 from gate.core.trial import ReadTrial
-from gate.reports.html import cases, masthead, overview
-from gate.reports.html.markup import Markup, tag
+from gate.reports.html.cases import TrialStats, data_blocks
+from gate.reports.html.header import Header
+from gate.reports.html.overview import Overview
+from gate.reports.html.templating import assets, templates
 
 ROOM = 40_000_000
-"""Bytes of conversations in a page, filled worst case first. A browser takes seconds to open a larger one."""
+"""The most bytes of conversations in a page, worst case first. A browser takes seconds to open a larger page."""
 
-_ASSETS = Path(__file__).parent / "assets"
-_STYLES = ("page.css", "cases.css")
 _SCRIPTS = ("dom.js", "turn.js", "scoring.js", "detail.js", "list.js", "page.js")
 
 
-def render(run: Run, read: ReadTrial, folder: Path, room: int | None = ROOM) -> Iterator[str | bytes]:
-    """The page in pieces, so that no more than one case's conversations are in memory."""
-    script = "'use strict';\n" + _assets(_SCRIPTS)
-    fingerprint = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = (
-        f"default-src 'none'; script-src 'sha256-{fingerprint}'; style-src 'unsafe-inline'; img-src data:;"
-        " base-uri 'none'; form-action 'none'"
+def render(run: Run, read: ReadTrial, folder: Path, room: int | None = ROOM) -> Iterator[str]:
+    """Yields the page in pieces, so that no more than one case's conversations are in memory."""
+    script = Markup("'use strict';\n") + assets(*_SCRIPTS)
+    stats = TrialStats()
+    return templates.get_template("page.html").generate(
+        run=run,
+        style=assets("page.css", "cases.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        header=Header(run),
+        data_blocks=data_blocks(run, read, stats, room),
+        load_section=_load_section(folder / "load.json"),
+        overview=Overview(run, stats),
     )
-    load = _load_section(folder)
-    tabs = {"cases": "Cases"} if run.cases else {}
-    tabs |= {"load-test": "Load"} if load else {}
-    tabs["overview"] = "Overview"
-    yield (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">\n'
-        f"{tag('title', f'{masthead.headline(run)} · {run.name}')}\n<style>\n{_assets(_STYLES)}</style></head><body>\n"
-        f"{masthead.render(run, tabs)}\n<main>\n"
-    )
-    survey = cases.Survey()
-    if run.cases:
-        yield _assets(("cases.html",))
-        yield from cases.data(run, read, survey, room)
-    if load:
-        yield tag("section.panel.card", load, id="load-test", aria_label="Load")
-    yield overview.render(run, survey)
-    yield f"\n</main>\n<script>{script}</script></body></html>\n"
 
 
-def _assets(names: tuple[str, ...]) -> str:
-    return "".join((_ASSETS / name).read_text(encoding="utf-8") for name in names)
-
-
-def _load_section(folder: Path) -> Markup | None:
-    path = folder / "load.json"
+def _load_section(path: Path) -> Markup | None:
     if not path.exists():
         return None
-    from gate.core.load import LoadResult
-    from gate.reports import load_html
+    from gate.reports.html import load  # only a run with a load test pays for this import
 
-    try:
-        result = codec.load(LoadResult, path.read_bytes())
-    except (OSError, ValueError):
-        return tag("p.note.warn", "load.json is damaged or cannot be read; run the load test again.")
-    return Markup(load_html.section(result))
+    return load.section_from_file(path)

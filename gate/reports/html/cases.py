@@ -1,9 +1,11 @@
-"""The cases as data for the page's script: an index of all, and a block of trials for each."""
+"""The cases as JSON for the page's script: the rows of the list, and one block for each trial."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
+
+from markupsafe import Markup
 
 from gate.core import codec
 from gate.core.run import CaseResult, Change, Run, TrialRef
@@ -12,7 +14,6 @@ from gate.core.trial import Outcome, Purpose, ReadTrial, Side, Trial
 from gate.diagnosis.first_difference import PARTS, parts
 from gate.llm.tool_definitions import definitions
 from gate.reports import wording
-from gate.reports.html.markup import inert, inert_value
 
 _LARGE_TRIAL = 200_000  # bytes; the texts of a larger one are shortened
 _LONGEST_TEXT = 20_000
@@ -21,15 +22,16 @@ TONES = {Outcome.PASSED: "good", Outcome.FAILED: "bad", Outcome.ERROR: "warn", O
 
 
 @dataclass(slots=True)
-class Survey:
-    """What the overview needs from the transcripts, noted as they stream by."""
+class TrialStats:
+    """What the overview needs from the trials. It is collected while their blocks are written."""
 
-    cases: int = 0  # those whose conversations found room
+    cases: int = 0  # how many cases have their conversations on the page
     latencies: dict[Side, list[float]] = field(default_factory=lambda: {side: [] for side in Side})
     families: Counter[str] = field(default_factory=Counter)
 
 
-def data(run: Run, read: ReadTrial, survey: Survey, room: int | None) -> Iterator[bytes]:
+def data_blocks(run: Run, read: ReadTrial, stats: TrialStats, room: int | None) -> Iterator[tuple[str, Markup]]:
+    """Yields the id and the JSON of each block. It stops after the case whose trials use up `room` bytes."""
     ordered = run.worst_first()
     shared = {
         "tools": list(definitions(run.tools).values()),
@@ -37,17 +39,23 @@ def data(run: Run, read: ReadTrial, survey: Survey, room: int | None) -> Iterato
         "traceUrl": run.tracing and run.tracing.trace_url,
         "recorded": run.baseline == "recorded",
     }
-    yield inert_value("shared", shared)
+    yield "shared", _script_safe(codec.dump(shared))
     for start in range(0, len(ordered), _ROWS_AT_ONCE):
-        yield inert_value(f"rows-{start}", [_row(run, case) for case in ordered[start : start + _ROWS_AT_ONCE]])
+        rows = [_row(run, case) for case in ordered[start : start + _ROWS_AT_ONCE]]
+        yield f"rows-{start}", _script_safe(codec.dump(rows))
     used = 0
     for number, case in enumerate(ordered):
-        for place, block in enumerate(_trial_blocks(run, case, read, survey)):
-            yield inert(f"trial-{number}-{place}", block)
+        for place, block in enumerate(_trial_blocks(run, case, read, stats)):
+            yield f"trial-{number}-{place}", _script_safe(block)
             used += len(block)
-        survey.cases += 1
+        stats.cases += 1
         if room is not None and used > room:
             return
+
+
+def _script_safe(json: bytes) -> Markup:
+    """Escapes every "<" in the JSON, so that no text in it can end the script element."""
+    return Markup(json.replace(b"<", b"\\u003c").decode())
 
 
 def _row(run: Run, case: CaseResult) -> dict[str, Any]:
@@ -63,7 +71,7 @@ def _row(run: Run, case: CaseResult) -> dict[str, Any]:
         "suite": case.suite,
         "place": f"{case.file}:{case.line}",
     }
-    rare = {
+    optional = {
         "why": case.why,
         "tags": case.tags,
         "flaky": case.flaky,
@@ -73,13 +81,13 @@ def _row(run: Run, case: CaseResult) -> dict[str, Any]:
         "replay": (case.why or case.flaky) and wording.replay(run, case),
         "record": [trial.outcome for trial in case.baseline if trial.offset is None],
     }
-    return row | {key: value for key, value in rare.items() if value}
+    return row | {key: value for key, value in optional.items() if value}
 
 
-def _trial_blocks(run: Run, case: CaseResult, read: ReadTrial, survey: Survey) -> Iterator[bytes]:
+def _trial_blocks(run: Run, case: CaseResult, read: ReadTrial, stats: TrialStats) -> Iterator[bytes]:
     seen: dict[tuple[int, int], list[Any]] = {}
     compared = any(ref.offset is not None for ref in case.baseline)
-    judge_config: Trial | None = None
+    baseline_example: Trial | None = None
     for side in (Side.BASELINE, Side.DRAFT):
         refs = case.trials(side)
         example = case.example(side) if len(refs) > 1 else next(iter(refs), None)
@@ -91,21 +99,21 @@ def _trial_blocks(run: Run, case: CaseResult, read: ReadTrial, survey: Survey) -
             if compared:
                 shown["marks"] = _marks(trial, seen)
             if side is Side.BASELINE and ref is example:
-                judge_config = trial
+                baseline_example = trial
             if side is Side.DRAFT and trial.outcome is Outcome.FAILED:
                 from gate.diagnosis.families import diagnose
 
-                shown["diagnosis"] = diagnosis = diagnose(trial, judge_config, run.tools)
+                shown["diagnosis"] = diagnosis = diagnose(trial, baseline_example, run.tools)
                 if diagnosis and ref is example:
-                    survey.families[diagnosis.family] += 1
+                    stats.families[diagnosis.family] += 1
             if trial.purpose is Purpose.FIRST:
-                survey.latencies[side] += [turn.latency_ms for turn in trial.transcript.exchanges if turn.reply]
+                stats.latencies[side] += [turn.latency_ms for turn in trial.transcript.exchanges if turn.reply]
             block = codec.dump(shown)
             yield block if len(block) <= _LARGE_TRIAL else codec.dump(codec.map_texts(shown, _shorten))
 
 
 def _trial(trial: Trial, ref: TrialRef, *, is_example: bool) -> dict[str, Any]:
-    """Without the calls that we made to models, which repeat the whole conversation."""
+    """The trial as the page shows it. Model calls are left out, because each repeats the whole conversation."""
     shown: dict[str, Any] = {
         "side": trial.side,
         "outcome": trial.outcome,
@@ -114,7 +122,7 @@ def _trial(trial: Trial, ref: TrialRef, *, is_example: bool) -> dict[str, Any]:
         "checks": trial.checks,
     }
     usage = total(trial.spend.values()) if trial.spend else None
-    rare = {
+    optional = {
         "example": is_example,
         "why": trial.outcome is not Outcome.PASSED and trial.why(),
         "opening": trial.transcript.opening_events,
@@ -123,11 +131,11 @@ def _trial(trial: Trial, ref: TrialRef, *, is_example: bool) -> dict[str, Any]:
         "spent": usage and usage.calls and f"{usage.tokens:,} tokens, {describe_cost(usage)}",
         "trace": ref.trace_id,
     }
-    return shown | {key: value for key, value in rare.items() if value}
+    return shown | {key: value for key, value in optional.items() if value}
 
 
 def _marks(trial: Trial, seen: dict[tuple[int, int], list[Any]]) -> list[list[int | None]]:
-    """A number for each part of each turn, equal where the parts are: so the page can compare any two trials."""
+    """Numbers each part of each turn. Equal parts get the same number, so the page can compare any two trials."""
 
     def number(turn: int, place: int, part: Any) -> int:
         versions = seen.setdefault((turn, place), [])

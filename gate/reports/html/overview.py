@@ -1,184 +1,119 @@
-"""The run as a whole: scores, suites, kinds of check, families of failure, latency, cost and circumstances."""
+"""The values for templates/cards/: scores, suites, kinds of check, causes of failure, latency and cost."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from gate.core.percentile import percentile
 from gate.core.run import BANDS, Run, band
 from gate.core.spend import describe_cost
-from gate.core.text import count
 from gate.core.trial import Outcome, Side
 from gate.reports import wording
-from gate.reports.html.cases import TONES, Survey
-from gate.reports.html.markup import Markup, link, table, tag
+from gate.reports.html.cases import TONES, TrialStats
 
-_MOST_ROWS = 100
-_MOST_SUITES = 20
-
-
-def render(run: Run, survey: Survey) -> Markup:
-    cards = (
-        _weakened(run),
-        _scores(run),
-        _checks(run),
-        _suites(run),
-        _families(survey),
-        _latency(run, survey),
-        _spend(run),
-        _circumstances(run),
-    )
-    return tag("section.panel.cards", *cards, id="overview", aria_label="Overview")
+Bar = list[tuple[str, float]]  # the tone and the share of each piece of a stacked bar
+_BANDS = [("failing", f"below {BANDS[-1][0]}"), *((name, f"from {floor}") for floor, name in reversed(BANDS))]
 
 
-def _card(title: str, *content: str | None, wide: bool = False) -> Markup:
-    return tag("section.card" + ".wide" * wide, tag("h2", title), *content)
+@dataclass(frozen=True, slots=True)
+class ScoreChart:
+    sides: dict[str, Counter[str]]  # for each side, the number of cases in each band
+    bands: list[tuple[str, str]]  # the name and the range of each band
+    tallest: int
+    change: str | None
+    pass_k: str | None
 
 
-def _bar(*shares: tuple[str, float]) -> Markup:
-    """Stacked shares, each with its tone. The figures stand beside it, so a screen reader may pass over it."""
-    pieces = (tag(f"span.{tone}", style=f"width:{share:.2%}") for tone, share in shares if share)
-    return tag("span.bar", *pieces, aria_hidden="true")
+@dataclass(frozen=True, slots=True)
+class Overview:
+    run: Run
+    stats: TrialStats
+
+    def cards(self) -> list[tuple[str, object]]:
+        """The name and content of each card that has something to show. Call it once `stats` has been filled."""
+        suites = list(self._suites())
+        cards = {
+            "weakened": self._weakened(),
+            "scores": self._scores(),
+            "checks": list(self._checks()),
+            "suites": suites if len(suites) > 1 else None,
+            "families": self._families(),
+            "latency": list(self._latency()),
+            "costs": list(self._costs()),
+            "details": list(self._details()),
+        }
+        return [(name, content) for name, content in cards.items() if content]
+
+    def _weakened(self) -> list[tuple[str, str, str]]:
+        return [
+            (test.id, test.how, "; ".join(filter(None, (test.detail, wording.old_version(test), test.old_why))))
+            for test in self.run.weakened
+        ]
+
+    def _scores(self) -> ScoreChart | None:
+        cases = self.run.cases
+        baseline = Counter(band(case.baseline_score) for case in cases if case.baseline_score is not None)
+        draft = Counter(band(case.score) for case in cases if case.score is not None)
+        if not draft:
+            return None
+        sides = {"baseline": baseline, "draft": draft} if baseline else {"draft": draft}
+        tallest = max((baseline | draft).values())
+        return ScoreChart(sides, _BANDS, tallest, wording.score_change(self.run), wording.pass_k(self.run))
+
+    def _checks(self) -> Iterator[tuple[str, Bar, str, int]]:
+        """The kinds of check, worst first. The percentage is rounded down, so that 100 means that all held."""
+        checks = self.run.totals.checks
+        for share, _, kind in sorted((held / tried, -tried, kind) for kind, (held, tried) in checks.items() if tried):
+            held, tried = checks[kind]
+            yield kind, [("good", share), ("bad", 1 - share)], f"{held:,} of {tried:,}", math.floor(share * 100 + 1e-9)
+
+    def _suites(self) -> Iterator[tuple[str, Bar, str]]:
+        """The suites, worst first."""
+        suites: defaultdict[str, Counter[Outcome]] = defaultdict(Counter)
+        for case in self.run.cases:
+            suites[case.suite][case.outcome] += 1
+        for name, outcomes in sorted(suites.items(), key=lambda suite: suite[1][Outcome.PASSED] / suite[1].total()):
+            bar = [(tone, outcomes[outcome] / outcomes.total()) for outcome, tone in TONES.items()]
+            yield name, bar, f"{outcomes[Outcome.PASSED]:,} of {outcomes.total():,}"
+
+    def _families(self) -> list[tuple[str, Bar, int]]:
+        families = self.stats.families.most_common()
+        return [(family, [("bad", cases / families[0][1])], cases) for family, cases in families]
+
+    def _latency(self) -> Iterator[tuple[Side, list[str]]]:
+        """For each side: the number of replies, and their median, p95 and longest time."""
+        for side in (Side.BASELINE, Side.DRAFT):
+            if times := sorted(self.stats.latencies[side]):
+                yield side, [f"{len(times):,}", *(f"{percentile(times, rank):,.0f} ms" for rank in (50, 95, 100))]
+
+    def _costs(self) -> Iterator[tuple[str, list[str]]]:
+        """For each role: its calls, input tokens, output tokens and cost."""
+        run = self.run
+        overall = [("all", run.usage)] if len(run.spend) > 1 else []
+        for role, usage in [*run.spend.items(), *overall]:
+            counts = [f"{number:,}" for number in (usage.calls, usage.input_tokens, usage.output_tokens)]
+            name = f"{role} ({run.models[role]})" if role in run.models else role
+            yield name, [*counts, describe_cost(usage).removeprefix("cost ")]
+
+    def _details(self) -> Iterator[tuple[str, str | None, str | None]]:
+        """The name and value of each fact about the run, and the address that it links to."""
+        run, context = self.run, self.run.context
+        prefix = "none, as " if run.baseline == "none" else ""
+        yield "Run", f"{run.id}, {run.status}", None
+        yield "Selection", run.selection, None
+        yield "Baseline", prefix + run.baseline_note if run.baseline_note else "none", None
+        yield "Repository", context.repo, None
+        yield "Draft commit", context.head_sha, None
+        yield "Base commit", context.base_sha, None
+        yield "CI job", context.url, context.url
+        if run.tracing:
+            yield "Langfuse", run.tracing.comparison_url, run.tracing.comparison_url
+        if run.previous:
+            yield "Failed since the previous run", _first_few(run.previous.regressed), None
+            yield "Fixed since the previous run", _first_few(run.previous.fixed), None
+        yield "Version of gate", run.version, None
 
 
-def _remark(text: str | None) -> Markup | None:
-    return tag("p.muted", text) if text else None
-
-
-def _scores(run: Run) -> Markup | None:
-    sides = {
-        "baseline": Counter(band(case.baseline_score) for case in run.cases if case.baseline_score is not None),
-        "draft": Counter(band(case.score) for case in run.cases if case.score is not None),
-    }
-    sides = {side: bands for side, bands in sides.items() if bands}
-    if "draft" not in sides:
-        return None
-    tallest = max(max(bands.values()) for bands in sides.values())
-    steps = [("failing", f"below {BANDS[-1][0]}"), *((name, f"from {floor}") for floor, name in reversed(BANDS))]
-    groups = [
-        tag(
-            "div",
-            tag("div.stack", *(_column(side, bands[name], tallest) for side, bands in sides.items())),
-            tag("div", name),
-            tag("div.muted", span),
-        )
-        for name, span in steps
-    ]
-    change, chances = wording.score_change(run), wording.pass_k(run)
-    return _card(
-        "Cases by score",
-        tag("p.legend", *(tag(f"span.{side}", side) for side in sides)),
-        tag("div.columns", *groups),
-        _remark(change and f"Change of the mean score: {change}."),
-        _remark(chances and f"The chance that k trials of a case all pass: {chances}."),
-    )
-
-
-def _column(side: str, number: int, tallest: int) -> Markup:
-    label = tag("span", f"{number:,}")
-    return tag(f"div.{side}", label, style=f"height:{number / tallest:.2%}", title=f"{side}: {count(number, 'case')}")
-
-
-def _checks(run: Run) -> Markup | None:
-    kinds = sorted((held / tried, -tried, kind, held) for kind, (held, tried) in run.totals.checks.items() if tried)
-    rows = [
-        (tag("code", kind), _bar(("good", share), ("bad", 1 - share)), f"{held:,} of {-tried:,}", _percent(share))
-        for share, tried, kind, held in kinds
-    ]
-    return _card("Accuracy by type of check", table(("Check", "", "Held", "Share"), rows, 2)) if rows else None
-
-
-def _percent(share: float) -> str:
-    """Rounded down, so that 100% means all."""
-    return f"{math.floor(share * 100 + 1e-9)}%"
-
-
-def _suites(run: Run) -> Markup | None:
-    suites: defaultdict[str, Counter[Outcome]] = defaultdict(Counter)
-    for case in run.cases:
-        suites[case.suite][case.outcome] += 1
-    if len(suites) < 2:
-        return None
-    worst = sorted(suites.items(), key=lambda suite: suite[1][Outcome.PASSED] / suite[1].total())
-    rows = [
-        (
-            name,
-            _bar(*((tone, outcomes[outcome] / outcomes.total()) for outcome, tone in TONES.items())),
-            f"{outcomes[Outcome.PASSED]:,} of {outcomes.total():,}",
-        )
-        for name, outcomes in worst[:_MOST_SUITES]
-    ]
-    rest = len(worst) - len(rows)
-    more = f"And {count(rest, 'suite')} that did as well or better." if rest else None
-    return _card("Suites", table(("Suite", "", "Passed"), rows, 2), _remark(more))
-
-
-def _families(survey: Survey) -> Markup | None:
-    most = max(survey.families.values(), default=0)
-    rows = [(family, _bar(("bad", cases / most)), f"{cases:,}") for family, cases in survey.families.most_common()]
-    remark = _remark("Only failures whose transcript shows the cause are counted.")
-    return _card("Why cases failed", table(("Family", "", "Cases"), rows, 2), remark) if rows else None
-
-
-def _latency(run: Run, survey: Survey) -> Markup | None:
-    rows = [
-        (
-            side.value,
-            f"{len(times):,}",
-            *(f"{percentile(times, rank):,.0f} ms" for rank in (50, 95, 100)),
-        )
-        for side in (Side.BASELINE, Side.DRAFT)
-        if (times := sorted(survey.latencies[side]))
-    ]
-    part = f"Of the {count(survey.cases, 'case')} with conversations on this page." * (survey.cases < len(run.cases))
-    heads = ("Side", "Replies", "Median", "p95", "Slowest")
-    return _card("Latency", table(heads, rows, 1), _remark(part)) if rows else None
-
-
-def _spend(run: Run) -> Markup | None:
-    usages = [*run.spend.items(), *[("all", run.usage)] * (len(run.spend) > 1)]
-    rows = [
-        (
-            f"{role} ({run.models[role]})" if role in run.models else role,
-            *(f"{number:,}" for number in (usage.calls, usage.input_tokens, usage.output_tokens)),
-            describe_cost(usage).removeprefix("cost "),
-        )
-        for role, usage in usages
-    ]
-    return _card("Cost", table(("Role", "Calls", "Tokens in", "Tokens out", "Cost"), rows, 1)) if rows else None
-
-
-def _weakened(run: Run) -> Markup | None:
-    rows = [
-        (each.id, each.how, "; ".join(filter(None, (each.detail, wording.old_version(each), each.old_why))))
-        for each in run.weakened[:_MOST_ROWS]
-    ]
-    rest = len(run.weakened) - len(rows)
-    content = (table(("Test", "How", "Detail"), rows), _remark(f"And {rest:,} more, in run.json." if rest else None))
-    return _card("Tests that this change weakened", *content, wide=True) if rows else None
-
-
-def _circumstances(run: Run) -> Markup:
-    rows = (tag("div", tag("dt", name), tag("dd", value)) for name, value in _known(run) if value)
-    return _card("This run", tag("dl.pairs", *rows), wide=True)
-
-
-def _known(run: Run) -> Iterator[tuple[str, str | None]]:
-    context = run.context
-    yield "Run", f"{run.id}, {run.status}"
-    yield "Selection", run.selection
-    yield "Baseline", "none, as " * (run.baseline == "none") + run.baseline_note if run.baseline_note else "none"
-    yield "Repository", context.repo
-    yield "Draft commit", context.head_sha
-    yield "Base commit", context.base_sha
-    yield "CI job", context.url and link(context.url, context.url)
-    if run.tracing and (url := run.tracing.comparison_url):
-        yield "Langfuse", link(url, url)
-    if run.previous:
-        yield "Failed since the previous run", _some(run.previous.regressed)
-        yield "Fixed since the previous run", _some(run.previous.fixed)
-    yield "Version of gate", run.version
-
-
-def _some(ids: Sequence[str], most: int = 10) -> str:
+def _first_few(ids: Sequence[str], most: int = 10) -> str:
     return ", ".join(ids[:most]) + (f" and {len(ids) - most:,} more" if len(ids) > most else "")

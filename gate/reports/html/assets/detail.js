@@ -1,4 +1,4 @@
-// The chosen case: why it failed, its trials, and one trial of each side, turn against turn.
+// The chosen case: why it failed, its trials, and one trial of each side with their turns side by side.
 
 const RULES = {
   regression: 'a regression',
@@ -152,7 +152,7 @@ function trialPicker(chosen) {
 function conversation(trials, across) {
   const turns = Array.from({ length: turnCount() }, (_, turn) => turn);
   const differing = turns.map((turn) => (trials.length > 1 ? differences(...trials, turn) : []));
-  const parting = differing.findIndex((found) => found.length);
+  const firstDifference = differing.findIndex((found) => found.length);
   const drawTurn = (turn) => {
     const [first, last] = [trials[0].turns[turn], trials.at(-1).turns[turn]];
     const withUser = first?.user !== last?.user;
@@ -160,11 +160,13 @@ function conversation(trials, across) {
     const otherOf = (trial) => trials.find((other) => other !== trial);
     const parts = differing[turn].join(', ');
     return el(
-      `section.turn${turn === parting ? '.parting' : ''}`,
+      `section.turn${turn === firstDifference ? '.first-difference' : ''}`,
       el(
         'h4',
         `Turn ${turn + 1}`,
-        turn === parting ? badge(`They part here: ${parts}`, 'info') : parts && el('span.muted', `differs in ${parts}`),
+        turn === firstDifference
+          ? badge(`They part here: ${parts}`, 'info')
+          : parts && el('span.muted', `differs in ${parts}`),
       ),
       !withUser && userMessage(first),
       across((trial) => turnCell(trial, turn, { other: otherOf(trial), withUser, open })),
@@ -172,19 +174,19 @@ function conversation(trials, across) {
   };
   const opening = (trial) => eventList(trial.opening ?? [], false, 'Events before the first message');
   return [
-    stepper(turns, parting, trials.length > 1),
+    stepper(turns, firstDifference, trials.length > 1),
     !view.turn && trials.some((trial) => trial.opening) && across(opening),
     (view.turn == null ? turns : [view.turn]).map(drawTurn),
   ];
 }
 
-function stepper(turns, parting, isCompared) {
+function stepper(turns, firstDifference, isCompared) {
   const failing = new Set(view.chosen.draft?.checks.filter((check) => check.outcome === 'failed').map((check) => check.turn));
   const button = (spec, key, text, label, onclick, pressed) =>
     el(`button.${spec}`, { type: 'button', 'data-key': key, 'aria-label': label, 'aria-pressed': pressed, onclick }, text);
   const jump = (turn) => {
-    const notes = (turn === parting ? ', where they part' : '') + (failing.has(turn) ? ', failed' : '');
-    const spec = `chip${failing.has(turn) ? '.failing' : ''}${turn === parting ? '.parting' : ''}`;
+    const notes = (turn === firstDifference ? ', where they part' : '') + (failing.has(turn) ? ', failed' : '');
+    const spec = `chip${failing.has(turn) ? '.failing' : ''}${turn === firstDifference ? '.first-difference' : ''}`;
     const go = () => {
       view.turn = turn;
       drawCase();
@@ -195,7 +197,7 @@ function stepper(turns, parting, isCompared) {
   return el(
     'div.stepper',
     el('h3', 'Conversation'),
-    isCompared && parting < 0 && turns.length > 0 && el('span.muted', 'the same on both sides'),
+    isCompared && firstDifference < 0 && turns.length > 0 && el('span.muted', 'the same on both sides'),
     turns.length === 0
       ? el('span.muted', 'it never began')
       : el(

@@ -3,11 +3,11 @@
 const $ = (id) => document.getElementById(id);
 const TONES = { passed: 'good', failed: 'bad', error: 'warn', skipped: 'idle' };
 const MARKS = { good: '✓', bad: '✕', warn: '!', idle: '–' };
-const UNSEEN = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
+const CONTROL_CHARACTERS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
 
 function visible(text) {
   const spell = (found) => '\\u' + found.charCodeAt(0).toString(16).padStart(4, '0');
-  return String(text).replaceAll('\r\n', '\n').replace(UNSEEN, spell);
+  return String(text).replaceAll('\r\n', '\n').replace(CONTROL_CHARACTERS, spell);
 }
 
 // el('p.note', {title: 'x'}, child, ...). Children may be nested lists; those that are empty or false are left out.
@@ -86,8 +86,8 @@ function labelled(label, text) {
   return [el('div.label', label), el('pre', text)];
 }
 
-// `ours` as nodes, with the pieces that `theirs` lacks marked. Null where the two have too little in common to help.
-function markedAgainst(ours, theirs, pattern, least = 0) {
+// Returns `ours` as nodes, and highlights the pieces that `theirs` lacks. Returns null if the two have too little in common.
+function highlightDiff(ours, theirs, pattern, least = 0) {
   const [a, b] = [ours.match(pattern) ?? [], theirs.match(pattern) ?? []];
   if (a.length * b.length > 1e6) return null;
   const [keysA, keysB] = [a, b].map((pieces) => pieces.map((piece) => piece.trim()));

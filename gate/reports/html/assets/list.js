@@ -1,4 +1,4 @@
-// The list of cases, with its search and filters. Only the rows in sight exist, so its length does not matter.
+// The list of cases, with its search and filters. Only the visible rows are in the DOM, so a long list stays fast.
 
 const ROW_HEIGHT = 54; // as in cases.css
 const SPARE_ROWS = 6;
@@ -56,7 +56,7 @@ function choose(row) {
   drawRows();
 }
 
-// What the reader chooses goes into the address, so that it can be sent to someone.
+// Puts the chosen case into the URL, so that the reader can share a link to it.
 function pick(row) {
   choose(row);
   if ($('detail').getBoundingClientRect().top < 0) $('detail').scrollIntoView();

@@ -14,7 +14,7 @@ function checkLine(check, said) {
   }
   const side = (label, ours, theirs) => [
     el('div.label', label),
-    el('pre', (check.diff && markedAgainst(ours, theirs, /\n/.test(ours + theirs) ? LINES : WORDS)) || ours),
+    el('pre', (check.diff && highlightDiff(ours, theirs, /\n/.test(ours + theirs) ? LINES : WORDS)) || ours),
   ];
   return el(
     'li',

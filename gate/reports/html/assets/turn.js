@@ -22,7 +22,7 @@ function toolCall(call, open) {
   return fold('step.tool', summary, build, open);
 }
 
-function eventGist(event) {
+function eventSummary(event) {
   if (event.event === 'slot') return `${inline(event.name)} = ${inline(event.value)}`;
   const commands = event.parse_data?.commands;
   const gist = Array.isArray(commands) && commands.length ? commands : null;
@@ -32,7 +32,7 @@ function eventGist(event) {
 
 function eventList(events, open, title = 'Events') {
   const line = (event) => {
-    const summary = [el('code.name', inline(event.event ?? 'event')), el('span.brief', eventGist(event).slice(0, 200))];
+    const summary = [el('code.name', inline(event.event ?? 'event')), el('span.brief', eventSummary(event).slice(0, 200))];
     return fold('event', summary, () => el('pre', pretty(event)));
   };
   const summary = [title, el('span.brief', figure(events.length))];
@@ -64,7 +64,7 @@ function userMessage(exchange) {
 function agentMessage(exchange, other) {
   const { text, intent, first_token_ms: first } = exchange.reply;
   const theirs = other?.reply?.text;
-  const marked = theirs != null && theirs !== text && markedAgainst(text, theirs, WORDS, 0.5);
+  const marked = theirs != null && theirs !== text && highlightDiff(text, theirs, WORDS, 0.5);
   const time = millis(exchange.latency_ms) + (first == null ? '' : `, first token ${millis(first)}`);
   return el(
     'div.message.agent',
