@@ -7,12 +7,13 @@
 Every call is recorded on the meter, and every failure is a TrialError whose source is the client's role.
 """
 
-import asyncio
 import json
 import re
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeVar
+
+from tenacity import AsyncRetrying, RetryCallState
 
 from gate.config.models import ModelSettings
 from gate.core.errors import FaultKind, Role, TrialError
@@ -24,6 +25,7 @@ from gate.llm.meter import Meter
 from gate.llm.prices import rough_tokens
 from gate.llm.replies import find_object, without_thoughts
 from gate.llm.transport import BadRequest, Transport
+from gate.net.retries import Backoff, last_error
 
 T = TypeVar("T")
 
@@ -45,6 +47,8 @@ class Client:
         self._transport = Transport(settings, role, env or {}, settings.timeout or timeout)
         self._temperature = 0.0 if settings.temperature is None and role != "agent" else settings.temperature
         self._refused: set[str] = set()  # parameters that this server does not take, remembered for the run
+        retrying = AsyncRetrying(retry=self._should_resend, wait=Backoff(factor=3))
+        self._request_with_retries = retrying.wraps(self._request)
 
     async def __aenter__(self) -> Self:
         self._transport.open()
@@ -102,31 +106,38 @@ class Client:
         size = rough_tokens(json.dumps([messages, tools], ensure_ascii=False))
         if (room := self.settings.context_tokens) and size > room:
             raise self._too_long(f"about {size:,} tokens, where `context_tokens` is {room:,}")
-        resent = 0
+        completion, started = await self._request_with_retries(messages, meter, tools, schema, headers or {})
+        usage = self._usage(completion, size, meter)
+        output = completion.items if completion.tool_requests else completion.text
+        meter.record(Generation(self._role, self.settings.model, list(messages), output, usage, started, time.time()))
+        if _filled_the_window(completion.input_tokens, size):
+            raise self._too_long(f"the server read only {completion.input_tokens:,} tokens of it")
+        return completion
+
+    async def _request(
+        self,
+        messages: Messages,
+        meter: Meter,
+        tools: Messages,
+        schema: dict[str, Any] | None,
+        headers: Mapping[str, str],
+    ) -> tuple[Completion, float]:
+        """Returns the answer and the time when it was requested. Drops optional parameters that the server rejects."""
         while True:
             meter.admit()
             body, optional = self._body(messages, tools, schema)
             started = time.time()
             try:
-                completion = self._read(await self._transport.post(self.dialect.path, body, headers or {}))
+                return self._read(await self._transport.post(self.dialect.path, body, headers)), started
             except BadRequest as error:
                 self._adapt(error, optional)
-                continue
-            except TrialError as error:
-                # An agent's waiting would count as its latency, so its trial is started afresh instead.
-                if self._role == "agent" or resent >= _RESENDS.get(error.fault.kind, 0):
-                    raise
-                await asyncio.sleep(0.25 * 3**resent if error.retry_after is None else error.retry_after)
-                resent += 1
-                continue
-            usage = self._usage(completion, size, meter)
-            output = completion.items if completion.tool_requests else completion.text
-            meter.record(
-                Generation(self._role, self.settings.model, list(messages), output, usage, started, time.time())
-            )
-            if _filled_the_window(completion.input_tokens, size):
-                raise self._too_long(f"the server read only {completion.input_tokens:,} tokens of it")
-            return completion
+
+    def _should_resend(self, state: RetryCallState) -> bool:
+        """An agent's call is never sent again, because the wait would count as its latency. Its trial is retried."""
+        error = last_error(state)
+        if self._role == "agent" or not isinstance(error, TrialError):
+            return False
+        return state.attempt_number <= _RESENDS.get(error.fault.kind, 0)
 
     def _body(
         self, messages: Messages, tools: Messages, schema: dict[str, Any] | None

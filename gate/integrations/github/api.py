@@ -1,19 +1,26 @@
 """GitHub's API for one repository, with its rate limits obeyed and a firm limit on the time that it can take."""
 
+import contextlib
 import hmac
 import json
+import math
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
+
+from tenacity import Retrying, retry_if_exception
 
 from gate import __version__
 from gate.core.errors import CannotTell
+from gate.core.events import dig
 from gate.core.text import one_line
+from gate.net.retries import Backoff
 from gate.net.statuses import retry_after
 
 if TYPE_CHECKING:
@@ -26,19 +33,18 @@ _MOST_BYTES = 40_000_000  # a page of 100 comments of the largest size
 
 
 class GitHubError(CannotTell):
-    """`transient` is trouble that another try may not meet, and after which a write may have happened."""
+    """`transient` marks a failure that another try may cure. A write may have succeeded in spite of it.
 
-    def __init__(self, message: str, status: int | None = None, *, transient: bool = False) -> None:
+    `retry_after` is set only for a rate limit, and is the number of seconds that GitHub asks us to wait.
+    """
+
+    def __init__(
+        self, message: str, status: int | None = None, *, transient: bool = False, retry_after: float | None = None
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.transient = transient
-
-
-def dig(data: Any, *keys: str) -> Any:
-    """A value deep in JSON, or None where the JSON has another shape."""
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data
+        self.retry_after = retry_after
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,12 +78,21 @@ class Pull:
 
 
 class Api:
+    """Use it in a `with` block, which closes its connections. All its requests together get `seconds`."""
+
     def __init__(self, env: Mapping[str, str], repo: str, token: str, seconds: float = PATIENCE) -> None:
         self._root = (env.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/")
         self._graphql = env.get("GITHUB_GRAPHQL_URL")
         self._repo = f"{self._root}/repos/{repo}"
         self._token = token
         self._deadline = time.monotonic() + seconds
+        self._resources = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
 
     def pull(self, number: int) -> Pull:
         if (pull := Pull.of(self.ask("GET", f"/pulls/{number}"), number)) and pull.head_sha:
@@ -125,31 +140,29 @@ class Api:
             yield from items
             query = urlsplit(following).query  # only that much of the link, so the token goes to no other address
 
-    def pause(self, seconds: float, error: GitHubError) -> None:
-        """Wait before another try, or raise `error` where there is no time for one."""
-        if time.monotonic() + seconds >= self._deadline:
-            raise error
-        time.sleep(seconds)
+    def retrying(self, should_retry: Callable[[GitHubError], bool], tries: float = math.inf) -> Retrying:
+        """Retries the errors that `should_retry` accepts, unless the wait would end after the deadline."""
+        return Retrying(
+            retry=retry_if_exception(lambda error: isinstance(error, GitHubError) and should_retry(error)),
+            wait=Backoff(),
+            stop=lambda state: (
+                state.attempt_number >= tries or time.monotonic() + state.upcoming_sleep >= self._deadline
+            ),
+            reraise=True,
+        )
 
     def _exchange(self, method: str, url: str, body: Any = None, tries: int = TRIES) -> tuple[Any, str]:
-        """The answer's JSON, and the link to the next page."""
-        failures = limited = 0
-        while True:
-            try:
-                response, content = self._send(method, url, body)
-                if (wait := _rate_limit(response, content)) is None:
-                    return _parse(response, content), response.links.get("next", {}).get("url", "")
-            except GitHubError as error:
-                failures += 1
-                if not error.transient or failures >= tries:
-                    raise
-                self.pause(0.25 * failures, error)
-                continue
-            limited += 1
-            refusal = GitHubError(f"GitHub's rate limit is reached, and it asks us to wait {wait:,.0f} s")
-            if limited > TRIES:
-                raise refusal
-            self.pause(wait, refusal)
+        """Returns the answer's JSON and the link to the next page."""
+        errors: Counter[str] = Counter()
+
+        def should_retry(error: GitHubError) -> bool:
+            if error.retry_after is not None:  # GitHub stored nothing, so even a POST can be sent again
+                errors["rate limit"] += 1
+                return errors["rate limit"] <= TRIES
+            errors["other"] += 1
+            return error.transient and errors["other"] < tries
+
+        return self.retrying(should_retry)(lambda: _parse(*self._send(method, url, body)))
 
     @cached_property
     def _client(self) -> "httpx.Client":
@@ -161,7 +174,8 @@ class Api:
             "User-Agent": f"agent-gate/{__version__}",
         }
         # httpx drops the token from a redirect that leaves the server.
-        return httpx.Client(headers=headers, timeout=_REQUEST_SECONDS, follow_redirects=True)
+        client = httpx.Client(headers=headers, timeout=_REQUEST_SECONDS, follow_redirects=True)
+        return self._resources.enter_context(client)
 
     def _send(self, method: str, url: str, body: Any) -> "tuple[httpx.Response, bytes]":
         """In a thread that we can walk away from: httpx's timeouts end neither a drip nor a slow name server."""
@@ -205,7 +219,9 @@ def _rate_limit(response: "httpx.Response", content: bytes) -> float | None:
     return 60.0 if response.status_code == 429 or b"rate limit" in content.lower() else None
 
 
-def _parse(response: "httpx.Response", content: bytes) -> Any:
+def _parse(response: "httpx.Response", content: bytes) -> tuple[Any, str]:
+    if (wait := _rate_limit(response, content)) is not None:
+        raise GitHubError(f"GitHub's rate limit is reached, and it asks us to wait {wait:,.0f} s", retry_after=wait)
     status = response.status_code
     try:
         data = json.loads(content)
@@ -214,6 +230,6 @@ def _parse(response: "httpx.Response", content: bytes) -> Any:
             raise GitHubError("GitHub's answer is not JSON", transient=True) from None
         data = None
     if response.is_success:
-        return data
+        return data, response.links.get("next", {}).get("url", "")
     said = f" ({one_line(str(message))})" if (message := dig(data, "message")) else ""
     raise GitHubError(f"GitHub answered {status}{said}", status, transient=status >= 500)

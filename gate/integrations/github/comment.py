@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gate.core.codec import digest
+from gate.core.events import dig
 from gate.core.run import Context
-from gate.integrations.github.api import TRIES, Api, GitHubError, dig
+from gate.integrations.github.api import TRIES, Api, GitHubError
 
 MOST_BYTES = 60_000
 _MARKER = re.compile(r"<!-- gate key=(\w+) name=(\w*) commit=(\w*) run=([0-9]{1,20}) accepted=(yes|no) -->")
@@ -80,26 +81,24 @@ def post(api: Api, number: int, marker: Marker, text: str) -> str:
     """Create the comment or update it. Gives a sentence that says what was done."""
     if len(text.encode()) + len(str(marker) + _seal(api, 0)) + 2 > MOST_BYTES:
         raise GitHubError(f"the comment would be over {MOST_BYTES:,} bytes")
-    attempt = 1
-    while True:
+    old: Posted | None = None
+
+    def should_look_again(error: GitHubError) -> bool:
+        """The old comment may just have been deleted. A new one may be there although its answer was lost."""
+        return error.status == 404 if old else error.transient
+
+    for attempt in api.retrying(should_look_again, TRIES):
         old = _standing(own_comments(api, number), marker)
         if old and _is_superseded(api, number, marker, old.marker):
             return f"Left the comment on pull request {number} as it is, since there is a newer commit."
         kept = bool(old and old.marker.accepted and old.marker.commit == marker.commit)
         line = str(replace(marker, accepted=kept) if marker.accepted is None else marker)
-        try:
+        with attempt:
             if old:
                 _edit(api, old.id, line, text, sealed=old.sealed)
             else:
                 _create(api, number, line, text)
-        except GitHubError as error:
-            # Look again: the old comment was just deleted, or the new one may be there although its answer was lost.
-            if attempt == TRIES or not (error.status == 404 if old else error.transient):
-                raise
-            api.pause(0.25 * attempt, error)
-            attempt += 1
-        else:
-            return f"{'Updated the comment' if old else 'Commented'} on pull request {number}."
+    return f"{'Updated the comment' if old else 'Commented'} on pull request {number}."
 
 
 def _create(api: Api, number: int, line: str, text: str) -> None:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from gate.core.errors import CannotTell
-from gate.integrations.github.api import Pull, dig
+from gate.core.events import dig
+from gate.integrations.github.api import Pull
 
 _PULL_REF = re.compile(r"refs/pull/([0-9]+)/")
 _QUEUED = re.compile(r"gh-readonly-queue/.+/pr-([0-9]+)-[0-9a-f]+$")

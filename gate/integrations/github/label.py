@@ -9,7 +9,8 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
 
-from gate.integrations.github.api import Api, GitHubError, Pull, dig
+from gate.core.events import dig
+from gate.integrations.github.api import Api, GitHubError, Pull
 from gate.integrations.github.comment import own_comments
 from gate.integrations.github.event import Event
 

@@ -47,11 +47,13 @@ class Trouble(Enum):
 
 
 class Refusal(Exception):
-    def __init__(self, trouble: Trouble, message: str, status: int | None = None, wait: float | None = None) -> None:
+    def __init__(
+        self, trouble: Trouble, message: str, status: int | None = None, retry_after: float | None = None
+    ) -> None:
         super().__init__(message)
         self.trouble = trouble
         self.status = status
-        self.wait = wait
+        self.retry_after = retry_after
 
     @property
     def no_such_route(self) -> bool:
@@ -275,7 +277,8 @@ def _refusal(response: httpx.Response) -> Refusal:
         return Refusal(Trouble.BARRED, f"{message}; {_REMEDIES[status]}", status)
     special = {408: Trouble.PASSING, 413: Trouble.TOO_LARGE, 429: Trouble.RATE_LIMITED, 504: Trouble.UNANSWERED}
     trouble = special.get(status, Trouble.PASSING if status >= 500 else Trouble.REJECTED)
-    return Refusal(trouble, message, status, retry_after(response.headers))
+    # A hint of 0 is ignored, because calls are retried without a limit while the run goes on.
+    return Refusal(trouble, message, status, retry_after(response.headers) or None)
 
 
 def _rejected(errors: Sequence[Any]) -> str:

@@ -6,10 +6,13 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, cast
+
+from tenacity import RetryCallState, Retrying, retry_if_exception
 
 from gate.config.langfuse import CloudPlan
 from gate.integrations.langfuse.client import Refusal, Trouble
+from gate.net.retries import Backoff, last_error
 from gate.net.statuses import LONGEST_WAIT
 
 T = TypeVar("T")
@@ -22,6 +25,7 @@ PER_MINUTE: dict[CloudPlan, dict[Bucket, int]] = {
     "unlimited": {},
 }
 _WINDOW = 61.0  # the server's minute, and a second for requests that took longer to arrive
+_RETRIED = (Trouble.PASSING, Trouble.UNANSWERED, Trouble.RATE_LIMITED)
 _LAST_TRIES = 4
 _LAST_TRIES_ON_429 = 8
 
@@ -55,33 +59,37 @@ class Pacer:
     def call(self, bucket: Bucket, request: Callable[[], T]) -> T:
         """Raises a Refusal that trying again would not cure, or BARRED once it has given up."""
         allowance = self._allowances[bucket]
-        failures = last_tries = 0
-        successes = allowance.successes
-        while True:
+        successes, last_tries, cause = allowance.successes, 0, ""
+
+        def give_up_or_pause(state: RetryCallState) -> None:
+            nonlocal successes, last_tries, cause
+            refusal, wait = cast(Refusal, last_error(state)), state.upcoming_sleep
+            self.trouble = cause = str(refusal)
+            limited = refusal.trouble is Trouble.RATE_LIMITED
+            if limited and successes != allowance.successes:  # other calls get through, so this one will too
+                successes, last_tries = allowance.successes, 0
+            last_tries += self.closed_at is not None
+            if wait > LONGEST_WAIT:
+                raise Refusal(Trouble.BARRED, f"{cause}; it asks us to wait {wait:,.0f} s") from refusal
+            if last_tries >= (_LAST_TRIES_ON_429 if limited else _LAST_TRIES):
+                raise Refusal(Trouble.BARRED, cause) from refusal
+            if limited:  # the other threads wait too
+                allowance.paused_until = max(allowance.paused_until, time.monotonic() + wait)
+
+        def attempt() -> T:
             self._take_turn(bucket)
-            try:
-                result = request()
-            except Refusal as refusal:
-                if refusal.trouble not in (Trouble.PASSING, Trouble.UNANSWERED, Trouble.RATE_LIMITED):
-                    raise
-                self.trouble = str(refusal)
-                limited = refusal.trouble is Trouble.RATE_LIMITED
-                if limited and successes != allowance.successes:  # others get through, so our turn will come
-                    successes, last_tries = allowance.successes, 0
-                last_tries += self.closed_at is not None
-                wait = refusal.wait or 0.25 * 2 ** min(failures, 4)
-                if wait > LONGEST_WAIT:
-                    raise Refusal(Trouble.BARRED, f"{refusal}; it asks us to wait {wait:,.0f} s") from refusal
-                if last_tries >= (_LAST_TRIES_ON_429 if limited else _LAST_TRIES):
-                    raise Refusal(Trouble.BARRED, str(refusal)) from refusal
-                failures += 1
-                if limited:
-                    allowance.paused_until = max(allowance.paused_until, time.monotonic() + wait)
-                self._wait(time.monotonic() + wait, str(refusal))
-            else:
-                allowance.successes += 1
-                self.trouble = None if failures else self.trouble
-                return result
+            return request()
+
+        result = Retrying(
+            retry=retry_if_exception(lambda error: isinstance(error, Refusal) and error.trouble in _RETRIED),
+            wait=Backoff(),
+            before_sleep=give_up_or_pause,
+            sleep=lambda seconds: self._wait(time.monotonic() + seconds, cause),
+        )(attempt)
+        allowance.successes += 1
+        if cause:  # it failed before, and has now recovered
+            self.trouble = None
+        return result
 
     def _take_turn(self, bucket: Bucket) -> None:
         allowance, limit = self._allowances[bucket], PER_MINUTE[self._plan].get(bucket)
