@@ -1,3 +1,30 @@
-"""Stops a pull request from making a conversational agent worse."""
+"""Stops a pull request from making a conversational agent worse.
 
-__version__ = "0.1.0"
+    import gate
+
+    run = gate.run("gate.yaml", base="main")
+    print(run.verdict, run.reasons)
+
+Only the names in `__all__` are public. They are imported on first use, so that `import gate` costs nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from gate.core.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from gate.api import load_cases, run, run_async
+    from gate.core.errors import InputError
+
+__all__ = ["InputError", "load_cases", "run", "run_async"]
+
+if not TYPE_CHECKING:  # a type checker that saw this would accept any name at all
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'gate' has no attribute {name!r}")
+        return getattr(importlib.import_module("gate.core.errors" if name == "InputError" else "gate.api"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

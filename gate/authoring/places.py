@@ -4,6 +4,7 @@ import difflib
 import itertools
 import os
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,13 +12,14 @@ from gate.agents.base import Abilities
 from gate.agents.registry import abilities
 from gate.authoring import agent_code
 from gate.authoring.scaffold.starter import STARTER_FUNCTION
-from gate.authoring.writing import file_stem
+from gate.authoring.writing import create_new, file_stem, to_yaml
 from gate.cases.discovery import project_cases
 from gate.cases.formats.detect import SUFFIXES
 from gate.cases.source import ReadContext
 from gate.cases.suites import SUITE_FILES, Suites
 from gate.config.loader import Config
 from gate.core.errors import refuse
+from gate.core.secrets import Redactor
 
 ASKING_AGENTS = ("python", "command")  # they take mocks only if they were written to ask for them
 _READS_A_MOCK = r"""["']mocked["']|\.mocked\b(?!\()|\brequest\.mock\("""
@@ -103,3 +105,14 @@ def _folders(config: Config) -> list[Path]:
         if not entry.startswith("!") and (path.is_dir() or not (path.exists() or path.suffix.lower() in SUFFIXES)):
             folders.append(path)
     return folders
+
+
+def start_suite(
+    config: Config | None, name: str, redactor: Redactor, description: str = "", tags: Sequence[str] = ()
+) -> Path:
+    """Write a suite's test-suite.yaml, and give its path."""
+    folder = find_suite(config, name) or cases_folder(config) / file_stem(name, "suite")
+    path = folder / "test-suite.yml" if (folder / "test-suite.yml").exists() else folder / "test-suite.yaml"
+    fields = {"name": name, "description": description, "tags": list(filter(None, tags))}
+    create_new(path, to_yaml(redactor.value({key: value for key, value in fields.items() if value})))
+    return path

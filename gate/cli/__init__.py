@@ -1,1 +1,1 @@
-"""Thin commands. They build the clients, read the environment and import heavy libraries late."""
+"""The commands. Each takes its flags, calls the package that does the work, prints, and sets the exit code."""

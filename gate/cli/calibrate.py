@@ -1,35 +1,27 @@
 """`gate calibrate`: can this judge be trusted?"""
 
 import asyncio
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from gate.cases.rubric import RubricError, build_rubric
 from gate.cli import options
-from gate.cli.shell import shell
 from gate.config.loader import load_config, require_config
-from gate.config.text_file import read_text
-from gate.core.case import Rubric
-from gate.core.errors import ExitCode, raise_any, refuse
-from gate.core.spend import Spend, Usage, describe_cost
+from gate.core.errors import refuse
+from gate.core.spend import Usage, describe_cost
 from gate.core.text import count, one_line
-from gate.core.trial import at_least
 from gate.insights.agreement import Agreement, Rate, measure
-from gate.insights.calibration import Calibration, Graded
+from gate.insights.calibration import Calibration, Graded, conclude, read_rubric
 from gate.insights.labelled import read_rows
-from gate.llm.client import Client
-from gate.llm.meter import Budget
-from gate.llm.prices import Prices
-from gate.runner.preflight import model_problems
+from gate.reports.shell import Shell
 
 _MOST_SHOWN = 20
 
 
 def calibrate(
+    shell: Shell,
     file: Annotated[Path, Argument(help="Labelled transcripts, as JSON lines.", show_default=False)],
     config_path: options.ConfigPath = None,
     judge_model: options.JudgeModel = None,
@@ -40,70 +32,40 @@ def calibrate(
     as_json: options.Json = False,
 ) -> None:
     """Measure the judge against labelled transcripts."""
-    here = shell()
-    config = load_config(require_config(config_path), here.env, here.redactor, judge_model)
-    if config.judge is None:
-        raise refuse("there is no judge", "add `judge: {model: ...}`, or pass --judge-model", config.file)
-    judge, settings = config.judge.require(), config.settings
-    limits, prices = settings.limits, Prices(settings.prices)
-    raise_any(model_problems(judge, "judge", config, prices, limited=limits.max_run_cost is not None))
-    rows = read_rows(file, _rubric(rubric) if rubric else None)[:limit]
+    config = load_config(require_config(config_path), shell.env, shell.redactor, judge_model)
+    calibration = Calibration(config)
+    judge, settings = calibration.client.settings, config.settings
+    rows = read_rows(file, read_rubric(rubric) if rubric else None)[:limit]
     if min_kappa is not None and len({row.label for row in rows}) < 2:
         raise refuse("the labels are all alike, so there is no kappa", "add rows of the other kind", str(file))
 
     def report(done: int) -> None:
         if done % max(10, len(rows) // 10) == 0 and done < len(rows):
-            here.err.line((f"{done:,} of {len(rows):,} judged", "dim"))
+            shell.err.line((f"{done:,} of {len(rows):,} judged", "dim"))
 
-    spend: Spend = {}
-    calibration = Calibration(
-        client=Client(judge, "judge", here.env, limits.timeout),
-        threshold=settings.policy.case_threshold,
-        prices=prices,
-        budget=Budget(limits.max_run_cost),
-        spend=spend,
-    )
-    graded = asyncio.run(calibration.grade(rows, limits.concurrency, report))
+    graded = asyncio.run(calibration.grade(rows, settings.limits.concurrency, report))
     found = measure((row.label, row.passed) for row in graded if row.passed is not None)
     wrong = [row for row in graded if row.passed is (not row.label)]
     errors = [row for row in graded if row.passed is None]
-    usage = spend.get("judge", Usage())
-    code, conclusion = _conclude(found, len(errors), min_kappa, settings.policy.max_errors)
+    usage = calibration.spend.get("judge", Usage())
+    code, conclusion = conclude(found, len(errors), min_kappa, settings.policy.max_errors)
     if as_json:
         data = {"schema": 1, "model": judge.model, "rows": len(rows), **asdict(found)}
         data |= {"disagreements": [asdict(row) for row in wrong], "errors": [asdict(row) for row in errors]}
         data |= {"tokens": usage.tokens, "cost": usage.cost}
-        here.out.raw(json.dumps(here.redactor.value(data), indent=1) + "\n")
+        shell.out.json(data)
     else:
-        _list("Disagreements", wrong, file, verbose)
-        _list("Could not be judged", errors, file, verbose)
-        here.out.line((judge.model, "bold"), f" judged {found.agreement.of:,} of {count(len(rows), 'row')}")
-        _show(found, usage)
+        _list(shell, "Disagreements", wrong, file, verbose)
+        _list(shell, "Could not be judged", errors, file, verbose)
+        shell.out.line((judge.model, "bold"), f" judged {found.agreement.of:,} of {count(len(rows), 'row')}")
+        _show(shell, found, usage)
     if conclusion:
-        (here.err if as_json else here.out).line((conclusion, "bold red" if code else "bold green"))
+        (shell.err if as_json else shell.out).line((conclusion, "bold red" if code else "bold green"))
     raise Exit(code)
 
 
-def _rubric(path: Path) -> Rubric:
-    try:
-        return build_rubric(read_text(path, str(path)))
-    except RubricError as error:
-        raise refuse(error.cause, error.remedy, str(path), error.line + 1) from error
-
-
-def _conclude(found: Agreement, errors: int, min_kappa: float | None, max_errors: int) -> tuple[ExitCode, str]:
-    unjudged = (ExitCode.CANNOT_TELL, f"Could not tell: {count(errors, 'row')} could not be judged")
-    if min_kappa is None:
-        return (ExitCode.PASS, "") if found.agreement.of else unjudged
-    if found.kappa is not None and not at_least(found.kappa, min_kappa):
-        return ExitCode.BLOCK, f"Failed: kappa {found.kappa:.2f} is below {min_kappa:g}"
-    if found.kappa is None or errors > max_errors:
-        return unjudged
-    return ExitCode.PASS, f"Passed: kappa {found.kappa:.2f} reaches {min_kappa:g}"
-
-
-def _list(title: str, rows: list[Graded], file: Path, verbose: bool) -> None:
-    out = shell().out
+def _list(shell: Shell, title: str, rows: list[Graded], file: Path, verbose: bool) -> None:
+    out = shell.out
     if not rows:
         return
     out.line((title, "bold"))
@@ -117,8 +79,8 @@ def _list(title: str, rows: list[Graded], file: Path, verbose: bool) -> None:
     out.line()
 
 
-def _show(found: Agreement, usage: Usage) -> None:
-    out = shell().out
+def _show(shell: Shell, found: Agreement, usage: Usage) -> None:
+    out = shell.out
 
     def share(title: str, rate: Rate, of: str) -> None:
         if rate.interval:

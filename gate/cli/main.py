@@ -1,41 +1,48 @@
 """The `gate` command. Only the module of the command that was typed is imported."""
 
+import functools
 import gc
 import importlib
+import io
+import os
 import signal
 import sys
-from collections.abc import Sequence
-from typing import NoReturn
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NoReturn
 
-from gate import __version__
 from gate.core.errors import CannotTell, ExitCode, InputError
+from gate.core.interrupt import Interrupt
+from gate.core.version import __version__
+
+if TYPE_CHECKING:
+    from gate.reports.shell import Shell
 
 # The words of a command: its function in gate.cli, and its line in the help.
 COMMANDS = {
     "run": ("run:run", "Play the cases that a change affects, compare with the baseline, and give a verdict."),
-    "list": ("listing:list_cases", "List the cases."),
+    "list": ("list:list_cases", "List the cases."),
     "demo": ("demo:demo", "Gate two pull requests to a bundled agent, with no key or network."),
     "baseline": ("baseline:baseline", "Record how the agent does now, to compare later changes with."),
     "merge": ("merge:merge", "Join the shards of a run into one verdict."),
     "comment": ("comment:comment", "Post a finished run on its pull request."),
-    "runs": ("history:runs", "List past runs, or compare two."),
-    "report": ("history:report", "Open or rebuild a run's HTML report."),
-    "scorecard": ("history:scorecard", "Say whether the stored runs show an agent ready for promotion."),
-    "coverage": ("history:coverage", "Show which tools and flows the cases exercised."),
+    "runs": ("runs:runs", "List past runs, or compare two."),
+    "report": ("report:report", "Open or rebuild a run's HTML report."),
+    "scorecard": ("scorecard:scorecard", "Say whether the stored runs show an agent ready for promotion."),
+    "coverage": ("coverage:coverage", "Show which tools and flows the cases exercised."),
     "load": ("load:load", "Drive the agent with many conversations at once."),
-    "init": ("scaffold:init", "Write a gate.yaml, a workflow and a first case."),
-    "new suite": ("scaffold:new_suite", "Start a suite."),
-    "new case": ("scaffold:new_case", "Start a case from a template."),
-    "schema": ("scaffold:schema", "Print JSON Schemas for editors."),
+    "init": ("init:init", "Write a gate.yaml, a workflow and a first case."),
+    "new suite": ("new:new_suite", "Start a suite."),
+    "new case": ("new:new_case", "Start a case from a template."),
+    "schema": ("schema:schema", "Print JSON Schemas for editors."),
     "suggest fix": ("suggest:suggest_fix", "Ask a model for the smallest edit of the prompt that fixes a case."),
     "suggest cases": ("suggest:suggest_cases", "Ask a model to draft new cases."),
-    "record": ("capture:record", "Chat with the agent, and save the conversation as a case."),
-    "import": ("capture:import_file", "Turn conversation logs, or a Langfuse trace, into cases."),
-    "import langfuse": ("langfuse_commands:import_langfuse", "Turn a Langfuse trace or session into a case."),
+    "record": ("record:record", "Chat with the agent, and save the conversation as a case."),
+    "import": ("import_:import_file", "Turn conversation logs, or a Langfuse trace, into cases."),
+    "import langfuse": ("import_:import_langfuse", "Turn a Langfuse trace or session into a case."),
     "export adk": ("export:export_adk", "Write cases as watsonx ADK ground truth."),
     "export csv": ("export:export_csv", "Write cases or a run's results as CSV."),
     "export xlsx": ("export:export_xlsx", "Write cases or a run's results as a workbook."),
-    "export langfuse": ("langfuse_commands:export_langfuse", "Send a stored run to Langfuse."),
+    "export langfuse": ("export:export_langfuse", "Send a stored run to Langfuse."),
     "calibrate": ("calibrate:calibrate", "Measure the judge against labelled transcripts."),
     "action": ("action:action", "Run as the GitHub Action, with its inputs in the environment."),
 }
@@ -48,41 +55,55 @@ _GROUPS = {
 
 
 def main() -> NoReturn:
-    # Together these are a quarter of a small run's CPU: httpx would import its own command line, and with it rich
-    # and pygments, and the collector would sweep our modules again and again, and once more at exit.
+    # These save a quarter of a small run's CPU. httpx would import its own command line, and with it rich and
+    # pygments. The garbage collector would scan every imported module many times, and once more at exit.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     gc.set_threshold(30_000, 10, 50)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    interrupt = Interrupt()
+
+    def on_signal(number: int, _: object) -> None:
+        if not interrupt.is_handled:
+            sys.exit(128 + number)  # this unwinds the stack, so temporary files are removed
+        interrupt.request(number)
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda received, _: sys.exit(128 + received))  # unwinds, so temporary files go
-    code = invoke(sys.argv[1:])
+        signal.signal(number, on_signal)
+    code = invoke(sys.argv[1:], interrupt)
+    if interrupt.signal:  # Python restores the default handlers as it exits, and a second signal would change the code
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
     gc.freeze()
     sys.exit(code)
 
 
-def invoke(arguments: Sequence[str]) -> int:
+def invoke(arguments: Sequence[str], interrupt: Interrupt | None = None) -> int:
     """Run one command, and give its exit code."""
-    from gate.cli.shell import shell
+    from gate.reports.shell import Shell
 
+    shell = Shell(os.environ, sys.stdout, sys.stderr, interrupt)
     try:
-        _dispatch(list(arguments))
+        _dispatch(list(arguments), shell)
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else ExitCode.PASS
     except InputError as error:
         for problem in error.problems[:200]:
-            shell().err.line(("error: ", "bold red"), str(problem))
+            shell.err.line(("error: ", "bold red"), str(problem))
         if len(error.problems) > 200:
-            shell().err.line(f"… and {len(error.problems) - 200:,} more")
+            shell.err.line(f"… and {len(error.problems) - 200:,} more")
         return ExitCode.BAD_INPUT
     except CannotTell as error:
-        shell().err.line(("Could not tell: ", "bold yellow"), str(error))
+        shell.could_not_tell(str(error))
         return ExitCode.CANNOT_TELL
     except Exception:
-        shell().show_crash()
+        shell.show_crash()
         return ExitCode.CANNOT_TELL
     return ExitCode.PASS
 
 
-def _dispatch(arguments: list[str]) -> None:
+def _dispatch(arguments: list[str], shell: "Shell") -> None:
     if arguments[:1] in (["--version"], ["-V"]):
         print(f"gate {__version__}")
         return
@@ -95,13 +116,20 @@ def _dispatch(arguments: list[str]) -> None:
     if words:
         module, _, function = COMMANDS[" ".join(words)][0].partition(":")
         command = getattr(importlib.import_module(f"gate.cli.{module}"), function)
-        app.command(context_settings=app.info.context_settings)(command)
+        app.command(context_settings=app.info.context_settings)(_with_shell(command, shell))
     else:
         words = arguments[:1] if arguments and arguments[0] in _GROUPS else []
         app.callback(help=_GROUPS[words[0] if words else "gate"], no_args_is_help=True)(lambda: None)
         for name, summary in _listed(words).items():
             app.command(name, help=summary)(lambda: None)
     app(args=arguments[len(words) :], prog_name=" ".join(["gate", *words]))
+
+
+def _with_shell(command: Callable[..., None], shell: "Shell") -> Callable[..., None]:
+    """Give a command its first argument, and leave the others for typer to make flags of."""
+    bound = functools.partial(command, shell)
+    vars(bound).update(__name__=command.__name__, __doc__=command.__doc__, __annotations__=command.__annotations__)
+    return bound
 
 
 def _listed(group: list[str]) -> dict[str, str]:

@@ -5,8 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from gate.core.errors import refuse
-
 Words = Annotated[
     list[str] | None,
     Argument(metavar="[PATH, SUITE or NAME]...", help="Only these cases. Default: all.", show_default=False),
@@ -24,11 +22,18 @@ ReportOnly = Annotated[bool, Option("--report-only", help="Exit 0 in place of 1 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
-def tags_of(tags: list[str] | None) -> list[str]:
-    return [tag.strip() for given in tags or () for tag in given.split(",")]
+Mocks = Annotated[
+    bool | None,
+    Option("--mocks/--no-mocks", help="Keep tool results as mocks. Default: where the agent takes them."),
+]
+NewTags = Annotated[
+    list[str] | None, Option("--tag", metavar="TAG", help="A tag for what is written. May be repeated.")
+]
 
 
-def target_of(target: str | None, local: bool) -> str | None:
-    if local and target not in (None, "local"):
-        raise refuse("--local and --target name different targets", "give one of them")
-    return "local" if local else target
+RUN_HELP = "An id or part of one, a folder, `latest` or `previous`."
+Runs = Annotated[
+    list[str] | None,
+    Argument(metavar="[RUN]...", help=f"{RUN_HELP} Default: the stored runs.", show_default=False),
+]
+OfTarget = Annotated[str | None, Option("--target", help="Read the runs against this entry of `targets`.")]

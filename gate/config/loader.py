@@ -190,3 +190,9 @@ def _judge(tree: Map, judge_model: str | None) -> Map | None:
         judge = _lay(judge, Map(judge.position))
         judge["model"], judge.positions["model"] = judge_model, judge.position
     return judge or None
+
+
+def project_folder(config: Path | None) -> Path:
+    """The folder of gate.yaml, or else the working directory: stored runs can be read without a config."""
+    path = find_config(config)
+    return path.parent if path else Path.cwd()

@@ -30,3 +30,13 @@ def write_atomically(path: Path, content: str | bytes | Iterable[str | bytes]) -
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def make_folder(folder: Path) -> None:
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+
+
+def shown_path(file: Path) -> str:
+    """The path for a message: relative if it is inside the working directory, and absolute otherwise."""
+    return os.path.relpath(file) if file.is_relative_to(Path.cwd()) else str(file)

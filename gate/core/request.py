@@ -1,10 +1,14 @@
 """What the user asked to run."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from gate.core.errors import refuse
 from gate.core.run import Context
+
+MOST_REPEATS = 1000
 
 
 @dataclass(slots=True, kw_only=True)
@@ -26,3 +30,23 @@ class RunRequest:
     draft_only: bool = False  # play no baseline
     context: Context = field(default_factory=Context)
     warnings: list[str] = field(default_factory=list)
+
+
+def parse_shard(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", str(text))
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise refuse(f'--shard cannot be "{text}"', "write I/N with I from 1 to N, such as 2/4")
+    return int(found[1]), int(found[2])
+
+
+def split_tags(tags: list[str] | None) -> list[str]:
+    """Each may be several tags with commas between them."""
+    return [tag.strip() for given in tags or () for tag in given.split(",")]
+
+
+def choose_target(target: str | None, local: bool) -> str | None:
+    if local and target not in (None, "local"):
+        raise refuse("--local and --target name different targets", "give one of them")
+    return "local" if local else target

@@ -3,18 +3,25 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from gate.cases.rubric import RubricError, build_rubric
 from gate.checks.judged import ModelJudge
+from gate.config.loader import Config
+from gate.config.text_file import read_text
 from gate.core.case import Case, Check, Rubric
-from gate.core.errors import CannotTell, FaultKind, TrialError
+from gate.core.errors import CannotTell, ExitCode, FaultKind, TrialError, raise_any, refuse
 from gate.core.spend import Spend
-from gate.core.trial import Outcome, Side, Trial
+from gate.core.text import count
+from gate.core.trial import Outcome, Side, Trial, at_least
+from gate.insights.agreement import Agreement
 from gate.insights.labelled import Row
 from gate.llm.client import Client
 from gate.llm.meter import Budget, Meter
 from gate.llm.prices import Prices
 from gate.play.scoring import score_trial
 from gate.runner.pacing import OutageDetector
+from gate.runner.preflight import model_problems
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,13 +33,19 @@ class Graded:
     reason: str
 
 
-@dataclass(slots=True, kw_only=True)
 class Calibration:
-    client: Client
-    threshold: float
-    prices: Prices
-    budget: Budget
-    spend: Spend
+    """Raises InputError if the config has no judge that can be asked."""
+
+    def __init__(self, config: Config) -> None:
+        if config.judge is None:
+            raise refuse("there is no judge", "add `judge: {model: ...}`, or pass --judge-model", config.file)
+        judge, limits = config.judge.require(), config.settings.limits
+        self.prices = Prices(config.settings.prices)
+        raise_any(model_problems(judge, "judge", config, self.prices, limited=limits.max_run_cost is not None))
+        self.client = Client(judge, "judge", config.env, limits.timeout)
+        self.threshold = config.settings.policy.case_threshold
+        self.budget = Budget(limits.max_run_cost)
+        self.spend: Spend = {}
 
     async def grade(self, rows: Sequence[Row], concurrency: int, report: Callable[[int], None]) -> list[Graded]:
         """`report` is told how many are done. Raises CannotTell where the judge is down or the money is spent."""
@@ -68,3 +81,22 @@ class Calibration:
         await score_trial(trial, case, ModelJudge(self.client), self.threshold, meter)
         said = trial.judgement.verdict if trial.judgement else trial.checks[0].reason
         return trial.outcome is Outcome.PASSED, trial.why() or said
+
+
+def read_rubric(path: Path) -> Rubric:
+    try:
+        return build_rubric(read_text(path, str(path)))
+    except RubricError as error:
+        raise refuse(error.cause, error.remedy, str(path), error.line + 1) from error
+
+
+def conclude(found: Agreement, errors: int, min_kappa: float | None, max_errors: int) -> tuple[ExitCode, str]:
+    """The exit code, and the sentence that gives its reason."""
+    unjudged = (ExitCode.CANNOT_TELL, f"Could not tell: {count(errors, 'row')} could not be judged")
+    if min_kappa is None:
+        return (ExitCode.PASS, "") if found.agreement.of else unjudged
+    if found.kappa is not None and not at_least(found.kappa, min_kappa):
+        return ExitCode.BLOCK, f"Failed: kappa {found.kappa:.2f} is below {min_kappa:g}"
+    if found.kappa is None or errors > max_errors:
+        return unjudged
+    return ExitCode.PASS, f"Passed: kappa {found.kappa:.2f} reaches {min_kappa:g}"

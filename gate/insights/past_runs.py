@@ -1,16 +1,28 @@
-"""Past runs: finding them by name, reading one that was killed, and choosing those that count as evidence."""
+"""Reads past runs, those that were killed included, and chooses the ones that describe today's agent."""
 
-import signal
+import contextlib
+import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gate.cases.discovery import project_cases
 from gate.core.errors import InputError
+from gate.core.files import write_atomically
 from gate.core.run import Run, Status
 from gate.core.text import count
 from gate.core.trial import Outcome, Purpose, Side, Trial
-from gate.store import runs as store
+from gate.reports import html
+from gate.reports.files import write_reports
+from gate.runner.conclusion import Ending, conclude
+from gate.runner.project import Project
+from gate.runner.tally import Tally
 from gate.store.journal import Journal
+from gate.store.lookup import find_run
+from gate.store.plan import load_plan
+from gate.store.runs import claim_folder, load_run, save_run, stored_folders
+
+_MOST_RECENT = 50  # older runs say little about today's agent
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +36,7 @@ def read(folder: Path) -> StoredRun:
     has_plan = (folder / "plan.json").exists()
     if has_plan and not (folder / "run.json").exists():
         return StoredRun(folder, _recover(folder, running=False), recovered=True)
-    run = store.load_run(folder)
+    run = load_run(folder)
     if has_plan and run.status in (Status.RUNNING, Status.INTERRUPTED) and not run.cases:
         return StoredRun(folder, _recover(folder, running=run.status is Status.RUNNING), recovered=True)
     return StoredRun(folder, run)
@@ -32,10 +44,6 @@ def read(folder: Path) -> StoredRun:
 
 def _recover(folder: Path, *, running: bool) -> Run:
     """What the run would have concluded, had it been stopped after its last trial."""
-    from gate.runner.conclusion import Ending, conclude
-    from gate.runner.run_folder import load_plan
-    from gate.runner.tally import Tally
-
     plan, tally = load_plan(folder), Tally()
     ended = plan.run.started
     with Journal(folder) as journal:
@@ -46,7 +54,7 @@ def _recover(folder: Path, *, running: bool) -> Run:
                 tally.add(offset, trial)
             else:
                 tally.count_spending(trial)
-    run = conclude(plan, tally, Ending(signal=signal.SIGKILL))
+    run = conclude(plan, tally, Ending(interrupted=True))
     run.seconds = round(ended - run.started, 3)
     if running:
         run.status = Status.RUNNING
@@ -64,7 +72,7 @@ def _place(trial: Trial) -> tuple[str, Side, int, bool]:
 
 def newest_first(home: Path, warn: Callable[[str], None]) -> Iterator[StoredRun]:
     """One at a time. A damaged run is passed over with a warning."""
-    for folder in reversed(store.stored_folders(home)):
+    for folder in reversed(stored_folders(home)):
         try:
             yield read(folder)
         except InputError as error:
@@ -82,3 +90,39 @@ def draft_trials(stored: StoredRun) -> Iterator[Trial]:
     with Journal(stored.folder) as journal:
         for case in stored.run.cases:
             yield from (journal.read(trial.offset) for trial in case.draft if trial.offset is not None)
+
+
+def named(names: Sequence[str], home: Path) -> list[StoredRun]:
+    """The runs that the user named, newest first."""
+    folders = dict.fromkeys(find_run(name, home) for name in names)
+    return sorted(map(read, folders), key=lambda each: -each.run.started)
+
+
+def recent(project: Project, target: str | None, warn: Callable[[str], None]) -> list[StoredRun]:
+    """The project's latest runs against this target, newest first."""
+    stored = newest_first(project.config.folder, warn)
+    ours = (each for each in stored if (each.run.name, each.run.target) == (project.name, target))
+    return list(itertools.islice(ours, _MOST_RECENT))
+
+
+def current_cases(project: Project) -> dict[str, bool]:
+    """The ids of the cases that a full run would play today, and whether each is critical."""
+    cases = project_cases(project.config, project.root).require()
+    return {case.id: bool(case.critical) for case in cases if case.enabled and not case.load}
+
+
+def rebuild_reports(folder: Path, *, full: bool) -> None:
+    """Write report.html again, and the other reports too if the run never wrote them."""
+    stored = read(folder)
+    run = stored.run
+    with contextlib.ExitStack() as stack:
+        journal = stack.enter_context(Journal(folder))
+        if run.status is not Status.RUNNING:  # a live run's files are its own to write
+            stack.enter_context(claim_folder(folder))
+            if stored.recovered:
+                save_run(folder, run)
+            if stored.recovered or not all((folder / name).exists() for name in ("junit.xml", "comment.md")):
+                write_reports(folder, run, journal.read)
+                if not full:
+                    return
+        write_atomically(folder / "report.html", html.render(run, journal.read, folder, None if full else html.ROOM))

@@ -20,9 +20,9 @@ from gate.insights.past_runs import StoredRun, draft_trials
 from gate.reports import load_wording
 from gate.runner.fingerprints import code_fingerprint
 from gate.runner.project import Project
-from gate.runner.run_folder import load_plan
-from gate.store import runs as store
 from gate.store.comparison import common_scores
+from gate.store.plan import load_plan
+from gate.store.runs import load_stored
 
 _DAY = 86_400
 _MOST_IN_TREND = 10
@@ -161,7 +161,7 @@ def load(inputs: ScorecardInputs) -> Measurement:
     stored = next((each for each in inputs.runs if (each.folder / LOAD_FILE).exists()), None)
     if stored is None:
         return _unmeasured("no load test is stored", again)
-    result = store.load_stored(LoadResult, stored.folder / LOAD_FILE)
+    result = load_stored(LoadResult, stored.folder / LOAD_FILE)
     text = load_wording.summary(result)
     figures = {"run": stored.run.id, "requests": result.requests, "errors": result.errors}
     figures |= {"per_second": result.per_second, "p95_ms": result.latency_ms.p95}

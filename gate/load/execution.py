@@ -5,13 +5,12 @@ import contextlib
 import gc
 import random
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gate.agents.base import Agent, Conversation
-from gate.agents.registry import open_agent
 from gate.config.agents import AgentSettings, OpenAISettings
-from gate.core.errors import CannotTell, InputError, TrialError
+from gate.core.errors import CannotTell, TrialError
 from gate.core.load import LoadResult, LoadTest
 from gate.core.run import Status, Verdict
 from gate.core.text import count
@@ -24,36 +23,36 @@ from gate.load.plan import LoadPlan, Stage
 from gate.load.slowdown import Margin, rounds_needed, slowdowns
 from gate.play.player import Player
 from gate.reports.load_wording import workload_text
-from gate.runner.baseline import open_baseline
-from gate.runner.conclusion import Ending
+from gate.runner.invocation import Invocation
+from gate.runner.listener import Listener
 from gate.runner.preflight import prices_of
-from gate.runner.signals import run_until_signal
+from gate.runner.sides import open_sides
 
 _ROUND_SECONDS = 5.0  # the longest that a confirming round goes on beginning conversations
 _PROGRESS_SECONDS = 10.0
 _OPEN_QUIETLY = ("http", "openai", "python", "command")  # opening a conversation sends these agents nothing
 
 
-def execute(plan: LoadPlan, ending: Ending, say: Callable[[str], None], spent: float = 0.0) -> LoadResult:
-    """A signal ends the playing, and is noted in `ending`. `spent` is what the run has cost so far, in dollars."""
-    session = _Session(plan, say, spent)
-    result = session.result
+def play_load(plan: LoadPlan, invocation: Invocation, spent: float = 0.0) -> LoadResult:
+    """`spent` is what the run has cost so far, in dollars."""
+    load_run = _LoadRun(plan, invocation.listeners, spent)
+    result = load_run.result
     try:
-        with _garbage_set_aside():
-            run_until_signal(session.play, ending)
+        with _without_full_collections():
+            invocation.run_until_interrupted(load_run.play)
     except CannotTell as error:
         result.unknowns.append(f"the load test could not be played: {error}")
         result.status = Status.FAILED
-    if ending.signal:
-        result.unknowns.append(f"the load test was stopped by {signal.Signals(ending.signal).name}")
+    if number := invocation.interrupt.signal:
+        result.unknowns.append(f"the load test was stopped by {signal.Signals(number).name}")
         result.status = Status.INTERRUPTED
     result.warnings += plan.project.notes
     plan.project.notes.clear()
-    return session.conclude()
+    return load_run.conclude()
 
 
 @contextlib.contextmanager
-def _garbage_set_aside() -> Iterator[None]:
+def _without_full_collections() -> Iterator[None]:
     """A full collection over every case and module would stall all users at once, and show in the p99."""
     gc.freeze()
     try:
@@ -62,16 +61,17 @@ def _garbage_set_aside() -> Iterator[None]:
         gc.unfreeze()
 
 
-class _Session:
-    def __init__(self, plan: LoadPlan, say: Callable[[str], None], spent: float) -> None:
+class _LoadRun:
+    def __init__(self, plan: LoadPlan, listeners: Sequence[Listener], spent: float) -> None:
         config = plan.project.config
         settings = config.settings
         self._plan = plan
-        self._say = say
+        self._listeners = listeners
         budget = Budget(settings.limits.max_run_cost, spent)
         prices = prices_of(config, plan.project.base_config or config)
         self._player = Player(limits=settings.limits, prices=prices, budget=budget)
         self._running: dict[Agent, int] = {}  # for each `command` agent, its processes that have started
+        self._baseline_expected = True
         self._turns: list[samples.TurnSamples] = []
         self.result = LoadResult(
             limits=plan.settings.limits(), baseline_note=plan.baseline.note, warnings=list(plan.warnings)
@@ -89,16 +89,12 @@ class _Session:
         return result
 
     async def play(self) -> None:
-        plan, project = self._plan, self._plan.project
-        async with contextlib.AsyncExitStack() as stack:
-            site = project.site(other_root=project.base_root if plan.baseline.at_base else None)
-            draft = await stack.enter_async_context(open_agent(plan.draft, site))
-            baseline = None
-            if plan.baseline.agent:
-                try:
-                    baseline = await stack.enter_async_context(open_baseline(project, plan.baseline))
-                except (CannotTell, InputError) as error:
-                    self._do_without_baseline(str(error))
+        plan = self._plan
+        async with open_sides(plan.project, plan.draft, plan.baseline) as sides:
+            draft, baseline = sides.draft, sides.baseline
+            self._baseline_expected = sides.baseline_expected
+            if sides.baseline_error:
+                self._do_without_baseline(sides.baseline_error)
             for stage in plan.stages:
                 self._say(f"Load: {stage.name}; {workload_text(stage.workload)}")
                 await self._warm_up(stage, draft, plan.draft)
@@ -115,8 +111,11 @@ class _Session:
 
     def _do_without_baseline(self, cause: str) -> None:
         text = f"the load test could not be compared with the baseline: {cause}"
-        first_change = self._plan.baseline.at_base and self._plan.project.base_config is None
-        (self.result.warnings if first_change else self.result.unknowns).append(text)
+        (self.result.unknowns if self._baseline_expected else self.result.warnings).append(text)
+
+    def _say(self, text: str) -> None:
+        for listener in self._listeners:
+            listener.load_progress(text)
 
     async def _compare(self, stage: Stage, test: LoadTest, draft: Agent, baseline: Agent) -> None:
         plan, settings = self._plan, self._plan.settings

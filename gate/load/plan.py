@@ -13,6 +13,7 @@ from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.load import Workload
 from gate.core.request import RunRequest
 from gate.core.text import count
+from gate.load.overhead import allow_files
 from gate.runner.baseline import Baseline, choose_baseline
 from gate.runner.project import Project
 
@@ -50,8 +51,8 @@ def choose_cases(picked: list[Case], request: RunRequest) -> list[Case]:
 def plan_load(project: Project, request: RunRequest, cases: Sequence[Case], flags: dict[str, Any]) -> LoadPlan:
     """`flags` are keys of the `load` block that the command line gave."""
     config = project.config
-    judge_config = config if request.accept else project.base_config or config
-    settings = judge_config.settings.load.model_copy(update=flags)
+    binding = config if request.accept else project.base_config or config
+    settings = binding.settings.load.model_copy(update=flags)
     draft = config.agent(request.target).require()
     if draft.type == "prompt":
         cause = "a load test drives the real agent, and a prompt agent is a sandbox"
@@ -64,14 +65,16 @@ def plan_load(project: Project, request: RunRequest, cases: Sequence[Case], flag
     baseline = _baseline(project, request, draft, settings, asked="max_slowdown" in flags)
     if settings.max_slowdown is not None and baseline.agent is None:
         warnings.append(f"`load.max_slowdown` was not tested, as {baseline.note}")
+    stages = _stages(scripted, settings, flags, draft, config.settings.limits.concurrency)
+    allow_files(max(stage.workload.users for stage in stages) * (2 if baseline.agent else 1))
     return LoadPlan(
         project=project,
         settings=settings,
-        false_block_rate=judge_config.settings.policy.false_block_rate,
+        false_block_rate=binding.settings.policy.false_block_rate,
         accept=request.accept,
         draft=_unmocked(draft),
         baseline=replace(baseline, agent=_unmocked(baseline.agent)) if baseline.agent else baseline,
-        stages=_stages(scripted, settings, flags, draft, config.settings.limits.concurrency),
+        stages=stages,
         warnings=warnings,
     )
 

@@ -13,9 +13,9 @@ from typing import Any, Self
 
 import httpx
 
-from gate import __version__
 from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
+from gate.core.version import __version__
 from gate.net.connection import Connection, trust
 from gate.net.replies import parse_json, too_large
 from gate.net.statuses import error_for_status

@@ -1,5 +1,6 @@
 """Lines for a terminal or a CI log, in which no text can act as an escape sequence or a workflow command."""
 
+import json
 import os
 from collections.abc import Mapping
 from functools import cached_property
@@ -16,10 +17,12 @@ Piece = str | tuple[str, str]
 
 
 class Console:
-    def __init__(self, stream: TextIO, env: Mapping[str, str], redactor: Redactor) -> None:
+    """Prints to `stream` with secrets masked, or nowhere if that is None."""
+
+    def __init__(self, stream: TextIO | None, env: Mapping[str, str], redactor: Redactor) -> None:
         self._stream = stream
         self._redactor = redactor
-        self.interactive = stream.isatty() and not env.get("CI") and env.get("TERM") != "dumb"
+        self.interactive = stream is not None and stream.isatty() and not env.get("CI") and env.get("TERM") != "dumb"
         self._styled = (self.interactive or bool(env.get("FORCE_COLOR"))) and not env.get("NO_COLOR")
 
     @cached_property
@@ -39,7 +42,7 @@ class Console:
                 "##vso[", "## vso["
             )
             safe = [(text, "")]
-        if self._styled or self.interactive:
+        if self._stream and (self._styled or self.interactive):
             from rich.text import Text
 
             self.rich.print(Text.assemble(*safe), soft_wrap=True)
@@ -56,8 +59,13 @@ class Console:
 
     def raw(self, text: str) -> None:
         """Writes text that is already safe: JSON, a diff, or a workflow command of our own."""
+        if self._stream is None:
+            return
         try:
             self._stream.write(text)
             self._stream.flush()
         except OSError:  # nobody reads any more, which must change neither the reports nor the exit code
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+
+    def json(self, value: object) -> None:
+        self.raw(json.dumps(self._redactor.value(value), indent=1) + "\n")

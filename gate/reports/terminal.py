@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from pathlib import Path
 
+from gate.core.files import shown_path
 from gate.core.run import CaseResult, Change, Run, Verdict, band
 from gate.core.spend import describe_cost
 from gate.core.text import as_text, clip, count, one_line
@@ -209,7 +210,7 @@ def _summarise(console: Console, run: Run, folder: Path) -> None:
                 console.line(f"Since the previous run, for information: {word} {one_line(', '.join(ids), 300)}")
     if run.tracing and run.tracing.comparison_url:
         console.line(("Langfuse: ", "dim"), run.tracing.comparison_url)
-    console.line(("Reports: ", "dim"), os.path.relpath(folder) if folder.is_relative_to(Path.cwd()) else str(folder))
+    console.line(("Reports: ", "dim"), shown_path(folder))
     for warning in run.warnings:
         console.line(("Warning: ", "yellow"), warning)
     for finding in run.accepted:

@@ -21,8 +21,8 @@ class Ending:
     """How the playing ended."""
 
     stopped: str | None = None  # why it could not finish
-    outage: bool = False  # the cause was an agent or a model that is down, so unplayed cases are errors
-    signal: int | None = None
+    outage: bool = False  # the cause was an agent or a model that is down, so the cases that were not played are errors
+    interrupted: bool = False
     warnings: list[str] = field(default_factory=list)
 
 
@@ -101,7 +101,7 @@ def _why(trial: TrialRef | None, tally: Tally) -> str:
 def _note_ending(run: Run, ending: Ending, *, finished: bool) -> None:
     totals = run.totals
     run.status = Status.COMPLETED
-    if ending.signal:
+    if ending.interrupted:
         run.status = Status.INTERRUPTED
         run.unknowns.insert(0, f"interrupted after {count(totals.trials, 'trial')}; go on with --resume")
     elif ending.stopped and not run.cases:

@@ -8,33 +8,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
-from typing import Protocol
 
 from gate.agents.base import Agent
 from gate.core.case import Case
 from gate.core.errors import Fault, FaultKind, TrialError
 from gate.core.trial import Outcome, Purpose, Side, Trial
 from gate.play.scoring import score_trial
+from gate.runner.listener import Listener
 from gate.runner.pacing import OutageDetector, Throttle
 from gate.runner.participants import Participants
 from gate.runner.prepare import RunSetup
-from gate.runner.tally import Tally
-from gate.store.journal import Journal
+from gate.runner.run_folder import RunFolder
 from gate.verdict.scheduler import Scheduler
 
 FRESH_STARTS = 2
-_FREE_STARTS = 8  # after a 429 that came while we played several trials at once: the fault was ours
+_FREE_STARTS = 8  # further starts after a 429 that our own concurrency may have caused
 _NEVER_AGAIN = (FaultKind.MAX_COST, FaultKind.MAX_RUN_COST, FaultKind.QUOTA)
 _PAUSES = {FaultKind.UNREACHABLE: 0.15, FaultKind.UNAVAILABLE: 0.15, FaultKind.RATE_LIMITED: 0.25}
-
-
-class Sink(Protocol):
-    """Is handed every trial as it ends, with secrets masked. It must not block."""
-
-    def expect(self, trials: int) -> None:
-        """That many more are about to be played."""
-
-    def add(self, trial: Trial, case: Case) -> None: ...
 
 
 class Stop(Exception):
@@ -42,11 +32,11 @@ class Stop(Exception):
 
 
 class Driver:
-    def __init__(self, setup: RunSetup, tally: Tally, journal: Journal, sinks: Sequence[Sink]) -> None:
+    def __init__(self, setup: RunSetup, folder: RunFolder, listeners: Sequence[Listener]) -> None:
         self._setup = setup
-        self._tally = tally
-        self._journal = journal
-        self._sinks = sinks
+        self._tally = folder.tally
+        self._journal = folder.journal
+        self._listeners = listeners
         self._concurrency = setup.project.config.settings.limits.concurrency
         self._throttle = Throttle(self._concurrency)
         self._outages = OutageDetector()
@@ -66,10 +56,10 @@ class Driver:
         old_left = set(plan.old_versions) - tally.old_versions.keys()
         return bool(old_left or Scheduler(plan.subjects, tally.ledger, plan.rules).review().orders)
 
-    def _wanted(self) -> list[Trial]:
+    def _next_trials(self) -> list[Trial]:
         plan = self._setup.plan
         orders = self._scheduler.review().orders
-        # Were the draft always first, two sides that share a backend could differ by their order alone.
+        # Either side may go first. Otherwise two sides that share a backend could differ by their order alone.
         pairs = (list(pair) for _, pair in groupby(orders, key=lambda order: (order.case_id, order.number)))
         orders = [order for pair in pairs for order in (pair if random.getrandbits(1) else pair[::-1])]
         repeat = plan.rules.repeat
@@ -84,9 +74,9 @@ class Driver:
         ]
 
     async def drive(self, participants: Participants) -> None:
-        while not self.stopped and (trials := self._wanted()):
-            for sink in self._sinks:
-                sink.expect(len(trials))
+        while not self.stopped and (trials := self._next_trials()):
+            for listener in self._listeners:
+                listener.trials_ordered(len(trials))
             queue = _drain(trials)
             workers = [asyncio.create_task(self._work(queue, participants)) for _ in trials[: self._concurrency]]
             try:
@@ -102,16 +92,16 @@ class Driver:
                 return
             cases = self._setup.old_cases if trial.purpose is Purpose.OLD_VERSION else self._setup.cases
             with contextlib.suppress(Stop):
-                await self._settle(trial, cases[trial.case_id], participants)
+                await self._play_trial(trial, cases[trial.case_id], participants)
 
-    async def _settle(self, trial: Trial, case: Case, participants: Participants) -> None:
+    async def _play_trial(self, trial: Trial, case: Case, participants: Participants) -> None:
         """Play one trial, starting it afresh where it ends in error."""
         starts, free_starts = FRESH_STARTS, _FREE_STARTS
         while True:
             if trial.side is Side.BASELINE and self.baseline_down:
                 participants.player.begin(case, trial)
                 trial.error, trial.ended = self.baseline_down, trial.started
-                return self._keep(trial, case)
+                return self._record(trial, case)
             async with self._throttle.slot():
                 if self.stopped:
                     raise Stop
@@ -127,7 +117,7 @@ class Driver:
             else:
                 break
             trial.retried = True
-            self._keep(trial, case)
+            self._record(trial, case)
             trial = Trial(
                 case_id=trial.case_id,
                 side=trial.side,
@@ -136,8 +126,8 @@ class Driver:
                 attempt=trial.attempt + 1,
             )
             await asyncio.sleep(pause)
-        self._watch(trial)
-        return self._keep(trial, case)
+        self._check_for_outage(trial)
+        return self._record(trial, case)
 
     async def _attempt(self, trial: Trial, case: Case, participants: Participants) -> TrialError | None:
         meter = participants.player.begin(case, trial)
@@ -171,7 +161,7 @@ class Driver:
             self._throttle.refused(trial.started, error.retry_after or 0.0)
         return float(pause)
 
-    def _watch(self, trial: Trial) -> None:
+    def _check_for_outage(self, trial: Trial) -> None:
         fault = trial.error
         if fault is None or fault.source != "agent":
             self._outages.answered(trial.side)
@@ -186,7 +176,7 @@ class Driver:
             elif not self.stopped:
                 self.stopped, self.outage = f"the {party} is down: {fault.message}", fault
 
-    def _keep(self, trial: Trial, case: Case) -> None:
+    def _record(self, trial: Trial, case: Case) -> None:
         redactor = self._setup.project.redactor
         for check in trial.checks:
             check.reason, check.actual = redactor.reason(check.reason), redactor.reason(check.actual)
@@ -194,12 +184,12 @@ class Driver:
             trial.error = replace(trial.error, message=redactor.reason(trial.error.message))
         trial = redactor.value(trial)
         self._tally.add(self._journal.append(trial), trial)
-        for sink in self._sinks:
-            sink.add(trial, case)
+        for listener in self._listeners:
+            listener.trial_ended(trial, case)
 
 
 def _drain(trials: list[Trial]) -> Iterator[Trial]:
-    """Lets go of each trial as it is handed out, so that no finished transcript stays in memory."""
+    """Removes each trial from the list as it is handed out, so that no finished transcript stays in memory."""
     trials.reverse()
     while trials:
         yield trials.pop()

@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gate.cases.script import MAX_TURNS, read_script
+from gate.config.models import PromptSettings
 from gate.core.case import JUDGED_CHECKS, Case
 from gate.core.errors import InputError, Role
 from gate.core.spend import Usage
 from gate.llm.prices import Prices, rough_tokens
-from gate.store import runs
+from gate.runner.preflight import our_models, prices_of
+from gate.runner.prepare import RunSetup
+from gate.store.runs import load_run, stored_folders
 
 _RUNS_READ = 5
 _BYTES_READ = 20_000_000
@@ -20,8 +23,8 @@ _MARGINS = (0.8, 1.25)  # around what earlier trials spent
 
 
 @dataclass(frozen=True, slots=True)
-class _Shape:
-    """Tokens, in a terse conversation or in a wordy one."""
+class _ConversationSize:
+    """The tokens in each part of a short conversation, or of a long one."""
 
     user: int
     reply: int
@@ -30,13 +33,13 @@ class _Shape:
     criterion: int  # what the judge writes about one
 
 
-_SHAPES = (_Shape(8, 15, 0, 0, 30), _Shape(50, 250, 2, 200, 150))
+_SIZES = (_ConversationSize(8, 15, 0, 0, 30), _ConversationSize(50, 250, 2, 200, 150))
 _JUDGE_PROMPT, _SIMULATOR_PROMPT = 200, 100
 
 
 @dataclass(frozen=True, slots=True)
-class Party:
-    """Someone who spends. `model` is None for an agent that only reports what it spent."""
+class Spender:
+    """The agent, the judge or the simulated user. `model` is None for an agent that only reports what it spent."""
 
     role: Role
     model: str | None
@@ -48,62 +51,82 @@ class Party:
 
 @dataclass(slots=True)
 class Estimate:
-    party: Party
+    spender: Spender
     low: Usage = field(default_factory=Usage)
     high: Usage = field(default_factory=Usage)
 
 
-History = dict[str, dict[str, list[Usage]]]
+PastUsage = dict[str, dict[str, list[Usage]]]
 """By case id and role, what each earlier trial spent."""
 
 
-def estimate(cases: Sequence[Case], party: Party, repeat: int, history: History, prices: Prices) -> Estimate:
+def estimate_run(setup: RunSetup, prompt: str) -> tuple[list[Estimate], int]:
+    """An estimate for each spender, and the number of cases for which earlier runs gave the figures."""
+    config, run, cases = setup.project.config, setup.plan.run, list(setup.cases.values())
+    agents = [agent for agent in (setup.draft, setup.baseline.agent) if agent]
+    prompt_tokens = rough_tokens(prompt + json.dumps(run.tools))
+    has_tools = bool(run.tools) or not isinstance(setup.draft, PromptSettings)
+    models = [(getattr(agent, "model", None), getattr(agent, "base_url", None)) for agent in agents]
+    spenders = [
+        Spender("agent", model, url, prompt_tokens, bool(run.tools), models.count((model, url)))
+        for model, url in dict.fromkeys(models)
+    ]
+    spenders += [
+        Spender(role, model.value.model, model.value.base_url, 0, has_tools, len(agents))
+        for role, model, _ in our_models(cases, setup.draft, setup.judge_config)
+        if role != "agent"
+    ]
+    past, prices = _past_usage(config.folder, run.name, setup.cases), prices_of(config, setup.judge_config)
+    return [_estimate(cases, spender, run.repeat, past, prices) for spender in spenders], len(past)
+
+
+def _estimate(cases: Sequence[Case], spender: Spender, repeat: int, past: PastUsage, prices: Prices) -> Estimate:
     ends = []
     for end, (pick, margin) in enumerate(zip((min, max), _MARGINS, strict=True)):
         read = written = reported = 0.0
         calls = 0
         unpriced = False
         for case in cases:
-            if seen := history.get(case.id, {}).get(party.role):
+            if seen := past.get(case.id, {}).get(spender.role):
                 usage = pick(seen, key=lambda usage: (usage.tokens, usage.known_cost))
             else:
-                usage = _guess(case, party, end) if party.model else Usage()
-            scale = repeat * party.sides * (margin if seen else 1)
+                usage = _guess(case, spender, end) if spender.model else Usage()
+            scale = repeat * spender.sides * (margin if seen else 1)
             read, written = read + usage.input_tokens * scale, written + usage.output_tokens * scale
             reported, calls = reported + usage.known_cost * scale, calls + usage.calls
             unpriced = unpriced or not seen or usage.cost is None
         cost = None if unpriced else reported
-        if party.model and not calls:
+        if spender.model and not calls:
             cost = 0.0
-        elif party.model:  # priced call by call, as some models cost more past a length of prompt
-            each = prices.cost(party.model, round(read / calls), round(written / calls), base_url=party.base_url)
+        elif spender.model:  # priced call by call, as some models cost more past a length of prompt
+            each = prices.cost(spender.model, round(read / calls), round(written / calls), base_url=spender.base_url)
             cost = cost if each is None else each * calls
         ends.append(Usage.of_call(round(read), round(written), cost))
-    return Estimate(party, *ends)
+    return Estimate(spender, *ends)
 
 
-def _guess(case: Case, party: Party, end: int) -> Usage:
+def _guess(case: Case, spender: Spender, end: int) -> Usage:
     """One trial, at the low end (0) or the high end (1)."""
-    shape = _SHAPES[end]
+    size = _SIZES[end]
     simulated, simulator_calls = _simulated(case, end)
     turns = len(case.turns) + simulated
-    said = sum(rough_tokens(turn.user) for turn in case.turns) + simulated * shape.user + turns * shape.reply
-    rounds = shape.tool_rounds if party.has_tools else 0
-    whole = said + turns * rounds * shape.tool_round
-    if party.role == "agent":
+    said = sum(rough_tokens(turn.user) for turn in case.turns) + simulated * size.user + turns * size.reply
+    rounds = size.tool_rounds if spender.has_tools else 0
+    whole = said + turns * rounds * size.tool_round
+    if spender.role == "agent":
         calls = turns * (1 + rounds)
         return Usage(
-            calls * (party.prompt_tokens + whole // 2), turns * shape.reply + (calls - turns) * 40, calls=calls
+            calls * (spender.prompt_tokens + whole // 2), turns * size.reply + (calls - turns) * 40, calls=calls
         )
-    if party.role == "simulator":
+    if spender.role == "simulator":
         each = _SIMULATOR_PROMPT + rough_tokens(case.script or "") + said // 2
-        return Usage(simulator_calls * each, simulator_calls * shape.user, calls=simulator_calls)
+        return Usage(simulator_calls * each, simulator_calls * size.user, calls=simulator_calls)
     texts = [json.dumps(check.value) for _, check in case.all_checks() if check.kind in JUDGED_CHECKS]
     calls = len(texts) + bool(case.rubric)
     if case.rubric:
         texts += [criterion.text for criterion in case.rubric.criteria] + list(case.rubric.critical_failures)
     read = calls * (_JUDGE_PROMPT + whole) + sum(map(rough_tokens, texts))
-    return Usage(read, len(texts) * shape.criterion, calls=calls)
+    return Usage(read, len(texts) * size.criterion, calls=calls)
 
 
 def _simulated(case: Case, end: int) -> tuple[int, int]:
@@ -120,12 +143,12 @@ def _simulated(case: Case, end: int) -> tuple[int, int]:
     )
 
 
-def read_history(project_folder: Path, name: str, case_ids: Collection[str]) -> History:
+def _past_usage(project_folder: Path, name: str, case_ids: Collection[str]) -> PastUsage:
     """Each case's figures come from the latest run that played it. Little is read, however large the runs."""
-    history: History = {}
+    past: PastUsage = {}
     room = _BYTES_READ
-    for folder in reversed(runs.stored_folders(project_folder)[-_RUNS_READ:]):
-        found: History = defaultdict(lambda: defaultdict(list))
+    for folder in reversed(stored_folders(project_folder)[-_RUNS_READ:]):
+        found: PastUsage = defaultdict(lambda: defaultdict(list))
         for line in _lines(folder, name, room):
             room -= len(line)
             with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
@@ -134,15 +157,15 @@ def read_history(project_folder: Path, name: str, case_ids: Collection[str]) -> 
                     for role, figures in trial["spend"].items():
                         if (usage := Usage(**figures)).tokens > 0 or usage.known_cost > 0:
                             found[trial["case_id"]][role].append(usage)
-        history = found | history
-        if room <= 0 or len(history) == len(case_ids):
+        past = found | past
+        if room <= 0 or len(past) == len(case_ids):
             break
-    return dict(history)
+    return dict(past)
 
 
 def _lines(folder: Path, name: str, room: int) -> Iterator[bytes]:
     with contextlib.suppress(OSError, InputError):
-        run = runs.load_run(folder)
+        run = load_run(folder)
         if run.name == name and run.spend:
             with (folder / "trials.jsonl").open("rb") as journal:
                 while room > 0 and (line := journal.readline()):

@@ -1,35 +1,34 @@
-"""Opens the agents and the models, lets the driver play, and closes everything again, whatever happens."""
+"""Opens the agents and the models, plays the trials, and closes everything again, whatever happens."""
 
 import contextlib
-from collections.abc import Sequence
 from dataclasses import replace
 
-from gate.agents.registry import open_agent
-from gate.core.errors import CannotTell, Fault, FaultKind, InputError
+from gate.core.errors import CannotTell, Fault, FaultKind
 from gate.core.spend import total
 from gate.core.trial import Side
 from gate.llm.meter import Budget
-from gate.play.player import Baggage
-from gate.runner.baseline import open_baseline
+from gate.runner.baseline import Baseline
 from gate.runner.conclusion import Ending
-from gate.runner.driver import Driver, Sink
+from gate.runner.driver import Driver
+from gate.runner.invocation import Invocation
 from gate.runner.participants import open_participants
 from gate.runner.prepare import RunSetup
-from gate.runner.signals import run_until_signal
-from gate.runner.tally import Tally
-from gate.store.journal import Journal
+from gate.runner.run_folder import RunFolder
+from gate.runner.sides import open_sides
 
 
-def execute(
-    setup: RunSetup, tally: Tally, journal: Journal, sinks: Sequence[Sink] = (), baggage: Baggage | None = None
-) -> Ending:
-    """Play what `tally` still lacks. A signal ends the playing, and is given back in the Ending."""
+def play_trials(setup: RunSetup, folder: RunFolder, invocation: Invocation) -> Ending:
+    """Play the trials that `folder` still lacks, and say how the playing ended."""
     ending = Ending()
-    driver = Driver(setup, tally, journal, sinks)
+    driver = Driver(setup, folder, invocation.listeners)
     try:
-        run_until_signal(lambda: _play(setup, tally, driver, baggage, ending), ending)
+        invocation.run_until_interrupted(lambda: _play(setup, folder, invocation, driver, ending))
     except CannotTell as error:
         ending.stopped = str(error)
+    finally:
+        for listener in invocation.listeners:
+            listener.playing_ended()
+    ending.interrupted = invocation.interrupt.signal is not None
     if driver.stopped and not ending.stopped:
         ending.stopped, ending.outage = driver.stopped, driver.outage is not None
     if driver.baseline_down:
@@ -39,36 +38,29 @@ def execute(
     return ending
 
 
-async def _play(setup: RunSetup, tally: Tally, driver: Driver, baggage: Baggage | None, ending: Ending) -> None:
-    plan = setup.plan
+async def _play(setup: RunSetup, folder: RunFolder, invocation: Invocation, driver: Driver, ending: Ending) -> None:
     if not driver.has_work():
         return
-    project = setup.project
-    limit = project.config.settings.limits.max_run_cost
-    rules = plan.rules
-    budget = Budget(limit and limit / (rules.shards if rules.partial else 1), total(tally.spend.values()).known_cost)
+    plan, limit = setup.plan, setup.project.config.settings.limits.max_run_cost
+    shares = plan.rules.shards if plan.rules.partial else 1
+    budget = Budget(limit and limit / shares, total(folder.tally.spend.values()).known_cost)
     async with contextlib.AsyncExitStack() as stack:
         participants = await stack.enter_async_context(open_participants(setup, budget))
-        participants.player.baggage = baggage
-        site = project.site(other_root=project.base_root if setup.baseline.at_base else None)
+        participants.player.baggage = next(filter(None, (listener.baggage for listener in invocation.listeners)), None)
+        # The old versions of weakened cases are played against the draft alone.
+        baseline = setup.baseline if setup.cases else Baseline(at_base=setup.baseline.at_base)
         try:
-            driver.agents[Side.DRAFT] = await stack.enter_async_context(open_agent(setup.draft, site))
+            sides = await stack.enter_async_context(open_sides(setup.project, setup.draft, baseline))
         except CannotTell:
             ending.outage = True
             raise
-        if setup.baseline.agent and setup.cases:
-            try:
-                driver.agents[Side.BASELINE] = await stack.enter_async_context(open_baseline(project, setup.baseline))
-            except (CannotTell, InputError) as error:
-                _do_without_baseline(setup, driver, str(error))
+        driver.agents[Side.DRAFT] = sides.draft
+        if sides.baseline:
+            driver.agents[Side.BASELINE] = sides.baseline
+        elif sides.baseline_error and sides.baseline_expected:
+            driver.baseline_down = Fault(FaultKind.UNREACHABLE, sides.baseline_error)
+        elif sides.baseline_error:
+            plan.subjects = [replace(subject, live=False) for subject in plan.subjects]
+            plan.run.baseline = "none"
+            plan.run.baseline_note = f"the base commit has no such agent ({sides.baseline_error})"
         await driver.drive(participants)
-
-
-def _do_without_baseline(setup: RunSetup, driver: Driver, cause: str) -> None:
-    if setup.baseline.at_base and setup.project.base_config is None:
-        # The change that first adds gate.yaml may well add the agent's entry point too.
-        plan = setup.plan
-        plan.subjects = [replace(subject, live=False) for subject in plan.subjects]
-        plan.run.baseline, plan.run.baseline_note = "none", f"the base commit has no such agent ({cause})"
-    else:
-        driver.baseline_down = Fault(FaultKind.UNREACHABLE, cause)

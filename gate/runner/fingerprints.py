@@ -35,7 +35,7 @@ def data_files(project: Project) -> dict[str, str]:
 
 def hashes(project: Project, paths: Iterable[str]) -> dict[str, str]:
     ignore = project.config.settings.ignore
-    kept = sorted({path for path in paths if project.counts(path) and not matches(ignore, path)})
+    kept = sorted({path for path in paths if project.is_source(path) and not matches(ignore, path)})
     return {path: _hash(project.root / path) for path in kept}
 
 

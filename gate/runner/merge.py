@@ -1,26 +1,89 @@
-"""Joins the shards of one run into a single plan and journal."""
+"""Joins the shards of a run into one verdict, and plays any further trials that the verdict needs."""
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from gate.changes.base import merge_base
 from gate.changes.git import Repo
-from gate.core.errors import CannotTell, Problem, raise_any, refuse
-from gate.core.run import Status
+from gate.config.loader import require_config
+from gate.core.errors import CannotTell, InputError, Problem, raise_any, refuse
+from gate.core.request import RunRequest
+from gate.core.run import Run, Status
 from gate.core.secrets import Redactor
+from gate.runner.conclusion import Ending, conclude
+from gate.runner.execution import play_trials
+from gate.runner.invocation import Invocation
+from gate.runner.job import LoadTests, finish_run
 from gate.runner.prepare import RunSetup, prepare
 from gate.runner.project import open_project
-from gate.runner.run_folder import RunFolder, load_plan
-from gate.store import runs
+from gate.runner.run_folder import RunFolder, begin_run
 from gate.store.journal import Journal
-from gate.store.plan import Plan
+from gate.store.plan import Plan, load_plan
+from gate.store.runs import load_run, new_run_id, runs_folder
+from gate.verdict.scheduler import Scheduler
 
 
-def shard_folders(folders: Sequence[Path], out: Path | None) -> list[Path]:
-    """A folder that holds no run itself stands for the runs below it, as an artifact download leaves them."""
+def merge_job(
+    folders: Sequence[Path],
+    request: RunRequest,
+    config: Path | None,
+    invocation: Invocation,
+    load_tests: Callable[[], LoadTests],
+) -> Run:
+    """`request` is changed to name the shards' config and target, so that a failure replaces the right comment."""
+    folders = [folder.resolve() for folder in folders]
+    shards = _shard_folders(folders, request.out)
+    _take_config_and_target(request, folders, shards, invocation.env)
+    if request.out in shards:
+        raise refuse("--out is the folder of a shard", "choose another", str(request.out))
+    if config:
+        request.config = require_config(config)
+    plan = _joined_plan(shards)
+    request.report_only = request.report_only or all(load_run(shard).report_only for shard in shards)
+    plan.run.report_only = request.report_only
+    config = request.config if request.config.is_file() else None
+    request.out = request.out or runs_folder(config.parent if config else Path.cwd()) / plan.run.id
+    for listener in invocation.listeners:
+        listener.requested(replace(plan.request, config=request.config, context=request.context))
+    if request.context.job is not None:
+        plan.run.context.job, plan.run.context.url = request.context.job, request.context.url
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(begin_run(plan, request.out, config and config.parent, invocation.redactor))
+        ending = Ending("; ".join(_copy_trials(shards, folder)) or None)
+        for listener in invocation.listeners:
+            listener.merge_started(plan, folder.path, shards, config)
+        if not ending.stopped and Scheduler(plan.subjects, folder.tally.ledger, plan.rules).review().orders:
+            setup = stack.enter_context(_reopen(plan, config, folder.path, invocation.env, invocation.redactor))
+            ending = play_trials(setup, folder, invocation)
+        run = conclude(plan, folder.tally, ending)
+        if any((shard / "load.json").exists() for shard in shards):
+            load_tests().merge(run, shards, folder.path)
+        return finish_run(run, folder, invocation)
+
+
+def _take_config_and_target(
+    request: RunRequest, folders: Sequence[Path], shards: Sequence[Path], env: Mapping[str, str]
+) -> None:
+    """Take them from the first shard that can be read. A shard that could not start has a run.json but no plan."""
+    repo = Repo.find(Path.cwd(), env)
+    root = repo.root if repo else Path.cwd()
+    for shard in shards:
+        with contextlib.suppress(InputError):
+            theirs = load_plan(shard).request
+            request.config, request.target = root / theirs.config, theirs.target
+            return
+    for file in (file for folder in folders for file in sorted(folder.rglob("run.json"))):
+        with contextlib.suppress(InputError):
+            if (run := load_run(file.parent)).shard:
+                request.config, request.target = root / run.context.folder / request.config.name, run.target
+                return
+
+
+def _shard_folders(folders: Sequence[Path], out: Path | None) -> list[Path]:
+    """A folder that is no run itself is searched for runs, since a downloaded artifact has them in subfolders."""
     found = []
     for folder in folders:
         below = [] if (folder / "plan.json").exists() else sorted(path.parent for path in folder.rglob("plan.json"))
@@ -28,7 +91,7 @@ def shard_folders(folders: Sequence[Path], out: Path | None) -> list[Path]:
     return found
 
 
-def joined_plan(folders: Sequence[Path]) -> Plan:
+def _joined_plan(folders: Sequence[Path]) -> Plan:
     """Refuses a shard that is missing, repeated or of another run."""
     plans = [load_plan(folder) for folder in folders]
     first = plans[0]
@@ -55,7 +118,7 @@ def joined_plan(folders: Sequence[Path]) -> Plan:
     )
     run = replace(
         first.run,
-        id=runs.new_run_id(),
+        id=new_run_id(),
         shard=None,
         selection=f"{first.run.selection.rpartition('; shard')[0]}, in {shards} shards",
         started=min(plan.run.started for plan in plans),
@@ -70,14 +133,14 @@ def joined_plan(folders: Sequence[Path]) -> Plan:
     )
 
 
-def copy_trials(folders: Sequence[Path], run_folder: RunFolder) -> list[str]:
+def _copy_trials(folders: Sequence[Path], run_folder: RunFolder) -> list[str]:
     """Gives a sentence for each shard that could not finish."""
     unfinished = []
     for folder in folders:
         with Journal(folder) as journal:
             for _, trial in journal:
                 run_folder.tally.add(run_folder.journal.append(trial), trial)
-        run = runs.load_run(folder)
+        run = load_run(folder)
         if run.status is not Status.COMPLETED and run.shard and (run.totals.trials == 0 or run.totals.skipped):
             unfinished.append(f"shard {run.shard[0]}/{run.shard[1]} did not finish: {'; '.join(run.reasons)}")
     return unfinished
@@ -91,7 +154,7 @@ def find_own_config(plan: Plan, env: Mapping[str, str]) -> Path | None:
 
 
 @contextlib.contextmanager
-def reopen(
+def _reopen(
     plan: Plan, config: Path | None, out: Path, env: Mapping[str, str], redactor: Redactor
 ) -> Iterator[RunSetup]:
     """Get ready to play further trials of a joined plan, in a checkout that must be the one that the shards had."""

@@ -37,16 +37,20 @@ def problems(cases: Sequence[Case], agent: AgentSettings, config: Config, judge_
         for cause, remedy, line in _lacking(case, agent, able, judge_config)
     ]
     found += [problem for case in cases for problem in case.unset]
-    limits = config.settings.limits
     prices = prices_of(config, judge_config)
     for role, model, users in our_models(cases, agent, judge_config):
-        limited = bool(limits.max_cost or limits.max_run_cost or any(case.limits.max_cost for case in users))
+        limited = has_cost_limit(config, users)
         found += model.unset or model_problems(model.value, role, config, prices, limited=limited)
     return found
 
 
+def has_cost_limit(config: Config, cases: Sequence[Case]) -> bool:
+    limits = config.settings.limits
+    return bool(limits.max_cost or limits.max_run_cost or any(case.limits.max_cost for case in cases))
+
+
 def prices_of(config: Config, judge_config: Config) -> Prices:
-    """A change that swaps a model may well drop the price of the one that the base commit names."""
+    """The prices of both configs: a change that swaps a model often removes the price of the old one."""
     return Prices(judge_config.settings.prices | config.settings.prices)
 
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gate import __version__
 from gate.cases.discovery import project_cases
 from gate.cases.filtering import PickedCases, paths_among, pick
 from gate.cases.formats.detect import SUFFIXES
@@ -23,6 +22,7 @@ from gate.core.errors import raise_any, refuse
 from gate.core.request import RunRequest
 from gate.core.run import CaseResult, Run, Weakening
 from gate.core.text import count
+from gate.core.version import __version__
 from gate.runner import preflight
 from gate.runner.baseline import Baseline, choose_baseline
 from gate.runner.fingerprints import code_fingerprint, data_files

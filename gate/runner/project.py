@@ -3,17 +3,18 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from gate.agents.base import AgentContext
-from gate.cases.discovery import project_cases
+from gate.cases.discovery import case_files, project_cases, read_cases, reading_of
+from gate.cases.filtering import paths_among, pick
 from gate.changes.base import merge_base
 from gate.changes.git import Repo
 from gate.changes.selection import from_root
-from gate.config.loader import NAMES, Config, load_config, parse_config
+from gate.config.loader import NAMES, Config, find_config, load_config, parse_config, require_config
 from gate.config.text_file import decode
 from gate.core.case import Case
 from gate.core.errors import InputError, refuse
@@ -52,7 +53,7 @@ class Project:
         """Paths from the root that differ from the base commit."""
         if not (self.repo and self.base):
             return frozenset()
-        return frozenset(filter(self.counts, (*self.repo.modified(self.base), *self.untracked)))
+        return frozenset(filter(self.is_source, (*self.repo.modified(self.base), *self.untracked)))
 
     @cached_property
     def untracked(self) -> list[str]:
@@ -95,7 +96,7 @@ class Project:
         assert self.base_config
         return project_cases(self.base_config, self.base_root, self.base_root / self.context.folder).cases
 
-    def site(
+    def agent_context(
         self, config: Config | None = None, *, at_base: bool = False, other_root: Path | None = None
     ) -> AgentContext:
         config = config or self.config
@@ -106,8 +107,8 @@ class Project:
             folder, root, config.env, timeout, self.redactor, config.file, lines, other_root, at_base, self.notes
         )
 
-    def counts(self, path: str) -> bool:
-        """What runs leave behind is never a change."""
+    def is_source(self, path: str) -> bool:
+        """False for the files that runs and Python leave behind, which never count as a change."""
         file = self.root / path
         if {".gate", "__pycache__"} & set(path.split("/")):
             return False
@@ -153,3 +154,31 @@ def _read_base_config(project: Project, request: RunRequest) -> None:
         except InputError as error:
             cause = f"has no valid {name} ({error.problems[0].cause})"
     project.warnings.append(f"the base commit {cause}, so this change's own policy applies")
+
+
+def read_config(given: Path | None, env: Mapping[str, str], redactor: Redactor) -> Config | None:
+    """For commands that also work without a gate.yaml. Gives None if there is none."""
+    path = find_config(given)
+    return load_config(path, env, redactor) if path else None
+
+
+def find_cases(
+    words: Sequence[str], tags: Sequence[str], config: Path | None, env: Mapping[str, str], redactor: Redactor
+) -> list[Case]:
+    """Read cases without playing them. If every word is a path, only those files are read."""
+    path = find_config(config) if words else require_config(config)
+    folder = path.parent if path else Path.cwd()
+    repo = Repo.find(folder, env)
+    root = repo.root if repo else folder
+    paths = paths_among(words, folder)
+    loaded = load_config(path, env, redactor) if path else None
+    if words and len(paths) == len(words):
+        found = read_cases(reading_of(case_files(paths), loaded, root, folder))
+    elif loaded:
+        found = project_cases(loaded, root, extra=paths)
+    else:
+        missing = next(word for word in words if not paths_among([word], folder))
+        raise refuse(
+            "there is no such file or folder", "check the path; a suite or case name needs a gate.yaml", missing
+        )
+    return pick(found.require(), words, tags, folder, off_too=True).cases

@@ -3,18 +3,50 @@
 from pathlib import Path
 
 from gate.core.errors import CannotTell, InputError, refuse
+from gate.core.files import make_folder, write_atomically
 from gate.core.request import RunRequest
+from gate.core.run import Run
 from gate.core.text import count
 from gate.core.trial import Side
+from gate.runner.conclusion import conclude
+from gate.runner.execution import play_trials
+from gate.runner.invocation import Invocation
 from gate.runner.prepare import RunSetup, prepare
-from gate.runner.project import Project
+from gate.runner.preview import preview_run
+from gate.runner.project import Project, open_project
+from gate.runner.run_folder import begin_run
 from gate.runner.tally import Tally
 from gate.store import baseline_file
+from gate.store.runs import folder_for, save_run
 from gate.verdict.confirm import trials_to_record
 from gate.verdict.evidence import COMPLETES
 
 
-def prepare_recording(project: Project, request: RunRequest, repeat: int | None) -> tuple[Path, RunSetup]:
+def record_baseline(request: RunRequest, repeat: int | None, invocation: Invocation) -> tuple[Path, Run]:
+    """Play every case and write `baseline.file`, unless the run is interrupted. Gives that file and the run."""
+    request.draft_only = True
+    for listener in invocation.listeners:
+        listener.requested(request)
+    with open_project(request, invocation.env, invocation.redactor) as project:
+        file, setup = _prepare(project, request, repeat)
+        plan, preview = setup.plan, preview_run(setup)
+        for listener in invocation.listeners:
+            listener.planned(setup, preview)
+        with begin_run(plan, folder_for(request, plan.run.id), project.config.folder, invocation.redactor) as folder:
+            ending = play_trials(setup, folder, invocation)
+            run = conclude(plan, folder.tally, ending)
+            save_run(folder.path, invocation.redactor.value(run))
+    if ending.interrupted:
+        return file, run
+    if ending.stopped:
+        raise CannotTell(f"nothing was recorded: {ending.stopped}")
+    record = _to_record(setup, folder.tally)
+    make_folder(file.parent)
+    write_atomically(file, record.lines())
+    return file, run
+
+
+def _prepare(project: Project, request: RunRequest, repeat: int | None) -> tuple[Path, RunSetup]:
     config = project.config
     settings = config.settings.baseline
     if settings.file is None:
@@ -31,7 +63,7 @@ def prepare_recording(project: Project, request: RunRequest, repeat: int | None)
     return config.folder / settings.file, setup
 
 
-def to_record(setup: RunSetup, tally: Tally) -> baseline_file.Record:
+def _to_record(setup: RunSetup, tally: Tally) -> baseline_file.Record:
     """Outages are left out. Raises CannotTell where that leaves a case too few trials."""
     config = setup.project.config
     needed = _needed(setup)

@@ -1,4 +1,4 @@
-"""A run's folder while it is being written: started anew, or resumed."""
+"""Opens a run's folder for writing, either for a new run or to resume one."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gate.core import codec
-from gate.core.errors import FaultKind, refuse
+from gate.core.errors import CannotTell, FaultKind, refuse
 from gate.core.files import write_atomically
+from gate.core.run import Run
 from gate.core.secrets import Redactor
 from gate.core.trial import Trial
+from gate.reports.files import write_reports
 from gate.runner.fingerprints import hashes
 from gate.runner.project import Project
 from gate.runner.tally import Tally
-from gate.store import runs
 from gate.store.journal import Journal
-from gate.store.plan import Plan
+from gate.store.plan import Plan, load_plan
+from gate.store.runs import claim_folder, clear_folder, save_run
 
 _WORTH_ANOTHER_TRY = frozenset(
     {
@@ -32,23 +34,23 @@ _WORTH_ANOTHER_TRY = frozenset(
 
 @dataclass(frozen=True, slots=True)
 class RunFolder:
-    folder: Path
+    path: Path
     journal: Journal
     tally: Tally
 
 
 @contextlib.contextmanager
-def begin(plan: Plan, folder: Path, project_folder: Path | None, redactor: Redactor) -> Iterator[RunFolder]:
-    with runs.claim(folder, project_folder):
-        runs.clear(folder)
+def begin_run(plan: Plan, folder: Path, project_folder: Path | None, redactor: Redactor) -> Iterator[RunFolder]:
+    with claim_folder(folder, project_folder):
+        clear_folder(folder)
         with Journal(folder, write=True) as journal:
             write_atomically(folder / "plan.json", codec.dump(redactor.value(plan)))
-            runs.save_run(folder, redactor.value(replace(plan.run, cases=[], reasons=["the run has not finished"])))
+            save_run(folder, redactor.value(replace(plan.run, cases=[], reasons=["the run has not finished"])))
             yield RunFolder(folder, journal, Tally())
 
 
 @contextlib.contextmanager
-def resume(plan: Plan, project: Project, folder: Path) -> Iterator[RunFolder]:
+def resume_run(plan: Plan, project: Project, folder: Path) -> Iterator[RunFolder]:
     """Go on from the trials in `folder`, if `plan` is what they were played under."""
     stored = load_plan(folder)
     changed = plan.differs_from(stored) + ["the shard"] * (plan.run.shard != stored.run.shard)
@@ -58,27 +60,36 @@ def resume(plan: Plan, project: Project, folder: Path) -> Iterator[RunFolder]:
         cause = f"cannot be resumed: {' and '.join(changed)} changed since it began"
         raise refuse(cause, "undo that and use the same options, or run again without --resume", str(folder))
     plan.run.id = stored.run.id
-    with runs.claim(folder), Journal(folder, write=True) as journal:
+    with claim_folder(folder), Journal(folder, write=True) as journal:
         tally = Tally()
         for offset, trial in journal:
             if _was_an_outage(trial):
                 tally.count_spending(trial)
             else:
                 tally.add(offset, trial)
-        runs.clear(folder, ("junit.xml", "comment.md", "report.html"))
-        runs.save_run(folder, replace(stored.run, cases=[], reasons=["the run has not finished"]))
+        clear_folder(folder, ("junit.xml", "comment.md", "report.html"))
+        save_run(folder, replace(stored.run, cases=[], reasons=["the run has not finished"]))
         yield RunFolder(folder, journal, tally)
 
 
 def select_as_before(project: Project, folder: Path) -> None:
-    """What the agent has written into the project since the run began must not select other cases."""
+    """Select cases by the files that had changed when the run began. The agent may have written others since."""
     project.changed = frozenset(load_plan(folder).changed)
-
-
-def load_plan(folder: Path) -> Plan:
-    return runs.load_stored(Plan, folder / "plan.json")
 
 
 def _was_an_outage(trial: Trial) -> bool:
     """Such a trial measured nothing, so a resumed run still lacks it."""
     return trial.error is not None and (trial.error.kind in _WORTH_ANOTHER_TRY or trial.error.source != "agent")
+
+
+def store_reports(run: Run, folder: Path, journal: Journal) -> None:
+    """Write run.json and the reports. If the disk is full, the verdict says so, and a block stays a block."""
+    try:
+        save_run(folder, run)
+        write_reports(folder, run, journal.read)
+    except CannotTell as error:
+        run.unknowns.append(str(error))
+        run.settle()
+        with contextlib.suppress(CannotTell):
+            save_run(folder, run)
+            write_reports(folder, run, journal.read)

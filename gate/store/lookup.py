@@ -7,7 +7,7 @@ from pathlib import Path
 from gate.core.errors import InputError, refuse
 from gate.core.run import RUN_FILES
 from gate.core.text import count
-from gate.store import runs
+from gate.store.runs import load_stored, runs_folder, stored_folders
 
 NO_RUNS = "make one with `gate run`"
 _FROM_THE_END = {"latest": 1, "last": 1, "previous": 2}
@@ -16,10 +16,10 @@ _FROM_THE_END = {"latest": 1, "last": 1, "previous": 2}
 def find_run(word: str, home: Path) -> Path:
     """The folder that a word names: a path, an id or a unique part of one, `latest` or `previous`."""
     path = Path(word)
-    for folder in (path.parent if path.name in RUN_FILES else path, runs.runs_folder(home) / word):
+    for folder in (path.parent if path.name in RUN_FILES else path, runs_folder(home) / word):
         if word and any(os.path.isfile(folder / name) for name in ("run.json", "plan.json")):
             return folder.resolve()
-    folders = runs.stored_folders(home)
+    folders = stored_folders(home)
     if word in _FROM_THE_END:
         if len(folders) < _FROM_THE_END[word]:
             raise refuse(f"there is no {word} run", NO_RUNS)
@@ -34,7 +34,7 @@ def find_run(word: str, home: Path) -> Path:
 
 def _id_of(folder: Path) -> str:
     try:
-        return runs.load_stored(_Named, folder / "run.json").id
+        return load_stored(_Named, folder / "run.json").id
     except InputError:
         return ""
 

@@ -1,10 +1,12 @@
 """plan.json: all that the verdict needs besides the trials, so that a run can be resumed and shards merged."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from gate.core.codec import NOT_MASKED
 from gate.core.request import RunRequest
 from gate.core.run import SCHEMA, Run
+from gate.store.runs import load_stored
 from gate.verdict.evidence import Rules, SelectedCase
 
 
@@ -23,3 +25,7 @@ class Plan:
 
     def differs_from(self, other: "Plan") -> list[str]:
         return [name for name in self.inputs if self.inputs[name] != other.inputs.get(name)]
+
+
+def load_plan(folder: Path) -> Plan:
+    return load_stored(Plan, folder / "plan.json")

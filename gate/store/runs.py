@@ -12,6 +12,7 @@ from typing import TypeVar
 from gate.core import codec
 from gate.core.errors import InputError, refuse
 from gate.core.files import write_atomically, writing
+from gate.core.request import RunRequest
 from gate.core.run import RUN_FILES, SCHEMA, Run, Status
 
 T = TypeVar("T")
@@ -29,8 +30,13 @@ def runs_folder(project_folder: Path) -> Path:
     return project_folder / ".gate" / "runs"
 
 
+def folder_for(request: RunRequest, run_id: str) -> Path:
+    """Where a run is written: the folder that was asked for, or a new one beside gate.yaml."""
+    return request.out or runs_folder(request.config.parent) / run_id
+
+
 @contextlib.contextmanager
-def claim(folder: Path, project_folder: Path | None = None) -> Iterator[None]:
+def claim_folder(folder: Path, project_folder: Path | None = None) -> Iterator[None]:
     """Make the folder and hold it, so that no other run writes there. With `project_folder`, list it in that store."""
     if blocking := next((path for path in (folder, *folder.parents) if os.path.isfile(path)), None):
         raise refuse("is a file, where the run needs a folder", "choose another --out", str(blocking))
@@ -47,7 +53,7 @@ def claim(folder: Path, project_folder: Path | None = None) -> Iterator[None]:
         os.close(descriptor)
 
 
-def clear(folder: Path, names: Iterable[str] = RUN_FILES) -> None:
+def clear_folder(folder: Path, names: Iterable[str] = RUN_FILES) -> None:
     """Remove what an earlier run left, so that no old report stands beside new trials."""
     with writing(folder):
         for name in names:
@@ -91,14 +97,8 @@ def stored_folders(project_folder: Path) -> list[Path]:
     dated = []
     for folder in found:
         with contextlib.suppress(OSError):
-            dated.append(
-                (
-                    (folder / "plan.json" if (folder / "plan.json").exists() else folder / "run.json")
-                    .stat()
-                    .st_mtime_ns,
-                    folder,
-                )
-            )
+            first_file = folder / "plan.json" if (folder / "plan.json").exists() else folder / "run.json"
+            dated.append((first_file.stat().st_mtime_ns, folder))
     return [folder for _, folder in sorted(dated)]
 
 

@@ -8,6 +8,7 @@ from tests.support.project import ROOT, clean_env
 def test_the_demo_passes_one_change_and_blocks_the_other(project, serve):
     outside = serve(lambda _: {})
     env = {"GITHUB_ACTIONS": "true", "GITHUB_API_URL": outside.url, "LANGFUSE_BASE_URL": outside.url}
+    project.own_process = True  # the demo's runs print straight to its standard output
     result = project.gate("demo", env=env | {"LANGFUSE_PUBLIC_KEY": "pk", "LANGFUSE_SECRET_KEY": "sk"})
     assert result.code == 0, result
     assert result.stdout.index("\nPassed\nexit 0") < result.stdout.index("\nBlocked: 1 case regressed\nexit 1")

@@ -8,8 +8,8 @@ import pytest
 
 from gate.core.files import write_atomically
 from gate.reports import html
-from gate.store import runs
 from gate.store.journal import Journal
+from gate.store.runs import load_run
 from tests.support.browser import chromium, opened
 from tests.support.model import Says, judgement, model
 from tests.support.project import Project
@@ -59,6 +59,12 @@ def judge(call):
     return judgement(call) if "within 5 days" in call.text else judgement(call, [0, 1], ["f1"], "Gives no date.")
 
 
+@pytest.fixture
+def project(tmp_path):
+    """Playwright keeps an event loop running in this thread, so the command cannot run in it."""
+    return Project(tmp_path / "project", own_process=True)
+
+
 @pytest.fixture(scope="module")
 def browser():
     with chromium() as started:
@@ -72,7 +78,9 @@ def folder(tmp_path_factory):
     settings |= {"name": f"shop {MARKUP}", "prices": {"judge": {"input": 1, "output": 2}}}
     files = {"cases/orders/refund.yaml": REFUND, "cases/questions/all.yaml": {"cases": QUESTIONS}}
     result = (
-        Project(tmp_path_factory.mktemp("page") / "project").write({"gate.yaml": settings, **files}).run("--repeat", 3)
+        Project(tmp_path_factory.mktemp("page") / "project", own_process=True)
+        .write({"gate.yaml": settings, **files})
+        .run("--repeat", 3)
     )
     agent.stop()
     models.stop()
@@ -168,7 +176,7 @@ def test_an_address_opens_a_flaky_case_with_every_trial(browser, folder):
     with opened(browser, folder / "report.html", "#case=" + quote("cases/questions/all.yaml::opening hours")) as page:
         assert title(page) == "opening hours"
         trials = page.locator(".draft .trial").count()
-        assert trials == next(len(each.draft) for each in runs.load_run(folder).cases if each.flaky)
+        assert trials == next(len(each.draft) for each in load_run(folder).cases if each.flaky)
         seen = set()
         for _ in range(trials):
             page.keyboard.press("t")
@@ -196,7 +204,7 @@ def test_overview(page, folder):
     assert not page.is_visible("#cases")
     rows = [" ".join(row.split()) for row in page.locator("#overview tr").all_inner_texts()]
     assert {"tool_order 0 of 3 0%", "contains 14 of 15 93%", "orders 0 of 1", "wrong order 1"} <= set(rows)
-    spent = runs.load_run(folder).spend["judge"]
+    spent = load_run(folder).spend["judge"]
     assert f"judge (judge) {spent.calls} {spent.input_tokens:,} {spent.output_tokens} ${spent.cost:.4f}" in rows
     page.go_back()
     assert page.is_visible("#cases")
@@ -241,7 +249,7 @@ def test_is_legible_in_both_themes_and_fits_a_phone(browser, folder, scheme):
 
 
 def multiplied(folder, name, times):
-    run = runs.load_run(folder)
+    run = load_run(folder)
     one = next(each for each in run.cases if each.name == name)
     one = dataclasses.replace(one, draft=one.draft[:1], baseline=one.baseline[:1])
     run.cases = [dataclasses.replace(one, id=f"case {n}", name=f"case {n}.") for n in range(times)]

@@ -45,6 +45,12 @@ def assert_as_expected(name, files):
 
 
 @pytest.fixture
+def project(tmp_path):
+    """Snapshots are of the real process."""
+    return Project(tmp_path / "project", own_process=True)
+
+
+@pytest.fixture
 def snapshot(tmp_path):
     """Normalises files and compares them. `commits` gives a name to each commit id that they may hold."""
 

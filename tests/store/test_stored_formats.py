@@ -12,8 +12,8 @@ from junitparser import JUnitXml
 
 from gate.core import codec
 from gate.core.load import LoadResult
-from gate.runner.run_folder import load_plan
 from gate.store.journal import Journal
+from gate.store.plan import load_plan
 from gate.store.runs import load_run
 from tests.support.project import ROOT
 

@@ -1,15 +1,21 @@
 """A user's project in a temporary folder, and the real `gate` command run in it."""
 
+import contextlib
+import io
 import json
 import os
 import subprocess
 import sys
 import textwrap
+import threading
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import yaml
+
+from gate.cli.main import invoke
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
@@ -72,7 +78,10 @@ class Result:
 
 
 class Project:
-    def __init__(self, path):
+    """Commands run in the test's own process, which is quick, unless `own_process` is set."""
+
+    def __init__(self, path, own_process=False):
+        self.own_process = own_process
         self.path = Path(path)
         self.path.mkdir(parents=True, exist_ok=True)
         self.env = {}
@@ -124,15 +133,36 @@ class Project:
             **options,
         )
 
+    @contextlib.contextmanager
+    def entered(self, env=None, cwd=None):
+        """Makes the project the working directory, with the environment that a user's shell would have there."""
+        with (
+            contextlib.chdir(self.path / (cwd or "")),
+            mock.patch.dict(os.environ, clean_env(self.env | (env or {})), clear=True),
+        ):
+            yield
+
     def gate(self, *arguments, env=None, cwd=None, stdin="", **options):
-        with self.start(*arguments, env=env, cwd=cwd, **options) as process:
-            try:
-                stdout, stderr = process.communicate(stdin, timeout=200)
-            finally:
-                process.kill()
+        """`options` are Popen's. Another thread gets a process too, since threads share the working directory."""
+        if self.own_process or options or threading.current_thread() is not threading.main_thread():
+            with self.start(*arguments, env=env, cwd=cwd, **options) as started:
+                try:
+                    stdout, stderr = started.communicate(stdin, timeout=200)
+                finally:
+                    started.kill()
+            code = started.returncode
+        else:
+            with (
+                self.entered(env, cwd),
+                mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode()))),
+                contextlib.redirect_stdout(io.StringIO()) as out,
+                contextlib.redirect_stderr(io.StringIO()) as err,
+            ):
+                code = int(invoke([str(argument) for argument in arguments]))
+            stdout, stderr = out.getvalue(), err.getvalue()
         assert "Traceback (most recent call last)" not in stderr, stderr
         assert "Exception ignored" not in stderr, stderr  # how Python reports a file or socket that was left open
-        return Result(process.returncode, stdout, stderr)
+        return Result(code, stdout, stderr)
 
     def new_out(self):
         self._runs += 1

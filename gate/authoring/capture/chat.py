@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gate.agents.registry import open_agent
+from gate.authoring.capture.importing import CaseBuilder
+from gate.authoring.capture.logs import Captured
 from gate.config.agents import AgentSettings
 from gate.core.case import Case, CaseLimits, Turn
 from gate.core.text import as_text, one_line
@@ -33,7 +35,7 @@ class Chat:
     expected: dict[int, list[str]] = field(default_factory=dict)  # by turn
     discarded: bool = False
 
-    def hold(self, project: Project, agent: AgentSettings, variables: dict[str, Any]) -> None:
+    def play(self, project: Project, agent: AgentSettings, variables: dict[str, Any]) -> None:
         """Raises TrialError where the agent fails. `trial` holds what was said until then."""
         settings = project.config.settings
         player = Player(
@@ -47,10 +49,16 @@ class Chat:
         case = Case(name="recording", file="", line=0, format="native", script="", variables=variables, limits=limits)
 
         async def play() -> None:
-            async with open_agent(agent, project.site()) as opened:
+            async with open_agent(agent, project.agent_context()) as opened:
                 await player.play(case, self.trial, opened, player.begin(case, self.trial))
 
         asyncio.run(play())
+
+    def to_case(self, builder: CaseBuilder, name: str, variables: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        """The conversation as a case, and notes on it. What was typed after /expect replaces the guessed checks."""
+        captured = Captured(self.trial.transcript, "", name=name, is_ours=True)
+        captured.setup = {"variables": variables} if variables else {}
+        return _with_expected(builder.case(captured), self.expected), captured.notes
 
     async def turns(self, case: Case, transcript: Transcript, meter: Meter) -> AsyncIterator[Turn]:
         self._show_events(transcript.opening_events)
@@ -96,3 +104,14 @@ class Chat:
             rest = {key: value for key, value in event.items() if key not in ("event", "timestamp", "metadata")}
             value = f" = {as_text(event['value'])}" if subject and "value" in event else ""
             self.console.line(("  event", "magenta"), " ", one_line(f"{kind} {as_text(subject or rest or '')}{value}"))
+
+
+def _with_expected(case: dict[str, Any], expected: dict[int, list[str]]) -> dict[str, Any]:
+    for index, texts in expected.items():
+        turn = case["turns"][index]
+        expect = turn.get("expect", {})
+        checks = expect if isinstance(expect, list) else [{kind: value} for kind, value in expect.items()]
+        kept = [check for check in checks if not check.keys() & {"contains", "equals", "semantic"}]
+        kept.append({"contains": texts})
+        turn["expect"] = kept if isinstance(expect, list) else {kind: check[kind] for check in kept for kind in check}
+    return case

@@ -1,17 +1,21 @@
 """Saves captured conversations as cases that suit the project's agent."""
 
+import itertools
 import os
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from gate.agents.base import Abilities
+from gate.authoring import places
 from gate.authoring.capture.conversations import Replies, case_from_transcript, changing_tools
 from gate.authoring.capture.logs import Captured, read_log
 from gate.authoring.writing import create, file_stem, paths_for, render
+from gate.cases.discovery import project_cases
+from gate.config.loader import Config
 from gate.core.case import Case
 from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.events import tool_runs
@@ -22,6 +26,7 @@ from gate.core.transcript import Transcript
 from gate.core.trial import Outcome, Side
 from gate.store.journal import Journal
 from gate.store.lookup import find_run
+from gate.store.runs import load_run
 
 _NAME_LENGTH = 42  # leaves room in a file's name for a number
 
@@ -38,6 +43,7 @@ class CaseBuilder:
     tags: Sequence[str] = ()
     enabled: bool = True
     mock_caveat: str = ""  # noted on each conversation that has tool results
+    caveat_applies: bool = False
     _names: Counter[str] = field(default_factory=Counter)
 
     def case(self, captured: Captured) -> dict[str, Any]:
@@ -145,3 +151,61 @@ def from_logs(paths: Sequence[Path]) -> list[Captured]:
 
 def _shortened(text: str) -> str:
     return next(iter(textwrap.wrap(" ".join(text.split())[:200], _NAME_LENGTH)), "")
+
+
+def read_conversations(files: list[Path], config: Config | None) -> Iterable[Captured]:
+    """The conversations in logs, Rasa trackers and stored runs."""
+    runs = {file: run_folder(file, config.folder if config else None) for file in files}
+    logged = from_logs([file for file, folder in runs.items() if folder is None])
+    stored = {folder: load_run(folder) for folder in runs.values() if folder}
+    cases = {case.id: case for case in project_cases(config, config.folder).cases} if config and stored else {}
+    return itertools.chain(logged, *(from_run(folder, run, cases) for folder, run in stored.items()))
+
+
+def builder_for(
+    redactor: Redactor,
+    config: Config | None,
+    target: str | None,
+    mocks: bool | None,
+    replies: Replies | None,
+    tags: list[str] | None,
+) -> CaseBuilder:
+    if "" in (tags or ()):
+        raise refuse("a --tag is empty", "give it a word")
+    able = places.abilities_of(config, target)
+    judged = bool(config and config.judge)
+    if config and replies is Replies.SEMANTIC and not judged:
+        raise refuse("--replies semantic needs a judge", "add `judge: {model: ...}` to gate.yaml")
+    kind = config.agent(target).value.type if config else ""
+    return CaseBuilder(
+        redactor=redactor,
+        able=able if mocks is None else replace(able, mocks=mocks),
+        judged=judged,
+        is_rasa=kind == "rasa",
+        replies=replies,
+        tags=tags or (),
+        mock_caveat="" if able.mocks or mocks is False else _mock_caveat(kind, kept=bool(mocks)),
+    )
+
+
+def _mock_caveat(kind: str, *, kept: bool) -> str:
+    dropped = "so tool results are not kept as mocks, and its real tools will run"
+    if kind in places.ASKING_AGENTS:
+        return "" if kept else f"the agent's code does not seem to ask for mocks, {dropped}; --mocks keeps them"
+    outcome = "so `gate run` refuses a case that has some" if kept else dropped
+    return f"this {kind} agent takes no mocks, {outcome}; see docs/mocks.md"
+
+
+def import_conversations(conversations: Iterable[Captured], builder: CaseBuilder, writer: CaseWriter) -> list[str]:
+    """Write a case for each conversation. Gives the warnings, but for the caveat on mocks, which the builder keeps."""
+    warnings = []
+    for captured in conversations:
+        place = f"{captured.file}:{captured.line}" if captured.line else captured.file
+        try:
+            origin = f"Imported from {os.path.basename(place) if captured.line else place}."
+            writer.add(builder.case(captured), "\n".join([origin, *captured.notes]))
+        except InputError as error:
+            captured.notes = [f"left out: {error.problems[0].cause}"]
+        warnings += [f"{place}: {note}" for note in captured.notes if note != builder.mock_caveat]
+        builder.caveat_applies |= builder.mock_caveat in captured.notes
+    return warnings

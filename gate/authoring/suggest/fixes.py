@@ -9,21 +9,23 @@ from typing import Any
 
 from gate.authoring.suggest.advisor import Advisor
 from gate.authoring.suggest.edits import Prompt
+from gate.cases.filtering import pick
 from gate.core.case import Case
 from gate.core.errors import CannotTell, FaultKind, refuse
 from gate.core.request import RunRequest
-from gate.core.run import Run
+from gate.core.run import CaseResult, Change, Run
+from gate.core.text import count
 from gate.core.trial import Outcome, Side, Trial
 from gate.diagnosis.families import diagnose
 from gate.llm.replies import strict_object
 from gate.reports import excerpts
-from gate.runner import run_folder
 from gate.runner.baseline import Baseline
 from gate.runner.conclusion import conclude
-from gate.runner.driver import Sink
-from gate.runner.execution import execute
+from gate.runner.execution import play_trials
+from gate.runner.invocation import Invocation
 from gate.runner.prepare import RunSetup, prepare
 from gate.runner.project import Project
+from gate.runner.run_folder import begin_run
 from gate.store.journal import Journal
 
 TRIES = 3  # to see a flaky case fail
@@ -44,10 +46,10 @@ class Fix:
     edited: str  # the whole prompt
 
 
-def failure_now(project: Project, request: RunRequest, case: Case) -> Trial | None:
+def failure_now(project: Project, request: RunRequest, case: Case, invocation: Invocation) -> Trial | None:
     """None where the case passes every time that it is tried."""
     for _ in range(TRIES):
-        with _played(prepare(project, replace(request, words=[case.id])), ()) as (_, journal):
+        with _played(prepare(project, replace(request, words=[case.id])), invocation) as (_, journal):
             if trial := _failure([trial for _, trial in journal], case):
                 return trial
     return None
@@ -91,7 +93,7 @@ def ask_for_fix(advisor: Advisor, prompt: Prompt, tools: list[dict[str, Any]], c
     )
 
 
-def prepare_trial_of_fix(project: Project, request: RunRequest, case: Case, cases: Sequence[Case]) -> RunSetup:
+def prepare_verification(project: Project, request: RunRequest, case: Case, cases: Sequence[Case]) -> RunSetup:
     """Every case that is on, and `case`. Bad input is refused here, before anything is paid for."""
     named = prepare(project, replace(request, words=[case.id]))
     if not any(other.enabled and not other.load and other.id != case.id for other in cases):
@@ -105,7 +107,7 @@ def prepare_trial_of_fix(project: Project, request: RunRequest, case: Case, case
     return setup
 
 
-def try_fix(setup: RunSetup, fix: Fix, sinks: Sequence[Sink]) -> Run:
+def try_fix(setup: RunSetup, fix: Fix, invocation: Invocation) -> Run:
     """A run with the edited prompt as the draft and the present one as the baseline, so that noise is told apart."""
     with tempfile.TemporaryDirectory(prefix="gate-prompt-") as scratch:
         copy = Path(scratch, "prompt")
@@ -114,20 +116,44 @@ def try_fix(setup: RunSetup, fix: Fix, sinks: Sequence[Sink]) -> Run:
         setup.draft = setup.draft.model_copy(update={"prompt": str(copy)})
         setup.plan.run.baseline = setup.baseline.kind
         setup.plan.subjects = [replace(subject, live=True) for subject in setup.plan.subjects]
-        with _played(setup, sinks) as (run, _):
+        with _played(setup, invocation) as (run, _):
             return run
 
 
 @contextlib.contextmanager
-def _played(setup: RunSetup, sinks: Sequence[Sink]) -> Iterator[tuple[Run, Journal]]:
+def _played(setup: RunSetup, invocation: Invocation) -> Iterator[tuple[Run, Journal]]:
     """Outside the store: these trials are no evidence about the agent as it stands."""
     with (
         tempfile.TemporaryDirectory(prefix="gate-suggest-") as scratch,
-        run_folder.begin(setup.plan, Path(scratch), None, setup.project.redactor) as opened,
+        begin_run(setup.plan, Path(scratch), None, setup.project.redactor) as opened,
     ):
-        ending = execute(setup, opened.tally, opened.journal, sinks)
-        if ending.signal:
-            raise SystemExit(128 + ending.signal)
+        ending = play_trials(setup, opened, invocation)
+        invocation.interrupt.exit_if_requested()
         if ending.stopped:
             raise CannotTell(ending.stopped)
         yield conclude(setup.plan, opened.tally, ending), opened.journal
+
+
+def one_case(project: Project, cases: list[Case], word: str) -> Case:
+    found = pick(cases, [word], [], project.config.folder, off_too=True).cases
+    if len(found) > 1:
+        raise refuse(f'"{word}" matches {count(len(found), "case")}', f'name one, such as "{found[0].id}"')
+    return found[0]
+
+
+def effect_of_fix(case: CaseResult, is_target: bool) -> str:
+    """What the edit did to a case. `is_target` marks the case that it was meant to fix."""
+    if case.change is Change.REGRESSED:
+        return "broke"
+    passed_before = any(trial.outcome is Outcome.PASSED for trial in case.baseline)
+    if case.outcome in (Outcome.ERROR, Outcome.SKIPPED) or case.undecided:
+        return "could not tell" if passed_before or is_target else "still fail"
+    if is_target and case.outcome is Outcome.FAILED:
+        return "not fixed"
+    if case.change is Change.UNCONFIRMED:
+        return "may have broken"
+    if case.outcome is Outcome.FAILED:
+        return "still fail"
+    if case.change is Change.FIXED or not passed_before:
+        return "fixed"
+    return "passed without the edit too" if is_target else "still pass"

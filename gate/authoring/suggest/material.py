@@ -38,13 +38,13 @@ def prompt_file(project: Project, agent: AgentSettings, given: Path | None) -> P
 def tools_of(project: Project, agent: AgentSettings, given: Path | None) -> list[dict[str, Any]]:
     if given is None:
         if isinstance(agent, PromptSettings):
-            return read_tools(agent, project.site())
+            return read_tools(agent, project.agent_context())
         named_only = {name: {"name": name} for name in project.config.settings.coverage.tools}
         return list((named_only | declared_tools(project.config)).values())
     if not given.is_file():
         raise refuse("there is no such file", "check --tools", str(given))
     named = PromptSettings.model_construct(model="", type="prompt", prompt="", tools=os.path.abspath(given))
-    return read_tools(named, project.site())
+    return read_tools(named, project.agent_context())
 
 
 def knowledge_folders(config: Config) -> list[Path]:

@@ -16,10 +16,10 @@ from urllib.parse import urlsplit
 
 from tenacity import Retrying, retry_if_exception
 
-from gate import __version__
 from gate.core.errors import CannotTell
 from gate.core.events import dig
 from gate.core.text import one_line
+from gate.core.version import __version__
 from gate.net.retries import Backoff
 from gate.net.statuses import retry_after
 

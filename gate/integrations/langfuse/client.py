@@ -16,9 +16,9 @@ from langfuse.api import CreateScoreBatchResults, CreateScoreRequest, LangfuseAP
 from langfuse.api.core import ApiError, RequestOptions
 from pydantic import ValidationError
 
-from gate import __version__
 from gate.core.codec import digest
 from gate.core.text import as_text, one_line
+from gate.core.version import __version__
 from gate.integrations.langfuse import otlp
 from gate.integrations.langfuse.access import Access
 from gate.integrations.langfuse.items import Item

@@ -13,7 +13,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 from opentelemetry.proto.trace.v1 import trace_pb2 as proto
 
-from gate import __version__
+from gate.core.version import __version__
 from gate.integrations.langfuse.labels import Labels
 from gate.integrations.langfuse.spans import Attributes, Trace, attributes_of
 

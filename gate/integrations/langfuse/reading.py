@@ -1,10 +1,35 @@
 """Reads observations back, from either generation of the API."""
 
+import time
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from gate.integrations.langfuse.client import Client, Json
+from gate.core.errors import CannotTell, refuse
+from gate.integrations.langfuse.access import read_access
+from gate.integrations.langfuse.client import Client, Json, Refusal
 from gate.integrations.langfuse.pacing import Pacer
+from gate.reports.shell import Shell
+
+_SECONDS_BETWEEN_LOOKS = 5.0
+
+
+def fetch_conversation(shell: Shell, wanted: Mapping[str, str], what: str, seconds: int) -> list[Json]:
+    """The observations of a trace or session. Waits up to `seconds` for them, as Langfuse takes them in late."""
+    access = read_access(shell.env)
+    shell.redactor.add([access.secret_key, access.token])
+    client, pacer = Client(access), Pacer("unlimited")
+    pacer.close()
+    until = time.monotonic() + seconds
+    try:
+        pacer.call("tracing", client.learn_version)
+        while not (found := list(observations(client, pacer, wanted, "core,basic,io"))):
+            if (left := until - time.monotonic()) <= 0:
+                raise refuse(f"Langfuse has no {what}", "check the id, and that the keys are those of its project")
+            shell.err.line(f"The {what} is not there yet; waiting up to {left:.0f} s more")
+            time.sleep(min(left, _SECONDS_BETWEEN_LOOKS))
+    except Refusal as refusal:
+        raise CannotTell(f"Langfuse did not give the {what}: {refusal}") from refusal
+    return found
 
 
 def observations(client: Client, pacer: Pacer, wanted: Mapping[str, str], fields: str) -> Iterator[Json]:

@@ -11,6 +11,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from gate.config.loader import Config
 from gate.core.errors import refuse
 from gate.core.files import writing
 
@@ -125,3 +126,9 @@ class Receipts:
             yield
         except (OSError, LookupError, TypeError, ValueError, RecursionError) as error:
             raise refuse("is damaged", "delete it; the whole run is then sent again", str(self._path)) from error
+
+
+def require_masks(terms: Terms | None, config: Config | None) -> None:
+    """The stored trials still hold what `langfuse.mask` hides, so they cannot be sent without it."""
+    if terms and terms.masks and not (config and config.settings.langfuse.mask):
+        raise refuse("this run had a `langfuse.mask`, and no gate.yaml here has one", "name the run's with --config")

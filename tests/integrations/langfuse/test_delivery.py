@@ -205,9 +205,10 @@ def test_an_export_asks_after_a_batch_whose_answer_never_came(shop, langfuse):
 
 def test_a_run_without_keys_is_light_and_can_be_sent_or_written_later(shop, langfuse, tmp_path):
     project = shop(["bad", "Bob Roe"], langfuse={"mask": "Bob Roe"})
+    project.own_process = True
     result = project.run(env={"PYTHONPROFILEIMPORTTIME": "1", "LANGFUSE_BASE_URL": unused_url()})
     assert (result.code, result.run["tracing"]) == (1, None)
-    assert "gate.cli.langfuse" in result.stderr
+    assert "gate.integrations.langfuse.listener" in result.stderr
     assert not re.search(r"\| +(langfuse|opentelemetry|google)\b", result.stderr)
 
     file = tmp_path / "requests.jsonl"

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gate.cli.demo import PULL_REQUESTS
+from gate.authoring.scaffold.demo import PULL_REQUESTS
 from tests.support.project import ROOT
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "agent-gate-action"

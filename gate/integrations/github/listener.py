@@ -1,14 +1,13 @@
-"""One step of a workflow: what it reads from the event, and what it leaves for the reviewer."""
+"""The listener for GitHub Actions: takes the base commit from the event, and reports the run to the reviewer."""
 
 import contextlib
 import os
 import posixpath
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from gate.changes.git import Repo, github_token
-from gate.cli.shell import Shell, shell
 from gate.config.loader import NAMES
 from gate.core.errors import CannotTell, InputError
 from gate.core.request import RunRequest
@@ -16,76 +15,79 @@ from gate.core.run import Context, Run, Verdict
 from gate.core.trial import ReadTrial
 from gate.integrations.github import comment
 from gate.integrations.github import label as github_label
-from gate.integrations.github import workflow_commands as runner
+from gate.integrations.github import workflow_commands as commands
 from gate.integrations.github.api import PATIENCE, Api, GitHubError
 from gate.integrations.github.base_commit import base_commit, refuse_unsafe
 from gate.integrations.github.event import Event
 from gate.reports import markdown
+from gate.reports.shell import Shell
+from gate.runner.failed_start import replace_reports, run_without_trials
+from gate.runner.listener import Listener
+from gate.store.journal import Journal
+from gate.store.runs import load_run
 
 _SECONDS_IN_A_HURRY = 1.8
 NO_TOKEN = "there is no token; map `GITHUB_TOKEN: ${{ github.token }}` under `env:`"
 NO_PERMISSION = "give the job `permissions: pull-requests: write`"
 
 
-@cache
-def step() -> "Step":
-    return Step(shell())
-
-
-def expected_config(given: Path) -> Path:
-    """The file that a path to a config or its folder stands for, even if it is gone."""
-    path = given.resolve()
-    is_file = path.is_file() or (path.suffix in (".yaml", ".yml") and not path.is_dir())
-    return path if is_file else path / NAMES[0]
-
-
-class Step:
-    def __init__(self, here: Shell) -> None:
-        self._here = here
+class GitHubListener(Listener):
+    def __init__(self, shell: Shell) -> None:
+        self._shell = shell
         self._labelled: bool | None = None  # whether the accept label covers this commit, once we have looked
-        self.reported = False
+        self.reported = False  # whether the step's outputs are set
 
     @cached_property
     def event(self) -> Event:
-        return Event.read(self._here.env)
+        return Event.read(self._shell.env)
 
     @property
     def workspace(self) -> Path:
-        return Path(self._here.env.get("GITHUB_WORKSPACE") or ".").resolve()
+        return Path(self._shell.env.get("GITHUB_WORKSPACE") or ".").resolve()
 
-    def adjust(self, request: RunRequest) -> None:
-        repo = self.describe(request)
+    def requested(self, request: RunRequest) -> None:
+        """Fill in the context, the base commit and `accept`, and refuse to run a fork's code beside secrets."""
+        repo = self._fill_context(request)
+        if not request.config.is_file():  # a merge outside a checkout, which cannot play anything
+            return
         refuse_unsafe(self.event, repo)
         if request.base is None and request.base_commit is None:
             request.base_commit = base_commit(self.event, repo, request.warnings)
         self._read_label(request)
 
-    def guard(self, request: RunRequest) -> None:
-        refuse_unsafe(self.event, None if request.draft_only else Repo.find(request.config.parent, self._here.env))
+    def finished(self, run: Run, folder: Path) -> None:
+        """Set the outputs, and write the summary, the annotations and the comment. Trouble is only a warning."""
+        with Journal(folder) as journal:
+            self._publish(run, folder, journal.read, hurry=self._shell.interrupt.signal is not None)
 
-    def could_not_tell(self, request: RunRequest, cause: str) -> None:
-        if self.reported:
-            return
-        self.set_outputs({"verdict": Verdict.ERROR})
-        cause = self._here.redactor.text(cause)
-        self._here.out.raw(runner.annotation("error", cause, "gate: could not tell"))
+    def could_not_start(self, request: RunRequest, error: Exception, folder: Path | None) -> None:
+        if folder:
+            self.finished(load_run(folder), folder)
+        elif not self.reported:
+            self.set_outputs({"verdict": Verdict.ERROR})
+            if isinstance(error, InputError):
+                self._show_refusal(request, error)
+            else:
+                crashed = "gate itself crashed; the job's log has the details"
+                self._show_no_verdict(request, str(error) if isinstance(error, CannotTell) else crashed)
+
+    def _show_no_verdict(self, request: RunRequest, cause: str) -> None:
+        cause = self._shell.redactor.text(cause)
+        self._shell.out.raw(commands.annotation("error", cause, "gate: could not tell"))
         with self._warning_of("that was not reported"):
-            repo = self.describe(request)
+            repo = self._fill_context(request)
             config = os.path.relpath(request.config, repo.root if repo else self.workspace)
             self._show(request, markdown.no_verdict(cause, config))
 
-    def refused(self, request: RunRequest, error: InputError) -> None:
-        if self.reported:
-            return
-        self.set_outputs({"verdict": Verdict.ERROR})
-        problems = [self._here.redactor.value(problem) for problem in error.problems]
+    def _show_refusal(self, request: RunRequest, error: InputError) -> None:
+        problems = [self._shell.redactor.value(problem) for problem in error.problems]
         with self._warning_of("the refusal was not reported"):
-            repo = self.describe(request)
+            repo = self._fill_context(request)
             root = repo.root if repo else self.workspace
-            for problem in problems[: runner.MOST_ANNOTATIONS]:
+            for problem in problems[: commands.MOST_ANNOTATIONS]:
                 file = problem.file and os.path.relpath(problem.file, root)
                 place = (file, problem.line) if file and (root / file).is_file() else (None, None)
-                self._here.out.raw(runner.annotation("error", str(problem), "gate: not run", *place))
+                self._shell.out.raw(commands.annotation("error", str(problem), "gate: not run", *place))
             page = markdown.refusal(problems, os.path.relpath(request.config, root))
             if self.event.read_only and any("is not set" in problem.cause for problem in problems):
                 page += (
@@ -94,10 +96,10 @@ class Step:
                 )
             self._show(request, page)
 
-    def publish(self, run: Run, folder: Path, read: ReadTrial, *, hurry: bool) -> None:
-        self.set_outputs(runner.outputs(run, folder, self.workspace))
-        for annotation in runner.annotations(run):
-            self._here.out.raw(annotation)
+    def _publish(self, run: Run, folder: Path, read: ReadTrial, *, hurry: bool) -> None:
+        self.set_outputs(commands.outputs(run, folder, self.workspace))
+        for annotation in commands.annotations(run):
+            self._shell.out.raw(annotation)
         with self._warning_of("the summary was not written"):
             self._summarise((markdown.comment if hurry else markdown.summary)(run, read), run, read)
         if not run.shard:
@@ -108,11 +110,11 @@ class Step:
     def set_outputs(self, values: Mapping[str, str]) -> None:
         self.reported = True
         with self._warning_of("the outputs were not set"):
-            self._append("GITHUB_OUTPUT", runner.output_lines(values))
+            self._append("GITHUB_OUTPUT", commands.output_lines(values))
 
-    def describe(self, request: RunRequest) -> Repo | None:
-        """Fill in the context. Its folder and job key the comment, so they must not depend on what the config says."""
-        env, context, event = self._here.env, request.context, self.event
+    def _fill_context(self, request: RunRequest) -> Repo | None:
+        """The context's folder and job identify the comment, so they must be known even if the config is broken."""
+        env, context, event = self._shell.env, request.context, self.event
         config = request.config / NAMES[0] if request.config.is_dir() else request.config
         repo = Repo.find(config.parent, env)
         context.folder = posixpath.relpath(config.parent, repo.root if repo else self.workspace)
@@ -130,9 +132,9 @@ class Step:
             self._comment(request.context, None, lambda: page, PATIENCE)
 
     def _api(self, seconds: float) -> Api:
-        if not (token := github_token(self._here.env)):
+        if not (token := github_token(self._shell.env)):
             raise GitHubError(NO_TOKEN)
-        return Api(self._here.env, self.event.repo, token, seconds)
+        return Api(self._shell.env, self.event.repo, token, seconds)
 
     def _read_label(self, request: RunRequest) -> None:
         event, label = self.event, github_label.LABEL
@@ -153,9 +155,9 @@ class Step:
         request.accept = request.accept or self._labelled
 
     def _summarise(self, page: str, run: Run | None = None, read: ReadTrial | None = None) -> None:
-        """Other commands of this step share the limit."""
-        path = self._here.env.get("GITHUB_STEP_SUMMARY", "")
-        room = runner.MOST_SUMMARY_BYTES - (os.path.getsize(path) if os.path.isfile(path) else 0) - 1
+        """Add the page to the step's summary, or the shorter comment if other commands have left too little room."""
+        path = self._shell.env.get("GITHUB_STEP_SUMMARY", "")
+        room = commands.MOST_SUMMARY_BYTES - (os.path.getsize(path) if os.path.isfile(path) else 0) - 1
         if len(page.encode()) > room and run and read:
             page = markdown.comment(run, read)
         if len(page.encode()) > room:
@@ -163,20 +165,20 @@ class Step:
         self._append("GITHUB_STEP_SUMMARY", page + "\n")
 
     def _append(self, variable: str, text: str) -> None:
-        if path := self._here.env.get(variable):
+        if path := self._shell.env.get(variable):
             with open(path, "a", encoding="utf-8", errors="replace") as file:
                 file.write(text)
 
     def _comment(self, context: Context, name: str | None, text: Callable[[], str], seconds: float) -> None:
         with self._warning_of("the comment was not posted"):
             event = self.event
-            if event.pull is None or self._here.env.get("GATE_COMMENT", "").lower() == "false":
+            if event.pull is None or self._shell.env.get("GATE_COMMENT", "").lower() == "false":
                 return
             if event.head_sha and context.head_sha != event.head_sha:
                 raise CannotTell("the run is not of this pull request's commit")
             marker = comment.Marker.of(context, name, event.run_id, self._labelled)
             try:
-                self._here.out.line(comment.post(self._api(seconds), event.pull.number, marker, text()))
+                self._shell.out.line(comment.post(self._api(seconds), event.pull.number, marker, text()))
             except GitHubError as error:
                 if error.status not in (403, 404):
                     raise
@@ -190,4 +192,16 @@ class Step:
             yield
         except Exception as error:
             cause = str(error) if isinstance(error, CannotTell | OSError) else repr(error)
-            self._here.out.raw(runner.annotation("warning", self._here.redactor.text(f"{loss}: {cause}"), "gate"))
+            self._shell.out.raw(commands.annotation("warning", self._shell.redactor.text(f"{loss}: {cause}"), "gate"))
+
+
+class ActionListener(GitHubListener):
+    """The action also leaves reports after bad input, for the steps that upload them and for `gate comment`."""
+
+    def could_not_start(self, request: RunRequest, error: Exception, folder: Path | None) -> None:
+        super().could_not_start(request, error, folder)
+        if isinstance(error, InputError) and request.out and not (request.out / "plan.json").exists():
+            run = run_without_trials(request, [str(problem) for problem in error.problems[:200]], self._shell.redactor)
+            run.report_only = False  # bad input fails the check all the same
+            if replace_reports(request, run):
+                self.set_outputs(commands.outputs(run, request.out, self.workspace))

@@ -1,18 +1,19 @@
-"""Shows a run's progress: a bar at a terminal, and a plain line now and then anywhere else."""
+"""The listener that shows a run's progress: a bar at a terminal, and a plain line now and then anywhere else."""
 
 import time
 from collections import Counter
-from typing import Any, Self
+from typing import Any
 
 from gate.core.case import Case
 from gate.core.text import count
 from gate.core.trial import Outcome, Side, Trial
 from gate.reports.console import Console
+from gate.runner.listener import Listener
 
 _SECONDS_BETWEEN_LINES = 10
 
 
-class Progress:
+class ProgressListener(Listener):
     def __init__(self, console: Console) -> None:
         self._console = console
         self._expected = 0
@@ -22,14 +23,11 @@ class Progress:
         self._last_line = time.monotonic()
         self._bar: Any = None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def playing_ended(self) -> None:
         if self._bar:
             self._bar.stop()
 
-    def expect(self, trials: int) -> None:
+    def trials_ordered(self, trials: int) -> None:
         self._expected += trials
         self._rounds += 1
         if self._console.interactive:
@@ -39,7 +37,7 @@ class Progress:
         elif self._rounds == 2:
             self._console.line("Playing further trials where there is doubt")
 
-    def add(self, trial: Trial, case: Case) -> None:
+    def trial_ended(self, trial: Trial, case: Case) -> None:
         if trial.retried:
             return
         self._done += 1

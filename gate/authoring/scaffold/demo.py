@@ -1,0 +1,60 @@
+"""The repository and the two pull requests of `gate demo`."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from gate.changes.git import Repo
+from gate.core.errors import CannotTell, ExitCode
+
+_PACKAGE = Path(__file__).parents[2]
+_OUTSIDE = ("GITHUB_", "LANGFUSE_", "GIT_", "GATE_", "INPUT_")  # the demo talks to nobody, wherever it runs
+
+
+@dataclass(frozen=True, slots=True)
+class PullRequest:
+    title: str
+    file: str
+    old: str
+    new: str
+    expected: ExitCode
+
+
+PULL_REQUESTS = (
+    PullRequest(
+        "Greet more warmly",
+        "agent/support.py",
+        'GREETING = "Hello! How can I help?"',
+        'GREETING = "Hello, and welcome! How can I help?"',
+        ExitCode.PASS,
+    ),
+    PullRequest("Keep answers short", "agent/search.py", "MOST_NOTES = 2", "MOST_NOTES = 1", ExitCode.BLOCK),
+)
+
+
+def make_repo(folder: Path, outer_env: Mapping[str, str]) -> Repo:
+    """A new repository with the example agent on its main branch."""
+    env = {name: value for name, value in outer_env.items() if not name.startswith(_OUTSIDE)}
+    env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    env |= {f"GIT_{who}_{part}": "demo" for who in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+    places = (_PACKAGE / "demo_project", _PACKAGE.parent / "examples" / "support")  # in a wheel, in a checkout
+    example = next((place for place in places if place.is_dir()), None)
+    if example is None:
+        raise CannotTell("this installation lacks the example agent; install gate again")
+    ignore = shutil.ignore_patterns(".gate", "__pycache__")
+    shutil.copytree(example, folder, ignore=ignore, copy_function=shutil.copyfile)
+    repo = Repo(folder, env)
+    repo.run("init", "--quiet")
+    repo.run("symbolic-ref", "HEAD", "refs/heads/main")
+    repo.run("add", "--all")
+    repo.run("commit", "--quiet", "--message", "Add the support agent")
+    return repo
+
+
+def commit_on_branch(repo: Repo, branch: str, change: PullRequest) -> None:
+    repo.run("checkout", "--quiet", "-b", branch, "main")
+    path = repo.root / change.file
+    path.write_text(path.read_text().replace(change.old, change.new))
+    repo.run("commit", "--quiet", "--all", "--message", change.title)

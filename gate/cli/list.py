@@ -1,0 +1,53 @@
+"""gate list"""
+
+from typing import Any
+
+from gate.cli import options
+from gate.core.case import Case, Rubric
+from gate.core.text import count, one_line
+from gate.reports.shell import Shell
+from gate.runner.project import find_cases
+
+
+def list_cases(
+    shell: Shell,
+    words: options.Words = None,
+    config: options.ConfigPath = None,
+    tags: options.Tags = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the cases, also those that are off. With paths, no gate.yaml is needed."""
+    cases = find_cases(words or [], tags or [], config, shell.env, shell.redactor)
+    if as_json:
+        shell.out.json([_describe(case) for case in cases])
+        return
+    for case in cases:
+        notes = [
+            *case.tags,
+            *["critical"] * bool(case.critical),
+            *["load"] * bool(case.load),
+            *["off"] * (not case.enabled),
+        ]
+        shell.out.line(one_line(case.id, 1000), (f"  [{', '.join(notes)}]" if notes else "", "dim"))
+    shell.out.line((f"{count(len(cases), 'case')} in {count(len({case.file for case in cases}), 'file')}", "dim"))
+
+
+def _describe(case: Case) -> dict[str, Any]:
+    rubric = case.rubric or Rubric()
+    return {
+        "id": case.id,
+        "name": case.name,
+        "file": case.file,
+        "line": case.line,
+        "format": case.format,
+        "turns": [turn.user for turn in case.turns],
+        "rubric": [{"text": criterion.text, "weight": criterion.weight} for criterion in rubric.criteria],
+        "critical_failures": list(rubric.critical_failures),
+        "script": case.script,
+        "checks": [{"turn": turn, "kind": check.kind, "value": check.value} for turn, check in case.all_checks()],
+        "suite": case.suite,
+        "tags": list(case.tags),
+        "enabled": case.enabled,
+        "critical": bool(case.critical),
+        "load": case.load and {"users": case.load.users, "requests": case.load.requests},
+    }

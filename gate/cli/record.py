@@ -1,0 +1,103 @@
+"""gate record"""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from gate.authoring import places
+from gate.authoring.capture import importing
+from gate.authoring.capture.chat import HELP, Chat
+from gate.authoring.writing import refuse_unwritable, write_case
+from gate.cli import options
+from gate.cli.new_cases import RepliesOption, ensure_suite, say_how_to_run, warn_if_unlisted
+from gate.config.loader import require_config
+from gate.config.text_file import decode
+from gate.core.errors import CannotTell, TrialError, refuse
+from gate.core.request import RunRequest, choose_target
+from gate.core.text import count
+from gate.integrations.github.guard import guard_secrets
+from gate.reports.console import Console
+from gate.reports.shell import Shell
+from gate.runner.project import open_project
+
+
+def record(
+    shell: Shell,
+    name: Annotated[str | None, Argument(help="The case's name. Default: the first message.")] = None,
+    out: Annotated[Path | None, Option(help="A new .yaml file, or a folder. Default: the first of `cases`.")] = None,
+    suite: Annotated[str | None, Option(help="Save into this suite.")] = None,
+    variable: Annotated[list[str] | None, Option("--var", metavar="NAME=VALUE", help="A variable of the case.")] = None,
+    replies: RepliesOption = None,
+    mocks: options.Mocks = None,
+    tags: options.NewTags = None,
+    config: options.ConfigPath = None,
+    target: options.Target = None,
+    local: options.Local = False,
+) -> None:
+    """Chat with the agent, and save the conversation as a case. Tools without a mock are really called."""
+    variables = _variables(variable or [])
+    if out and suite:
+        raise refuse("--out and --suite both name the place", "give one of them")
+    target = choose_target(target, local)
+    request = RunRequest(config=require_config(config))
+    guard_secrets(request, shell.env)
+    with open_project(request, shell.env, shell.redactor) as project:
+        agent = project.config.agent(target).require()
+        builder = importing.builder_for(shell.redactor, project.config, target, mocks, replies, tags)
+        file = out if out and out.suffix.lower() in (".yaml", ".yml") else None
+        folder = file.parent if file else out or places.folder_for(project.config, suite)
+        if file and os.path.lexists(file):
+            raise refuse("exists already", "choose another name", str(file))
+        refuse_unwritable(folder)  # before the conversation, which could not be had again
+        shell.out.line((f"Talking to {project.name}. ", "bold"), (HELP, "dim"))
+        chat = Chat(shell.out, lambda: _next_line(shell.out))
+        trouble: BaseException | None = None
+        try:
+            chat.play(project, agent, variables)
+        except TrialError as error:
+            trouble = CannotTell(str(error))
+        except SystemExit as stop:
+            trouble = stop
+        if not chat.discarded and chat.trial.transcript.replies():
+            case, notes = chat.to_case(builder, name or "", variables)
+            comment = "\n".join(["Recorded with `gate record`.", *notes])
+            ensure_suite(shell, project.config, suite, folder)
+            path = write_case(case, folder, shell.redactor, comment=comment, path=file)
+            shell.out.line(
+                f"Saved {count(len(case['turns']), 'turn')} to {os.path.relpath(path)}; look its checks over"
+            )
+            for note in notes:
+                shell.warn(note)
+            warn_if_unlisted(shell, project.config, path)
+            say_how_to_run(shell, path, config, target)
+        else:
+            shell.out.line("Nothing was saved.")
+        if trouble:
+            raise trouble
+
+
+def _variables(pairs: list[str]) -> dict[str, Any]:
+    if wrong := [pair for pair in pairs if not pair.partition("=")[0] or "=" not in pair]:
+        raise refuse(f'--var "{wrong[0]}" is not NAME=VALUE', "write, for instance, --var shop=Acme")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+def _next_line(out: Console) -> str | None:
+    if not sys.stdin.isatty():
+        if not (data := sys.stdin.buffer.readline()):
+            return None
+        line = decode(data, "the input").strip()
+        if line:
+            out.line(("you> ", "bold"), line)
+        return line
+    with contextlib.suppress(ImportError):
+        import readline  # noqa: F401  # gives input() its line editing
+    try:
+        return input("you> ")
+    except (EOFError, SystemExit):  # at the prompt, Ctrl-C ends the conversation as Ctrl-D does
+        out.line()
+        return None

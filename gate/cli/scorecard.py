@@ -1,0 +1,63 @@
+"""gate scorecard"""
+
+import time
+from dataclasses import asdict
+
+from typer import Exit
+
+from gate.cli import options
+from gate.cli.lists import MARKS
+from gate.config.loader import require_config
+from gate.core.errors import ExitCode
+from gate.core.request import RunRequest, choose_target
+from gate.core.run import SCHEMA
+from gate.core.text import one_line
+from gate.insights import past_runs
+from gate.insights.scorecard import Scorecard, assess
+from gate.reports.shell import Shell
+from gate.runner.project import open_project
+
+_READINESS = {
+    ExitCode.PASS: ("Ready for promotion", "bold green"),
+    ExitCode.BLOCK: ("Not ready", "bold red"),
+    ExitCode.CANNOT_TELL: ("Not shown to be ready", "bold yellow"),
+}
+
+
+def scorecard(
+    shell: Shell,
+    names: options.Runs = None,
+    target: options.OfTarget = None,
+    local: options.Local = False,
+    config: options.ConfigPath = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say whether the stored runs show an agent ready for promotion, and what is missing.
+
+    Exits 0 if it is ready, 1 if a limit is missed, and 3 if evidence is missing.
+    """
+    target = choose_target(target, local)
+    with open_project(RunRequest(config=require_config(config)), shell.env, shell.redactor) as project:
+        project.config.agent(target)  # refuses a target that does not exist
+        runs = past_runs.named(names, project.config.folder) if names else past_runs.recent(project, target, shell.warn)
+        target = runs[0].run.target if runs else target
+        card = assess(project, target, runs, past_runs.current_cases(project), time.time())
+    _show(shell, card, as_json=as_json)
+    raise Exit(card.exit_code)
+
+
+def _show(shell: Shell, card: Scorecard, *, as_json: bool) -> None:
+    lacking = {state: [line.name for line in card.lines if line.state == state] for state in ("failed", "missing")}
+    if as_json:
+        shell.out.json({"schema": SCHEMA, "ready": card.exit_code is ExitCode.PASS, **lacking, **asdict(card)})
+        return
+    out = shell.out
+    out.line((card.name, "bold"), f", target {card.target}" * bool(card.target), f": run {card.run}" * bool(card.run))
+    out.line()
+    for line in card.lines:
+        out.line("  ", MARKS[line.state], f" {line.name:<10} {one_line(line.text, 400)}")
+        if line.remedy:
+            out.line((f"{'':15}{line.remedy}", "dim"))
+    out.line()
+    causes = "; ".join(f"{state}: {', '.join(names)}" for state, names in lacking.items() if names)
+    out.line(_READINESS[card.exit_code], f" ({causes})" * bool(causes))

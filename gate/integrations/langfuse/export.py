@@ -1,0 +1,144 @@
+"""Sets up the export of a run to Langfuse, live or from its folder, and describes how it went."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from gate.cases.discovery import project_cases
+from gate.config.langfuse import LangfuseSettings
+from gate.config.loader import Config, load_config, require_config
+from gate.core.case import Case
+from gate.core.codec import digest
+from gate.core.errors import CannotTell, refuse
+from gate.core.files import write_atomically
+from gate.core.patterns import Mask
+from gate.core.run import RUN_FILES, Run
+from gate.core.text import count
+from gate.core.trial import Trial
+from gate.integrations.langfuse.access import Access, read_access
+from gate.integrations.langfuse.content import Content
+from gate.integrations.langfuse.delivery import Delivery, Report
+from gate.integrations.langfuse.items import stand_in
+from gate.integrations.langfuse.labels import Labels
+from gate.integrations.langfuse.receipts import Kind, Receipts, Terms, require_masks
+from gate.reports.files import write_reports
+from gate.reports.shell import Shell
+from gate.runner.merge import find_own_config
+from gate.store.journal import Journal
+from gate.store.plan import Plan, load_plan
+from gate.store.runs import claim_folder, load_run, save_run
+
+SHORTFALL = "Langfuse did not accept "
+
+
+def export_stored_run(shell: Shell, folder: Path, config_path: Path | None, file: Path | None) -> None:
+    """Send what Langfuse has not yet accepted, or write every request to `file`. Raises CannotTell for what is lost."""
+    run, plan = load_run(folder), load_plan(folder)
+    path = require_config(config_path) if config_path else find_own_config(plan, shell.env)
+    config = load_config(path, shell.env, shell.redactor) if path else None
+    terms = Receipts(folder).terms()
+    require_masks(terms, config)
+    if file:
+        if file.is_dir() or (file.name in RUN_FILES and file.resolve().parent == folder.resolve()):
+            raise refuse("is a folder, or a file of the run itself", "give --file another name", str(file))
+        began = terms.began if terms else run.started
+        write_atomically(file, stored_content(shell, plan, folder, config).lines(run, began))
+        shell.out.line(f"Wrote {file}")
+        return
+    access = read_access(shell.env)
+    with claim_folder(folder):
+        settings = config.settings.langfuse if config else LangfuseSettings(required=bool(terms and terms.required))
+        delivery = open_delivery(shell, access, settings, stored_content(shell, plan, folder, config), folder)
+        delivery.start()
+        report = delivery.finish(run)
+        sent = f"{count(report.sent.get(Kind.TRACE, 0), 'trace')} and {count(report.sent.get(Kind.SCORE, 0), 'score')}"
+        shell.out.line(f"Sent {sent}. {summary(report)}")
+        _add_links(shell, run, report, folder)
+    if text := shortfall(report):
+        if not report.whole:
+            raise CannotTell(text)
+        shell.warn(text)
+
+
+def _add_links(shell: Shell, run: Run, report: Report, folder: Path) -> None:
+    """Put the links into the stored reports. The verdict stays what it was."""
+    if report.tracing.comparison_url:
+        shell.out.line(report.tracing.comparison_url)
+    if report.tracing.trace_url and report.tracing != run.tracing:
+        run.tracing = shell.redactor.value(report.tracing)
+        run.warnings = [text for text in run.warnings if report.missing or not text.startswith(SHORTFALL)]
+        save_run(folder, run)
+        with Journal(folder) as journal:
+            write_reports(folder, run, journal.read)
+
+
+def open_delivery(shell: Shell, access: Access, settings: LangfuseSettings, content: Content, folder: Path) -> Delivery:
+    """A delivery that includes the trials already in the journal. The caller starts it."""
+    shell.redactor.add([access.secret_key, access.token])
+    receipts = Receipts(folder)
+    earlier = receipts.terms()
+    terms = Terms(earlier.began if earlier else content.labels.run.started, settings.required, bool(settings.mask))
+    if terms != earlier:
+        receipts.note(terms=asdict(terms))
+    delivery = Delivery(access, settings.plan, content, receipts, terms.began)
+    for trial in content.read():
+        delivery.add(trial)
+    return delivery
+
+
+def content_of(
+    shell: Shell,
+    plan: Plan,
+    folder: Path,
+    config: Config | None,
+    cases: Mapping[str, Case],
+    old_cases: Mapping[str, Case],
+) -> Content:
+    mask = Mask(shell.redactor.text, [*config.settings.mask, *config.settings.langfuse.mask] if config else [])
+    labels = Labels(plan.run, _run_key(plan), mask, shell.env.get("LANGFUSE_RELEASE"))
+    return Content(labels, partial(_trials, folder), cases, old_cases)
+
+
+def stored_content(shell: Shell, plan: Plan, folder: Path, config: Config | None) -> Content:
+    """The content of a stored run. A case that the checkout no longer has is rebuilt from its trials."""
+    results = {result.id: result for result in plan.run.cases}
+    cases: dict[str, Case] = {}
+    if config:
+        root = config.path.parents[min(len(plan.request.config.parts), len(config.path.parents)) - 1]
+        cases = {case.id: case for case in project_cases(config, root).cases if case.id in results}
+    if len(cases) < len(results):
+        for trial in _trials(folder):
+            if trial.case_id in results and trial.case_id not in cases and not trial.retried:
+                cases[trial.case_id] = stand_in(trial.case_id, results[trial.case_id], trial)
+    return content_of(shell, plan, folder, config, cases, {})
+
+
+def summary(report: Report) -> str:
+    tracing = report.tracing
+    accepted = f"{count(tracing.traces_accepted, 'trace')} and {count(tracing.scores_accepted, 'score')}"
+    missing = f"{count(tracing.traces_failed, 'trace')} and {count(tracing.scores_failed, 'score')}"
+    return f"Langfuse accepted {accepted}; not accepted: {missing}"
+
+
+def shortfall(report: Report) -> str | None:
+    by_cause: dict[str, list[str]] = {}
+    for kind, (number, cause) in report.missing.items():
+        by_cause.setdefault(cause, []).append(count(number, kind))
+    parts = [f"{', '.join(counts)} ({cause})" for cause, counts in by_cause.items()]
+    return SHORTFALL + " and ".join(parts) if parts else None
+
+
+def _run_key(plan: Plan) -> str:
+    """Shards have run ids of their own. What they share is their inputs, their commit and their CI run."""
+    if plan.request.shard is None:
+        return plan.run.id
+    context = plan.request.context
+    workflow = re.search(r"/runs/(\d+)", context.url or "")
+    return digest([plan.inputs, context.head_sha, workflow and workflow[1]])
+
+
+def _trials(folder: Path) -> Iterator[Trial]:
+    with Journal(folder) as journal:
+        yield from (trial for _, trial in journal)

@@ -1,0 +1,92 @@
+"""The listener that prints a run: what it will play and cost, its progress, and its report."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gate.core.errors import CannotTell
+from gate.core.request import RunRequest
+from gate.core.run import Run
+from gate.core.spend import describe_cost, dollars, total
+from gate.core.text import count
+from gate.integrations.progress import ProgressListener
+from gate.reports.shell import Shell
+from gate.reports.terminal import show_run, show_start
+from gate.runner.estimate import Estimate, estimate_run
+from gate.runner.prepare import RunSetup
+from gate.runner.preview import Preview
+from gate.store.journal import Journal
+from gate.store.plan import Plan
+
+if TYPE_CHECKING:
+    from gate.core.load import LoadResult
+
+
+class TerminalListener(ProgressListener):
+    """With `estimate`, the likely cost is printed even if gate calls no model."""
+
+    def __init__(self, shell: Shell, *, verbose: bool = False, estimate: bool = False) -> None:
+        super().__init__(shell.out)
+        self._shell = shell
+        self._verbose = verbose
+        self._always_estimate = estimate
+
+    def planned(self, setup: RunSetup, preview: Preview) -> None:
+        out, run = self._shell.out, setup.plan.run
+        if setup.plan.request.draft_only:
+            out.line(f"Recording {count(len(setup.cases), 'case')}, {count(run.repeat, 'trial')} each")
+        else:
+            show_start(out, run)
+        if preview.tools:
+            out.line(f"Tools: {preview.tools}")
+        for warning in preview.warnings:
+            self._shell.warn(warning)
+        if setup.cases and (run.models or self._always_estimate):
+            self._show_estimate(setup, preview)
+        elif self._always_estimate:
+            out.line("Estimate: no case to play, so no tokens and no cost")
+
+    def merge_started(self, plan: Plan, folder: Path, shards: Sequence[Path], config: Path | None) -> None:
+        show_start(self._shell.out, plan.run)
+
+    def load_progress(self, text: str) -> None:
+        self._shell.out.line(text)
+
+    def load_ended(self, result: "LoadResult") -> None:
+        from gate.reports.load_terminal import show_load
+
+        show_load(self._shell.out, result)
+
+    def finished(self, run: Run, folder: Path) -> None:
+        with self._shell.interrupt.handled(), Journal(folder) as journal:
+            show_run(self._shell.out, run, journal.read, folder, verbose=self._verbose)
+
+    def could_not_start(self, request: RunRequest, error: Exception, folder: Path | None) -> None:
+        if isinstance(error, CannotTell):  # any other error is raised again, and the command prints it
+            self._shell.could_not_tell(str(error))
+
+    def _show_estimate(self, setup: RunSetup, preview: Preview) -> None:
+        out, sides = self._shell.out, 2 if setup.baseline.agent else 1
+        estimates, known = estimate_run(setup, preview.prompt)
+        trials = len(setup.cases) * setup.plan.run.repeat * sides
+        size = f"{count(len(setup.cases), 'case')}, {count(trials, 'trial')}"
+        if not known and not any(estimate.spender.model for estimate in estimates):
+            out.line(f"Estimate: {size}; gate calls no model")
+            return
+        basis = f"from earlier runs of {count(known, 'case')}" if known else "a guess until there are earlier runs"
+        out.line(f"Estimate: {size}, {_range(estimates)} ", (f"({basis})", "dim"))
+        for estimate in estimates:
+            role, model = estimate.spender.role, estimate.spender.model
+            amount = _range([estimate]) if model or estimate.high.tokens or estimate.high.known_cost else None
+            out.line((f"  {role:<10} {model or 'its own'}: {amount or 'spending unknown'}", "dim"))
+        if sides > 1 or setup.baseline.records:
+            out.line(("  A case that looks worse is played again, which adds to this.", "dim"))
+        limit = setup.project.config.settings.limits.max_run_cost
+        if limit and total(estimate.low for estimate in estimates).known_cost > limit:
+            self._shell.warn(f"this run will probably stop at limits.max_run_cost, {dollars(limit)}")
+
+
+def _range(estimates: Sequence[Estimate]) -> str:
+    low, high = total(estimate.low for estimate in estimates), total(estimate.high for estimate in estimates)
+    cost = f"{dollars(low.known_cost)} to {describe_cost(high)}" if high.known_cost else describe_cost(high)
+    return f"{low.tokens:,} to {high.tokens:,} tokens, {cost}"

@@ -1,0 +1,43 @@
+"""What the caller of a job hands in, besides the request."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gate.core.interrupt import Interrupt
+from gate.core.secrets import Redactor
+from gate.reports.shell import Shell
+from gate.runner.listener import Listener
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    env: Mapping[str, str]
+    redactor: Redactor
+    interrupt: Interrupt
+    listeners: Sequence[Listener] = ()
+
+    @classmethod
+    def of(cls, shell: Shell, listeners: Sequence[Listener] = ()) -> "Invocation":
+        """Everything of the shell but its streams, which only listeners may print to."""
+        return cls(shell.env, shell.redactor, shell.interrupt, listeners)
+
+    def run_until_interrupted(self, play: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Run `play` in an event loop of its own. An interrupt cancels it, and its clean-up is waited for."""
+
+        async def main() -> None:
+            playing = asyncio.create_task(play())
+
+            def cancel() -> None:
+                with contextlib.suppress(RuntimeError):  # asked from another thread, just as the loop closed
+                    playing.get_loop().call_soon_threadsafe(playing.cancel)
+
+            with self.interrupt.handled(cancel), contextlib.suppress(asyncio.CancelledError):
+                if self.interrupt.signal:
+                    playing.cancel()
+                await playing
+
+        with self.interrupt.handled():  # also while the loop starts and closes
+            asyncio.run(main())
