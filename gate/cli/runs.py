@@ -19,7 +19,7 @@ from gate.insights import past_runs
 from gate.insights.past_runs import StoredRun
 from gate.reports import wording
 from gate.reports.shell import Shell
-from gate.store.comparison import Difference, State, difference
+from gate.store.comparison import CaseState, Difference, difference
 from gate.store.lookup import NO_RUNS, find_run
 from gate.store.runs import runs_folder, stored_folders
 
@@ -147,5 +147,5 @@ def _show_comparison(shell: Shell, before: StoredRun, after: StoredRun, found: D
         out.line(("A flaky case can move by chance; `gate run --base REF` tests whether a change is real.", "dim"))
 
 
-def _state(state: State) -> str:
+def _state(state: CaseState) -> str:
     return state.outcome if state.score is None else f"{state.outcome} {state.score:.2f}"

@@ -20,7 +20,7 @@ from gate.llm.client import Client
 from gate.llm.meter import Budget, Meter
 from gate.llm.prices import Prices
 from gate.play.scoring import score_trial
-from gate.runner.pacing import OutageDetector
+from gate.runner.outages import OutageDetector
 from gate.runner.preflight import model_problems
 
 
@@ -59,10 +59,10 @@ class Calibration:
                 try:
                     passed, reason = await self._grade(row)
                     graded.append(Graded(row.line, row.label, passed, reply, reason))
-                    outages.answered("judge")
+                    outages.answered()
                 except TrialError as error:
                     graded.append(Graded(row.line, row.label, None, reply, str(error)))
-                    if error.fault.kind is FaultKind.MAX_RUN_COST or outages.is_down("judge", error.fault):
+                    if error.fault.kind is FaultKind.MAX_RUN_COST or outages.is_down(error.fault):
                         stopped.append(str(error))
                 report(len(graded))
 

@@ -20,12 +20,11 @@ from gate.load.plan import Stage
 from gate.load.samples import Samples, spread
 from gate.play.player import Player
 from gate.play.scoring import score_trial
+from gate.runner.outages import UNDER_LOAD, OutageDetector
 
 # Users who start together also get their answers together, and then queue for our one core for ever after.
 _STAGGER = 0.0025
 _LIMITS = (FaultKind.MAX_COST, FaultKind.MAX_RUN_COST, FaultKind.MAX_MESSAGES)  # ours, so no error of the agent's
-_OUTAGES = (FaultKind.UNREACHABLE, FaultKind.REJECTED, FaultKind.TIMEOUT)
-_DOWN_AFTER, _DOWN_AFTER_SECONDS = 100, 30.0
 
 
 def arrivals(workload: Workload) -> Iterator[float]:
@@ -48,8 +47,8 @@ class Generator:
         self._cases = itertools.cycle(stage.cases)
         self.agent = agent
         self._player = player
-        self._open: dict[int, None] = {}  # the numbers of the conversations under way, oldest first
-        self._outage = _Outage()
+        self._open: set[int] = set()  # the numbers of the conversations under way
+        self._outage = OutageDetector(UNDER_LOAD)
         self._began = 0.0
         self._running = running
         self._cold = self._unsent = 0
@@ -114,7 +113,7 @@ class Generator:
         test, case = self.test, next(self._cases)
         late_ms = 0.0 if due is None else max(0.0, self.elapsed - due) * 1000
         number = test.conversations = test.conversations + 1
-        self._open[number] = None
+        self._open.add(number)
         cold = self._running is not None and len(self._open) > max(test.most_at_once, self._running)
         test.most_at_once = max(test.most_at_once, len(self._open))
         trial = Trial(case_id=case.id, side=Side.DRAFT)
@@ -126,7 +125,7 @@ class Generator:
         except TrialError as error:
             fault = error.fault
         finally:
-            del self._open[number]
+            self._open.remove(number)
             self._record(trial, began, late_ms, fault, cold)
         if fault is None:
             await self._check(case, trial, meter)
@@ -174,30 +173,12 @@ class Generator:
                 self.test.failed_check_example = self.test.failed_check_example or trial.why()
 
     def _consider_stopping(self, trial: Trial, fault: Fault | None) -> None:
-        if fault is None or fault.kind not in _OUTAGES or trial.transcript.replies():
-            self._outage = _Outage()
-        elif self._outage.is_total(self.test.conversations, next(iter(self._open), None)):
+        if fault is None or fault.kind not in UNDER_LOAD.kinds or trial.transcript.replies():
+            self._outage.answered()
+        elif self._outage.is_down(fault, self._open):
             self.test.stopped = self.test.stopped or f"the agent is down: {fault.message}"
         if fault and fault.kind in (*_LIMITS, FaultKind.QUOTA):
             self.test.stopped = self.test.stopped or fault.message
-
-
-class _Outage:
-    """Conversations in a row that got nowhere. Quick errors overtake slow answers, so older ones are waited for."""
-
-    def __init__(self) -> None:
-        self._count = 0
-        self._since = 0.0
-        self._newest: int | None = None
-
-    def is_total(self, begun: int, oldest_open: int | None) -> bool:
-        self._count += 1
-        self._since = self._since or time.monotonic()
-        if self._newest is None and (
-            self._count >= _DOWN_AFTER or time.monotonic() - self._since >= _DOWN_AFTER_SECONDS
-        ):
-            self._newest = begun
-        return self._newest is not None and (oldest_open is None or oldest_open > self._newest)
 
 
 async def _in_group(start: Callable[[asyncio.TaskGroup], Awaitable[None]]) -> None:

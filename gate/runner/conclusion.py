@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field, replace
 
-from gate.core.run import CaseResult, Change, Comparison, Finding, Rule, Run, Status, TrialRef
+from gate.core.run import CaseResult, Finding, Rule, Run, Status, TrialRef
 from gate.core.text import count
 from gate.core.trial import Outcome, Side
 from gate.runner.tally import Tally
@@ -118,14 +118,3 @@ def _note_ending(run: Run, ending: Ending, *, finished: bool) -> None:
             if ending.outage:
                 case.outcome = Outcome.ERROR
                 totals.skipped, totals.errors = totals.skipped - 1, totals.errors + 1
-
-
-def compare(run: Run, previous: Run) -> Comparison:
-    """One trial against one trial proves nothing, so this is shown and never blocks."""
-    before = {case.id: case.outcome for case in previous.cases}
-    moved = [(case.id, before.get(case.id), case.outcome) for case in run.cases if case.change is not Change.NEW]
-    return Comparison(
-        previous.id,
-        regressed=[case_id for case_id, was, now in moved if (was, now) == (Outcome.PASSED, Outcome.FAILED)],
-        fixed=[case_id for case_id, was, now in moved if (was, now) == (Outcome.FAILED, Outcome.PASSED)],
-    )

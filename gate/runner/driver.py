@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import random
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -15,10 +16,11 @@ from gate.core.errors import Fault, FaultKind, TrialError
 from gate.core.trial import Outcome, Purpose, Side, Trial
 from gate.play.scoring import score_trial
 from gate.runner.listener import Listener
-from gate.runner.pacing import OutageDetector, Throttle
+from gate.runner.outages import OutageDetector
 from gate.runner.participants import Participants
 from gate.runner.prepare import RunSetup
 from gate.runner.run_folder import RunFolder
+from gate.runner.throttle import Throttle
 from gate.verdict.scheduler import Scheduler
 
 FRESH_STARTS = 2
@@ -39,7 +41,7 @@ class Driver:
         self._listeners = listeners
         self._concurrency = setup.project.config.settings.limits.concurrency
         self._throttle = Throttle(self._concurrency)
-        self._outages = OutageDetector()
+        self._outages: defaultdict[str, OutageDetector] = defaultdict(OutageDetector)  # by side or role
         self.agents: dict[Side, Agent] = {}
         self.baseline_down: Fault | None = None  # its trials are then errors at once, and the draft plays on
         self.stopped: str | None = None
@@ -164,13 +166,13 @@ class Driver:
     def _check_for_outage(self, trial: Trial) -> None:
         fault = trial.error
         if fault is None or fault.source != "agent":
-            self._outages.answered(trial.side)
+            self._outages[trial.side].answered()
         if fault is None:
             for role in trial.spend.keys() - {"agent"}:
-                self._outages.answered(role)
+                self._outages[role].answered()
         elif fault.kind is FaultKind.MAX_RUN_COST:
             self.stopped = fault.message
-        elif self._outages.is_down(party := trial.side if fault.source == "agent" else fault.source, fault):
+        elif self._outages[party := trial.side if fault.source == "agent" else fault.source].is_down(fault):
             if party is Side.BASELINE:
                 self.baseline_down = fault
             elif not self.stopped:

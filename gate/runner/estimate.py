@@ -12,9 +12,11 @@ from gate.config.models import PromptSettings
 from gate.core.case import JUDGED_CHECKS, Case
 from gate.core.errors import InputError, Role
 from gate.core.spend import Usage
+from gate.core.trial import Outcome, Trial
 from gate.llm.prices import Prices, rough_tokens
 from gate.runner.preflight import our_models, prices_of
 from gate.runner.prepare import RunSetup
+from gate.store.journal import Journal
 from gate.store.runs import load_run, stored_folders
 
 _RUNS_READ = 5
@@ -144,30 +146,29 @@ def _simulated(case: Case, end: int) -> tuple[int, int]:
 
 
 def _past_usage(project_folder: Path, name: str, case_ids: Collection[str]) -> PastUsage:
-    """Each case's figures come from the latest run that played it. Little is read, however large the runs."""
+    """Each case's figures come from the latest run that played it. No more than _BYTES_READ are read in all."""
     past: PastUsage = {}
     room = _BYTES_READ
     for folder in reversed(stored_folders(project_folder)[-_RUNS_READ:]):
         found: PastUsage = defaultdict(lambda: defaultdict(list))
-        for line in _lines(folder, name, room):
-            room -= len(line)
-            with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
-                trial = json.loads(line)
-                if trial["case_id"] in case_ids and trial["outcome"] in ("passed", "failed"):
-                    for role, figures in trial["spend"].items():
-                        if (usage := Usage(**figures)).tokens > 0 or usage.known_cost > 0:
-                            found[trial["case_id"]][role].append(usage)
-        past = found | past
+        offset = 0
+        for offset, trial in _paid_trials(folder, name):
+            if offset >= room:
+                break
+            if trial.case_id in case_ids and trial.outcome in (Outcome.PASSED, Outcome.FAILED):
+                for role, usage in trial.spend.items():
+                    if usage.tokens > 0 or usage.known_cost > 0:
+                        found[trial.case_id][role].append(usage)
+        past, room = found | past, room - offset
         if room <= 0 or len(past) == len(case_ids):
             break
     return dict(past)
 
 
-def _lines(folder: Path, name: str, room: int) -> Iterator[bytes]:
+def _paid_trials(folder: Path, name: str) -> Iterator[tuple[int, Trial]]:
+    """The trials of a run of this config that spent anything. A damaged run gives those before the damage."""
     with contextlib.suppress(OSError, InputError):
         run = load_run(folder)
         if run.name == name and run.spend:
-            with (folder / "trials.jsonl").open("rb") as journal:
-                while room > 0 and (line := journal.readline()):
-                    room -= len(line)
-                    yield line
+            with Journal(folder) as journal:
+                yield from journal

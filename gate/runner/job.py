@@ -7,13 +7,14 @@ from typing import Protocol
 
 from gate.core.request import RunRequest
 from gate.core.run import Run
-from gate.runner.conclusion import compare, conclude
+from gate.runner.conclusion import conclude
 from gate.runner.execution import play_trials
 from gate.runner.invocation import Invocation
 from gate.runner.prepare import RunSetup, prepare
 from gate.runner.preview import preview_run
 from gate.runner.project import open_project
 from gate.runner.run_folder import RunFolder, begin_run, resume_run, select_as_before, store_reports
+from gate.store.comparison import since
 from gate.store.runs import folder_for, previous_run
 
 
@@ -63,7 +64,7 @@ def run_job(
                 listener.started(setup, path)
             ending = play_trials(setup, folder, invocation)
             run = conclude(plan, folder.tally, ending)
-            run.previous = compare(run, previous) if previous else None
+            run.previous = since(previous, run) if previous else None
             if setup.load_cases and not (ending.interrupted or ending.stopped):
                 load_tests().play(run, setup, path)
             return finish_run(run, folder, invocation)

@@ -1,9 +1,9 @@
-"""Two stored runs, case against case. One trial against one proves nothing, so this informs and never blocks."""
+"""Compares two stored runs, case by case. The result is only shown: a single trial of each is no proof."""
 
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from gate.core.run import CaseResult, Run
+from gate.core.run import CaseResult, Comparison, Run
 from gate.core.trial import Outcome
 
 KINDS = ("regressed", "fixed", "not_comparable", "score_changed", "still_failing", "added", "removed")
@@ -11,16 +11,16 @@ _NOTICEABLE = 0.05
 
 
 @dataclass(frozen=True, slots=True)
-class State:
+class CaseState:
     outcome: Outcome
     score: float | None
 
 
 @dataclass(frozen=True, slots=True)
-class Move:
+class CaseChange:
     id: str
-    before: State | None
-    after: State | None
+    before: CaseState | None
+    after: CaseState | None
     why: str
 
 
@@ -28,7 +28,7 @@ class Move:
 class Difference:
     """The scores are means over the cases that both runs scored."""
 
-    moves: dict[str, list[Move]] = field(default_factory=lambda: {kind: [] for kind in KINDS})
+    moves: dict[str, list[CaseChange]] = field(default_factory=lambda: {kind: [] for kind in KINDS})
     unchanged: int = 0
     common: int = 0
     score_before: float | None = None
@@ -41,7 +41,7 @@ def difference(before: Run, after: Run) -> Difference:
     for case_id in new | old:
         was, now = old.get(case_id), new.get(case_id)
         if kind := _kind(was, now):
-            found.moves[kind].append(Move(case_id, _state(was), _state(now), now.why if now else ""))
+            found.moves[kind].append(CaseChange(case_id, _state(was), _state(now), now.why if now else ""))
         else:
             found.unchanged += 1
     if pairs := common_scores(before, after):
@@ -50,13 +50,19 @@ def difference(before: Run, after: Run) -> Difference:
     return found
 
 
+def since(previous: Run, run: Run) -> Comparison:
+    """The short form that run.json keeps: the ids of the cases that regressed and of those that were fixed."""
+    moves = difference(previous, run).moves
+    return Comparison(previous.id, [move.id for move in moves["regressed"]], [move.id for move in moves["fixed"]])
+
+
 def common_scores(before: Run, after: Run) -> list[tuple[float, float]]:
     old = {case.id: case.score for case in before.cases if case.score is not None}
     return [(old[case.id], case.score) for case in after.cases if case.score is not None and case.id in old]
 
 
-def _state(case: CaseResult | None) -> State | None:
-    return State(case.outcome, case.score) if case else None
+def _state(case: CaseResult | None) -> CaseState | None:
+    return CaseState(case.outcome, case.score) if case else None
 
 
 def _kind(was: CaseResult | None, now: CaseResult | None) -> str | None:
