@@ -23,8 +23,8 @@ def serve():
     """Starts loopback servers that stop when the test ends."""
     servers = []
 
-    def start(respond):
-        servers.append(Server(respond))
+    def start(respond, **options):
+        servers.append(Server(respond, **options))
         return servers[-1]
 
     yield start

@@ -13,8 +13,9 @@ from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import as_text, fill, one_line
 from gate.core.transcript import Reply
-from gate.net.http import HttpResponse, SessionPool
+from gate.net.http import HttpClient
 from gate.net.replies import bad_reply, parse_json, too_large
+from gate.net.response import HttpResponse
 
 _WHOLE_PLACEHOLDER = re.compile(r"\{\{\s*([^{}\s]+)\s*\}\}")
 _LISTS = ("tool_calls", "events")
@@ -30,12 +31,12 @@ def abilities(settings: HttpSettings) -> Abilities:
 
 @contextlib.asynccontextmanager
 async def connect(settings: HttpSettings, site: AgentContext) -> AsyncIterator[Agent]:
-    async with SessionPool() as pool, mocks.offered(HttpAgent(settings, pool), settings.mocks) as agent:
+    async with HttpClient(site.env) as pool, mocks.offered(HttpAgent(settings, pool), settings.mocks) as agent:
         yield agent
 
 
 class HttpAgent:
-    def __init__(self, settings: HttpSettings, pool: SessionPool) -> None:
+    def __init__(self, settings: HttpSettings, pool: HttpClient) -> None:
         self._settings = settings
         self._pool = pool
         self._paths = _Paths(settings.response) if settings.response else None
@@ -66,8 +67,8 @@ class HttpAgent:
             reply.first_token_ms = first_token_ms
             return reply
 
-        with self._pool.line() as line:
-            yield talk
+        line = self._pool.session()
+        yield talk
 
     def _fields(self, data: Any, *, whole: bool) -> Any:
         return self._paths.read(data, whole=whole) if self._paths else data

@@ -1,7 +1,6 @@
 """Serves the mocks over HTTP to an agent that can reach us. Each conversation has an address of its own."""
 
 import contextlib
-import json
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
@@ -12,7 +11,7 @@ from gate.agents.server import free_port
 from gate.config.agents import MockServer
 from gate.core.errors import CannotTell, TrialError
 from gate.core.transcript import Reply
-from gate.proxy.server import Answer, CallbackServer, listening, refusal
+from gate.proxy.server import CallbackResponse, CallbackServer, callback_server, error_response, json_response
 
 HEADER = "x-gate-mock-url"
 
@@ -22,9 +21,9 @@ async def serve_mocks(agent: Agent, settings: MockServer) -> AsyncIterator[Agent
     port = settings.port or free_port()
     async with contextlib.AsyncExitStack() as stack:
         try:
-            listener = await stack.enter_async_context(listening(settings.host, port))
-        except CannotTell as error:
-            cause = f"cannot serve the mocks on {settings.host}:{port} ({error.__cause__})"
+            listener = await stack.enter_async_context(callback_server(settings.host, port))
+        except OSError as error:
+            cause = f"cannot serve the mocks on {settings.host}:{port} ({error})"
             raise CannotTell(f"{cause}; change `host` or `port` under the agent's `mocks`") from error
         yield _MockedAgent(agent, listener, (settings.url or f"http://{settings.host}:{port}").rstrip("/"))
 
@@ -41,12 +40,12 @@ class _MockedAgent:
         url = f"{self._url}/mocks/{conversation.id}"
         trouble: list[TrialError] = []  # the agent may swallow our refusal
 
-        async def answer(question: dict[str, Any]) -> Answer:
+        async def answer(question: dict[str, Any]) -> CallbackResponse:
             try:
-                return 200, json.dumps(responder.ask(question)).encode()
+                return json_response(responder.ask(question))
             except TrialError as error:
                 trouble.append(error)
-                return refusal(400, str(error))
+                return error_response(400, str(error))
 
         async def talk(message: Message) -> Reply:
             told = replace(message, metadata=message.metadata | {"mock_url": url}, trace=message.trace | {HEADER: url})
@@ -63,10 +62,7 @@ class _MockedAgent:
                 raise trouble[0]
             return responder.settle(reply)
 
-        self._listener.handlers[conversation.id] = answer
-        try:
+        with self._listener.route(conversation.id, answer):
             async with self._agent.converse(conversation) as inner:
                 yield talk
             responder.finish()
-        finally:
-            del self._listener.handlers[conversation.id]

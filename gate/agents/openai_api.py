@@ -12,8 +12,9 @@ from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply
 from gate.llm.dialects import text_of
-from gate.net.http import HttpResponse, SessionPool
+from gate.net.http import HttpClient
 from gate.net.replies import bad_reply, parse_json, too_large
+from gate.net.response import HttpResponse
 from gate.transcripts.tool_calls import read_tool_call
 
 
@@ -23,12 +24,12 @@ def abilities(settings: OpenAISettings) -> Abilities:
 
 @contextlib.asynccontextmanager
 async def connect(settings: OpenAISettings, site: AgentContext) -> AsyncIterator[Agent]:
-    async with SessionPool() as pool, mocks.offered(OpenAIAgent(settings, pool), settings.mocks) as agent:
+    async with HttpClient(site.env) as pool, mocks.offered(OpenAIAgent(settings, pool), settings.mocks) as agent:
         yield agent
 
 
 class OpenAIAgent:
-    def __init__(self, settings: OpenAISettings, pool: SessionPool) -> None:
+    def __init__(self, settings: OpenAISettings, pool: HttpClient) -> None:
         self._settings = settings
         self._pool = pool
         self._chat = settings.api == "chat"
@@ -55,8 +56,8 @@ class OpenAIAgent:
             reply.first_token_ms = first_token_ms
             return reply
 
-        with self._pool.line() as line:
-            yield talk
+        line = self._pool.session()
+        yield talk
 
     def _body(self, message: Message) -> dict[str, Any]:
         body = {"model": self._settings.model, "messages" if self._chat else "input": message.history}

@@ -1,35 +1,47 @@
-"""Ends the processes that we started if we are killed and cannot do so ourselves."""
+"""Kills the processes that gate started, if gate itself is killed before it can stop them.
+
+A small shell process does the killing. It runs only while gate has children, and all threads share it.
+"""
 
 import contextlib
 import subprocess
-from functools import cache
+import threading
 
-# Each line that it reads lists the process groups now alive. Its input closes when we die, however we do.
-_WATCHER = 'while read -r line; do groups=$line; done; for group in $groups; do kill -s KILL -- "-$group"; done'
-_groups: set[int] = set()
-
-
-def watch(group: int) -> None:
-    _groups.add(group)
-    _tell()
+# Each line of input lists the process groups that are alive. The input closes when gate dies, in whatever way.
+_SCRIPT = 'while read -r line; do groups=$line; done; for group in $groups; do kill -s KILL -- "-$group"; done'
 
 
-def forget(group: int) -> None:
-    _groups.discard(group)
-    _tell()
+class _Watchdog:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._groups: set[int] = set()
+        self._shell: subprocess.Popen[bytes] | None = None
+
+    def watch(self, group: int) -> None:
+        with self._lock:
+            self._groups.add(group)
+            self._send_groups()
+
+    def forget(self, group: int) -> None:
+        with self._lock:
+            self._groups.discard(group)
+            if self._groups:
+                self._send_groups()
+            elif self._shell:
+                with self._shell as shell:  # leaving the block closes its input and waits for it
+                    shell.kill()
+                self._shell = None
+
+    def _send_groups(self) -> None:
+        with contextlib.suppress(OSError):  # a run can do without the watchdog
+            self._shell = self._shell or _start_shell()
+            assert self._shell.stdin is not None
+            self._shell.stdin.write(" ".join(map(str, self._groups)).encode() + b"\n")
 
 
-def _tell() -> None:
-    with contextlib.suppress(OSError):
-        stdin = _watcher().stdin
-        assert stdin is not None
-        stdin.write(" ".join(map(str, _groups)).encode() + b"\n")
-
-
-@cache
-def _watcher() -> subprocess.Popen[bytes]:
+def _start_shell() -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        ["/bin/sh", "-c", _WATCHER],
+        ["/bin/sh", "-c", _SCRIPT],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -38,3 +50,6 @@ def _watcher() -> subprocess.Popen[bytes]:
         env={},
         start_new_session=True,
     )
+
+
+watchdog = _Watchdog()

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from gate.agents import orphans
 from gate.agents.base import AgentContext
+from gate.agents.orphans import watchdog
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import CUT, one_line
 
@@ -55,7 +55,7 @@ class ChildProcess:
 
     def __init__(self, process: asyncio.subprocess.Process, log: asyncio.StreamReader) -> None:
         self.process = process
-        orphans.watch(process.pid)
+        watchdog.watch(process.pid)
         self._tail = b""
         self._draining = asyncio.create_task(self._drain(log))
 
@@ -111,7 +111,7 @@ class ChildProcess:
                 await asyncio.wait([self._draining], timeout=grace)  # the log closes once the whole group is gone
         finally:
             self._signal(signal.SIGKILL)
-            orphans.forget(self.process.pid)
+            watchdog.forget(self.process.pid)
             self._draining.cancel()
             try:
                 await self.exit_code(1)

@@ -12,8 +12,10 @@ from gate.core.errors import FaultKind, TrialError
 from gate.core.events import Event, dig
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply
-from gate.net.http import MAX_STREAM_BYTES, HttpSession, SessionPool
+from gate.net.http import HttpClient, HttpSession
 from gate.net.replies import bad_reply
+from gate.net.response import MAX_STREAM_BYTES
+from gate.net.statuses import HttpError
 from gate.transcripts.rasa_tracker import Tracker, intent_of
 
 if TYPE_CHECKING:
@@ -21,10 +23,10 @@ if TYPE_CHECKING:
 
 _WEBHOOK = re.compile(r"/webhooks/[^/]+/webhook$")
 _API_REMEDIES = {
-    "404": "start Rasa with --enable-api, or set `tracker: false` to check text alone",
-    "401": "set `token`, or a JWT in `headers`",
-    "403": "the JWT needs the role admin",
-    "409": "Rasa has no model loaded",
+    404: "start Rasa with --enable-api, or set `tracker: false` to check text alone",
+    401: "set `token`, or a JWT in `headers`",
+    403: "the JWT needs the role admin",
+    409: "Rasa has no model loaded",
 }
 
 
@@ -42,11 +44,11 @@ async def connect(settings: RasaSettings, site: AgentContext) -> AsyncIterator[A
             from gate.agents.rasa_actions import open_actions
 
             actions = await stack.enter_async_context(open_actions(settings, site))
-        yield RasaAgent(settings, await stack.enter_async_context(SessionPool()), actions)
+        yield RasaAgent(settings, await stack.enter_async_context(HttpClient(site.env)), actions)
 
 
 class RasaAgent:
-    def __init__(self, settings: RasaSettings, pool: SessionPool, actions: "Actions | None") -> None:
+    def __init__(self, settings: RasaSettings, pool: HttpClient, actions: "Actions | None") -> None:
         self._settings = settings
         self._pool = pool
         self._actions = actions
@@ -55,7 +57,7 @@ class RasaAgent:
     async def converse(self, conversation: Conversation) -> AsyncIterator[Talk]:
         with contextlib.ExitStack() as stack:
             session = stack.enter_context(self._actions.session(conversation)) if self._actions else None
-            chat = _Chat(self._settings, stack.enter_context(self._pool.line()), conversation, session)
+            chat = _Chat(self._settings, self._pool.session(), conversation, session)
             if self._settings.tracker:
                 await chat.open()
             yield chat.talk
@@ -121,10 +123,9 @@ class _Chat:
         try:
             async with self._line.request(method, url, body, self._settings.headers) as answer:
                 return await answer.json(MAX_STREAM_BYTES)  # a tracker holds the whole conversation
-        except TrialError as error:
-            status = re.match(r"the agent answered (\d+)", str(error))
-            if status and status[1] in _API_REMEDIES:
-                cause = f"Rasa answered {status[1]} for the conversation's tracker; {_API_REMEDIES[status[1]]}"
+        except HttpError as error:
+            if error.status in _API_REMEDIES:
+                cause = f"Rasa answered {error.status} for the conversation's tracker; {_API_REMEDIES[error.status]}"
                 raise TrialError(FaultKind.REJECTED, cause) from error
             raise
 

@@ -1,25 +1,26 @@
 """Answers a Rasa bot's custom actions from stubs and mocks, and forwards the rest to the real action server."""
 
+import asyncio
 import contextlib
 import json
 import time
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
-import httpx
-
 from gate.agents.base import AgentContext, Conversation
 from gate.agents.server import serve
 from gate.config.agents import PORT, HttpSettings, Ready
 from gate.config.rasa import RasaSettings
-from gate.core.errors import FaultKind, TrialError
+from gate.core.errors import CannotTell, FaultKind, TrialError
 from gate.core.events import dig
 from gate.core.matching import matches
 from gate.core.text import as_text, one_line
 from gate.core.transcript import ToolCall
-from gate.net.http import origin
-from gate.net.statuses import error_for_status
-from gate.proxy.server import Answer, CallbackServer, listening, refusal
+from gate.net.http import HttpClient, HttpSession
+from gate.net.response import MAX_STREAM_BYTES
+from gate.net.statuses import HttpError, error_for_status
+from gate.net.urls import origin
+from gate.proxy.server import CallbackResponse, CallbackServer, callback_server, error_response, json_response
 from gate.transcripts.rasa_tracker import Call, filled
 
 _NOTHING: dict[str, Any] = {"events": [], "responses": []}
@@ -30,69 +31,75 @@ async def open_actions(settings: RasaSettings, site: AgentContext) -> AsyncItera
     own = settings.actions
     assert own is not None
     async with contextlib.AsyncExitStack() as stack:
-        listener = await stack.enter_async_context(listening(own.host, own.port))
+        try:
+            listener = await stack.enter_async_context(callback_server(own.host, own.port))
+        except OSError as error:
+            raise CannotTell(
+                f"cannot stand in as the action server on {own.host}:{own.port} ({error.strerror or error}); if the"
+                " real one listens there, move it and name it in `actions.forward`, or else change `actions.port`"
+            ) from error
         forward = own.forward
         if own.start:
             local = f"http://127.0.0.1:{PORT}"
             ready = Ready(url=f"{local}/health", timeout=settings.ready.timeout if settings.ready else 60)
             server = HttpSettings(type="http", url=f"{local}/webhook", start=own.start, ready=ready, env=settings.env)
             forward = (await stack.enter_async_context(serve(server, site))).url
-        client = None
-        if forward:
-            is_local = origin(forward).rpartition(":")[0] in ("http://localhost", "http://127.0.0.1", "http://[::1]")
-            client = await stack.enter_async_context(httpx.AsyncClient(trust_env=not is_local, timeout=site.timeout))
-        yield Actions(listener, own.port, forward, client)
+        client = await stack.enter_async_context(HttpClient(site.env))
+        yield Actions(listener, own.port, forward, client, site.timeout)
 
 
 class Actions:
     """One side's action server."""
 
     def __init__(
-        self, listener: CallbackServer, port: int, forward: str | None, client: httpx.AsyncClient | None
+        self, listener: CallbackServer, port: int, forward: str | None, client: HttpClient, timeout: float
     ) -> None:
         self._listener = listener
         self._client = client
         self._url = forward
+        self._timeout = timeout
         self.port = port
 
     @contextlib.contextmanager
     def session(self, conversation: Conversation) -> Iterator["Session"]:
-        session = Session(self, conversation)
-        self._listener.handlers[conversation.id] = session.answer
-        try:
+        session = Session(self, conversation, self._client.session())
+        with self._listener.route(conversation.id, session.answer):
             yield session
-        finally:
-            del self._listener.handlers[conversation.id]
 
-    async def forward(self, request: dict[str, Any], call: ToolCall) -> Answer:
-        """The real server's answer, a refusal or a failure too: how the bot copes with those is its own affair."""
-        if not (self._client and self._url):
+    async def forward(self, http: HttpSession, request: dict[str, Any], call: ToolCall) -> CallbackResponse:
+        """Returns the real action server's response. The bot also gets its refusals and crashes, to handle itself."""
+        if not self._url:
             cause = f"the bot ran {one_line(call.name)}, which has no stub"
             raise TrialError(FaultKind.NO_MOCK, f"{cause}; stub it, or set `actions.forward` or `actions.start`")
         try:
-            headers = {"content-type": "application/json"}
-            response = await self._client.post(self._url, content=json.dumps(request), headers=headers)
-        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            cause = f"the action server at {origin(self._url)} did not answer ({str(error) or type(error).__name__})"
+            async with (
+                asyncio.timeout(self._timeout),
+                http.request("POST", self._url, request, any_status=True) as response,
+            ):
+                body = await response.body(MAX_STREAM_BYTES)
+        except (HttpError, TimeoutError) as error:
+            reason = error.detail if isinstance(error, HttpError) else "ReadTimeout"
+            cause = f"the action server at {origin(self._url)} did not answer ({reason})"
             raise TrialError(FaultKind.UNREACHABLE, f"{cause}; check that it is running") from error
-        # The SDK answers 400 where an action declines, 404 where it has no such action and 449 to ask for the domain.
-        sdk_refusal = response.status_code in (400, 404, 449) and "action_name" in response.text
-        if not (response.is_success or sdk_refusal or response.status_code in (449, 500)):
-            failure = error_for_status(response.status_code, response.text, response.headers)
-            cause = str(failure).replace("the agent", "the action server", 1)
-            raise TrialError(failure.fault.kind, cause, retry_after=failure.retry_after)
+        status, text = response.status, body.decode(errors="replace")
+        # The SDK answers 400 if an action declines, 404 if it has no such action, and 449 to ask for the domain.
         if response.is_success:
             with contextlib.suppress(ValueError, RecursionError):
-                call.result = response.json()
+                call.result = json.loads(body)
+        elif status in (449, 500) or (status in (400, 404) and "action_name" in text):
+            call.error = f"{status}: {one_line(text)}"
         else:
-            call.error = f"{response.status_code}: {one_line(response.text)}"
-        return response.status_code, response.content
+            failure = error_for_status(status, text, response.headers)
+            cause = failure.cause_at("the action server")
+            raise HttpError(failure.fault.kind, cause, failure.remedy, retry_after=failure.retry_after)
+        return CallbackResponse(status, body)
 
 
 class Session:
     """The actions of one conversation. Rasa swallows a failed action, so our own trouble is kept for `settle`."""
 
-    def __init__(self, actions: Actions, conversation: Conversation) -> None:
+    def __init__(self, actions: Actions, conversation: Conversation, http: HttpSession) -> None:
+        self._http = http
         self._actions = actions
         self._conversation = conversation
         self._stubs: dict[str, Any] = conversation.case.setup.get("stubs", {})
@@ -100,21 +107,21 @@ class Session:
         self._trouble: TrialError | None = None
         self._asked = False
 
-    async def answer(self, request: dict[str, Any]) -> Answer:
+    async def answer(self, request: dict[str, Any]) -> CallbackResponse:
         name, slots = as_text(request.get("next_action")), filled(dig(request, "tracker", "slots"))
         call = ToolCall(name, slots, started=time.time())
         self._asked = True
         try:
-            answer = self._stand_in(call) or await self._actions.forward(request, call)
+            answer = self._stand_in(call) or await self._actions.forward(self._http, request, call)
         except TrialError as error:
             self._trouble = self._trouble or error
-            return refusal(500, str(error))
+            return error_response(500, str(error))
         call.ended = time.time()
-        if answer[0] != 449:  # Rasa asks again, with its domain
+        if answer.status != 449:  # Rasa asks again, with its domain
             self._calls.append(call)
         return answer
 
-    def _stand_in(self, call: ToolCall) -> Answer | None:
+    def _stand_in(self, call: ToolCall) -> CallbackResponse | None:
         fitting = (m for m in self._conversation.mocks if m.tool == call.name and matches(m.when, call.arguments))
         if call.name in self._stubs:
             call.result = self._stubs[call.name]
@@ -126,7 +133,7 @@ class Session:
         else:
             return None
         call.mocked = True
-        return (200, json.dumps(call.result).encode()) if call.error is None else refusal(500, call.error)
+        return json_response(call.result) if call.error is None else error_response(500, call.error)
 
     def settle(self, shown: list[Call]) -> list[Call]:
         """The calls that the tracker shows, with what we saw of each, and those that only we saw.

@@ -5,8 +5,7 @@ import contextlib
 import socket
 from collections.abc import AsyncIterator
 from typing import TypeVar
-
-import httpx
+from urllib.parse import urlsplit
 
 from gate.agents.base import AgentContext
 from gate.agents.process import ChildProcess, environment, grace
@@ -14,7 +13,9 @@ from gate.config.agents import PORT, Ready, ServedSettings
 from gate.core.codec import map_texts
 from gate.core.errors import CannotTell, TrialError
 from gate.core.text import one_line
-from gate.net.http import SessionPool, origin
+from gate.net.http import HttpClient
+from gate.net.statuses import HttpError
+from gate.net.urls import origin
 
 S = TypeVar("S", bound=ServedSettings)
 
@@ -25,7 +26,7 @@ _DEFAULT_WAIT = 60.0
 async def serve(settings: S, site: AgentContext) -> AsyncIterator[S]:
     """Yields the settings with a free port in place of {{port}}."""
     if settings.start is None:
-        await _wait(settings, None)
+        await _wait(settings, site, None)
         yield settings
         return
     fixed_port = PORT not in settings.address
@@ -40,7 +41,7 @@ async def serve(settings: S, site: AgentContext) -> AsyncIterator[S]:
     env = environment(site, settings.env if fixed_port else {"PORT": port, **settings.env})
     child = await ChildProcess.start(str(settings.start), site.folder, env, talks=False)
     try:
-        await _wait(settings, child)
+        await _wait(settings, site, child)
         yield settings
         if code := child.process.returncode:
             side = "baseline" if site.is_copy else "agent"
@@ -55,13 +56,13 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-async def _wait(settings: ServedSettings, child: ChildProcess | None) -> None:
+async def _wait(settings: ServedSettings, site: AgentContext, child: ChildProcess | None) -> None:
     ready = settings.ready
     seconds = ready.timeout if ready else _DEFAULT_WAIT
     lacking: str | None = "it did not answer"
     pause = 0.02
     try:
-        async with asyncio.timeout(seconds), SessionPool() as pool:
+        async with asyncio.timeout(seconds), HttpClient(site.env) as pool:
             while True:
                 if ready:
                     lacking = await _ask(ready, settings, pool)
@@ -80,15 +81,14 @@ async def _wait(settings: ServedSettings, child: ChildProcess | None) -> None:
         ) from None
 
 
-async def _ask(ready: Ready, settings: ServedSettings, pool: SessionPool) -> str | None:
+async def _ask(ready: Ready, settings: ServedSettings, pool: HttpClient) -> str | None:
     """What is still lacking, or None."""
     headers = settings.headers if origin(ready.url) == origin(settings.address) else {}
     try:
-        with pool.line() as line:
-            async with asyncio.timeout(15), line.request("GET", ready.url, headers=headers) as answer:
-                text = await answer.text()
+        async with asyncio.timeout(15), pool.session().request("GET", ready.url, headers=headers) as answer:
+            text = await answer.text()
     except TrialError as error:
-        return str(error).split("; ")[0]
+        return error.cause if isinstance(error, HttpError) else str(error)
     except TimeoutError:
         return "it did not answer"
     if ready.contains and ready.contains not in text:
@@ -98,9 +98,9 @@ async def _ask(ready: Ready, settings: ServedSettings, pool: SessionPool) -> str
 
 async def _listening(address: str) -> bool:
     try:
-        url = httpx.URL(address)
-        _, writer = await asyncio.open_connection(url.host, url.port or (443 if url.scheme == "https" else 80))
-    except (OSError, httpx.InvalidURL):
+        url = urlsplit(address)
+        _, writer = await asyncio.open_connection(url.hostname, url.port or (443 if url.scheme == "https" else 80))
+    except (OSError, ValueError):
         return False
     writer.close()
     return True

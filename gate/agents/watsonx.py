@@ -12,13 +12,15 @@ from urllib.parse import quote
 from gate.agents import plain
 from gate.agents.base import Abilities, Agent, AgentContext, Conversation, Message, Talk
 from gate.agents.watsonx_stream import Stream
-from gate.agents.watsonx_tokens import Tokens, before_the_agent
+from gate.agents.watsonx_tokens import Tokens, service_error
 from gate.config.watsonx import WatsonxSettings
 from gate.core.errors import FaultKind, TrialError
 from gate.core.text import as_text, did_you_mean, one_line
 from gate.core.transcript import Reply
-from gate.net.http import HttpResponse, HttpSession, SessionPool
+from gate.net.http import HttpClient, HttpSession
 from gate.net.replies import bad_reply
+from gate.net.response import HttpResponse
+from gate.net.statuses import HttpError
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _LABEL = re.compile(r"[\s`*\"'#]*+(?:intent\W{1,5})?(\w++(?:[./:-]\w++)*+)[\s`*\"'.]*+", re.I)
@@ -32,7 +34,7 @@ def abilities(settings: WatsonxSettings) -> Abilities:
 
 @contextlib.asynccontextmanager
 async def connect(settings: WatsonxSettings, site: AgentContext) -> AsyncIterator[Agent]:
-    async with SessionPool() as pool:
+    async with HttpClient(site.env) as pool:
         yield WatsonxAgent(settings, pool, Tokens(settings, site.redactor))
 
 
@@ -43,7 +45,7 @@ class _Ids:
 
 
 class WatsonxAgent:
-    def __init__(self, settings: WatsonxSettings, pool: SessionPool, tokens: Tokens) -> None:
+    def __init__(self, settings: WatsonxSettings, pool: HttpClient, tokens: Tokens) -> None:
         self._settings = settings
         self._pool = pool
         self._tokens = tokens
@@ -66,8 +68,8 @@ class WatsonxAgent:
             try:
                 async with self._call(line, path, body, message.trace | headers, message) as answer:
                     reply = await (stream.read_whole if self._settings.api == "chat_v1" else stream.read)(answer)
-            except TrialError as error:
-                if thread is None and _answered(error, 404):
+            except HttpError as error:
+                if thread is None and error.status == 404:
                     remedy = "check `url` and `agent`, or try another `api`: runs, chat or chat_v1"
                     raise TrialError(FaultKind.REJECTED, f"{path} answered 404; {remedy}") from error
                 raise
@@ -76,10 +78,10 @@ class WatsonxAgent:
             reply.intent = self._intent(reply)
             return reply
 
-        with self._pool.line() as line:
-            async with self._lock:
-                ids = self._ids = self._ids or await self._look_up(line)
-            yield talk
+        line = self._pool.session()
+        async with self._lock:
+            ids = self._ids = self._ids or await self._look_up(line)
+        yield talk
 
     def _request(self, ids: _Ids, text: str, thread: str | None) -> tuple[str, dict[str, Any], dict[str, str]]:
         said = {"role": "user", "content": text}
@@ -112,8 +114,8 @@ class WatsonxAgent:
                     request = line.request("GET" if body is None else "POST", self._base + path, body, sent)
                     answer = await stack.enter_async_context(request)
                     break
-                except TrialError as error:
-                    if last_try or not _answered(error, 401):
+                except HttpError as error:
+                    if last_try or error.status != 401:
                         raise
             yield answer
 
@@ -139,9 +141,9 @@ class WatsonxAgent:
             async with self._call(line, path, None, {}) as answer:
                 items = await answer.json()
         except TrialError as error:
-            if _answered(error, 404):
+            if isinstance(error, HttpError) and error.status == 404:
                 return None
-            raise before_the_agent(error, "watsonx Orchestrate", "`url` and the key") from error
+            raise service_error(error, "watsonx Orchestrate", "`url` and the key") from error
         if not isinstance(items, list):
             raise bad_reply(f"{path} gave no list: {one_line(as_text(items))}; check `url`")
         return [item for item in items if isinstance(item, dict) and item.get("id")]
@@ -152,10 +154,6 @@ class WatsonxAgent:
             return _HANDOVER.sub("", reply.tool_calls[0].name) if reply.tool_calls else ""
         found = _LABEL.fullmatch(reply.text) or _JSON_INTENT.search(reply.text)
         return found[1] if found else None
-
-
-def _answered(error: TrialError, status: int) -> bool:
-    return str(error).startswith(f"the agent answered {status}")
 
 
 def _pick(items: list[dict[str, Any]], wanted: str, lacking: str) -> str:

@@ -11,7 +11,9 @@ from urllib.parse import urlencode
 from gate.config.watsonx import WatsonxSettings
 from gate.core.errors import FaultKind, TrialError
 from gate.core.secrets import Redactor
-from gate.net.http import HttpSession, origin
+from gate.net.http import HttpSession
+from gate.net.statuses import HttpError
+from gate.net.urls import origin
 
 _USED_SHARE = 0.8  # of a token's life
 _ASSUMED_LIFE = 600.0  # seconds, for a token that does not state its own
@@ -52,7 +54,7 @@ class Tokens:
             async with line.request("POST", url, body, headers) as answer:
                 text = await answer.text()
         except TrialError as error:
-            failure = before_the_agent(
+            failure = service_error(
                 error, f"the token service at {origin(url)}", "`api_key`, `hosting` and `token_url`"
             )
             self._refusal = failure if failure.fault.kind is FaultKind.REJECTED else None
@@ -67,14 +69,14 @@ class Tokens:
         self._token, self._good_until = token, time.monotonic() + _USED_SHARE * _life(data, token)
 
 
-def before_the_agent(error: TrialError, party: str, keys: str) -> TrialError:
-    """The same trouble, told of `party`. A 500 there is no evidence against the agent."""
+def service_error(error: TrialError, service: str, keys: str) -> TrialError:
+    """Rewords the error of a request that went to `service` and not to the agent. `keys` are the settings to check."""
+    if not isinstance(error, HttpError):
+        return TrialError(error.fault.kind, f"{service}: {error}")
+    # A 500 from the service is no evidence against the agent.
     kind = FaultKind.UNAVAILABLE if error.fault.kind is FaultKind.CRASHED else error.fault.kind
-    said = str(error)
-    if kind in (FaultKind.REJECTED, FaultKind.UNREACHABLE):
-        said = f"{said.rpartition('; ')[0]}; check {keys}"
-    said = party + said.removeprefix("the agent") if said.startswith("the agent ") else f"{party}: {said}"
-    return TrialError(kind, said, retry_after=error.retry_after)
+    remedy = f"check {keys}" if kind in (FaultKind.REJECTED, FaultKind.UNREACHABLE) else error.remedy
+    return HttpError(kind, error.cause_at(service), remedy, retry_after=error.retry_after)
 
 
 def _object(text: str | bytes) -> dict[str, Any]:

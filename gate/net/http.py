@@ -1,198 +1,182 @@
-"""HTTP for the adapters of served agents: connections for each conversation, bounded bodies, server-sent events."""
+"""The HTTP client for served agents. It never sends a request twice, and every failure becomes an HttpError."""
 
-import base64
 import contextlib
+import io
 import json
-import re
 import ssl
-import urllib.request
-from collections.abc import AsyncIterator, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import Any, Self
+from collections.abc import AsyncIterator, Mapping
+from functools import lru_cache
+from typing import Literal, Self
+from urllib.parse import quote, urlsplit
 
-import httpx
+import aiohttp
+from aiohttp.http import HttpProcessingError
+from yarl import URL
 
-from gate.core.errors import FaultKind, TrialError
-from gate.core.limits import MAX_REPLY_BYTES
+from gate.core.errors import FaultKind
+from gate.core.text import encodable, one_line
 from gate.core.version import __version__
-from gate.net.connection import Connection, trust
-from gate.net.replies import parse_json, too_large
-from gate.net.statuses import error_for_status
+from gate.net.environment import proxy_for, ssl_context
+from gate.net.response import HttpResponse
+from gate.net.statuses import HttpError, error_for_status
+from gate.net.urls import origin
 
-MAX_STREAM_BYTES = 20 * MAX_REPLY_BYTES  # the framing of a stream outweighs its text
 _HEADERS = {"user-agent": f"agent-gate/{__version__}", "content-type": "application/json", "accept": "*/*"}
-_LINE_END = re.compile(rb"\r\n|\n|\r(?!\Z)")
+_MAX_HEADER_BYTES = 65536
+_SAFE_IN_PATH = "!$%&'()*+,/:;=@[\\]^|"
+_SAFE_IN_QUERY = _SAFE_IN_PATH + "?`{}"
 
 
-@dataclass(frozen=True, slots=True)
-class ServerEvent:
-    name: str
-    data: str
+class HttpClient:
+    """A pool of connections, with no limit on their number or on time. `env` names the proxy and the certificates."""
 
-
-class HttpResponse:
-    """A response with a good status, whose body is still to be read."""
-
-    def __init__(self, response: httpx.Response) -> None:
-        self._response = response
-        self.headers = response.headers
-
-    @property
-    def is_stream(self) -> bool:
-        return "text/event-stream" in self.headers.get("content-type", "")
-
-    async def body(self, limit: int = MAX_REPLY_BYTES) -> bytes:
-        body = bytearray()
-        async for chunk in self._response.aiter_bytes():
-            body += chunk
-            if len(body) > limit:
-                raise too_large(limit)
-        return bytes(body)
-
-    async def text(self, limit: int = MAX_REPLY_BYTES) -> str:
-        return (await self.body(limit)).decode(self._response.encoding or "utf-8", errors="replace")
-
-    async def json(self, limit: int = MAX_REPLY_BYTES) -> Any:
-        return parse_json((await self.text(limit)).lstrip("\ufeff"))
-
-    async def lines(self) -> AsyncIterator[str]:
-        pending = b""
-        size = 0
-        async for chunk in self._response.aiter_bytes():
-            size += len(chunk)
-            *lines, pending = _LINE_END.split(pending + chunk)
-            if size > MAX_STREAM_BYTES or len(pending) > MAX_REPLY_BYTES:
-                raise too_large()
-            for line in lines:
-                yield line.decode("utf-8-sig", errors="replace")
-        if pending:
-            yield pending.decode(errors="replace").removesuffix("\r")
-
-    async def events(self) -> AsyncIterator[ServerEvent]:
-        name = ""
-        data: list[str] = []
-        async for line in self.lines():
-            field, _, value = line.partition(":")
-            if field == "data":
-                data.append(value.removeprefix(" "))
-            elif field == "event":
-                name = value.strip()
-            elif not line:
-                if data:
-                    yield ServerEvent(name, "\n".join(data))
-                name, data = "", []
-        if data:
-            yield ServerEvent(name, "\n".join(data))
-
-
-class HttpSession:
-    """One conversation's connections. It keeps that conversation's cookies and no other's."""
-
-    def __init__(self) -> None:
-        self._transports: dict[tuple[str, bytes], httpx.AsyncBaseTransport] = {}
-        self._cookies: httpx.Cookies | None = None
-
-    @contextlib.asynccontextmanager
-    async def request(
-        self, method: str, url: str, body: Any = None, headers: Mapping[str, str] | None = None
-    ) -> AsyncIterator[HttpResponse]:
-        """Send `body` as JSON, or as it is where it is bytes. Every failure becomes a TrialError."""
-        try:
-            request = self._build(method, url, body, headers or {})
-            response = await self._transport(request.url).handle_async_request(request)
-            try:
-                response.request = request
-                if "set-cookie" in response.headers:
-                    self._cookies = self._cookies or httpx.Cookies()
-                    self._cookies.extract_cookies(response)
-                if not response.is_success:
-                    start = await anext(response.aiter_bytes(4000), b"")
-                    raise error_for_status(response.status_code, start.decode(errors="replace"), response.headers)
-                yield HttpResponse(response)
-            finally:
-                await response.aclose()
-        except (httpx.ConnectError, httpx.ProxyError) as error:
-            message = f"cannot connect to {origin(url)} ({error}); check that the agent is running there"
-            raise TrialError(FaultKind.UNREACHABLE, message) from error
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError) as error:
-            message = f"the request cannot be sent ({error}); check the agent's url and headers"
-            raise TrialError(FaultKind.REJECTED, message) from error
-        except (httpx.RequestError, ssl.SSLError) as error:
-            message = f"the connection to {origin(url)} was lost ({str(error) or type(error).__name__})"
-            raise TrialError(FaultKind.UNAVAILABLE, message) from error
-
-    def forget(self) -> None:
-        self._cookies = None
-
-    async def close(self) -> None:
-        for transport in self._transports.values():
-            await transport.aclose()
-
-    def _build(self, method: str, url: str, body: Any, headers: Mapping[str, str]) -> httpx.Request:
-        address = _parsed(url)
-        sent = _HEADERS | {name.lower(): value.strip() for name, value in headers.items()}
-        if address.userinfo:
-            login = base64.b64encode(f"{address.username}:{address.password}".encode()).decode()
-            sent.setdefault("authorization", f"Basic {login}")
-        content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        raw = [(name.encode(), value.encode(errors="replace")) for name, value in sent.items()]
-        return httpx.Request(method, address, content=content, headers=raw, cookies=self._cookies)
-
-    def _transport(self, url: httpx.URL) -> httpx.AsyncBaseTransport:
-        key = (url.scheme, url.netloc)
-        if key not in self._transports:
-            try:
-                proxy = _proxy(url.scheme, url.host)
-                self._transports[key] = httpx.AsyncHTTPTransport(trust(), proxy=proxy) if proxy else Connection()
-            except (ValueError, ImportError) as error:
-                raise httpx.ProxyError("the proxy in the environment is not an HTTP one") from error
-        return self._transports[key]
-
-
-class SessionPool:
-    """Lends lines. One shared client would cost ten times the CPU at 64 requests at once, as its pool scans itself."""
-
-    def __init__(self) -> None:
-        self._idle: list[HttpSession] = []
-        self._all: list[HttpSession] = []
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        self._client = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(),
+            cookie_jar=aiohttp.DummyCookieJar(),  # each HttpSession keeps its own cookies
+            skip_auto_headers=["accept-encoding"],  # a server that compresses a stream holds its first tokens back
+            max_line_size=_MAX_HEADER_BYTES,
+            max_field_size=_MAX_HEADER_BYTES,
+            middlewares=[_never_retry],
+        )
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for line in self._all:
-            await line.close()
+        await self._client.close()
 
-    @contextlib.contextmanager
-    def line(self) -> Iterator[HttpSession]:
-        if not self._idle:
-            self._idle.append(HttpSession())
-            self._all.append(self._idle[0])
-        line = self._idle.pop()
+    def session(self) -> "HttpSession":
+        return HttpSession(self._client, self._env)
+
+
+class HttpSession:
+    """The requests of one conversation. It shares the client's connections, but has cookies of its own."""
+
+    def __init__(self, client: aiohttp.ClientSession, env: Mapping[str, str]) -> None:
+        self._client = client
+        self._env = env
+        self._cookies: aiohttp.CookieJar | None = None
+
+    @contextlib.asynccontextmanager
+    async def request(
+        self,
+        method: str,
+        url: str,
+        body: object = None,
+        headers: Mapping[str, str] | None = None,
+        *,
+        any_status: bool = False,
+    ) -> AsyncIterator[HttpResponse]:
+        """Sends `body` as JSON, or unchanged if it is bytes. A status other than 2xx raises, unless `any_status`."""
         try:
-            yield line
-        finally:
-            line.forget()
-            self._idle.append(line)
+            async with await self._send(method, url, body, headers or {}) as received:
+                if cookies := received.headers.getall("set-cookie", None):
+                    self._store_cookies(cookies, received.url)
+                response = HttpResponse(received)
+                if not (response.is_success or any_status):
+                    raise error_for_status(response.status, await response.excerpt(), response.headers)
+                yield response
+        except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError) as error:
+            raise _unreachable(url, _reason(error)) from error
+        except (aiohttp.ClientError, HttpProcessingError, ssl.SSLError) as error:
+            cause = f"the connection to {origin(url)} was lost ({_reason(error)})"
+            raise HttpError(FaultKind.UNAVAILABLE, cause, detail=_reason(error)) from error
+
+    async def _send(self, method: str, url: str, body: object, headers: Mapping[str, str]) -> aiohttp.ClientResponse:
+        # aiohttp warns about more than 1 MB of bare bytes.
+        data = None if body is None else io.BytesIO(body if isinstance(body, bytes) else json.dumps(body).encode())
+        sent = _HEADERS | {name.lower(): encodable(value.strip()) for name, value in headers.items()}
+        try:
+            address, login = _parse(url)
+            if login:
+                sent.setdefault("authorization", login)
+            if cookies := self._cookie_header(address):
+                sent.setdefault("cookie", cookies)
+            proxy, certificates = self._route(url, address)
+            return await self._client.request(
+                method, address, data=data, headers=sent, allow_redirects=False, proxy=proxy, ssl=certificates
+            )
+        except aiohttp.ClientConnectorError:  # the one for a bad certificate is a ValueError too
+            raise
+        except ValueError as error:
+            cause, remedy = f"the request cannot be sent ({error})", "check the agent's url and headers"
+            raise HttpError(FaultKind.REJECTED, cause, remedy, detail=str(error)) from error
+
+    def _route(self, url: str, address: URL) -> tuple[URL | None, ssl.SSLContext | Literal[True]]:
+        """The proxy, if any, and the certificates to trust. They are loaded only if a connection uses TLS."""
+        named = proxy_for(address.scheme, address.host or "", self._env)
+        try:
+            proxy = _http_url(named) if named else None
+        except ValueError as error:
+            raise _unreachable(url, "the proxy in the environment is not an HTTP one") from error
+        uses_tls = address.scheme == "https" or (proxy and proxy.scheme == "https")
+        try:
+            return proxy, ssl_context(self._env) if uses_tls else True
+        except OSError as error:
+            raise _unreachable(url, str(error)) from error
+
+    def _store_cookies(self, headers: list[str], address: URL) -> None:
+        if self._cookies is None:
+            self._cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)  # `unsafe` allows hosts that are IPs
+        self._cookies.update_cookies_from_headers(headers, address)
+
+    def _cookie_header(self, address: URL) -> str:
+        """Each value goes back exactly as the server set it. aiohttp's own header would add or remove quotes."""
+        if self._cookies is None:
+            return ""
+        as_set = {(cookie.key, cookie.value): cookie.coded_value for cookie in self._cookies}
+        matching = self._cookies.filter_cookies(address).values()
+        return "; ".join(f"{cookie.key}={as_set[cookie.key, cookie.value]}" for cookie in matching)
 
 
-def origin(url: str) -> str:
-    """Scheme, host and port: the part of an address that holds no secret."""
-    scheme, _, rest = url.partition("://")
-    return f"{scheme}://{re.split('[/?#]', rest)[0].rpartition('@')[2]}"
+async def _never_retry(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """aiohttp repeats a GET after either of these errors, so they are replaced by one that it does not retry."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except aiohttp.ServerDisconnectedError as error:
+        raise aiohttp.ClientConnectionError("it was closed without an answer") from error
+    except aiohttp.ClientOSError as error:
+        raise aiohttp.ClientConnectionError(str(error).replace(str(request.url), origin(str(request.url)))) from error
+
+
+def _http_url(url: str) -> URL:
+    parsed = URL(url)
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        raise ValueError("the address must start with http:// or https:// and name a host")
+    return parsed
 
 
 @lru_cache(maxsize=64)
-def _parsed(url: str) -> httpx.URL:
-    return httpx.URL(url)
+def _parse(url: str) -> tuple[URL, str | None]:
+    """The address to request, and the Authorization header for a user:password in it.
+
+    The path and the query keep their escapes as typed, since a signature may cover them. yarl would normalise them.
+    """
+    parsed, typed = _http_url(url), urlsplit(url)
+    path, query = quote(typed.path or "/", _SAFE_IN_PATH), quote(typed.query, _SAFE_IN_QUERY)
+    address = parsed.origin().join(URL.build(path=path, query_string=query, encoded=True))
+    has_login = parsed.user or parsed.password
+    return address, aiohttp.encode_basic_auth(parsed.user or "", parsed.password or "") if has_login else None
 
 
-@cache
-def _proxy(scheme: str, host: str) -> str | None:
-    """From HTTPS_PROXY, NO_PROXY and their kind. No proxy can reach our loopback."""
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get(scheme) or proxies.get("all")
-    if not proxy or host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(host):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+def _unreachable(url: str, reason: str) -> HttpError:
+    cause = f"cannot connect to {origin(url)} ({reason})"
+    return HttpError(FaultKind.UNREACHABLE, cause, "check that the agent is running there", detail=reason)
+
+
+def _reason(error: Exception) -> str:
+    """Why a request failed. The text of several of aiohttp's errors holds the whole URL, so it is not used."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return str(error.certificate_error)
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return "connection refused" if isinstance(error.os_error, ConnectionRefusedError) else str(error.os_error)
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"{error.status} {error.message}"
+    if isinstance(error, aiohttp.ClientResponseError | HttpProcessingError):
+        return one_line(error.message)
+    return str(error) or type(error).__name__

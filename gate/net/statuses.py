@@ -1,4 +1,4 @@
-"""What an HTTP error means for a trial."""
+"""Turns an HTTP error status into the error of a trial."""
 
 import email.utils
 import time
@@ -7,8 +7,36 @@ from collections.abc import Mapping
 from gate.core.errors import FaultKind, Role, TrialError
 from gate.core.text import one_line
 
-LONGEST_WAIT = 120.0  # seconds; a server that asks for more is out of quota for our purposes
+LONGEST_WAIT = 120.0  # seconds; a server that asks for a longer wait counts as out of quota
 _NO_QUOTA = ("insufficient_quota", "credit_balance_exhausted", "spend_limit_exceeded", "usage_limit_exceeded")
+
+
+class HttpError(TrialError):
+    """A failed request, with the parts of its message as fields, so that a caller can word it in its own way.
+
+    `status` is None if no response came. `detail` is the start of the response's body, or else why none came.
+    """
+
+    def __init__(
+        self,
+        kind: FaultKind,
+        cause: str,
+        remedy: str = "",
+        *,
+        status: int | None = None,
+        detail: str = "",
+        source: Role = "agent",
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(kind, f"{cause}; {remedy}" if remedy else cause, source=source, retry_after=retry_after)
+        self.cause = cause
+        self.remedy = remedy
+        self.status = status
+        self.detail = detail
+
+    def cause_at(self, server: str) -> str:
+        """The cause, with `server` as the name of the one that was asked."""
+        return _answered(server, self.status, self.detail) if self.status else f"{server}: {self.cause}"
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
@@ -21,22 +49,34 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
         return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None
 
 
-def error_for_status(status: int, body: str, headers: Mapping[str, str], source: Role = "agent") -> TrialError:
-    said = f"the {source} answered {status}" + (f": {one_line(body, 300)}" if body.strip() else "")
+def error_for_status(status: int, body: str, headers: Mapping[str, str], source: Role = "agent") -> HttpError:
     wait = retry_after(headers)
+    kind, remedy = _diagnose(status, body, headers, wait)
+    if kind is FaultKind.UNAVAILABLE:
+        wait = wait if wait and wait <= LONGEST_WAIT else None
+    elif kind is not FaultKind.RATE_LIMITED:
+        wait = None
+    cause = _answered(f"the {source}", status, body)
+    return HttpError(kind, cause, remedy, status=status, detail=body, source=source, retry_after=wait)
+
+
+def _diagnose(status: int, body: str, headers: Mapping[str, str], wait: float | None) -> tuple[FaultKind, str]:
+    """The kind of fault, and the advice that ends its message."""
     if status == 429:
         if any(sign in body for sign in _NO_QUOTA):
-            return TrialError(FaultKind.QUOTA, f"{said}; its quota is used up", source=source)
+            return FaultKind.QUOTA, "its quota is used up"
         if wait and wait > LONGEST_WAIT:
-            return TrialError(FaultKind.QUOTA, f"{said}; it asks us to wait {wait:,.0f} s", source=source)
-        return TrialError(FaultKind.RATE_LIMITED, said, source=source, retry_after=wait)
+            return FaultKind.QUOTA, f"it asks us to wait {wait:,.0f} s"
+        return FaultKind.RATE_LIMITED, ""
     if status == 408 or status > 500:
-        wait = wait if wait and wait <= LONGEST_WAIT else None
-        return TrialError(FaultKind.UNAVAILABLE, said, source=source, retry_after=wait)
+        return FaultKind.UNAVAILABLE, ""
     if status == 500:
-        return TrialError(FaultKind.CRASHED, said, source=source)
+        return FaultKind.CRASHED, ""
     if status < 400:
-        remedy = f"redirects are not followed, so use {one_line(headers.get('location', 'the final address'))}"
-    else:
-        remedy = "check its key" if status in (401, 403) else "check its address and settings"
-    return TrialError(FaultKind.REJECTED, f"{said}; {remedy}", source=source)
+        location = one_line(headers.get("location", "the final address"))
+        return FaultKind.REJECTED, f"redirects are not followed, so use {location}"
+    return FaultKind.REJECTED, "check its key" if status in (401, 403) else "check its address and settings"
+
+
+def _answered(server: str, status: int, body: str) -> str:
+    return f"{server} answered {status}" + (f": {one_line(body, 300)}" if body.strip() else "")

@@ -1,109 +1,99 @@
-"""A port on which an agent calls gate back: Rasa for its actions, others for mocks. Both sides may share one."""
+"""The HTTP server that an agent calls back: Rasa to run its actions, other agents to ask for mocks."""
 
 import asyncio
 import contextlib
 import json
-import zlib
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from typing import Any, NamedTuple
 
-import h11
+from aiohttp import web
 
-from gate.core.errors import CannotTell
 from gate.core.events import dig
 
-Answer = tuple[int, bytes]
-Handler = Callable[[dict[str, Any]], Awaitable[Answer]]
+_MAX_REQUEST_BYTES = 50_000_000  # a request from Rasa holds the whole tracker and the domain
+_LOG = logging.getLogger(__name__)
+_LOG.addHandler(logging.NullHandler())  # without a handler, aiohttp prints a traceback for each malformed request
 
-_MOST_BYTES = 50_000_000  # a request holds the whole tracker and the domain
+
+class CallbackResponse(NamedTuple):
+    status: int
+    body: bytes  # JSON
 
 
-def refusal(status: int, cause: str) -> Answer:
-    return status, json.dumps({"error": cause}).encode()
+Handler = Callable[[dict[str, Any]], Awaitable[CallbackResponse]]
+
+
+def json_response(data: object, status: int = 200) -> CallbackResponse:
+    return CallbackResponse(status, json.dumps(data).encode())
+
+
+def error_response(status: int, cause: str) -> CallbackResponse:
+    return json_response({"error": cause}, status)
 
 
 class CallbackServer:
-    """Hands each request to the conversation that the end of its path or its `sender_id` names."""
+    """Passes each request to the conversation that the end of its path, or else its `sender_id`, names."""
 
     def __init__(self) -> None:
-        self.handlers: dict[str, Handler] = {}
         self.users = 0
-        self._server: asyncio.Server | None = None
-        self._connections: set[asyncio.Task[None]] = set()
+        self._handlers: dict[str, Handler] = {}
+        self._starting = asyncio.Lock()
+        server = web.Server(self._handle, logger=_LOG, access_log=None)
+        self._runner = web.ServerRunner(server, shutdown_timeout=0.01)  # 0 would mean no limit
 
-    async def open(self, host: str, port: int) -> None:
+    @contextlib.contextmanager
+    def route(self, conversation_id: str, handler: Handler) -> Iterator[None]:
+        """Passes that conversation's requests to `handler` until the block ends."""
+        self._handlers[conversation_id] = handler
         try:
-            self._server = await asyncio.start_server(self._accept, host, port, backlog=1024)
-        except OSError as error:
-            raise CannotTell(
-                f"cannot stand in as the action server on {host}:{port} ({error.strerror or error}); if the real one"
-                " listens there, move it and name it in `actions.forward`, or else change `actions.port`"
-            ) from error
+            yield
+        finally:
+            del self._handlers[conversation_id]
 
-    async def close(self) -> None:
-        if self._server:
-            self._server.close()
-        for task in self._connections:
-            task.cancel()
-        await asyncio.gather(*self._connections, return_exceptions=True)
+    async def start(self, host: str, port: int) -> None:
+        """Does nothing if the server is listening already."""
+        async with self._starting:
+            if not self._runner.addresses:
+                await self._runner.setup()
+                await web.TCPSite(self._runner, host, port, backlog=1024).start()
 
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        task = asyncio.create_task(self._serve(reader, writer))
-        self._connections.add(task)
-        task.add_done_callback(self._connections.discard)
+    async def stop(self) -> None:
+        await self._runner.cleanup()
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        connection = h11.Connection(h11.SERVER)
-        with contextlib.closing(writer), contextlib.suppress(OSError, h11.ProtocolError):
-            request, body = None, bytearray()
-            while not isinstance(event := connection.next_event(), h11.EndOfMessage):
-                if event is h11.NEED_DATA:
-                    connection.receive_data(await reader.read(65536))
-                elif isinstance(event, h11.Request):
-                    request = event
-                elif isinstance(event, h11.Data) and len(body) <= _MOST_BYTES:
-                    body += event.data
-                else:
-                    return
-            assert request is not None
-            status, content = await self._answer(request, bytes(body))
-            headers = {"content-type": "application/json", "content-length": str(len(content)), "connection": "close"}
-            for part in (h11.Response(status_code=status, headers=list(headers.items())), h11.Data(content)):
-                writer.write(connection.send(part) or b"")
-            await writer.drain()
+    async def _handle(self, request: web.BaseRequest) -> web.Response:
+        status, body = await self._respond(request)
+        return web.Response(status=status, body=body, content_type="application/json")
 
-    async def _answer(self, request: h11.Request, body: bytes) -> Answer:
-        if request.method != b"POST":
-            healthy = request.target.partition(b"?")[0].rstrip(b"/").endswith(b"/health")
-            return (
-                (200, b'{"status": "ok"}')
-                if healthy
-                else refusal(404, "gate serves /health, and otherwise takes POST only")
-            )
+    async def _respond(self, request: web.BaseRequest) -> CallbackResponse:
+        if request.method != "POST":
+            if request.path.rstrip("/").endswith("/health"):
+                return json_response({"status": "ok"})
+            return error_response(404, "gate serves /health, and otherwise takes POST only")
         try:
-            if dict(request.headers).get(b"content-encoding") in (b"deflate", b"gzip"):
-                body = zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(body, _MOST_BYTES)
-            call = json.loads(body)
-        except (ValueError, RecursionError, zlib.error):
-            return refusal(422, "the request is not JSON")
-        named = request.target.partition(b"?")[0].rpartition(b"/")[2].decode(errors="replace")
-        if handler := self.handlers.get(named) or self.handlers.get(str(dig(call, "sender_id"))):
+            call = json.loads(await request.clone(client_max_size=_MAX_REQUEST_BYTES).read())
+        except (ValueError, RecursionError, web.RequestPayloadError):
+            return error_response(422, "the request is not JSON")
+        if handler := self._handlers.get(request.rel_url.name) or self._handlers.get(str(dig(call, "sender_id"))):
             return await handler(call)
-        return refusal(404, "gate is playing no such conversation")
+        return error_response(404, "gate is playing no such conversation")
 
 
-_open: dict[int, CallbackServer] = {}  # by port, which belongs to the process and not to one side
+# The draft and the baseline may name the same port, and then share its server. A server belongs to one event loop,
+# so the loop is part of the key, and no two threads ever use the same entry.
+_servers: dict[tuple[asyncio.AbstractEventLoop, int], CallbackServer] = {}
 
 
 @contextlib.asynccontextmanager
-async def listening(host: str, port: int) -> AsyncIterator[CallbackServer]:
-    listener = _open.setdefault(port, CallbackServer())
-    listener.users += 1
+async def callback_server(host: str, port: int) -> AsyncIterator[CallbackServer]:
+    """The server on that port. It stops when its last user leaves. Raises OSError if the port cannot be used."""
+    key = (asyncio.get_running_loop(), port)
+    server = _servers[key] = _servers.get(key) or CallbackServer()
+    server.users += 1
     try:
-        if listener.users == 1:
-            await listener.open(host, port)
-        yield listener
+        await server.start(host, port)
+        yield server
     finally:
-        listener.users -= 1
-        if not listener.users:
-            await _open.pop(port).close()
+        server.users -= 1
+        if not server.users:
+            await _servers.pop(key).stop()

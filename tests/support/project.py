@@ -22,9 +22,6 @@ SHARED = ROOT.parent / "shared"
 # Warnings are errors in gate. These are flags, and not PYTHONWARNINGS, so that the agents do not inherit them.
 WARNINGS = [
     "-Werror",
-    # The watcher of gate/agents/orphans.py is meant to outlive gate, with its unbuffered pipe open to the end.
-    "-Wignore:subprocess:ResourceWarning:subprocess",
-    "-Wignore:unclosed file <_io.FileIO:ResourceWarning",
     # gate/integrations/github/api.py never closes its HTTP client.
     "-Wignore:unclosed <socket.socket:ResourceWarning",
 ]

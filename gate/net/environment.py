@@ -1,0 +1,36 @@
+"""The proxy and the certificate authorities that an environment names."""
+
+import ssl
+import urllib.request
+from collections.abc import Mapping
+from functools import lru_cache
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def proxy_for(scheme: str, host: str, env: Mapping[str, str]) -> str | None:
+    """The proxy's URL from HTTP_PROXY, HTTPS_PROXY or ALL_PROXY. None for loopback and for hosts in NO_PROXY."""
+
+    def setting(name: str) -> str:
+        return env.get(name, env.get(name.upper(), ""))
+
+    proxy = setting(f"{scheme}_proxy") or setting("all_proxy")
+    if not proxy or host in _LOOPBACK:
+        return None
+    if urllib.request.proxy_bypass_environment(host, {"no": setting("no_proxy")}):  # type: ignore[attr-defined]
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def ssl_context(env: Mapping[str, str]) -> ssl.SSLContext:
+    """Trusts SSL_CERT_FILE, or else SSL_CERT_DIR, or else certifi's bundle. Raises OSError for an unreadable file."""
+    return _load_certificates(env.get("SSL_CERT_FILE"), env.get("SSL_CERT_DIR"))
+
+
+@lru_cache(maxsize=8)  # loading a bundle takes tens of milliseconds
+def _load_certificates(file: str | None, folder: str | None) -> ssl.SSLContext:
+    import certifi
+
+    if folder and not file:
+        return ssl.create_default_context(capath=folder)
+    return ssl.create_default_context(cafile=file or certifi.where())

@@ -1,0 +1,95 @@
+"""Reads the body of an HTTP response as text, JSON, lines or server-sent events, within the limits on size."""
+
+import re
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from gate.core.limits import MAX_REPLY_BYTES
+from gate.net.replies import parse_json, too_large
+
+if TYPE_CHECKING:
+    from aiohttp import ClientResponse
+
+MAX_STREAM_BYTES = 20 * MAX_REPLY_BYTES  # the framing of a stream is much larger than its text
+_EXCERPT_BYTES = 4000
+_LINE_END = re.compile(rb"\r\n|\n|\r(?!\Z)")
+
+
+@dataclass(frozen=True, slots=True)
+class ServerEvent:
+    name: str
+    data: str
+
+
+class HttpResponse:
+    """A response whose body is still to be read. It can be read once."""
+
+    def __init__(self, response: "ClientResponse") -> None:
+        self._response = response
+        self.status = response.status
+        self.headers = response.headers
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def is_stream(self) -> bool:
+        return "text/event-stream" in self.headers.get("content-type", "")
+
+    async def body(self, limit: int = MAX_REPLY_BYTES) -> bytes:
+        body = await self._read_past(limit)
+        if len(body) > limit:
+            raise too_large(limit)
+        return body
+
+    async def excerpt(self) -> str:
+        """The start of the body, for an error message."""
+        return (await self._read_past(_EXCERPT_BYTES))[:_EXCERPT_BYTES].decode(errors="replace")
+
+    async def text(self, limit: int = MAX_REPLY_BYTES) -> str:
+        body = await self.body(limit)
+        try:
+            return body.decode(self._response.charset or "utf-8", errors="replace")
+        except LookupError:  # the server named a charset that does not exist
+            return body.decode(errors="replace")
+
+    async def json(self, limit: int = MAX_REPLY_BYTES) -> Any:
+        return parse_json((await self.text(limit)).lstrip("\ufeff"))
+
+    async def lines(self) -> AsyncIterator[str]:
+        pending = b""
+        size = 0
+        async for chunk in self._response.content.iter_any():
+            size += len(chunk)
+            *lines, pending = _LINE_END.split(pending + chunk)
+            if size > MAX_STREAM_BYTES or len(pending) > MAX_REPLY_BYTES:
+                raise too_large()
+            for line in lines:
+                yield line.decode("utf-8-sig", errors="replace")
+        if pending:
+            yield pending.decode(errors="replace").removesuffix("\r")
+
+    async def events(self) -> AsyncIterator[ServerEvent]:
+        name = ""
+        data: list[str] = []
+        async for line in self.lines():
+            field, _, value = line.partition(":")
+            if field == "data":
+                data.append(value.removeprefix(" "))
+            elif field == "event":
+                name = value.strip()
+            elif not line:
+                if data:
+                    yield ServerEvent(name, "\n".join(data))
+                name, data = "", []
+        if data:
+            yield ServerEvent(name, "\n".join(data))
+
+    async def _read_past(self, size: int) -> bytes:
+        """Reads until the body ends or more than `size` bytes have come."""
+        body = bytearray()
+        while len(body) <= size and (chunk := await self._response.content.readany()):
+            body += chunk
+        return bytes(body)
