@@ -11,9 +11,11 @@ from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply
-from gate.llm.dialects import text_of
+from gate.llm.dialects import DIALECTS, MALFORMED
+from gate.llm.meter import Meter
+from gate.llm.streams import ASSEMBLERS, ReportedError, raise_if_error
 from gate.net.http import HttpClient
-from gate.net.replies import bad_reply, parse_json, too_large
+from gate.net.replies import bad_reply, too_large
 from gate.net.response import HttpResponse
 from gate.transcripts.tool_calls import read_tool_call
 
@@ -29,119 +31,56 @@ async def connect(settings: OpenAISettings, site: AgentContext) -> AsyncIterator
 
 
 class OpenAIAgent:
-    def __init__(self, settings: OpenAISettings, pool: HttpClient) -> None:
+    def __init__(self, settings: OpenAISettings, client: HttpClient) -> None:
         self._settings = settings
-        self._pool = pool
-        self._chat = settings.api == "chat"
+        self._client = client
+        self._dialect = DIALECTS[settings.api]
         address, mark, query = settings.base_url.partition("?")
-        self._url = f"{address.rstrip('/')}/{'chat/completions' if self._chat else 'responses'}{mark}{query}"
+        self._url = f"{address.rstrip('/')}{self._dialect.path}{mark}{query}"
+        self._options = (self._dialect.streaming_options() if settings.stream else {}) | settings.options
         self._headers = {"authorization": f"Bearer {settings.api_key}"} if settings.api_key else {}
         self._headers |= {name.lower(): value for name, value in settings.headers.items()}
 
     @contextlib.asynccontextmanager
     async def converse(self, conversation: Conversation) -> AsyncIterator[Talk]:
+        session = self._client.session()
+
         async def talk(message: Message) -> Reply:
-            first_token_ms = None
-            async with line.request("POST", self._url, self._body(message), self._headers | message.trace) as answer:
+            body = {**self._options, "model": self._settings.model, **self._dialect.body(message.history, (), None)}
+            async with session.request("POST", self._url, body, self._headers | message.trace) as response:
                 try:
-                    if answer.is_stream:
-                        data, first_token_ms = await (_chat_stream if self._chat else _response_stream)(answer, message)
-                    else:
-                        data = _unless_error(await answer.json())
-                    plain.charge(conversation.meter, data.get("usage"), model=self._settings.model)
-                    reply = _chat_reply(data) if self._chat else _response_reply(data)
-                except (LookupError, TypeError, AttributeError) as error:
+                    return await self._read(response, message, conversation.meter)
+                except ReportedError as error:
+                    cause = f"the agent reported an error: {one_line(as_text(error.data))}"
+                    raise TrialError(FaultKind.UNAVAILABLE, cause) from error
+                except MALFORMED as error:
                     cause = f"the reply is not that of the {self._settings.api} API ({error!r}); check `api`"
                     raise bad_reply(cause) from error
-            reply.first_token_ms = first_token_ms
-            return reply
 
-        line = self._pool.session()
         yield talk
 
-    def _body(self, message: Message) -> dict[str, Any]:
-        body = {"model": self._settings.model, "messages" if self._chat else "input": message.history}
-        streaming: dict[str, Any] = {"stream": True} if self._settings.stream else {}
-        if streaming and self._chat:
-            streaming["stream_options"] = {"include_usage": True}
-        return {**streaming, **self._settings.options, **body}
+    async def _read(self, response: HttpResponse, message: Message, meter: Meter) -> Reply:
+        if response.is_stream:
+            data, first_token_ms = await self._read_stream(response, message)
+        else:
+            data, first_token_ms = raise_if_error(await response.json()), None
+        plain.charge(meter, data.get("usage"), model=self._settings.model)
+        text, calls = self._dialect.output(data)
+        tool_calls = None if calls is None else [read_tool_call(call) for call in calls]
+        return Reply(text, tool_calls, first_token_ms=first_token_ms)
 
-
-def _unless_error(data: Any) -> Any:
-    if data.get("error") or data.get("type") == "error":
-        raise TrialError(FaultKind.UNAVAILABLE, f"the agent reported an error: {one_line(as_text(data))}")
-    return data
-
-
-def _chat_reply(data: Any) -> Reply:
-    said = data["choices"][0]["message"]
-    calls = said.get("tool_calls")
-    shown = None if calls is None else [read_tool_call(call) for call in calls]
-    return Reply(text_of(said.get("content") or said.get("refusal")), shown)
-
-
-def _response_reply(data: Any) -> Reply:
-    messages = [item for item in data["output"] if item.get("type") == "message"]
-    final = [item for item in messages if item.get("phase") != "commentary"] or messages
-    calls = [
-        read_tool_call({"name": item["type"].removesuffix("_call")} | item)
-        for item in data["output"]
-        if item.get("type", "").endswith("_call")
-    ]
-    return Reply("\n".join(text_of(item["content"]) for item in final), calls or None)
-
-
-async def _chat_stream(answer: HttpResponse, message: Message) -> tuple[Any, float | None]:
-    text = ""
-    calls: dict[int, dict[str, str]] = {}
-    usage = first_token_ms = None
-    finished = False
-    async for event in answer.events():
-        if event.data.strip() == "[DONE]":
-            finished = True
-            break
-        chunk = _unless_error(parse_json(event.data))
-        usage = chunk.get("usage") or usage
-        for choice in (chunk.get("choices") or ())[:1]:
-            finished = finished or bool(choice.get("finish_reason"))
-            delta = choice.get("delta") or {}
-            text += text_of(delta.get("content") or delta.get("refusal"))
-            for fragment in delta.get("tool_calls") or ():
-                call = calls.setdefault(fragment.get("index", 0), {"name": "", "arguments": ""})
-                for key in call:
-                    call[key] += fragment.get("function", {}).get(key) or ""
-        if len(text) > MAX_REPLY_BYTES:
-            raise too_large()
-        if first_token_ms is None and (text or calls):
-            first_token_ms = message.elapsed_ms()
-    if not finished:
-        raise _cut_off()
-    said = {"content": text, "tool_calls": list(calls.values()) or None}
-    return {"choices": [{"message": said}], "usage": usage}, first_token_ms
-
-
-async def _response_stream(answer: HttpResponse, message: Message) -> tuple[Any, float | None]:
-    items = []
-    text = ""
-    first_token_ms = None
-    async for event in answer.events():
-        chunk = _unless_error(parse_json(event.data))
-        kind = chunk.get("type", event.name)
-        if kind == "response.output_text.delta":
-            text += chunk["delta"]
-            first_token_ms = first_token_ms or message.elapsed_ms()
-            if len(text) > MAX_REPLY_BYTES:
+    async def _read_stream(self, response: HttpResponse, message: Message) -> tuple[dict[str, Any], float | None]:
+        """Returns the whole answer, and the milliseconds to its first token."""
+        stream = ASSEMBLERS[self._settings.api]()
+        first_token_ms = None
+        async for event in response.events():
+            stream.add(event)
+            if len(stream.text) > MAX_REPLY_BYTES:
                 raise too_large()
-        elif kind == "response.output_item.done":
-            items.append(chunk["item"])
-        elif kind in ("response.completed", "response.incomplete", "response.failed"):
-            response = _unless_error(chunk.get("response") or {})
-            if kind == "response.failed":
+            if first_token_ms is None and stream.has_output:
+                first_token_ms = message.elapsed_ms()
+            if stream.ended:
                 break
-            output = response.get("output") or items or [{"type": "message", "content": text}]
-            return response | {"output": output}, first_token_ms
-    raise _cut_off()
-
-
-def _cut_off() -> TrialError:
-    return TrialError(FaultKind.UNAVAILABLE, "the stream ended before the reply was complete")
+        if (data := stream.result()) is None:
+            raise TrialError(FaultKind.UNAVAILABLE, "the stream ended before the reply was complete")
+        return data, first_token_ms

@@ -20,7 +20,7 @@ from gate.core.errors import FaultKind, Role, TrialError
 from gate.core.spend import Usage
 from gate.core.text import clip, one_line
 from gate.core.transcript import Generation
-from gate.llm.dialects import DIALECTS, Completion, Messages
+from gate.llm.dialects import DIALECTS, MALFORMED, Completion, Messages
 from gate.llm.meter import Meter
 from gate.llm.prices import rough_tokens
 from gate.llm.replies import find_object, without_thoughts
@@ -170,7 +170,7 @@ class Client:
     def _read(self, data: Any) -> Completion:
         try:
             return self.dialect.read(data)
-        except (LookupError, TypeError, AttributeError) as error:
+        except MALFORMED as error:
             cause = f"the {self._role}'s server does not answer as the {self.settings.api} API does"
             message = f"{cause}: {clip(json.dumps(data), 160)}; check its base_url and api"
             raise TrialError(FaultKind.BAD_REPLY, message, source=self._role) from error

@@ -1,26 +1,39 @@
-"""How OpenAI's two APIs spell a request and an answer."""
+"""The wire formats of OpenAI's two APIs, chat completions and Responses: how to write a request and read an answer.
+
+Reading data of another shape raises one of MALFORMED.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from gate.core.text import as_text
 
 Messages = Sequence[dict[str, Any]]
+MALFORMED = (LookupError, TypeError, AttributeError)
+
+
+class Output(NamedTuple):
+    """What an answer says."""
+
+    text: str
+    tool_calls: list[Any] | None  # as the server wrote them, hosted tools included; None if the answer has no list
 
 
 @dataclass(frozen=True, slots=True)
 class ToolRequest:
     id: str
     name: str
-    arguments: str  # JSON, where the model got it right
+    arguments: str  # meant to be JSON, but a model can get that wrong
 
 
 @dataclass(slots=True)
 class Completion:
+    """An answer, with all that is needed to continue the conversation and to count its cost."""
+
     text: str
-    tool_requests: list[ToolRequest] = field(default_factory=list)
-    items: list[dict[str, Any]] = field(default_factory=list)  # what to add to the messages in order to go on
+    tool_requests: list[ToolRequest] = field(default_factory=list)  # the calls that the caller has to answer
+    items: list[dict[str, Any]] = field(default_factory=list)  # what to append to the messages of the next request
     cut_off: bool = False
     input_tokens: int = 0
     output_tokens: int = 0
@@ -28,22 +41,28 @@ class Completion:
 
 
 def text_of(content: Any) -> str:
-    """The words of a message, which come as text or as a list of parts."""
+    """The text of a message's content, which is a string or a list of parts."""
     if isinstance(content, str):
         return content
     return "".join(part.get("text") or part.get("refusal") or "" for part in content or ())
 
 
-def _tokens(usage: Any, read: str, written: str) -> tuple[int, int, int]:
+def _tokens(usage: Any, input_key: str, output_key: str) -> tuple[int, int, int]:
+    """The input, output and cached tokens. A count that is missing or absurd is 0."""
     usage = usage or {}
-    found = (usage.get(read), usage.get(written), (usage.get(f"{read}_details") or {}).get("cached_tokens"))
-    first, second, third = (int(n) if isinstance(n, int | float) and 0 < n < 1e15 else 0 for n in found)
-    return first, second, third
+    counts = usage.get(input_key), usage.get(output_key), (usage.get(f"{input_key}_details") or {}).get("cached_tokens")
+    read, written, cached = (int(n) if isinstance(n, int | float) and 0 < n < 1e15 else 0 for n in counts)
+    return read, written, cached
+
+
+def _tool_request(call_id: str, function: Any) -> ToolRequest:
+    return ToolRequest(call_id, as_text(function["name"]), as_text(function.get("arguments") or "{}"))
 
 
 class Chat:
     path = "/chat/completions"
-    caps: tuple[str, ...] = ("max_tokens", "max_completion_tokens")  # some servers ignore the second without a word
+    # The parameters that limit the output, in the order to try. Some servers silently ignore the second.
+    caps: tuple[str, ...] = ("max_tokens", "max_completion_tokens")
 
     def body(self, messages: Messages, tools: Messages, shape: dict[str, Any] | None) -> dict[str, Any]:
         body: dict[str, Any] = {"messages": list(messages)}
@@ -54,27 +73,25 @@ class Chat:
             body["response_format"] = {"type": shape["type"]} | ({"json_schema": details} if details else {})
         return body
 
+    def streaming_options(self) -> dict[str, Any]:
+        return {"stream": True, "stream_options": {"include_usage": True}}
+
+    def output(self, data: Any) -> Output:
+        message = data["choices"][0]["message"]
+        return Output(text_of(message.get("content") or message.get("refusal")), message.get("tool_calls"))
+
     def read(self, data: Any) -> Completion:
-        choice = data["choices"][0]
-        said = choice["message"]
-        text = text_of(said.get("content") or said.get("refusal"))
-        item: dict[str, Any] = {"role": "assistant", "content": text}
+        text, calls = self.output(data)
+        message: dict[str, Any] = {"role": "assistant", "content": text}
         requests = []
-        for index, call in enumerate(said.get("tool_calls") or ()):
-            function = call["function"]
-            request = ToolRequest(
-                call.get("id") or f"call_{index}", as_text(function["name"]), as_text(function.get("arguments") or "{}")
-            )
-            requests.append(request)
-            # Other keys stay, as some servers sign a call and want the signature back.
-            whole = {
-                "id": request.id,
-                "type": "function",
-                "function": {"name": request.name, "arguments": request.arguments},
-            }
-            item.setdefault("tool_calls", []).append(call | whole)
+        for index, call in enumerate(calls or ()):
+            requests.append(request := _tool_request(call.get("id") or f"call_{index}", call["function"]))
+            function = {"name": request.name, "arguments": request.arguments}
+            # The call's other keys are kept, because some servers sign a call and want the signature back.
+            repaired = call | {"id": request.id, "type": "function", "function": function}
+            message.setdefault("tool_calls", []).append(repaired)
         tokens = _tokens(data.get("usage"), "prompt_tokens", "completion_tokens")
-        return Completion(text, requests, [item], choice.get("finish_reason") == "length", *tokens)
+        return Completion(text, requests, [message], data["choices"][0].get("finish_reason") == "length", *tokens)
 
     def tool_result(self, request: ToolRequest, result: str) -> dict[str, Any]:
         return {"role": "tool", "tool_call_id": request.id, "content": result}
@@ -92,18 +109,26 @@ class Responses:
             body["text"] = {"format": shape}
         return body
 
-    def read(self, data: Any) -> Completion:
-        items = list(data["output"])
+    def streaming_options(self) -> dict[str, Any]:
+        return {"stream": True}
+
+    def output(self, data: Any) -> Output:
+        items = data["output"]
         messages = [item for item in items if item.get("type") == "message"]
         final = [item for item in messages if item.get("phase") != "commentary"] or messages
-        requests = [
-            ToolRequest(item["call_id"], as_text(item["name"]), as_text(item.get("arguments") or "{}"))
+        # A hosted tool's call, such as a web_search_call, has no name but its type.
+        calls = [
+            {"name": item["type"].removesuffix("_call")} | item
             for item in items
-            if item.get("type") == "function_call"
+            if str(item.get("type")).endswith("_call")
         ]
-        text = "\n".join(text_of(item["content"]) for item in final)
+        return Output("\n".join(text_of(item["content"]) for item in final), calls or None)
+
+    def read(self, data: Any) -> Completion:
+        items = list(data["output"])
+        requests = [_tool_request(item["call_id"], item) for item in items if item.get("type") == "function_call"]
         tokens = _tokens(data.get("usage"), "input_tokens", "output_tokens")
-        return Completion(text, requests, items, data.get("status") == "incomplete", *tokens)
+        return Completion(self.output(data).text, requests, items, data.get("status") == "incomplete", *tokens)
 
     def tool_result(self, request: ToolRequest, result: str) -> dict[str, Any]:
         return {"type": "function_call_output", "call_id": request.id, "output": result}

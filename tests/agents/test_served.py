@@ -165,6 +165,21 @@ def test_an_agent_behind_the_openai_api(project, serve, api, path, answer):
     assert len(last.json["messages" if api == "chat" else "input"]) == 3
 
 
+@pytest.mark.parametrize(
+    ("api", "events", "message"),
+    [
+        ("chat", [chunk(content="ok")], "the stream ended before the reply was complete"),
+        ("chat", [chunk(content="ok"), {"error": "busy"}], 'the agent reported an error: {"error": "busy"}'),
+        ("responses", [{"type": "response.failed"}], "the stream ended before the reply was complete"),
+        ("responses", [{"type": "error"}], 'the agent reported an error: {"type": "error"}'),
+    ],
+)
+def test_an_openai_stream_that_does_not_complete_is_an_error(project, serve, api, events, message):
+    agent = {"type": "openai", "base_url": serve(lambda _: sse(events)).url, "model": "m", "api": api, "stream": True}
+    error = project.write({**config(agent=agent), "cases/a.yaml": case("a")}).run().trials[0]["error"]
+    assert (error["kind"], error["message"]) == ("unavailable", message)
+
+
 SERVER = """
 import json, sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
