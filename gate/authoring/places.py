@@ -47,7 +47,7 @@ def suite_folders(config: Config | None) -> dict[str, Path]:
 
 
 def find_suite(config: Config | None, name: str) -> Path | None:
-    """By its name, its folder's name or its path."""
+    """The folder of the suite with this name, folder name or path."""
     suites = suite_folders(config)
     spellings = {file_stem(folder.name): folder for folder in suites.values()}
     spellings |= {file_stem(suite): folder for suite, folder in suites.items()}
@@ -56,7 +56,7 @@ def find_suite(config: Config | None, name: str) -> Path | None:
 
 
 def folder_for(config: Config | None, suite: str | None) -> Path:
-    """The folder that a suite has or would get. A new name close to an old one is taken for a slip."""
+    """The folder that a suite has or would get. A new name close to an existing one is refused as a typo."""
     if not suite:
         return cases_folder(config)
     if folder := find_suite(config, suite):

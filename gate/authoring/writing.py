@@ -44,7 +44,7 @@ def write_case(
 
 
 def render(case: Mapping[str, Any], redactor: Redactor, comment: str = "") -> tuple[str, str]:
-    """The stem of the case's file, and its text, which has been read back."""
+    """The name for the case's file, and its text, which is checked by reading it back."""
     masked = redactor.value(dict(case))
     stem, text = file_stem(masked["name"]), to_yaml(masked, redactor.text(comment))
     read_back(text, f"{stem}.yaml")
@@ -82,7 +82,7 @@ def create(path: Path, content: str | bytes) -> bool:
             with file:
                 file.write(content.encode() if isinstance(content, str) else content)
         except BaseException:
-            path.unlink()  # half a case would stop every later run
+            path.unlink()  # a half-written case would make every later run fail
             raise
     return True
 

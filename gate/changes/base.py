@@ -23,7 +23,7 @@ def merge_base(repo: Repo, reference: str) -> str:
 
 
 def branch_point(repo: Repo, branch: str) -> str:
-    """Where HEAD left a branch as origin has it now. What the clone knows of it serves if origin cannot be asked."""
+    """Where HEAD left origin's branch. If origin cannot be reached, the clone's last copy of it is used."""
     try:
         try:
             tip = _fetched_tip(repo, f"refs/heads/{branch}")
@@ -36,7 +36,7 @@ def branch_point(repo: Repo, branch: str) -> str:
 
 
 def have_commit(repo: Repo, commit: str) -> str:
-    """That very commit, without its history."""
+    """Make sure that the clone has this commit, fetching it without its history if need be."""
     if not re.fullmatch("[0-9a-f]{40,64}", commit):
         raise _out_of_reach(commit, "that is not the id of a commit")
     if not repo.commit(commit):
@@ -71,7 +71,7 @@ def _common_ancestor(repo: Repo, tip: str) -> str:
 
 
 def _is_nearest(repo: Repo, base: str, tip: str) -> bool:
-    """In a shallow clone a nearer ancestor may hide behind a cut, if one lies between `base` and either side."""
+    """Whether `base` is surely the nearest common ancestor. A shallow clone may be missing a nearer one."""
     if base in (tip, repo.commit("HEAD")):
         return True
     return not repo.ask("rev-list", "--max-parents=0", tip, "HEAD", f"^{base}")

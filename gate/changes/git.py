@@ -18,7 +18,7 @@ class GitError(CannotTell):
 
 
 def github_token(env: Mapping[str, str]) -> str | None:
-    """The action's own comes first."""
+    """The token that the action was given, or else GITHUB_TOKEN."""
     return env.get("GATE_GITHUB_TOKEN", "").strip() or env.get("GITHUB_TOKEN", "").strip() or None
 
 
@@ -54,7 +54,7 @@ class Repo:
         return done.stdout
 
     def ask(self, *arguments: str) -> str | None:
-        """The answer, or None where git has none."""
+        """What the git command prints, or None if it fails."""
         try:
             return self.run(*arguments).decode(errors="replace").strip()
         except GitError:
@@ -64,7 +64,7 @@ class Repo:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
 
     def parents(self, revision: str) -> list[str]:
-        """Read from the commit itself, since at depth 1 git takes it to have none."""
+        """The commit's parents. They are read from its text, since a clone of depth 1 reports none."""
         header = (self.ask("cat-file", "commit", revision) or "").partition("\n\n")[0]
         return [line.split()[1] for line in header.split("\n") if line.startswith("parent ")]
 
@@ -73,7 +73,7 @@ class Repo:
         return self.ask("rev-parse", "--is-shallow-repository") == "true"
 
     def fetch(self, *revisions: str, depth: str | None = None) -> None:
-        """From origin. `depth` is an option, left out in a full clone, which it would make shallow."""
+        """Fetch from origin. The `depth` option is left out in a full clone, which it would make shallow."""
         options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc"]
         command = ["fetch", *options, *([depth] if depth and self.is_shallow else []), "origin", *revisions]
         try:
@@ -84,7 +84,7 @@ class Repo:
             self.run(*command, env=credentials)
 
     def _job_credentials(self) -> dict[str, str]:
-        """For a checkout that kept none. They go to GitHub alone, and are in no file and on no command line."""
+        """Git settings that send the job's token to GitHub alone. They go in the environment, never in a file."""
         token, server = github_token(self.env), self.env.get("GITHUB_SERVER_URL")
         if not (token and server):
             return {}

@@ -15,7 +15,7 @@ class Pairing:
 
 
 def pair(base: Sequence[Case], head: Sequence[Case]) -> Pairing:
-    """Content counts before names, so that moving, renaming and reordering are neither edits nor deletions."""
+    """Match cases by content first and by name second, so that a moved or renamed case is still the same case."""
     if base is head:
         return Pairing({case.id: case for case in head}, frozenset(), [])
     prints = {id(case): case.fingerprint() for case in (*base, *head)}

@@ -16,7 +16,7 @@ _DEPENDENCY_FILE = re.compile(
 
 
 def matches(patterns: Sequence[str], path: str) -> bool:
-    """Patterns are those of .gitignore, from the repository's root."""
+    """Whether the path matches these .gitignore-style patterns. Both start at the repository's root."""
     return bool(patterns) and bool(_spec(tuple(patterns)).match_file(path))
 
 
@@ -68,7 +68,7 @@ def affected(
 def dependency_files(
     changed: Collection[str], folder: str, watch: Sequence[str] | None, ignore: Sequence[str]
 ) -> list[str]:
-    """Those that can be the agent's: beside gate.yaml or above it, or else wherever `watch` looks."""
+    """The changed dependency files that may be the agent's: beside or above gate.yaml, or under `watch`."""
 
     def counts(path: str) -> bool:
         above = f"{folder}/".startswith(f"{parent}/") if (parent := posixpath.dirname(path)) else True
@@ -77,7 +77,7 @@ def dependency_files(
     return sorted(path for path in changed if _DEPENDENCY_FILE.search(path) and counts(path))
 
 
-def idle_patterns(patterns: Collection[str], files: Collection[str]) -> list[str]:
-    """The `watch` patterns that match no file, and so can only ever select nothing."""
+def unmatched_patterns(patterns: Collection[str], files: Collection[str]) -> list[str]:
+    """The `watch` patterns that match no file, and so can never select a case."""
     wanted = (pattern for pattern in sorted(patterns) if not pattern.startswith("!"))
     return [pattern for pattern in wanted if not any(matches([pattern], path) for path in files)]

@@ -12,7 +12,7 @@ from gate.core.request import RunRequest, choose_target
 from gate.core.run import SCHEMA
 from gate.core.text import count, one_line
 from gate.insights import past_runs
-from gate.insights.coverage import Area, Item, measure
+from gate.insights.coverage import Area, CoveredItem, measure
 from gate.insights.coverage_sources import Inventory, inventory
 from gate.insights.past_runs import StoredRun
 from gate.reports.shell import Shell
@@ -78,7 +78,7 @@ def _show(shell: Shell, runs: Sequence[StoredRun], areas: dict[str, Area], *, as
         show_more(shell.out, len(marked))
 
 
-def _use(item: Item) -> str:
+def _use(item: CoveredItem) -> str:
     if not item.cases:
         return f"never  {item.place}" if item.place else "never"
     return count(item.cases, "case") + (", none that passes" if not item.passing_cases else "")

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 from gate.authoring import places
 from gate.authoring.capture import importing
 from gate.authoring.suggest import fixes, material
-from gate.authoring.suggest.advisor import Advisor
+from gate.authoring.suggest.advisor import SuggestionModel
 from gate.authoring.suggest.drafts import Drafter
 from gate.authoring.suggest.edits import Prompt
 from gate.authoring.writing import refuse_unwritable, write_case
@@ -63,7 +63,7 @@ def suggest_fix(
             remedy = "leave it out, apply the diff and use `gate run`"
             raise refuse("--verify can only play the prompt of a `prompt` agent", remedy)
         text, definitions = Prompt.read(file), material.tools_of(project, agent, tools)
-        advisor = Advisor(project.config, shell.redactor, model)
+        advisor = SuggestionModel(project.config, shell.redactor, model)
         cases = project_cases(project.config, project.root, extra=paths_among([case], project.config.folder)).require()
         chosen = fixes.one_case(project, cases, case)
         setup = fixes.prepare_verification(project, request, chosen, cases) if verify else None
@@ -159,7 +159,7 @@ def suggest_cases(
         raise refuse("--out and --suite both name the place", "give one of them")
     with open_project(RunRequest(config=require_config(config)), shell.env, shell.redactor) as project:
         loaded, agent = project.config, project.config.draft.value
-        advisor = Advisor(loaded, shell.redactor, model)
+        advisor = SuggestionModel(loaded, shell.redactor, model)
         folder = out or (places.folder_for(loaded, suite) if suite else places.cases_folder(loaded) / "suggested")
         refuse_unwritable(folder)
         existing = project_cases(loaded, project.root)

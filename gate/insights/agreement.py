@@ -30,7 +30,7 @@ class Agreement:
 
 
 def rate(count: int, of: int) -> Rate:
-    """With Wilson's score interval, which holds up at 0 and at 1."""
+    """A share with Wilson's score interval, which is also valid for shares of 0 and 1."""
     if not of:
         return Rate(count, of)
     middle = (count + _Z**2 / 2) / (of + _Z**2)

@@ -1,4 +1,4 @@
-"""Puts labelled transcripts to the judge, exactly as a run would."""
+"""Has the judge score labelled transcripts, exactly as it would in a run."""
 
 import asyncio
 from collections.abc import Callable, Sequence

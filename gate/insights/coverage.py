@@ -15,7 +15,7 @@ _Seen = defaultdict[str, set[str]]  # the cases that exercised each thing
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class CoveredItem:
     name: str
     cases: int
     passing_cases: int
@@ -28,9 +28,9 @@ class Area:
 
     shown: bool
     share: float | None = None
-    exercised: list[Item] = field(default_factory=list)
-    never: list[Item] = field(default_factory=list)
-    undeclared: list[Item] = field(default_factory=list)
+    exercised: list[CoveredItem] = field(default_factory=list)
+    never: list[CoveredItem] = field(default_factory=list)
+    undeclared: list[CoveredItem] = field(default_factory=list)
 
     @property
     def declared(self) -> int:
@@ -38,13 +38,13 @@ class Area:
 
 
 def measure(runs: Sequence[StoredRun], declared: Inventory) -> dict[str, Area]:
-    """By area. One of which nothing is declared and nothing was seen is left out, but for tools."""
-    watcher = _Watcher(declared)
+    """The coverage of tools, flows, steps and commands. Tools are always listed, the others if any are known."""
+    counter = _CoverageCounter(declared)
     for stored in runs:
         for trial in draft_trials(stored):
-            watcher.add(trial)
+            counter.add(trial)
     tools = [*declared.tools, *(name for stored in runs for name in definitions(stored.run.tools))]
-    steps = {name: step.place for (_, step), name in watcher.step_names.items()}
+    steps = {name: step.place for (_, step), name in counter.step_names.items()}
     passing = {case.id for stored in runs for case in stored.run.cases if case.outcome is Outcome.PASSED}
     names: dict[str, dict[str, str | None]] = {
         "tools": dict.fromkeys(tools),
@@ -53,8 +53,8 @@ def measure(runs: Sequence[StoredRun], declared: Inventory) -> dict[str, Area]:
         "commands": dict.fromkeys(declared.commands),
     }
     return {
-        area: _area(names[area], seen, passing, shown=watcher.shows_tools if area == "tools" else watcher.shows_events)
-        for area, seen in watcher.seen.items()
+        area: _area(names[area], seen, passing, shown=counter.shows_tools if area == "tools" else counter.shows_events)
+        for area, seen in counter.seen.items()
         if area == "tools" or names[area] or seen
     }
 
@@ -65,13 +65,13 @@ def _area(places: dict[str, str | None], seen: _Seen, passing: set[str], *, show
         return area
     for name in [*places, *sorted(seen.keys() - places.keys())]:
         cases = seen.get(name, set())
-        item = Item(name, len(cases), len(cases & passing), places.get(name))
+        item = CoveredItem(name, len(cases), len(cases & passing), places.get(name))
         (area.undeclared if name not in places else area.exercised if cases else area.never).append(item)
     area.share = len(area.exercised) / area.declared if area.declared else None
     return area
 
 
-class _Watcher:
+class _CoverageCounter:
     def __init__(self, declared: Inventory) -> None:
         self.seen: dict[str, _Seen] = {area: defaultdict(set) for area in ("tools", "flows", "steps", "commands")}
         self.shows_tools = self.shows_events = False

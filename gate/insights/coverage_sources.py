@@ -33,7 +33,7 @@ class FlowStep:
     index: int
     kind: str
     subjects: tuple[str, ...]  # the action, the flow or the slots
-    fills: tuple[str, ...]  # the slots that get a value; emptying one shows nothing, as every flow's end does so
+    fills: tuple[str, ...]  # the slots that get a value (emptied slots do not count: every flow's end empties some)
     id: str | None
     question: str | None  # the response that asks for a collected slot
     place: str
@@ -67,7 +67,7 @@ def inventory(config: Config) -> Inventory:
 
 
 def _flows(path: Path) -> dict[str, list[FlowStep]]:
-    """Rasa keeps other data beside its flows. Its patterns are the framework's, and not the agent's."""
+    """The flows in a Rasa data file, without the `pattern_` flows that Rasa itself provides."""
     file = os.path.relpath(path)
     text = read_text(path, file)
     found = {}
@@ -99,7 +99,7 @@ def _depth_first(steps: Any) -> Iterator[Any]:
 
 
 def _step(index: int, step: Any, file: str) -> FlowStep | None:
-    """None for a step that only branches: it leaves no event."""
+    """The step, or None for one that only branches, since that leaves no event."""
     kind = next((kind for kind in _STEP_KINDS if kind in step), None)
     if kind is None:
         return None

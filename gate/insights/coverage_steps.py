@@ -12,7 +12,7 @@ _CLOSES = ("flow_completed", "flow_cancelled", "flow_interrupted")
 
 
 class StepFinder:
-    """A step counts where an event gives its id, or shows what no other step of the open flow does."""
+    """A step was visited if an event has its id, or shows something that no other step of the open flow does."""
 
     def __init__(self, flows: Mapping[str, Sequence[FlowStep]]) -> None:
         steps: defaultdict[_Sign, set[FlowStep]] = defaultdict(set)

@@ -43,7 +43,7 @@ def read(folder: Path) -> StoredRun:
 
 
 def _recover(folder: Path, *, running: bool) -> Run:
-    """What the run would have concluded, had it been stopped after its last trial."""
+    """Work out the run from its journal, as if it had been interrupted after its last trial."""
     plan, tally = load_plan(folder), Tally()
     ended = plan.run.started
     with Journal(folder) as journal:
@@ -71,7 +71,7 @@ def _place(trial: Trial) -> tuple[str, Side, int, bool]:
 
 
 def newest_first(home: Path, warn: Callable[[str], None]) -> Iterator[StoredRun]:
-    """One at a time. A damaged run is passed over with a warning."""
+    """Read the stored runs one at a time. A damaged run is skipped with a warning."""
     for folder in reversed(stored_folders(home)):
         try:
             yield read(folder)
@@ -80,13 +80,13 @@ def newest_first(home: Path, warn: Callable[[str], None]) -> Iterator[StoredRun]
 
 
 def fullest(runs: Sequence[StoredRun], case_ids: Collection[str]) -> StoredRun | None:
-    """The completed run that played most of these cases; among equals the first. A shard is only part of a run."""
+    """The completed run that played the most of these cases, or the first such run. Shards do not count."""
     whole = [each for each in runs if each.run.status is Status.COMPLETED and each.run.cases and not each.run.shard]
     return max(whole, key=lambda each: sum(case.id in case_ids for case in each.run.cases), default=None)
 
 
 def draft_trials(stored: StoredRun) -> Iterator[Trial]:
-    """Those that the run counts, one at a time."""
+    """The draft's trials that count towards the verdict, read one at a time."""
     with Journal(stored.folder) as journal:
         for case in stored.run.cases:
             yield from (journal.read(trial.offset) for trial in case.draft if trial.offset is not None)
@@ -117,7 +117,7 @@ def rebuild_reports(folder: Path, *, full: bool) -> None:
     run = stored.run
     with contextlib.ExitStack() as stack:
         journal = stack.enter_context(Journal(folder))
-        if run.status is not Status.RUNNING:  # a live run's files are its own to write
+        if run.status is not Status.RUNNING:  # a run that is under way writes these itself
             stack.enter_context(claim_folder(folder))
             if stored.recovered:
                 save_run(folder, run)

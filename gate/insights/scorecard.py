@@ -12,7 +12,7 @@ from gate.insights.scorecard_lines import Measurement, ScorecardInputs
 from gate.runner.project import Project
 
 
-class State(StrEnum):
+class LineState(StrEnum):
     MET = "met"
     FAILED = "failed"
     MISSING = "missing"  # required, and not measured
@@ -20,9 +20,9 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class ScorecardLine:
     name: str
-    state: State
+    state: LineState
     text: str
     remedy: str
     figures: dict[str, Any]
@@ -32,17 +32,17 @@ class Line:
 class Scorecard:
     name: str
     target: str | None
-    run: str | None  # the id of the run that most lines rest on
-    lines: list[Line] = field(default_factory=list)
+    run: str | None  # the id of the main run, from which most lines are taken
+    lines: list[ScorecardLine] = field(default_factory=list)
 
-    def named(self, state: State) -> list[str]:
+    def named(self, state: LineState) -> list[str]:
         return [line.name for line in self.lines if line.state is state]
 
     @property
     def exit_code(self) -> ExitCode:
-        if self.named(State.FAILED):
+        if self.named(LineState.FAILED):
             return ExitCode.BLOCK
-        return ExitCode.CANNOT_TELL if self.named(State.MISSING) else ExitCode.PASS
+        return ExitCode.CANNOT_TELL if self.named(LineState.MISSING) else ExitCode.PASS
 
 
 _LINES: dict[str, Callable[[ScorecardInputs], Measurement]] = {
@@ -63,29 +63,29 @@ _ALWAYS_REQUIRED = ("verdict", "cases", "score", "critical", "age")
 
 
 def assess(
-    project: Project, target: str | None, runs: Sequence[StoredRun], due: dict[str, bool], now: float
+    project: Project, target: str | None, runs: Sequence[StoredRun], current_cases: dict[str, bool], now: float
 ) -> Scorecard:
-    """`runs` are newest first. `due` holds the cases that are on today, and whether each is critical."""
-    main = fullest(runs, due)
+    """`runs` are newest first. `current_cases` says of each enabled case whether it is critical."""
+    main = fullest(runs, current_cases)
     if main is None:
-        line = Line("cases", State.MISSING, "no completed run is stored", lines.rerun(target), {})
+        line = ScorecardLine("cases", LineState.MISSING, "no completed run is stored", lines.rerun(target), {})
         return Scorecard(project.name, target, None, [line])
     settings = project.config.settings.scorecard
     limited = {"latency": settings.max_p95_ms, "cost": settings.max_cost, "coverage": settings.min_coverage}
     required = {*_ALWAYS_REQUIRED, *settings.require, *(name for name, limit in limited.items() if limit is not None)}
-    inputs = ScorecardInputs(project, runs, main, due, now)
+    inputs = ScorecardInputs(project, runs, main, current_cases, now)
     card = Scorecard(project.name, target, main.run.id)
     for name, take in _LINES.items():
-        reading = take(inputs)
-        state = _state(reading, required=name in required)
-        remedy = reading.remedy if state is State.FAILED or not reading.measured else ""
-        card.lines.append(Line(name, state, reading.text, remedy, reading.figures))
+        measurement = take(inputs)
+        state = _state(measurement, required=name in required)
+        remedy = measurement.remedy if state is LineState.FAILED or not measurement.measured else ""
+        card.lines.append(ScorecardLine(name, state, measurement.text, remedy, measurement.figures))
     return card
 
 
-def _state(reading: Measurement, *, required: bool) -> State:
-    if reading.holds is False:
-        return State.FAILED
-    if not reading.measured:
-        return State.MISSING if required else State.NOTED
-    return State.MET if reading.holds else State.NOTED
+def _state(measurement: Measurement, *, required: bool) -> LineState:
+    if measurement.holds is False:
+        return LineState.FAILED
+    if not measurement.measured:
+        return LineState.MISSING if required else LineState.NOTED
+    return LineState.MET if measurement.holds else LineState.NOTED

@@ -1,4 +1,4 @@
-"""The lines of the scorecard. Each reads one thing from the stored runs and holds it against its limit."""
+"""The lines of the scorecard. Each takes one figure from the stored runs and compares it with its limit."""
 
 import shlex
 from collections.abc import Iterable, Sequence
@@ -31,7 +31,7 @@ _VOTES = (Outcome.PASSED, Outcome.FAILED)
 
 @dataclass(frozen=True, slots=True)
 class Measurement:
-    """`holds` is None where there is no limit, or nothing to hold against it."""
+    """`holds` says whether the limit is met. It is None if there is no limit, or nothing was measured."""
 
     text: str
     holds: bool | None = None
@@ -45,7 +45,7 @@ class ScorecardInputs:
     project: Project
     runs: Sequence[StoredRun]  # newest first
     main: StoredRun
-    due: dict[str, bool]
+    current_cases: dict[str, bool]
     now: float
 
     @property
@@ -58,11 +58,11 @@ class ScorecardInputs:
 
     @cached_property
     def since(self) -> list[StoredRun]:
-        """The main run and the runs of cases after it: a failure that came later is evidence too."""
+        """The main run and every later run of cases, since a later failure counts too."""
         return [each for each in self.runs if each.run.cases and each.run.started >= self.main.run.started]
 
     @cached_property
-    def effort(self) -> tuple[list[float], list[Usage]]:
+    def latencies_and_usage(self) -> tuple[list[float], list[Usage]]:
         """The agent's latencies, in order, and its use of models in each finished conversation."""
         latencies, usages = [], []
         for trial in draft_trials(self.main):
@@ -100,9 +100,9 @@ def verdict(inputs: ScorecardInputs) -> Measurement:
 
 def cases(inputs: ScorecardInputs) -> Measurement:
     told = {case.id for case in inputs.main.run.cases if case.outcome in _VOTES}
-    lacking = [case_id for case_id in inputs.due if case_id not in told]
-    text = f"{len(inputs.due) - len(lacking):,} of {count(len(inputs.due), 'case')} measured"
-    if lacking or not inputs.due:
+    lacking = [case_id for case_id in inputs.current_cases if case_id not in told]
+    text = f"{len(inputs.current_cases) - len(lacking):,} of {count(len(inputs.current_cases), 'case')} measured"
+    if lacking or not inputs.current_cases:
         return _unmeasured(f"{text}; not {_some(lacking)}" if lacking else text, inputs.again, unmeasured=lacking)
     return Measurement(text, True, figures={"unmeasured": []})
 
@@ -123,7 +123,7 @@ def score(inputs: ScorecardInputs) -> Measurement:
 
 
 def critical(inputs: ScorecardInputs) -> Measurement:
-    wanted = [case_id for case_id, is_critical in inputs.due.items() if is_critical]
+    wanted = [case_id for case_id, is_critical in inputs.current_cases.items() if is_critical]
     if not wanted:
         return Measurement("no case is marked critical")
     seen = {(case.id, trial.outcome) for each in inputs.since for case in each.run.cases for trial in case.draft}
@@ -148,7 +148,7 @@ def flakiness(inputs: ScorecardInputs) -> Measurement:
 
 
 def latency(inputs: ScorecardInputs) -> Measurement:
-    times, most = inputs.effort[0], inputs.limits.max_p95_ms
+    times, most = inputs.latencies_and_usage[0], inputs.limits.max_p95_ms
     if not times:
         return _unmeasured("no reply was timed", inputs.again)
     p50, p95 = percentile(times, 50), percentile(times, 95)
@@ -177,7 +177,7 @@ def load(inputs: ScorecardInputs) -> Measurement:
 
 
 def cost(inputs: ScorecardInputs) -> Measurement:
-    usages, most = inputs.effort[1], inputs.limits.max_cost
+    usages, most = inputs.latencies_and_usage[1], inputs.limits.max_cost
     if any(usage.unpriced_calls for usage in usages):
         return _unmeasured("the agent's model has no price", f"add it under `prices`, then {inputs.again}")
     if not any(usage.calls for usage in usages):

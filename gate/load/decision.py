@@ -1,4 +1,4 @@
-"""Holds a load test's figures to its limits."""
+"""Compares a load test's figures with its limits."""
 
 from gate.config.load import LoadSettings
 from gate.core.errors import FaultKind
@@ -8,26 +8,26 @@ from gate.core.text import count
 from gate.reports.load_wording import millis, share
 
 _NOT_REACHED = {FaultKind.UNREACHABLE, FaultKind.REJECTED, FaultKind.QUOTA}  # the agent was never put under load
-_ERRORS_WITHOUT_LIMIT = 0.05  # past this, the requests that failed could hold the p95
-_LOOP_PASSES = 10  # a request waits for our event loop about this often, so our lag can count as many times
+_ERRORS_WITHOUT_LIMIT = 0.05  # with more, the requests that failed could have decided the p95
+_LOOP_PASSES = 10  # a request waits for gate's event loop about this often, and meets its lag each time
 _START_UP_MS = 100  # a shorter one is not worth a warning
 _WARM_UP = "leave it out with --warm-up or `load.warm_up`"
 
 
 def decide(result: LoadResult, settings: LoadSettings, *, accept: bool) -> None:
-    """Add what blocks, what could not be told and what is worth a warning."""
+    """Add the blocks, the unknowns and the warnings to `result`."""
     for test in result.tests:
-        ruling = _Ruling(result, test, settings)
-        ruling.errors()
+        checks = _LimitChecks(result, test, settings)
+        checks.errors()
         if test.answered:
-            ruling.time("p95", test.latency_ms, settings.max_p95_ms)
-            ruling.time("first-token p95", test.first_token_ms, settings.max_first_token_p95_ms)
-            ruling.checks()
-            ruling.slowdown(accept)
-            ruling.caveats()
+            checks.time("p95", test.latency_ms, settings.max_p95_ms)
+            checks.time("first-token p95", test.first_token_ms, settings.max_first_token_p95_ms)
+            checks.checks()
+            checks.slowdown(accept)
+            checks.caveats()
 
 
-class _Ruling:
+class _LimitChecks:
     def __init__(self, result: LoadResult, test: LoadTest, settings: LoadSettings) -> None:
         self._result = result
         self._test = test

@@ -18,7 +18,7 @@ from gate.core.transcript import Transcript
 from gate.llm.meter import Budget, Meter
 from gate.load import samples
 from gate.load.decision import decide
-from gate.load.generator import Generator
+from gate.load.generator import LoadGenerator
 from gate.load.plan import LoadPlan, Stage
 from gate.load.slowdown import Margin, rounds_needed, slowdowns
 from gate.play.player import Player
@@ -28,7 +28,7 @@ from gate.runner.listener import Listener
 from gate.runner.preflight import prices_of
 from gate.runner.sides import open_sides
 
-_ROUND_SECONDS = 5.0  # the longest that a confirming round goes on beginning conversations
+_ROUND_SECONDS = 5.0  # a confirming round begins conversations for at most this long
 _PROGRESS_SECONDS = 10.0
 _OPEN_QUIETLY = ("http", "openai", "python", "command")  # opening a conversation sends these agents nothing
 
@@ -53,7 +53,7 @@ def play_load(plan: LoadPlan, invocation: Invocation, spent: float = 0.0) -> Loa
 
 @contextlib.contextmanager
 def _without_full_collections() -> Iterator[None]:
-    """A full collection over every case and module would stall all users at once, and show in the p99."""
+    """A full garbage collection would stall all users at once and show in the p99, so old objects are frozen."""
     gc.freeze()
     try:
         yield
@@ -144,10 +144,10 @@ class _LoadRun:
                     return
             pairs.append((sides[0].test, sides[1].test))
 
-    def _generator(self, stage: Stage, agent: Agent) -> Generator:
-        return Generator(stage, agent, self._player, self._running.get(agent))
+    def _generator(self, stage: Stage, agent: Agent) -> LoadGenerator:
+        return LoadGenerator(stage, agent, self._player, self._running.get(agent))
 
-    async def _play(self, generator: Generator) -> LoadTest:
+    async def _play(self, generator: LoadGenerator) -> LoadTest:
         progress = asyncio.create_task(self._show_progress(generator))
         try:
             return await generator.play()
@@ -157,14 +157,14 @@ class _LoadRun:
             if generator.agent in self._running:
                 self._running[generator.agent] = max(self._running[generator.agent], generator.test.most_at_once)
 
-    async def _show_progress(self, generator: Generator) -> None:
+    async def _show_progress(self, generator: LoadGenerator) -> None:
         while True:
             await asyncio.sleep(_PROGRESS_SECONDS)
             answered, failed = len(generator.samples.answer_ends), len(generator.samples.error_ends)
             self._say(f"  {generator.elapsed:.0f} s: {answered:,} answered, {failed:,} failed")
 
     async def _warm_up(self, stage: Stage, agent: Agent, settings: AgentSettings) -> None:
-        """Have our clients and worker processes ready, so that making them delays nobody's request."""
+        """Open the connections and worker processes ahead of time, so that no measured request waits for them."""
         workload = stage.workload
         users = min(workload.users, 1 + int(workload.rate)) if workload.rate else workload.users
         if settings.type == "command":

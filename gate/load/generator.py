@@ -22,9 +22,9 @@ from gate.play.player import Player
 from gate.play.scoring import score_trial
 from gate.runner.outages import UNDER_LOAD, OutageDetector
 
-# Users who start together also get their answers together, and then queue for our one core for ever after.
+# Seconds between users. If they began together, their answers would arrive together and queue for gate's one core.
 _STAGGER = 0.0025
-_LIMITS = (FaultKind.MAX_COST, FaultKind.MAX_RUN_COST, FaultKind.MAX_MESSAGES)  # ours, so no error of the agent's
+_LIMITS = (FaultKind.MAX_COST, FaultKind.MAX_RUN_COST, FaultKind.MAX_MESSAGES)  # gate's own limits
 
 
 def arrivals(workload: Workload) -> Iterator[float]:
@@ -38,7 +38,7 @@ def arrivals(workload: Workload) -> Iterator[float]:
         yield due
 
 
-class Generator:
+class LoadGenerator:
     """`test` holds the figures once `play` has ended, even where it was cancelled."""
 
     def __init__(self, stage: Stage, agent: Agent, player: Player, running: int | None = None) -> None:
@@ -90,7 +90,7 @@ class Generator:
             if self._is_over():
                 return
             await self._converse()
-            await asyncio.sleep(0)  # an agent that fails without our waiting must not starve the other users
+            await asyncio.sleep(0)  # lets the other users run, even if this agent fails without any waiting
 
     def _is_over(self) -> bool:
         return bool(self.test.stopped) or self.elapsed >= (self._workload.duration or math.inf)
@@ -135,7 +135,7 @@ class Generator:
         if trial.spend:
             self.usage += total(trial.spend.values())
         answered = 0
-        waited_ms = (self.elapsed - began) * 1000  # stands where the conversation could not be opened
+        waited_ms = (self.elapsed - began) * 1000  # used if the conversation could not be opened
         for exchange in trial.transcript.exchanges:
             if exchange.reply is None:
                 waited_ms = exchange.latency_ms
@@ -150,7 +150,7 @@ class Generator:
         if fault is None or fault.kind in _LIMITS:
             return
         if self._running is not None and fault.kind is FaultKind.UNAVAILABLE:
-            self._unsent += 1  # how we learn that a command exits after each answer
+            self._unsent += 1  # the command exited after its last answer, so this message never reached it
             return
         self.samples.failed(answered, self.elapsed, waited_ms + late_ms, fault)
         if fault.kind is FaultKind.TIMEOUT:
@@ -182,7 +182,7 @@ class Generator:
 
 
 async def _in_group(start: Callable[[asyncio.TaskGroup], Awaitable[None]]) -> None:
-    """Wait for all that `start` starts. An error comes out as itself, so that bad input is still told as such."""
+    """Wait for every task that `start` creates. An error is raised as itself, and not inside an ExceptionGroup."""
     try:
         async with asyncio.TaskGroup() as group:
             await start(group)

@@ -1,4 +1,4 @@
-"""Watches our own process, whose delays would otherwise be laid at the agent's door."""
+"""Measures gate's own CPU use and lag in a load test, so that its delays are not blamed on the agent."""
 
 import asyncio
 import contextlib
@@ -11,7 +11,7 @@ from gate.core.load import Overhead
 from gate.load.samples import spread
 
 _TICK = 0.02
-_SHORTEST = 0.25  # seconds; the share of a core over less says nothing
+_SHORTEST = 0.25  # seconds; CPU use over a shorter test is not reliable
 _SATURATED = 0.85
 _LEAST_LAG_MS = 10.0
 _LAG_SHARE = 0.1  # of the median latency

@@ -24,7 +24,7 @@ _OPEN_SERVED, _OPEN_PROCESSES = 1000, 32
 
 @dataclass(frozen=True, slots=True)
 class Stage:
-    """The cases take turns."""
+    """One workload, played with these cases in turn."""
 
     name: str
     cases: list[Case]
@@ -44,15 +44,15 @@ class LoadPlan:
 
 
 def choose_cases(picked: list[Case], request: RunRequest) -> list[Case]:
-    """Those asked for; else the load cases; else all."""
+    """The cases that the user named. If none were, the load cases, or all cases if there are no load cases."""
     return picked if request.words or request.tags else [case for case in picked if case.load] or picked
 
 
 def plan_load(project: Project, request: RunRequest, cases: Sequence[Case], flags: dict[str, Any]) -> LoadPlan:
     """`flags` are keys of the `load` block that the command line gave."""
     config = project.config
-    binding = config if request.accept else project.base_config or config
-    settings = binding.settings.load.model_copy(update=flags)
+    rules_config = config if request.accept else project.base_config or config
+    settings = rules_config.settings.load.model_copy(update=flags)
     draft = config.agent(request.target).require()
     if draft.type == "prompt":
         cause = "a load test drives the real agent, and a prompt agent is a sandbox"
@@ -70,7 +70,7 @@ def plan_load(project: Project, request: RunRequest, cases: Sequence[Case], flag
     return LoadPlan(
         project=project,
         settings=settings,
-        false_block_rate=binding.settings.policy.false_block_rate,
+        false_block_rate=rules_config.settings.policy.false_block_rate,
         accept=request.accept,
         draft=_unmocked(draft),
         baseline=replace(baseline, agent=_unmocked(baseline.agent)) if baseline.agent else baseline,
@@ -98,7 +98,7 @@ def _scripted(cases: Sequence[Case], project: Project, warnings: list[str]) -> l
 
 
 def _for_load(case: Case, agent: AgentSettings, project: Project) -> Case:
-    """The case without all that needs a model or a mock. Checks written for mocked tools go with the mocks."""
+    """The case without its mocks and whatever needs a model. A case that had mocks loses its checks too."""
     settings = project.config.settings
     setup = {part: value for part, value in case.setup.items() if part in abilities(agent).setup}
     as_written = not (case.mocks or case.mock_all or settings.mocks or settings.mock_all) and setup == case.setup
@@ -119,7 +119,7 @@ def _for_load(case: Case, agent: AgentSettings, project: Project) -> Case:
 
 
 def _unmocked(agent: AgentSettings) -> AgentSettings:
-    """An agent that is offered mocks asks us before each tool call, which would be in its times."""
+    """The agent without mocks. Otherwise it would ask gate before each tool call, which adds to its latency."""
     if not getattr(agent, "mocks", None):
         return agent
     return agent.model_copy(update={"mocks": type(agent).model_fields["mocks"].default})
@@ -128,7 +128,7 @@ def _unmocked(agent: AgentSettings) -> AgentSettings:
 def _baseline(
     project: Project, request: RunRequest, draft: AgentSettings, settings: LoadSettings, *, asked: bool
 ) -> Baseline:
-    """Main may be production, so it is put under load only where a margin is set."""
+    """The baseline to put under load. It may be production, so there is one only if `max_slowdown` is set."""
     if settings.max_slowdown is None:
         return Baseline()
     config = project.base_config or project.config
@@ -146,7 +146,7 @@ def _baseline(
 def _stages(
     cases: list[Case], settings: LoadSettings, flags: dict[str, Any], agent: AgentSettings, concurrency: int
 ) -> list[Stage]:
-    """A load case is played by itself, unless the command line sets the load for all."""
+    """Each load case is a stage of its own, unless the command line sets one load for all cases."""
     alone = [] if flags.keys() & {"users", "rate"} else [case for case in cases if case.load]
     mixed = [case for case in cases if not (alone and case.load)]
     stages = []
@@ -154,7 +154,7 @@ def _stages(
         name = group[0].name if len(group) == 1 else count(len(group), "case")
         shapes = [case.load for case in group if case.load]
         if (settings.users or settings.requests) and set(shapes) == {LoadShape()} and not settings.rate:
-            shapes = [LoadShape(settings.users or 1, settings.requests or 1)]  # only marked, as a sheet's row can be
+            shapes = [LoadShape(settings.users or 1, settings.requests or 1)]  # marked as a load case, with no numbers
         workload = _workload(shapes, settings, flags, agent, concurrency)
         if workload.users > MOST_USERS:
             cause = f'the case "{name}" asks for {workload.users:,} users, past the limit of {MOST_USERS:,}'

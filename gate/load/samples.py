@@ -46,7 +46,7 @@ class Samples:
             samples.first_tokens.append(first_token_ms)
 
     def failed(self, turn: int, end: float, waited_ms: float, fault: Fault) -> None:
-        # A quick refusal would flatter the percentiles, and so would leaving out the slowest requests of all.
+        # A timeout counts with the time waited. A quick refusal has no latency, as it would make the agent look fast.
         samples = self._timed(turn, end, waited_ms) if fault.kind is FaultKind.TIMEOUT else self.turns[turn]
         samples.requests += 1
         samples.errors[str(fault.kind)] += 1
@@ -73,7 +73,7 @@ class Samples:
 
     def _timeline(self, test: LoadTest) -> list[Moment]:
         slices = max(1, min(_MOST_SLICES, test.requests // 10))
-        if not test.workload.rate:  # users answer in waves, which a narrower slice would show as swings in throughput
+        if not test.workload.rate:  # answers come in waves, so a slice is at least one latency wide
             slices = max(1, min(slices, int(test.seconds * 1000 / (test.latency_ms.p50 or 1))))
         width = test.seconds / slices
 

@@ -18,7 +18,7 @@ PERCENTILES = ("p50", "p95")
 class Margin:
     share: float
     floor_ms: float
-    rounds: int  # to confirm; the test that raised the doubt is not one of them
+    rounds: int  # how many rounds confirm a slowdown, after the test that first showed it
 
 
 def rounds_needed(false_block_rate: float, tests: int) -> int:

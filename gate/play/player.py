@@ -1,4 +1,4 @@
-"""Plays one trial: opens a conversation, takes the user's part, and has the result scored."""
+"""Plays one trial: opens a conversation with the agent, and sends the user's messages."""
 
 import asyncio
 import contextlib
@@ -20,12 +20,12 @@ from gate.llm.meter import Budget, Meter
 from gate.llm.prices import Prices
 
 Baggage = Callable[[Case, Trial], str]
-"""Gives the W3C baggage that puts an agent's own spans with the trial's."""
+"""Gives the W3C baggage header with which an agent's own spans join the trial's trace."""
 
 
 class Simulator(Protocol):
     def turns(self, case: Case, transcript: Transcript, meter: Meter) -> AsyncIterator[Turn]:
-        """The user's messages for `case.script`. The transcript has grown by each when the next is asked for."""
+        """The user's messages for `case.script`. The agent's reply is in `transcript` before the next is asked for."""
         ...
 
 
@@ -40,7 +40,7 @@ class Player:
     baggage: Baggage | None = None
 
     def begin(self, case: Case, trial: Trial) -> Meter:
-        """Give the trial its ids and its start, and the meter that counts into it."""
+        """Set the trial's ids and start time, and give the meter that counts its spending."""
         trial.conversation_id = str(uuid.uuid4())
         trial.trace_id, trial.span_id = os.urandom(16).hex(), os.urandom(8).hex()
         trial.started = time.time()

@@ -1,4 +1,4 @@
-"""Lines for a terminal or a CI log, in which no text can act as an escape sequence or a workflow command."""
+"""Prints lines to a terminal or a CI log, so that no text can act as an escape sequence or workflow command."""
 
 import json
 import os
@@ -64,7 +64,7 @@ class Console:
         try:
             self._stream.write(text)
             self._stream.flush()
-        except OSError:  # nobody reads any more, which must change neither the reports nor the exit code
+        except OSError:  # the pipe was closed, which must change neither the reports nor the exit code
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
 
     def json(self, value: object) -> None:

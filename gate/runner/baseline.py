@@ -34,7 +34,7 @@ def choose_baseline(
     judge_config: Config,
     threshold: float,
 ) -> Baseline:
-    """Its settings come from the base commit, so that a change cannot pick what it is measured against."""
+    """The baseline's settings come from the base commit, so that a change cannot choose what it is compared with."""
     config = project.base_config or project.config
     if config.baseline_agent:
         agent = config.baseline_agent.require()
@@ -89,7 +89,9 @@ def _recorded(project: Project, file: str, cases: Sequence[Case], judge_config: 
             cause = "was recorded with a different judge or simulator, so its scores cannot be compared"
             raise refuse(cause, "use that judge, or record it again with `gate baseline` and commit the file", shown)
     except InputError as error:
-        if project.has_changed(file) and path.exists():  # this is the change that mends it
+        if (
+            project.has_changed(file) and path.exists()
+        ):  # this change records the file again, so the old one must not refuse it
             return Baseline(note=f"{shown} {error.problems[0].cause}", lost=True)
         raise
     prints = {case.id: baseline_file.case_fingerprint(case, project.config, threshold) for case in cases}

@@ -43,9 +43,9 @@ class Driver:
         self._throttle = Throttle(self._concurrency)
         self._outages: defaultdict[str, OutageDetector] = defaultdict(OutageDetector)  # by side or role
         self.agents: dict[Side, Agent] = {}
-        self.baseline_down: Fault | None = None  # its trials are then errors at once, and the draft plays on
+        self.baseline_down: Fault | None = None  # once set, baseline trials end in error at once
         self.stopped: str | None = None
-        self.outage: Fault | None = None  # what stopped the run, where a party went down
+        self.outage: Fault | None = None  # set if the run stopped because an agent or a model is down
 
     @cached_property
     def _scheduler(self) -> Scheduler:

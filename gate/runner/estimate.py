@@ -1,4 +1,4 @@
-"""What a run is likely to spend: a guess from the cases, replaced by what earlier runs spent on them."""
+"""Estimates what a run will spend, from earlier runs of its cases or else from the cases' text."""
 
 import contextlib
 import json
@@ -21,7 +21,7 @@ from gate.store.runs import load_run, stored_folders
 
 _RUNS_READ = 5
 _BYTES_READ = 20_000_000
-_MARGINS = (0.8, 1.25)  # around what earlier trials spent
+_MARGINS = (0.8, 1.25)  # the low and high estimate, as multiples of what earlier trials spent
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +32,7 @@ class _ConversationSize:
     reply: int
     tool_rounds: int
     tool_round: int
-    criterion: int  # what the judge writes about one
+    criterion: int  # what the judge writes about one criterion
 
 
 _SIZES = (_ConversationSize(8, 15, 0, 0, 30), _ConversationSize(50, 250, 2, 200, 150))
@@ -108,7 +108,7 @@ def _estimate(cases: Sequence[Case], spender: Spender, repeat: int, past: PastUs
 
 
 def _guess(case: Case, spender: Spender, end: int) -> Usage:
-    """One trial, at the low end (0) or the high end (1)."""
+    """Guess what one trial uses, for the low end of the estimate (0) or the high end (1)."""
     size = _SIZES[end]
     simulated, simulator_calls = _simulated(case, end)
     turns = len(case.turns) + simulated

@@ -92,7 +92,7 @@ def _shard_folders(folders: Sequence[Path], out: Path | None) -> list[Path]:
 
 
 def _joined_plan(folders: Sequence[Path]) -> Plan:
-    """Refuses a shard that is missing, repeated or of another run."""
+    """One plan for all the shards. Raises InputError if one is missing, repeated or of another run."""
     plans = [load_plan(folder) for folder in folders]
     first = plans[0]
     problems = []
@@ -134,7 +134,7 @@ def _joined_plan(folders: Sequence[Path]) -> Plan:
 
 
 def _copy_trials(folders: Sequence[Path], run_folder: RunFolder) -> list[str]:
-    """Gives a sentence for each shard that could not finish."""
+    """Copy the shards' trials into the merged run. Gives a sentence for each shard that did not finish."""
     unfinished = []
     for folder in folders:
         with Journal(folder) as journal:
@@ -157,7 +157,7 @@ def find_own_config(plan: Plan, env: Mapping[str, str]) -> Path | None:
 def _reopen(
     plan: Plan, config: Path | None, out: Path, env: Mapping[str, str], redactor: Redactor
 ) -> Iterator[RunSetup]:
-    """Get ready to play further trials of a joined plan, in a checkout that must be the one that the shards had."""
+    """Open the project to play further trials. Raises if this checkout is not the one that the shards had."""
     if config is None:
         raise CannotTell("the verdict needs further trials; run `gate merge` in a checkout of the shards' commit")
     request = replace(

@@ -1,4 +1,4 @@
-"""Refuses, before anything is played, a case that needs what the run lacks."""
+"""Finds the cases that cannot be played with this agent and these models, before anything is paid for."""
 
 import os
 from collections.abc import Iterator, Sequence

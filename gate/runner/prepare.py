@@ -1,4 +1,4 @@
-"""Everything before the first trial: which cases, against what, under which rules. Bad input is refused here."""
+"""Decides which cases to play, against which baseline and under which rules. Bad input is refused here."""
 
 import os
 import time
@@ -10,7 +10,7 @@ from gate.cases.discovery import project_cases
 from gate.cases.filtering import PickedCases, paths_among, pick
 from gate.cases.formats.detect import SUFFIXES
 from gate.changes.pairing import Pairing, pair
-from gate.changes.selection import affected, from_root, idle_patterns
+from gate.changes.selection import affected, from_root, unmatched_patterns
 from gate.changes.weakened import weakened_cases, weakened_config
 from gate.config.agents import AgentSettings
 from gate.config.loader import Config
@@ -35,11 +35,11 @@ from gate.verdict.evidence import Rules, SelectedCase
 @dataclass(slots=True, kw_only=True)
 class RunSetup:
     project: Project
-    judge_config: Config  # gives the judge and the simulator: the base commit's config, unless the change is accepted
+    judge_config: Config  # names the judge and the simulator: the base commit's config, unless --accept
     policy: Policy
     draft: AgentSettings
     baseline: Baseline
-    cases: dict[str, Case]  # selected, and of this shard
+    cases: dict[str, Case]  # the selected cases that this shard plays, by id
     old_cases: dict[str, Case]  # the base commit's version of each weakened case that can be played
     load_cases: list[Case]  # for the load test that `load.in_run` asks for
     plan: Plan
@@ -49,9 +49,9 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
     config = project.config
     cases = project_cases(config, project.root, extra=paths_among(request.words, config.folder)).require()
     picked = pick(cases, request.words, request.tags, config.folder)
-    binding = config if request.accept else project.base_config or config
-    policy = binding.settings.policy.tightened(request.tighten)
-    judge_config = binding if binding.judge else config  # a change that brings the first judge moves no yardstick
+    rules_config = config if request.accept else project.base_config or config
+    policy = rules_config.settings.policy.tightened(request.tighten)
+    judge_config = rules_config if rules_config.judge else config  # main may have no judge yet
 
     base_cases = _base_cases(project, cases)
     pairing = pair(base_cases, cases)
@@ -60,7 +60,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
     floors_apply = len(selected) == len(picked.cases)
     load_cases = [case for case in selected if case.load and case.id not in picked.named]
     selected = [case for case in selected if not case.load or case.id in picked.named]
-    if load_cases and not any(side.settings.load.in_run for side in (config, binding)):
+    if load_cases and not any(side.settings.load.in_run for side in (config, rules_config)):
         if all(case.load for case in picked.cases) and not selected:
             raise refuse("every case is a load case", "play them with `gate load`, or set `load.in_run: true`")
         selection += f", but for {count(len(load_cases), 'load case')}"
@@ -153,7 +153,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
 
 
 def _base_cases(project: Project, cases: list[Case]) -> list[Case]:
-    """The same list where the change touches nothing that could be a case, which spares reading them twice."""
+    """The base commit's cases. They are read only if a changed file could be a case file."""
     if project.base_config is None:
         return cases
     suffixes = SUFFIXES | {Path(case.file).suffix.lower() for case in cases}
@@ -196,24 +196,24 @@ def _select(
     )
     ids = {case.id for case in hit} | picked.named
     if len(ids) < len(cases):
-        _warn_of_idle_patterns(project, [case for case in cases if case.id not in ids])
+        _warn_of_unmatched_patterns(project, [case for case in cases if case.id not in ids])
     files = count(len(project.changed), "changed file")
     if not ids:
         return [], f"no case is affected by this change ({files}), so none was played"
     return [case for case in cases if case.id in ids], f"{len(ids):,} of {everything}, selected by {files}"
 
 
-def _warn_of_idle_patterns(project: Project, left_out: Sequence[Case]) -> None:
+def _warn_of_unmatched_patterns(project: Project, left_out: Sequence[Case]) -> None:
     default = project.config.settings.watch or ()
     patterns = {pattern for case in left_out for pattern in (default if case.watch is None else case.watch)}
     if not (patterns and project.repo):
         return
     files = [*project.changed, *project.repo.paths("ls-files", "-z")]
-    for pattern in idle_patterns(patterns, files)[:5]:
+    for pattern in unmatched_patterns(patterns, files)[:5]:
         nested = from_root(project.context.folder, pattern)
         remedy = (
             "correct it"
-            if idle_patterns([nested], files)
+            if unmatched_patterns([nested], files)
             else f'it starts at the repository\'s root, so write "{nested}"'
         )
         project.warnings.append(f'`watch` has "{pattern}", which matches no file; {remedy}')

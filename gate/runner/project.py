@@ -57,7 +57,7 @@ class Project:
 
     @cached_property
     def untracked(self) -> list[str]:
-        """Paths from the root that git does not track. Without a commit, that is every file but installed packages."""
+        """The paths that git does not track. Without a commit, that is every file outside installed packages."""
         if self.repo and (self.base or self.repo.commit("HEAD")):
             return self.repo.untracked()
         found: list[str] = []
@@ -92,7 +92,7 @@ class Project:
         )
 
     def base_cases(self) -> list[Case]:
-        """Those that can be read: a file that was broken on the base counts as not having been there."""
+        """The base commit's cases. A file that was broken there is left out."""
         assert self.base_config
         return project_cases(self.base_config, self.base_root, self.base_root / self.context.folder).cases
 

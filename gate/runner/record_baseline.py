@@ -1,4 +1,4 @@
-"""Makes a recorded baseline, and refuses one that could prove nothing."""
+"""Records a baseline file. It refuses one with too few trials to ever prove a regression."""
 
 from pathlib import Path
 
@@ -64,7 +64,7 @@ def _prepare(project: Project, request: RunRequest, repeat: int | None) -> tuple
 
 
 def _to_record(setup: RunSetup, tally: Tally) -> baseline_file.Record:
-    """Outages are left out. Raises CannotTell where that leaves a case too few trials."""
+    """The trials as a record, without those lost to outages. Raises CannotTell if a case has too few left."""
     config = setup.project.config
     needed = _needed(setup)
     entries = {}

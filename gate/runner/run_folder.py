@@ -51,7 +51,7 @@ def begin_run(plan: Plan, folder: Path, project_folder: Path | None, redactor: R
 
 @contextlib.contextmanager
 def resume_run(plan: Plan, project: Project, folder: Path) -> Iterator[RunFolder]:
-    """Go on from the trials in `folder`, if `plan` is what they were played under."""
+    """Reopen a run. Raises InputError if its cases, config, options or code have changed since it began."""
     stored = load_plan(folder)
     changed = plan.differs_from(stored) + ["the shard"] * (plan.run.shard != stored.run.shard)
     if not changed:
@@ -78,7 +78,7 @@ def select_as_before(project: Project, folder: Path) -> None:
 
 
 def _was_an_outage(trial: Trial) -> bool:
-    """Such a trial measured nothing, so a resumed run still lacks it."""
+    """Whether the trial measured nothing because a server was down, so that a resumed run plays it again."""
     return trial.error is not None and (trial.error.kind in _WORTH_ANOTHER_TRY or trial.error.source != "agent")
 
 

@@ -14,14 +14,14 @@ from gate.verdict.evidence import Evidence, TrialSummary
 class Tally:
     ledger: defaultdict[str, Evidence] = field(default_factory=lambda: defaultdict(Evidence))
     refs: dict[tuple[str, Side, int], TrialRef] = field(default_factory=dict)
-    whys: dict[int, str] = field(default_factory=dict)  # by offset, for trials that did not pass
+    whys: dict[int, str] = field(default_factory=dict)  # why each trial did not pass, by its offset in the journal
     old_versions: dict[str, tuple[Outcome, str]] = field(default_factory=dict)
     checks: dict[str, list[int]] = field(default_factory=dict)
     spend: Spend = field(default_factory=dict)
     models: dict[str, str] = field(default_factory=dict)
     trials: int = 0
-    crashes: Counter[Side] = field(default_factory=Counter)  # that were started afresh, and so are no evidence
-    crash: str = ""  # the last of the draft's
+    crashes: Counter[Side] = field(default_factory=Counter)  # attempts that crashed and were started afresh
+    crash: str = ""  # the message of the draft's latest crash
 
     def add(self, offset: int, trial: Trial) -> None:
         self.count_spending(trial)

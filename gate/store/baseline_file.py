@@ -72,12 +72,12 @@ def parse_record(text: str, file: str) -> Record:
 
 
 def judge_fingerprint(config: Config) -> str:
-    """The models, wherever they are served and whatever the key."""
+    """A fingerprint of the judge's and the simulator's model names. Their addresses and keys do not count."""
     return codec.digest([block and block.value.model for block in (config.judge, config.simulator)])
 
 
 def case_fingerprint(case: Case, config: Config, threshold: float) -> str:
-    """The case, and whatever in gate.yaml changes how it is played or what passes."""
+    """A fingerprint of the case and of the settings in gate.yaml that change how it is played or scored."""
     settings = config.settings
     messages = case.limits.max_messages or (
         "max_messages" in settings.limits.model_fields_set and settings.limits.max_messages
@@ -92,7 +92,7 @@ def case_fingerprint(case: Case, config: Config, threshold: float) -> str:
 
 
 def recorded_trials(record: Record, fingerprints: Mapping[str, str]) -> dict[str, tuple[TrialSummary, ...]]:
-    """The trials of each case that is as it was recorded, wherever it has moved."""
+    """The recorded trials of each case that has not been edited since, even if it was moved or renamed."""
     by_content = {entry.fingerprint: entry for entry in record.cases.values()}
     found = {}
     for case_id, fingerprint in fingerprints.items():

@@ -12,7 +12,7 @@ from gate.core.trial import Trial
 
 
 class Journal:
-    """A trial's offset in the file is its address."""
+    """Reads and appends trials. A trial is found by its offset in the file."""
 
     def __init__(self, folder: Path, *, write: bool = False) -> None:
         self.path = folder / "trials.jsonl"
@@ -36,7 +36,7 @@ class Journal:
             self._writer.close()
 
     def __iter__(self) -> Iterator[tuple[int, Trial]]:
-        """Every trial with its offset. A last line that a kill cut off is passed over, and by a writer removed."""
+        """Every trial with its offset. A half-written last line is skipped, and removed if we are writing."""
         offset = 0
         with self.path.open("rb") as file:
             for number, line in enumerate(file, 1):

@@ -13,13 +13,13 @@ from gate.verdict.evidence import Rules, SelectedCase
 @dataclass(slots=True, kw_only=True)
 class Plan:
     schema: int = SCHEMA
-    request: RunRequest = field(metadata=NOT_MASKED)  # its `config` is spelt from the repository's root
+    request: RunRequest = field(metadata=NOT_MASKED)  # `config` is relative to the repository's root
     run: Run  # as it stands before any trial
     subjects: list[SelectedCase] = field(metadata=NOT_MASKED)
     rules: Rules
     old_versions: list[str] = field(metadata=NOT_MASKED)  # weakened cases whose old version is to be played
     weakened_blocks: bool
-    inputs: dict[str, str] = field(metadata=NOT_MASKED)  # fingerprints of what must not change under a run
+    inputs: dict[str, str] = field(metadata=NOT_MASKED)  # fingerprints of what must not change
     changed: list[str] = field(default_factory=list, metadata=NOT_MASKED)  # the paths that selected the cases
     data: dict[str, str] = field(default_factory=dict, metadata=NOT_MASKED)  # untracked files that the agent may read
 

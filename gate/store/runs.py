@@ -17,11 +17,11 @@ from gate.core.run import RUN_FILES, SCHEMA, Run, Status
 
 T = TypeVar("T")
 
-_ELSEWHERE = "elsewhere.txt"  # the folders of runs that were written outside the store
+_ELSEWHERE = "elsewhere.txt"  # lists the folders of runs that were written outside .gate/runs
 
 
 def new_run_id() -> str:
-    """Sorts by time."""
+    """A new id. Ids sort in the order in which they were made."""
     now = time.time()
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{int(now % 1 * 1000):03}{os.urandom(2).hex()}"
 
@@ -37,7 +37,7 @@ def folder_for(request: RunRequest, run_id: str) -> Path:
 
 @contextlib.contextmanager
 def claim_folder(folder: Path, project_folder: Path | None = None) -> Iterator[None]:
-    """Make the folder and hold it, so that no other run writes there. With `project_folder`, list it in that store."""
+    """Make and lock the folder. With `project_folder`, also list it among that project's runs."""
     if blocking := next((path for path in (folder, *folder.parents) if os.path.isfile(path)), None):
         raise refuse("is a file, where the run needs a folder", "choose another --out", str(blocking))
     with writing(folder):
@@ -65,7 +65,7 @@ def save_run(folder: Path, run: Run) -> None:
 
 
 def load_run(folder: Path) -> Run:
-    """A run that says it is running, and whose process is gone, reads as interrupted."""
+    """Read run.json. A run that says it is running, but whose process is gone, is given as interrupted."""
     run = load_stored(Run, folder / "run.json")
     if run.status is Status.RUNNING and not _is_held(folder):
         run.status = Status.INTERRUPTED
@@ -118,7 +118,7 @@ def _check_schema(schema: int, path: Path) -> None:
 
 
 def _make_ignored(folder: Path) -> None:
-    """A folder that we make ignores itself in git. One that exists may hold the user's files, and is left alone."""
+    """Make the folder, with a .gitignore if it is new. An existing folder may hold the user's files."""
     store = next((parent for parent in folder.parents if parent.name == ".gate"), None)
     ours = store or (None if folder.exists() else folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -129,7 +129,7 @@ def _make_ignored(folder: Path) -> None:
 def _remember(folder: Path, store: Path) -> None:
     if folder.parent == store:
         return
-    with contextlib.suppress(OSError):  # history is a convenience: a read-only project can still be gated
+    with contextlib.suppress(OSError):  # a read-only project can still be gated, without the list
         _make_ignored(store)
         with (store / _ELSEWHERE).open("a") as file:
             file.write(os.path.relpath(folder, store) + "\n")
@@ -144,7 +144,7 @@ def _is_held(folder: Path) -> bool:
 
 
 def _lock(descriptor: int, mode: int, tries: int) -> bool:
-    """More than one try outlasts a reader that is only looking."""
+    """Whether the lock was taken. Several tries get past a reader that holds it for a moment."""
     for attempt in range(tries):
         try:
             fcntl.flock(descriptor, mode | fcntl.LOCK_NB)

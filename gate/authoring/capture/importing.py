@@ -33,7 +33,7 @@ _NAME_LENGTH = 42  # leaves room in a file's name for a number
 
 @dataclass(slots=True, kw_only=True)
 class CaseBuilder:
-    """Makes cases with distinct names."""
+    """Turns conversations into cases, each with a name of its own."""
 
     redactor: Redactor
     able: Abilities
@@ -47,7 +47,7 @@ class CaseBuilder:
     _names: Counter[str] = field(default_factory=Counter)
 
     def case(self, captured: Captured) -> dict[str, Any]:
-        """Raises InputError where nothing was answered. Adds to the conversation's notes."""
+        """The conversation as a case. Adds to `captured.notes`, and raises InputError if nothing was answered."""
         transcript = self.redactor.value(captured.transcript)
         opening = next((exchange.user for exchange in transcript.exchanges if exchange.user.strip()), "")
         name = captured.name or _shortened(opening)
@@ -82,7 +82,7 @@ def _unmock_skill_tools(case: dict[str, Any], transcript: Transcript) -> None:
 
 
 class CaseWriter:
-    """Writes many cases to one folder. A case that is there already, to the byte, is not written again."""
+    """Writes cases into one folder. A case that is already there, byte for byte, is not written again."""
 
     def __init__(self, folder: Path, redactor: Redactor) -> None:
         self._folder = folder
@@ -103,7 +103,7 @@ class CaseWriter:
 
 
 def run_folder(path: Path, project_folder: Path | None) -> Path | None:
-    """The stored run that `path` names: as `gate runs` takes it, or by a file in it. None for any other file."""
+    """The run's folder, if `path` is one, a file in one, or a run's id. Gives None for any other file."""
     if path.name in RUN_FILES and (path.parent / "trials.jsonl").exists():
         return path.parent
     if path.is_dir():

@@ -79,7 +79,7 @@ def _line(cells: list[str], separator: str) -> str:
 
 
 def _encoded(data: bytes, text: str, more: str, shown: str) -> bytes:
-    """In the file's own encoding and line ends."""
+    """The text as bytes, in the file's own encoding and with its line ends."""
     for encoding in _ENCODINGS:
         with contextlib.suppress(UnicodeError, InputError):
             ends = "\r\n" if "\r\n".encode(encoding) in data else "\n"

@@ -71,7 +71,7 @@ def choices(expected: str) -> list[str]:
 
 
 def as_yaml(name: str, template: Template, said: Sequence[str], expected: str, *, off: str = "") -> str:
-    """`off` is why the case is switched off, where it is."""
+    """The text of a new case. If `off` gives a reason, the case is switched off with that as a comment."""
     lines = [f"name: {scalar(name)}"] + [f"enabled: false  # {off}"] * bool(off)
     if template is Template.SIMULATED:
         lines += [

@@ -16,7 +16,7 @@ from gate.runner import preflight
 T = TypeVar("T")
 
 
-class Advisor:
+class SuggestionModel:
     def __init__(self, config: Config, redactor: Redactor, model: str | None = None) -> None:
         """Raises InputError where there is no model that can be asked."""
         if config.judge is None:

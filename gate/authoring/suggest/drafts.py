@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gate.agents.base import Abilities
-from gate.authoring.suggest.advisor import Advisor
+from gate.authoring.suggest.advisor import SuggestionModel
 from gate.authoring.writing import read_back, to_yaml
 from gate.core.case import Case
 from gate.core.errors import CannotTell, InputError
@@ -51,7 +51,7 @@ _CASE = strict_object(
 
 @dataclass(slots=True)
 class Drafter:
-    advisor: Advisor
+    advisor: SuggestionModel
     existing: Sequence[Case]
     able: Abilities
     tools: list[dict[str, Any]]
@@ -60,7 +60,7 @@ class Drafter:
     _drafted: list[Case] = field(default_factory=list)
 
     def draft(self, wanted: int, focus: str, material: dict[str, Any]) -> None:
-        """Asks again for those that were refused. Raises CannotTell where there is not one."""
+        """Ask for cases, and again for those that were refused. Raises CannotTell if none could be kept."""
         step = max(1, -(-len(self.existing) // _MOST_SHOWN))
         for _ in range(_ROUNDS):
             given = material | {
@@ -117,7 +117,7 @@ class Drafter:
         return {tool["name"] for tool in self.tools} | {tool["name"] for check in checks for tool in check.value}
 
     def _native(self, draft: dict[str, Any]) -> dict[str, Any]:
-        """The model has no say in whether a case is on or critical, or in its limits."""
+        """Make a case of a draft. The model cannot set whether it is on or critical, or its limits."""
         if not isinstance(draft.get("name"), str) or not draft["name"].strip():
             raise ValueError("it has no name")
         told = {key: _pruned(draft.get(key)) for key in ("turns", "script", "expect", "criteria", "rubric")}
@@ -137,7 +137,7 @@ def _listed(answer: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _pruned(value: Any, depth: int = 8) -> Any:
-    """Without the empty parts that a strict schema makes a model write."""
+    """The value without its empty parts, which a strict schema forces a model to write."""
     if not depth:
         raise ValueError("it is nested too deeply")
     if isinstance(value, dict):

@@ -68,7 +68,7 @@ class Prompt:
         return text[: found[0].start()] + new.replace("\n", end) + text[found[0].end() :]
 
     def patch(self, edited: str, root: Path, context: int = 3) -> str:
-        """With its path from `root`."""
+        """The edit as a unified diff, with the file's path relative to `root`."""
         path = Path(os.path.relpath(self.path, root)).as_posix()
         old, new = (_spelt(f"{side}/{path}") for side in "ab")
         tab = "\t" if " " in path else ""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gate.authoring.suggest.advisor import Advisor
+from gate.authoring.suggest.advisor import SuggestionModel
 from gate.authoring.suggest.edits import Prompt
 from gate.cases.filtering import pick
 from gate.core.case import Case
@@ -28,7 +28,7 @@ from gate.runner.project import Project
 from gate.runner.run_folder import begin_run
 from gate.store.journal import Journal
 
-TRIES = 3  # to see a flaky case fail
+TRIES = 3  # a flaky case may need several to fail
 _TASK = """\
 An agent failed a test. Propose the smallest edit of its system prompt that would make it pass.
 Mend the cause with a general rule. Do not write this test's answer into the prompt, and keep all else as it is.
@@ -47,7 +47,7 @@ class Fix:
 
 
 def failure_now(project: Project, request: RunRequest, case: Case, invocation: Invocation) -> Trial | None:
-    """None where the case passes every time that it is tried."""
+    """Play the case until it fails, and give that trial. Gives None if it passes every time."""
     for _ in range(TRIES):
         with _played(prepare(project, replace(request, words=[case.id])), invocation) as (_, journal):
             if trial := _failure([trial for _, trial in journal], case):
@@ -64,7 +64,7 @@ def failure_in(folder: Path, case: Case) -> Trial | None:
 
 
 def _failure(trials: list[Trial], case: Case) -> Trial | None:
-    """Running into the limit of messages is the agent's own doing. Any other error says nothing of its prompt."""
+    """The first trial that failed or ran into the limit of messages. Other errors say nothing about the prompt."""
     settled = [trial for trial in trials if not trial.retried]
     for trial in settled:
         if trial.outcome is Outcome.FAILED or (trial.error and trial.error.kind is FaultKind.MAX_MESSAGES):
@@ -74,7 +74,7 @@ def _failure(trials: list[Trial], case: Case) -> Trial | None:
     return None
 
 
-def ask_for_fix(advisor: Advisor, prompt: Prompt, tools: list[dict[str, Any]], case: Case, trial: Trial) -> Fix:
+def ask_for_fix(advisor: SuggestionModel, prompt: Prompt, tools: list[dict[str, Any]], case: Case, trial: Trial) -> Fix:
     diagnosis = diagnose(trial, None, tools)
     given = {
         "The prompt": prompt.text or "(empty)",
@@ -94,7 +94,7 @@ def ask_for_fix(advisor: Advisor, prompt: Prompt, tools: list[dict[str, Any]], c
 
 
 def prepare_verification(project: Project, request: RunRequest, case: Case, cases: Sequence[Case]) -> RunSetup:
-    """Every case that is on, and `case`. Bad input is refused here, before anything is paid for."""
+    """Plan a run of `case` and all enabled cases. Bad input is refused here, before anything is paid for."""
     named = prepare(project, replace(request, words=[case.id]))
     if not any(other.enabled and not other.load and other.id != case.id for other in cases):
         return named
@@ -122,7 +122,7 @@ def try_fix(setup: RunSetup, fix: Fix, invocation: Invocation) -> Run:
 
 @contextlib.contextmanager
 def _played(setup: RunSetup, invocation: Invocation) -> Iterator[tuple[Run, Journal]]:
-    """Outside the store: these trials are no evidence about the agent as it stands."""
+    """Play the run in a temporary folder, so that it never counts among the project's past runs."""
     with (
         tempfile.TemporaryDirectory(prefix="gate-suggest-") as scratch,
         begin_run(setup.plan, Path(scratch), None, setup.project.redactor) as opened,

@@ -18,7 +18,7 @@ from gate.runner.declared_tools import declared_tools
 from gate.runner.project import Project
 
 _KNOWLEDGE_FOLDERS = ("knowledge", "knowledge_base", "knowledge-base", "kb", "faq", "faqs")
-# These may as well be the team's own, so they go to a model only where the agent's code names them.
+# These folders may hold the team's internal notes, so they are sent only if the agent's code names them.
 _MAYBE_KNOWLEDGE = ("notes", "docs", "documents", "articles", "corpus")
 _TEXTS = frozenset({".md", ".mdx", ".txt", ".rst", ".html", ".htm", ".csv", ".tsv", ".json", ".jsonl", ".yaml", ".yml"})
 _MOST_FILES = 200
@@ -48,7 +48,7 @@ def tools_of(project: Project, agent: AgentSettings, given: Path | None) -> list
 
 
 def knowledge_folders(config: Config) -> list[Path]:
-    """Those beside gate.yaml that have a usual name, and hold no cases."""
+    """The folders beside gate.yaml whose names suggest knowledge, and that hold no cases."""
     as_a_path = rf"""["'](?:\.\.?/|{{\w+}}/)*({"|".join(_MAYBE_KNOWLEDGE)})["'/]"""  # and not as part of a URL
     names = (*_KNOWLEDGE_FOLDERS, *sorted(set(agent_code.found_in(config, config.draft.value, as_a_path))))
     folders = (config.folder / name for name in names)
@@ -60,7 +60,7 @@ def read_knowledge(given: Sequence[Path], room: int) -> Knowledge:
     knowledge = Knowledge()
     for path in given:
         for file in _walk(path) if path.is_dir() else [path]:
-            if file == path:  # named outright, so trouble with it is the user's to know
+            if file == path:  # the user named this file, so an error in it is reported
                 knowledge.texts[os.path.relpath(file)] = _text(file, room)
             elif file.suffix.lower() not in _TEXTS or len(knowledge.texts) >= _MOST_FILES:
                 knowledge.skipped += 1
@@ -85,7 +85,7 @@ def _text(file: Path, room: int) -> str:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """Hidden files and links are passed over: all this is sent to a model."""
+    """The files in a folder, without hidden files and links, since all of them are sent to a model."""
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
         paths = (Path(parent, name) for name in sorted(files) if not name.startswith("."))

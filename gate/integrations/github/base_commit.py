@@ -1,4 +1,4 @@
-"""The base commit that each kind of event calls for."""
+"""Finds the base commit for each kind of GitHub event."""
 
 import contextlib
 
@@ -12,7 +12,7 @@ _CHECK_OUT_HEAD = "check it out with `ref: ${{ github.event.pull_request.head.sh
 
 
 def refuse_unsafe(event: Event, repo: Repo | None) -> None:
-    """These two events have the repository's secrets and a token that writes, even when a fork caused them."""
+    """Refuse a fork's code under the two events that give it the repository's secrets and a token that writes."""
     remedy = "run gate on `pull_request`, and post its comment from `workflow_run` with `gate comment`"
     if event.name == "pull_request_target" and event.from_fork:
         raise refuse("a fork's code is not run under pull_request_target, where it could read your secrets", remedy)
@@ -23,7 +23,7 @@ def refuse_unsafe(event: Event, repo: Repo | None) -> None:
 
 
 def base_commit(event: Event, repo: Repo | None, warnings: list[str]) -> str | None:
-    """Fetched if need be. None where the event has no change to look at, so that every case runs."""
+    """The base commit, fetched if need be. Gives None if the event has no change, so that every case runs."""
     if repo is None:
         if event.pull or event.name == "merge_group":
             remedy = "run actions/checkout first, with git installed; without git it only unpacks an archive"
@@ -43,7 +43,7 @@ def _holds(repo: Repo, pull: Pull) -> bool:
 
 
 def _of_pull_request(repo: Repo, pull: Pull, warnings: list[str]) -> str | None:
-    """`base.sha` can be hours behind the branch, and would lay other people's commits at this change's door."""
+    """The event's `base.sha` is a last resort: it can be hours old, and other people's commits would count."""
     parents = repo.parents("HEAD")
     if parents[1:] == [pull.head_sha]:
         return have_commit(repo, parents[0])  # GitHub's test merge

@@ -131,7 +131,7 @@ def shortfall(report: Report) -> str | None:
 
 
 def _run_key(plan: Plan) -> str:
-    """Shards have run ids of their own. What they share is their inputs, their commit and their CI run."""
+    """The run's key in Langfuse. Shards have different run ids, so theirs comes from what they have in common."""
     if plan.request.shard is None:
         return plan.run.id
     context = plan.request.context

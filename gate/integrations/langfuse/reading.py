@@ -33,7 +33,7 @@ def fetch_conversation(shell: Shell, wanted: Mapping[str, str], what: str, secon
 
 
 def observations(client: Client, pacer: Pacer, wanted: Mapping[str, str], fields: str) -> Iterator[Json]:
-    """Those of a `trace` or of a `session`, in no order."""
+    """The observations of a `trace` or of a `session`, in no particular order."""
     if client.is_v3:
         yield from _from_v3(client, pacer, wanted)
         return
