@@ -114,9 +114,7 @@ def _dispatch(arguments: list[str], shell: "Shell") -> None:
     )
     words = next((words for words in (arguments[:2], arguments[:1]) if " ".join(words) in COMMANDS), None)
     if words:
-        module, _, function = COMMANDS[" ".join(words)][0].partition(":")
-        command = getattr(importlib.import_module(f"gate.cli.{module}"), function)
-        app.command(context_settings=app.info.context_settings)(_with_shell(command, shell))
+        app.command(context_settings=app.info.context_settings)(load_command(" ".join(words), shell))
     else:
         words = arguments[:1] if arguments and arguments[0] in _GROUPS else []
         app.callback(help=_GROUPS[words[0] if words else "gate"], no_args_is_help=True)(lambda: None)
@@ -125,8 +123,10 @@ def _dispatch(arguments: list[str], shell: "Shell") -> None:
     app(args=arguments[len(words) :], prog_name=" ".join(["gate", *words]))
 
 
-def _with_shell(command: Callable[..., None], shell: "Shell") -> Callable[..., None]:
-    """Give a command its first argument, and leave the others for typer to make flags of."""
+def load_command(name: str, shell: "Shell") -> Callable[..., None]:
+    """Import a command and give it its first argument. typer makes flags of the others."""
+    module, _, function = COMMANDS[name][0].partition(":")
+    command = getattr(importlib.import_module(f"gate.cli.{module}"), function)
     bound = functools.partial(command, shell)
     vars(bound).update(__name__=command.__name__, __doc__=command.__doc__, __annotations__=command.__annotations__)
     return bound

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests.docs.pages import PAGES, ROOT, blocks
+from tests.support.bots import answers, in_repo, suite
 from tests.support.project import clean_env
 
 FILES = [block for page in PAGES for block in blocks(page) if block.file]
@@ -67,3 +68,13 @@ def test_an_example_lists_its_cases_or_passes(project, name):
         assert (result.code, {case["outcome"] for case in result.run["cases"]}) == (0, {"passed"}), result
     else:
         assert project.listed()
+
+
+def test_the_examples_of_the_python_api_run(project, capsys):
+    project.commit(in_repo(suite("hours"), {"hours": "ok"}))
+    project.pull_request(answers(hours="no"))
+    with project.entered():
+        for block in blocks(ROOT / "docs/python-api.md"):
+            exec(block.text, {})
+    printed = ["block ['1 case regressed']", "hours failed regressed", "cases/all.yaml::hours () ['hours']"]
+    assert capsys.readouterr().out.splitlines() == printed

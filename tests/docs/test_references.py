@@ -1,14 +1,13 @@
 """Whatever a page names is there: commands, flags, make targets, files and headings."""
 
 import functools
-import importlib
 import re
 import shlex
 
 import pytest
 import typer
 
-from gate.cli.main import COMMANDS
+from gate.cli.main import COMMANDS, load_command
 from tests.docs.pages import PAGES, ROOT, anchors, command_lines, links, name_of
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
@@ -16,9 +15,8 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 
 @functools.cache
 def flags_of(command):
-    module, _, function = COMMANDS[command][0].partition(":")
     app = typer.Typer(add_completion=False)
-    app.command()(getattr(importlib.import_module(f"gate.cli.{module}"), function))
+    app.command()(load_command(command, shell=None))
     options = typer.main.get_command(app).params
     return {"--help", "-h"} | {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
 
