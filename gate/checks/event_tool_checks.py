@@ -6,9 +6,10 @@ from typing import Any
 from gate.checks.event_view import View, spell
 from gate.checks.scope import Scope
 from gate.core.case import Check
-from gate.core.events import Event, tool_runs
+from gate.core.events import Event
 from gate.core.text import count
 from gate.core.trial import CheckResult
+from gate.transcripts.rasa_tracker import tool_runs
 
 _MAY_BE_HIDDEN = ("mcp_server", "skill_id", "arguments")
 

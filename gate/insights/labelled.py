@@ -10,11 +10,10 @@ from gate.cases.rubric import build_rubric
 from gate.config.text_file import read_text
 from gate.config.yaml_tree import locate, parse, typed
 from gate.core.case import Check, Rubric
-from gate.core.errors import Problem, TrialError, raise_any, refuse
+from gate.core.errors import Problem, raise_any, refuse
 from gate.core.text import as_text, one_line
-from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
-from gate.llm.dialects import text_of
-from gate.transcripts.tool_calls import read_tool_call
+from gate.core.transcript import Exchange, Reply, Transcript
+from gate.transcripts import messages
 
 _LABELS = dict.fromkeys(("true", "pass", "passed", "yes", "1", "1.0"), True)
 _LABELS |= dict.fromkeys(("false", "fail", "failed", "no", "0", "0.0"), False)
@@ -37,7 +36,7 @@ def read_rows(path: Path, default: Rubric | Check | None) -> list[Row]:
             if not isinstance(data, dict):
                 raise ValueError("this is not a JSON object; write one on each line")
             rows.append(Row(line, _label(data), _transcript(data), _test(data, default)))
-        except (ValueError, TrialError) as error:
+        except ValueError as error:
             problems.append(Problem(str(error), "", str(path), line))
     raise_any(problems)
     if not rows:
@@ -86,36 +85,14 @@ def _test(data: dict[str, Any], default: Rubric | Check | None) -> Rubric | Chec
 
 
 def _transcript(data: dict[str, Any]) -> Transcript:
-    if isinstance(messages := data.get("messages"), list):
+    if isinstance(data.get("messages"), list):
         try:
-            exchanges = _exchanges(messages)
-        except (AttributeError, TypeError, KeyError) as error:
-            raise ValueError('"messages" cannot be read; give each a "role" and a "content"') from error
+            exchanges = messages.read(data["messages"], lenient=True).exchanges
+        except ValueError as error:
+            raise ValueError(f'"messages" cannot be read; give each a "role" and a "content" ({error})') from error
     else:
         user, reply = data.get("user"), _first(data, "reply", "response")
         exchanges = [] if user is None or reply is None else [Exchange(as_text(user), Reply(as_text(reply), []))]
     if not any(exchange.reply for exchange in exchanges):
         raise ValueError('the row has no reply of the agent; give it "user" and "reply", or "messages"')
     return Transcript(exchanges)
-
-
-def _exchanges(messages: list[Any]) -> list[Exchange]:
-    """From OpenAI's chat messages."""
-    exchanges: list[Exchange] = []
-    open_calls: list[tuple[Any, ToolCall]] = []
-    for message in messages:
-        role, text = message["role"], text_of(message.get("content"))
-        if role == "user":
-            exchanges.append(Exchange(text))
-        elif role == "tool" and open_calls:
-            ids = [call_id for call_id, _ in open_calls]
-            wanted = message.get("tool_call_id")
-            open_calls.pop(ids.index(wanted) if wanted in ids else 0)[1].result = text
-        elif role in ("assistant", "agent"):
-            exchanges = exchanges or [Exchange("")]
-            reply = exchanges[-1].reply or Reply("", [])
-            calls = [(call.get("id"), read_tool_call(call)) for call in message.get("tool_calls") or ()]
-            open_calls += calls
-            text = "\n".join(filter(None, [reply.text, text]))
-            exchanges[-1].reply = Reply(text, [*(reply.tool_calls or ()), *(call for _, call in calls)])
-    return exchanges

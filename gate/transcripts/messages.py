@@ -1,4 +1,4 @@
-"""Reads a list of OpenAI-style messages, of the chat or the responses API, into a transcript."""
+"""Reads model messages into a transcript: those of OpenAI's chat and responses APIs, and Anthropic's content blocks."""
 
 import contextlib
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ _ROLES = {
     "user": "user",
     "human": "user",
     "assistant": "assistant",
+    "agent": "assistant",
     "ai": "assistant",
     "model": "assistant",
     "tool": "tool",
@@ -25,31 +26,35 @@ _CALLS = ("function_call", "custom_tool_call", "tool_use")
 _RESULTS = ("function_call_output", "custom_tool_call_output", "tool_result")
 
 
-def is_item(value: dict[str, Any]) -> bool:
+def is_message(value: dict[str, Any]) -> bool:
+    """Whether this is a message, or one of the items that the responses API lists beside messages."""
     return "role" in value or value.get("type") in (*_CALLS, *_RESULTS, "reasoning")
 
 
+def is_message_list(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) and item.keys() & {"role", "type"} for item in value)
+
+
 def answer_in(response: dict[str, Any]) -> list[Any]:
-    """What the model said in one response of the API."""
+    """The messages that the model wrote in one API response."""
     choices, output = response.get("choices"), response.get("output")
     if isinstance(choices, list) and choices and isinstance(choices[0], dict) and "message" in choices[0]:
         return [choices[0]["message"]]
     return output if isinstance(output, list) else []
 
 
-def gist(item: Any) -> Any:
-    """What stays the same when a client sends a message back to the API."""
+def role_and_text(item: Any) -> Any:
+    """The parts of a message that stay the same when a client sends a message back to the API."""
     return [item.get("role"), _text(item.get("content"))] if isinstance(item, dict) else item
 
 
-def deeper_than(value: Any, depth: int) -> bool:
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
-    return parts is not None and (depth == 0 or any(deeper_than(part, depth - 1) for part in parts))
+def read(items: list[Any], *, lenient: bool = False) -> Transcript:
+    """Raises ValueError for a message that cannot be read.
 
-
-def read(items: list[Any]) -> Transcript:
-    """Raises ValueError for a message that cannot be read. What comes before the first user message is left out."""
-    reader = _Reader()
+    What the agent says before the first user message is left out, because no case can replay it. With `lenient`, it
+    is kept as a turn with an empty user message, and messages with an unknown role are skipped.
+    """
+    reader = _Reader(lenient)
     for number, item in enumerate(items, 1):
         try:
             reader.add(item)
@@ -59,7 +64,8 @@ def read(items: list[Any]) -> Transcript:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, lenient: bool) -> None:
+        self._lenient = lenient
         self.transcript = Transcript()
         self._waiting: list[tuple[Any, ToolCall]] = []  # calls without a result yet, with their ids
 
@@ -75,6 +81,8 @@ class _Reader:
             return None  # reasoning, or a tool that the provider ran itself
         named = str(item.get("role", kind))
         role = _ROLES.get(named.strip().lower())
+        if role is None and self._lenient:
+            return None
         if role is None:
             raise ValueError(f'the role "{one_line(named, 40)}" is none of user, assistant, tool and system')
         if role == "tool":
@@ -91,6 +99,8 @@ class _Reader:
         return None
 
     def _reply(self) -> Reply:
+        if self._lenient and not self.transcript.exchanges:
+            self.transcript.exchanges.append(Exchange(""))
         exchange = self.transcript.exchanges[-1] if self.transcript.exchanges else Exchange("")
         exchange.reply = exchange.reply or Reply("", [])
         return exchange.reply
@@ -104,7 +114,7 @@ class _Reader:
         self._waiting.append((fields.get("call_id", fields.get("id")) if isinstance(fields, dict) else None, call))
 
     def _result(self, fields: dict[str, Any]) -> None:
-        """By its id, else by the tool's name, else in order. Logs do use an id again once it is answered."""
+        """Finds the result's call by id, else by the tool's name, else by order. Logs may reuse an answered id."""
         wanted = next((fields[key] for key in ("tool_call_id", "call_id", "tool_use_id") if fields.get(key)), None)
         fitting = [at for at, (call_id, _) in enumerate(self._waiting) if wanted and call_id == wanted] or [
             at

@@ -1,12 +1,18 @@
-"""Cuts a Rasa tracker into turns, and finds the intent and the tool calls of each."""
+"""Splits a Rasa tracker into turns, and finds each turn's intent and tool calls.
 
+`Tracker` follows a live conversation, and `read` reads a stored one.
+"""
+
+import itertools
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from gate.core.errors import FaultKind, TrialError
-from gate.core.events import Event, dig, items, tool_runs
-from gate.core.text import as_text
-from gate.core.transcript import ToolCall
+from gate.core.events import Event, dig, items
+from gate.core.text import as_text, one_line
+from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
 
 _BUILT_IN = frozenset(
     f"action_{name}"
@@ -18,7 +24,10 @@ _BUILT_IN = frozenset(
         *("continue_interrupted_flow", "cancel_interrupted_flows"),
     )
 )
-_OWN_SLOTS = ("flow_hashes", "requested_slot", "session_started_metadata")
+_INTERNAL_SLOTS = ("flow_hashes", "requested_slot", "session_started_metadata")
+CALM_SLOTS = ("dialogue_stack", "return_value")  # Rasa CALM keeps its own state in these
+_SESSION_STARTS = ("session_started", "restart")
+_FROM_ACTIONS = ("slot", "followup", "reset_slots", "active_loop", "pause", "resume")
 
 
 @dataclass(slots=True)
@@ -28,13 +37,13 @@ class Call:
 
 
 def filled(slots: Any) -> dict[str, Any]:
-    """The slots that hold a value. They are all that a custom action has by way of arguments."""
+    """The slots that hold a value. They serve as a custom action's arguments, since it has no others."""
     pairs = slots.items() if isinstance(slots, dict) else ()
-    return {name: value for name, value in pairs if value is not None and name not in _OWN_SLOTS}
+    return {name: value for name, value in pairs if value is not None and name not in _INTERNAL_SLOTS}
 
 
 class Tracker:
-    """Follows one conversation. Turns are told by position, so a repeated user text is found at its own turn."""
+    """Follows one conversation. Turns are found by position, so the user may send the same text twice."""
 
     def __init__(self) -> None:
         self._count = 0
@@ -48,7 +57,7 @@ class Tracker:
         return events
 
     def turn(self, events: list[Event], text: str) -> tuple[list[Event] | None, list[Event]]:
-        """The events of the turn that sent `text`; and, with the first turn, all those before it."""
+        """Returns the events before the first message (None on later turns), and those of the turn that sent `text`."""
         start = self._new(events)
         users = [at for at in range(start, len(events)) if events[at].get("event") == "user"]
         if not users:
@@ -61,9 +70,9 @@ class Tracker:
         return events[:first], events[first:]
 
     def _new(self, events: list[Event]) -> int:
-        """Where the events that we have not seen begin.
+        """Returns the index of the first event that we have not seen.
 
-        The count alone will not do. Rasa 3.6 does not save the session that reading a tracker starts, and its
+        Counting events is not enough. Rasa 3.6 does not save the session that reading a tracker starts, and its
         in-memory store drops earlier sessions.
         """
         places = (self._count - 1, *reversed(range(len(events)))) if self._last else ()
@@ -72,7 +81,7 @@ class Tracker:
         return found + 1
 
     def calls(self, events: list[Event]) -> list[Call]:
-        """The custom actions and tools that ran, in order. Give it each stretch of events once."""
+        """The custom actions and tools that ran, in order. Pass each event only once: this tracks the slots."""
         self._forms |= {as_text(event.get("name")) for event in events if event.get("event") == "active_loop"}
         runs = tool_runs(events)
         calls = []
@@ -108,3 +117,87 @@ def intent_of(events: list[Event]) -> str:
         dig(command, "flow") for command in items(dig(parsed, "commands")) if dig(command, "command") == "start flow"
     )
     return as_text(dig(parsed, "intent", "name") or next(flows, None) or "")
+
+
+def name_at(node: Any, *path: str) -> str | None:
+    """The text under these nested keys, or None if there is no text."""
+    found = dig(node, *path)
+    return found if isinstance(found, str) and found else None
+
+
+def tool_runs(events: Sequence[Event]) -> dict[int, Event]:
+    """Returns one event for each run of a tool, keyed by its position. Each has a `source`, such as `mcp` or `local`.
+
+    Rasa may record a run of an MCP tool twice, as `tool_executed` and as `mcp_tool_executed`. Such pairs are merged.
+    """
+    mcp_events: defaultdict[str, deque[int]] = defaultdict(deque)
+    labelled: Counter[str] = Counter()
+    runs: dict[int, Event] = {}
+    for at, event in enumerate(events):
+        if event.get("event") == "mcp_tool_executed":
+            mcp_events[str(event.get("tool_name"))].append(at)
+        elif event.get("event") == "tool_executed":
+            runs[at] = _with_metadata(event)
+            labelled[str(event.get("tool_name"))] += runs[at].get("source") == "mcp"
+    for at, run in runs.items():
+        name, source = str(run.get("tool_name")), run.get("source")
+        labelled[name] -= source == "mcp"
+        if mcp_events[name] and (source == "mcp" or (source is None and len(mcp_events[name]) > labelled[name])):
+            runs[at] = _with_metadata(events[mcp_events[name].popleft()]) | run | {"source": "mcp"}
+        elif source is None:
+            run["source"] = "mcp" if run.get("mcp_server") else "local"
+    runs |= {at: _with_metadata(events[at]) | {"source": "mcp"} for unpaired in mcp_events.values() for at in unpaired}
+    return dict(sorted(runs.items()))
+
+
+def _with_metadata(event: Event) -> Event:
+    metadata = event.get("metadata")
+    return {**metadata, **event} if isinstance(metadata, dict) else dict(event)
+
+
+def read(events: list[Any]) -> list[Transcript]:
+    """Reads a stored tracker into one transcript for each session. Raises ValueError for an unreadable event."""
+    sessions: list[list[tuple[str, list[Event]]]] = [[]]
+    for number, event in enumerate(events, 1):
+        if not isinstance(event, dict) or not isinstance(event.get("event"), str):
+            raise ValueError(f'event {number} has no "event": {one_line(as_text(event), 80)}')
+        turns = sessions[-1]
+        text = as_text(event.get("text") or "")
+        if event["event"] in _SESSION_STARTS:
+            sessions += [[]] if turns else []
+        elif event["event"] == "user" and text.strip() not in ("/session_start", "/restart"):
+            turns.append((text, [event]))
+        elif turns:
+            turns[-1][1].append(event)
+    spoken = [turns for turns in sessions if turns] or [[]]
+    return [_session(turns) for turns in spoken]
+
+
+def _session(turns: list[tuple[str, list[Event]]]) -> Transcript:
+    tracker = Tracker()
+    return Transcript([Exchange(text, _reply(events, tracker)) for text, events in turns])
+
+
+def _reply(events: list[Event], tracker: Tracker) -> Reply | None:
+    if len(events) == 1:
+        return None
+    calls = tracker.calls(events)
+    actions = ((at, event.get("name")) for at, event in enumerate(events) if event["event"] == "action")
+    for call in calls:
+        if call.is_action:
+            at = next(at for at, name in actions if name == call.tool.name)
+            call.tool.result = None if call.tool.error else _answer(events[at + 1 :])
+    texts = [as_text(event["text"]) for event in events if event["event"] == "bot" and event.get("text")]
+    return Reply("\n".join(texts), [call.tool for call in calls], intent_of(events), events)
+
+
+def _answer(after: list[Event]) -> dict[str, Any]:
+    """Reconstructs the action server's response from the events that follow the action."""
+    answer: dict[str, list[Any]] = {"events": [], "responses": []}
+    for event in itertools.takewhile(lambda event: event["event"] != "action", after):
+        if event["event"] == "bot":
+            name = name_at(event, "metadata", "utter_action")
+            answer["responses"].append({"response": name} if name else {"text": event.get("text")})
+        elif event["event"] in _FROM_ACTIONS and name_at(event, "name") not in ("flow_hashes", *CALM_SLOTS):
+            answer["events"].append({key: event[key] for key in ("event", "name", "value") if key in event})
+    return answer

@@ -9,7 +9,7 @@ from gate.net.replies import bad_reply, parse_json
 
 
 def read_tool_call(call: Any) -> ToolCall:
-    """Takes our own shape, OpenAI's, or a bare name."""
+    """Accepts gate's own shape, OpenAI's, Anthropic's, or a bare name."""
     fields: dict[str, Any] = {"name": call} if isinstance(call, str) else call if isinstance(call, dict) else {}
     if isinstance(fields.get("function"), dict):
         fields = fields | fields["function"]

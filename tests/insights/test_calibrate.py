@@ -67,6 +67,40 @@ def test_bad_rows_are_all_named_before_any_call(calibrate):
     assert [line.split(":")[2] for line in result.stderr.splitlines()] == ["2", "3", "4", "5", "6"]
 
 
+@pytest.mark.parametrize(
+    "call_and_result",
+    [
+        [
+            {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "find", "arguments": '{"id": 7}'}}]},
+            {"role": "tool", "tool_call_id": "1", "content": "shipped"},
+        ],
+        [
+            {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "find", "input": {"id": 7}}]},
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": "shipped"}]},
+        ],
+    ],
+    ids=["tool_calls", "tool_use blocks"],
+)
+def test_the_judge_sees_the_greeting_and_the_tool_calls_of_a_row(calibrate, call_and_result):
+    messages = [
+        {"role": "agent", "content": "Welcome."},
+        {"role": "user", "content": "Where is it?"},
+        *call_and_result,
+        {"role": "note", "content": "Not a part of the conversation."},
+        {"role": "assistant", "content": "On its way."},
+    ]
+    result = calibrate(json.dumps({"label": True, "criteria": "Looks the order up", "messages": messages}))
+    assert result.code == 0, result
+    (call,) = calls(calibrate.server)
+    assert [json.loads(line) for line in call.last.splitlines() if line.startswith("{")] == [
+        {"user": ""},
+        {"agent": "Welcome."},
+        {"user": "Where is it?"},
+        {"tool_call": "find", "arguments": {"id": 7}, "result": "shipped"},
+        {"agent": "On its way."},
+    ]
+
+
 def test_intervals_match_published_values():
     # Newcombe (1998), Statistics in Medicine 17, table II: the score method.
     assert rate(81, 263).interval == pytest.approx((0.2553, 0.3662), abs=1e-4)

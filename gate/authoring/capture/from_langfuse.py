@@ -120,14 +120,10 @@ def _is_call(value: Any) -> bool:
     return isinstance(value, dict) and value.keys() == {"args", "kwargs"}
 
 
-def _is_chat(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(item, dict) and item.keys() & {"role", "type"} for item in value)
-
-
 def _asked(value: Any) -> list[Exchange]:
     if isinstance(value, str):
         return [Exchange(value)] if value.strip() else []
-    if _is_chat(value):
+    if messages.is_message_list(value):
         try:
             return messages.read(value).exchanges
         except ValueError:

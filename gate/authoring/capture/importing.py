@@ -18,7 +18,6 @@ from gate.cases.discovery import project_cases
 from gate.config.loader import Config
 from gate.core.case import Case
 from gate.core.errors import InputError, Problem, raise_any, refuse
-from gate.core.events import tool_runs
 from gate.core.run import RUN_FILES, Run
 from gate.core.secrets import Redactor
 from gate.core.text import as_text, quoted
@@ -27,6 +26,7 @@ from gate.core.trial import Outcome, Side
 from gate.store.journal import Journal
 from gate.store.lookup import find_run
 from gate.store.runs import load_run
+from gate.transcripts.rasa_tracker import tool_runs
 
 _NAME_LENGTH = 42  # leaves room in a file's name for a number
 

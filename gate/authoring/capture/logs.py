@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gate.authoring.capture import trackers
 from gate.config.text_file import read_text
 from gate.core.codec import digest
 from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.limits import MAX_DEPTH
 from gate.core.transcript import Transcript
-from gate.transcripts import messages
+from gate.transcripts import messages, rasa_tracker
 
 _SPACE = re.compile("[\\s\ufeff]*")  # files joined with `cat` keep their byte-order marks
 _THREAD_KEYS = ("conversation_id", "session_id", "thread_id", "sender_id")
@@ -58,7 +57,7 @@ def read_log(path: Path, shown: str) -> list[Captured]:
     for thread in _whole(threads):
         try:
             is_tracker = any(isinstance(item, dict) and "event" in item for item in thread.items[:1])
-            read = trackers.read(thread.items) if is_tracker else [messages.read(thread.items)]
+            read = rasa_tracker.read(thread.items) if is_tracker else [messages.read(thread.items)]
             found += [Captured(transcript, shown, thread.line, thread.name) for transcript in read]
         except ValueError as error:
             problems.append(Problem(str(error), "correct it, or remove this conversation", shown, thread.line))
@@ -76,7 +75,7 @@ def _values(text: str, shown: str, problems: list[Problem]) -> Iterator[tuple[in
         line, counted = line + text.count("\n", counted, at), at
         try:
             value, at = decoder.raw_decode(text, at)
-            if messages.deeper_than(value, MAX_DEPTH):
+            if _deeper_than(value, MAX_DEPTH):
                 raise RecursionError
             yield line, value
         except RecursionError:
@@ -90,6 +89,11 @@ def _values(text: str, shown: str, problems: list[Problem]) -> Iterator[tuple[in
             if not one_a_line or len(problems) >= 200:
                 raise InputError(*problems) from error
             at = end
+
+
+def _deeper_than(value: Any, depth: int) -> bool:
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+    return parts is not None and (depth == 0 or any(_deeper_than(part, depth - 1) for part in parts))
 
 
 def _skip(text: str, at: int) -> int:
@@ -107,7 +111,7 @@ def _threads(value: Any, line: int, loose: dict[str, _Thread]) -> Iterator[_Thre
         raise ValueError("this is not a conversation")
     elif (thread := _record(value, line)) is not None:
         yield thread
-    elif "event" in value or messages.is_item(value):
+    elif "event" in value or messages.is_message(value):
         name = _label(value, _THREAD_KEYS)
         if name not in loose:
             loose[name] = _Thread([], line, name)
@@ -145,6 +149,6 @@ def _whole(threads: list[_Thread]) -> list[_Thread]:
         mark = ""
         for item in thread.items if thread.is_request else ():
             outgrown.add(mark)
-            mark = digest([mark, messages.gist(item)])
+            mark = digest([mark, messages.role_and_text(item)])
         marks.append(mark)
     return [thread for thread, mark in zip(threads, marks, strict=True) if not mark or mark not in outgrown]
