@@ -1,1 +1,1 @@
-"""Case, Transcript, Trial and Run. Imports nothing else of ours."""
+"""Data types, errors and masking. This package imports no other part of gate."""

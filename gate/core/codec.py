@@ -1,4 +1,4 @@
-"""Our dataclasses to and from JSON."""
+"""Converts dataclasses to and from JSON, and computes fingerprints."""
 
 import dataclasses
 import hashlib
@@ -13,7 +13,7 @@ from pydantic_core import to_json
 T = TypeVar("T")
 
 NOT_MASKED = {"ours": True}
-"""Metadata of a field whose text we chose (an id, a code) and that must read back unchanged."""
+"""Marks a field that masking must skip, such as an id or a code, because it has to read back unchanged."""
 
 
 def dump(value: object, indent: int | None = None) -> bytes:
@@ -31,13 +31,13 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 def digest(value: object) -> str:
-    """A short fingerprint of JSON-like data, blind to the order of keys. Stored files depend on it."""
+    """A short hash of JSON-like data that ignores the order of keys. Stored files depend on it staying the same."""
     text = json.dumps(value, sort_keys=True, separators=(",", ":"), default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def map_texts(value: T, change: Callable[[str], str]) -> T:
-    """`value` with `change` applied to its texts. Parts in which nothing changes are shared, not copied."""
+    """Applies `change` to every text inside `value`. Parts in which nothing changes are shared, not copied."""
     kind = type(value)
     item: Any = value
     if kind is str:

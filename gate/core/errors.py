@@ -1,4 +1,4 @@
-"""The three ways to go wrong (bad input, could not tell, one spoiled trial) and the exit codes."""
+"""The exit codes, and the errors for bad input, for a run that cannot measure, and for a single trial."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -43,6 +43,7 @@ class InputError(Exception):
 
 
 def refuse(cause: str, remedy: str = "", file: str | None = None, line: int | None = None) -> InputError:
+    """Builds an InputError with one problem, for the caller to raise."""
     return InputError(Problem(cause, remedy, file, line))
 
 
@@ -52,7 +53,7 @@ def raise_any(problems: Iterable[Problem]) -> None:
 
 
 class CannotTell(Exception):
-    """The run cannot measure for a reason outside the input: exit 3. The message holds the remedy."""
+    """The run cannot measure anything, though the input is fine: exit 3. The message includes the remedy."""
 
 
 class FaultKind(StrEnum):
@@ -74,7 +75,7 @@ class FaultKind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Fault:
-    """Why a trial could not tell. `source` is the party whose call went wrong."""
+    """Why a trial ended in error. `source` says whose call went wrong."""
 
     kind: FaultKind
     message: str
@@ -82,7 +83,7 @@ class Fault:
 
     @property
     def is_breakage(self) -> bool:
-        """Whether this counts against an agent that keeps doing it where the baseline completes."""
+        """Whether this is the agent's own fault. It is a regression if it recurs while the baseline completes."""
         return self.source == "agent" and self.kind in (FaultKind.CRASHED, FaultKind.MAX_MESSAGES)
 
 

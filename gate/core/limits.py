@@ -1,4 +1,4 @@
-"""Limits on input. Past one, the refusal names it."""
+"""Limits on the size of input. The error for input that exceeds one names the limit."""
 
 MAX_FILE_BYTES = 20_000_000
 MAX_DEPTH = 64

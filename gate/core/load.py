@@ -1,4 +1,4 @@
-"""A load test as load.json stores it. A request is one user message, and times are milliseconds unless named."""
+"""A load test as load.json stores it. A request is one user message. Times are milliseconds unless noted."""
 
 from dataclasses import dataclass, field
 
@@ -11,7 +11,7 @@ LOAD_FILE = "load.json"
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Workload:
-    """How hard to press. It ends after `requests` or `duration`, whichever comes first."""
+    """The load to generate. The test ends after `requests` or `duration`, whichever comes first."""
 
     users: int  # conversations at once; with `rate`, the most that may be open
     requests: int | None = None  # conversations for each user; with `rate`, in all
@@ -22,7 +22,7 @@ class Workload:
 
 @dataclass(frozen=True, slots=True)
 class Spread:
-    """Percentiles by nearest rank, so each is a time that was seen. None where there was none."""
+    """Percentiles by nearest rank, so each is a measured time. They are None if nothing was measured."""
 
     p50: float | None = None
     p95: float | None = None
@@ -68,7 +68,7 @@ class Moment:
 
 @dataclass(frozen=True, slots=True)
 class Overhead:
-    """How hard our own process worked."""
+    """How busy gate's own process was during the test."""
 
     cpu: float = 0.0  # share of one core
     lag_ms: float = 0.0  # p95 of how late our own timers fired
@@ -77,9 +77,9 @@ class Overhead:
 
 @dataclass(frozen=True, slots=True)
 class StartUp:
-    """What follows from our starting the agent's processes, and not from the load."""
+    """The effects of starting the agent's processes, which are not caused by the load."""
 
-    requests: int = 0  # the first of each process, which waited for it to start
+    requests: int = 0  # each process's first request, which had to wait for the process to start
     p95_without: float | None = None  # over all other requests
     unsent: int = 0  # messages handed to a process that was exiting after its answer; they are not counted
 
@@ -91,9 +91,8 @@ class Slowdown:
     percentile: str = field(metadata=NOT_MASKED)
     rounds: list[tuple[float, float]]  # baseline and draft: the test itself, then each round played to confirm
     change: float  # the median over the rounds; 0.25 is 25% slower
-    state: str = field(
-        metadata=NOT_MASKED
-    )  # within_margin, confirmed, unconfirmed, or open where the rounds were cut short
+    # within_margin, confirmed, unconfirmed, or open if the rounds were cut short
+    state: str = field(metadata=NOT_MASKED)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -138,7 +137,7 @@ class LoadResult(Figures):
     tests: list[LoadTest] = field(default_factory=list)
 
     def add_to(self, run: Run) -> None:
-        """Make this part of the run's verdict."""
+        """Adds this load test's findings to the run, and updates the run's verdict."""
         run.blocks += self.blocks
         run.accepted += self.accepted
         run.unknowns += self.unknowns

@@ -4,7 +4,7 @@ from typing import Any
 
 
 def matches(wanted: Any, actual: Any) -> bool:
-    """Mappings may hold extra keys. A number equals the same number written as text, since YAML hides which it is."""
+    """Mappings may hold extra keys. A number equals the same number as text, because YAML makes them easy to mix up."""
     if isinstance(wanted, dict):
         return (not wanted and actual is None) or (
             isinstance(actual, dict) and all(key in actual and matches(wanted[key], actual[key]) for key in wanted)

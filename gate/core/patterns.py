@@ -1,4 +1,4 @@
-"""Finds the user's patterns also where quoting or shortening has put them out of a plain search's reach."""
+"""Masks matches of the user's patterns, even in text that was JSON-escaped or cut short."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ _LONGEST_START = 200  # characters before a cut in which a match may have begun
 
 
 class Mask:
-    """`secrets` hides what is hidden everywhere, which may become more while the run goes on."""
+    """Call it with a text to mask that text. `secrets` masks the known secrets, and may learn more during a run."""
 
     def __init__(self, secrets: Callable[[str], str], patterns: Sequence[str]) -> None:
         import regex
@@ -24,7 +24,7 @@ class Mask:
         return _through_escapes(text, self._whole) if self._starts else self._secrets(text)
 
     def reason(self, text: str) -> str:
-        """For gate's own words, which quote a text in part: what may be the start of a match goes too."""
+        """Masks one of gate's messages. These shorten what they quote, so a match that was cut off is masked too."""
         text = self(text)
         return _through_escapes(text, self._cut_off) if self._starts and CUT in text else text
 
@@ -46,7 +46,10 @@ class Mask:
 
 
 def _through_escapes(text: str, mask: Callable[[str], str]) -> str:
-    """In quoted JSON a line break is a letter to a pattern. The escapes are undone only where they hid a match."""
+    """Masks the text again with its escapes undone, since a pattern for a line break does not match an escaped one.
+
+    The unescaped text is returned only if it held a further match.
+    """
     text = mask(text)
     if "\\" not in text:
         return text

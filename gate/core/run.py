@@ -1,4 +1,4 @@
-"""A run as run.json stores it. Every report shows this and decides nothing."""
+"""The result of a run, as run.json stores it. Reports only present it."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -68,7 +68,7 @@ class Finding:
 
 @dataclass(slots=True)
 class TrialRef:
-    """A trial in brief. `offset` is its place in trials.jsonl, or None for one from a recorded baseline."""
+    """A summary of a trial. `offset` is its position in trials.jsonl, or None if it is from a recorded baseline."""
 
     outcome: Outcome
     score: float | None = None
@@ -121,7 +121,7 @@ class CaseResult:
     @property
     def severity(self) -> int:
         """A key that sorts the worst cases first."""
-        ladder = (
+        worst_to_best = (
             self.change is Change.REGRESSED,
             bool(self.blocked_by),
             self.outcome is Outcome.ERROR or self.undecided,
@@ -132,7 +132,7 @@ class CaseResult:
             self.outcome is Outcome.SKIPPED,
             True,
         )
-        return ladder.index(True)
+        return worst_to_best.index(True)
 
 
 @dataclass(slots=True)
@@ -148,7 +148,7 @@ class Weakening:
 
 @dataclass(slots=True)
 class Totals:
-    """Scores and pass rates are means over the first trials, errors left out: the figures that floors test."""
+    """Scores and pass rates are means over the first trials, without errors. The policy's floors apply to them."""
 
     cases: int = 0
     passed: int = 0
@@ -160,7 +160,7 @@ class Totals:
     pass_rate: float | None = None
     baseline_score: float | None = None
     baseline_pass_rate: float | None = None
-    score_change: float | None = None  # draft less baseline, over the cases that both played
+    score_change: float | None = None  # draft minus baseline, over the cases that both played
     score_change_interval: tuple[float, float] | None = None  # 95%
     pass_k: dict[int, float] = field(default_factory=dict)  # the chance that k trials of a case all pass
     checks: dict[str, tuple[int, int]] = field(default_factory=dict)  # for each kind: held, evaluated
@@ -183,7 +183,7 @@ class Context:
 
 @dataclass(slots=True)
 class Comparison:
-    """Against the previous local run, for information."""
+    """The changes since the previous local run. They do not affect the verdict."""
 
     run_id: str
     regressed: list[str] = field(default_factory=list)
@@ -192,7 +192,7 @@ class Comparison:
 
 @dataclass(slots=True)
 class Tracing:
-    """Where Langfuse shows the run, and what it accepted."""
+    """Links to the run in Langfuse, and how many traces and scores Langfuse accepted."""
 
     trace_url: str = ""  # a trace's id is appended to this
     comparison_url: str | None = None

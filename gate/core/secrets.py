@@ -50,7 +50,7 @@ class Redactor:
         return self._mask(text) if self._mask else self._without_secrets(text)
 
     def reason(self, text: str) -> str:
-        """As `text`, for our own words, in which a quotation may have been cut in the middle of a match."""
+        """Like `text`, but for gate's own messages, which may cut a quotation off in the middle of a match."""
         return self._mask.reason(text) if self._mask else self._without_secrets(text)
 
     def _without_secrets(self, text: str) -> str:

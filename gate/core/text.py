@@ -45,7 +45,7 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
 
 
 def did_you_mean(word: str, choices: Iterable[str], otherwise: str = "") -> str:
-    """A remedy that offers the nearest choice, or else `otherwise`, or else all the choices."""
+    """A remedy that suggests the closest choice. If none is close, it is `otherwise` or a list of all choices."""
     known = {choice.casefold(): choice for choice in choices}
     if near := difflib.get_close_matches(word.casefold(), known, n=1):
         return f'did you mean "{known[near[0]]}"?'

@@ -21,7 +21,7 @@ class ToolCall:
 
 @dataclass(slots=True)
 class Reply:
-    """An agent's answer to one message. None means "not shown", and an empty list "there were none"."""
+    """An agent's answer to one message. None means that the agent does not show a field; [] that there were none."""
 
     text: str
     tool_calls: list[ToolCall] | None = None

@@ -25,13 +25,13 @@ class Side(StrEnum):
 
 class Purpose(StrEnum):
     FIRST = "first"  # one of the `--repeat` trials that every selected case gets
-    CONFIRM = "confirm"  # played because there was doubt
+    CONFIRM = "confirm"  # an extra trial, to confirm a result or rule it out
     OLD_VERSION = "old_version"  # the base commit's version of a weakened case, against the draft
 
 
 @dataclass(slots=True)
 class CheckResult:
-    """`turn` counts from 0. `key` names the check within its case, whatever the order of the checks."""
+    """`turn` counts from 0. `key` identifies the check within its case, even if the checks are reordered."""
 
     kind: str
     outcome: Outcome
@@ -77,14 +77,14 @@ class Judgement:
 
 @dataclass(slots=True, kw_only=True)
 class Trial:
-    """`index` counts the case's trials on this side from 0, and `attempt` the fresh starts of one of them from 1."""
+    """`index` numbers the case's trials on this side, from 0. `attempt` numbers the tries of one trial, from 1."""
 
     case_id: str = field(metadata=NOT_MASKED)
     side: Side
     index: int = 0
     attempt: int = 1
     purpose: Purpose = Purpose.FIRST
-    retried: bool = False  # ended in error and was started afresh: on record, but not evidence
+    retried: bool = False  # it ended in error and was tried again, so it is stored but the verdict ignores it
     outcome: Outcome = Outcome.ERROR
     score: float | None = None
     error: Fault | None = None
@@ -116,9 +116,9 @@ class Trial:
 
 
 ReadTrial = Callable[[int], Trial]
-"""Gives the trial at an offset of the journal, so that no report holds all transcripts at once."""
+"""Reads the trial at an offset in the journal, so that a report need not hold all transcripts in memory."""
 
 
 def at_least(value: float, floor: float) -> bool:
-    """Equal passes, even where the sum that gave `value` was rounded down."""
+    """`value >= floor`, with a tolerance for floating-point rounding."""
     return value >= floor - 1e-9

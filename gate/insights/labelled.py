@@ -28,7 +28,7 @@ class Row:
 
 
 def read_rows(path: Path, default: Rubric | Check | None) -> list[Row]:
-    """`default` is the test of rows that name none."""
+    """`default` is the rubric or check for rows that have none of their own."""
     rows = []
     problems = []
     for line, data in _records(read_text(path, str(path)), path):

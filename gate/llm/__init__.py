@@ -1,1 +1,1 @@
-"""The one door to models: retries, structured replies, usage, prices."""
+"""Model calls: retries, structured replies, usage and prices."""

@@ -1,4 +1,4 @@
-"""The one door to a model.
+"""The client through which gate makes every model call.
 
     async with Client(settings, "judge", env) as client:
         words = await client.text([{"role": "user", "content": "Hello"}], meter)
@@ -29,7 +29,7 @@ from gate.net.retries import Backoff, last_error
 
 T = TypeVar("T")
 
-ASKS = 2  # for an answer that can be used; a trial that ends in error is also started afresh
+ASKS = 2  # tries to get a usable answer; after that the trial ends in error and is itself retried
 _RESENDS = {FaultKind.RATE_LIMITED: 3, FaultKind.UNAVAILABLE: 1}
 _ABOUT_SHAPE = re.compile(r"response_format|schema|json_object|text\.format|json mode|structured output", re.I)
 _ABOUT_LENGTH = re.compile(
@@ -58,15 +58,16 @@ class Client:
         await self._transport.close()
 
     async def text(self, messages: Messages, meter: Meter) -> str:
-        """An answer in words. An empty one is asked for again."""
+        """Returns a text answer. If the answer is empty, the model is asked again."""
         return await self.checked(messages, str, meter)
 
     async def structured(
         self, messages: Messages, schema: dict[str, Any], read: Callable[[dict[str, Any]], T], meter: Meter
     ) -> T:
-        """A JSON answer, as `read` takes it. The messages must describe its shape too: not every server obeys `schema`.
+        """Asks for a JSON object, and returns what `read` makes of it.
 
-        `schema` has to suit strict mode; `gate.llm.replies.strict_object` builds such a one.
+        The messages must describe the object too, because not every server obeys `schema`. The schema has to suit
+        strict mode, as one from `gate.llm.replies.strict_object` does.
         """
         shown = "".join(str(message["content"]) for message in messages)
         return await self.checked(messages, lambda text: read(find_object(text, shown)), meter, schema)
@@ -74,7 +75,7 @@ class Client:
     async def checked(
         self, messages: Messages, read: Callable[[str], T], meter: Meter, schema: dict[str, Any] | None = None
     ) -> T:
-        """Where `read` raises ValueError, the model is told why and asked again."""
+        """Returns what `read` makes of the answer. If it raises ValueError, the model is told why and asked again."""
         asked = list(messages)
         for _ in range(ASKS):
             completion = await self.complete(asked, meter, schema=schema)
@@ -86,7 +87,7 @@ class Client:
             except ValueError as error:
                 fault = one_line(str(error), 300)
             meter.generations[-1].error = fault
-            # One message, as a server that is short of room drops earlier ones without a word.
+            # Extend the last message: a server with a small context silently drops earlier ones.
             again = f"{messages[-1]['content']}\n\nYour last answer could not be used: {fault}. Answer again."
             asked = [*messages[:-1], {**messages[-1], "content": again}]
         said = f'; it said "{one_line(text, 160)}"' if text else ""
@@ -102,7 +103,7 @@ class Client:
         schema: dict[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Completion:
-        """One answer, whatever it holds. A tool is a mapping of name, description and parameters."""
+        """Returns one answer without validating it. Each tool is a mapping of name, description and parameters."""
         size = rough_tokens(json.dumps([messages, tools], ensure_ascii=False))
         if (room := self.settings.context_tokens) and size > room:
             raise self._too_long(f"about {size:,} tokens, where `context_tokens` is {room:,}")
@@ -142,7 +143,7 @@ class Client:
     def _body(
         self, messages: Messages, tools: Messages, schema: dict[str, Any] | None
     ) -> tuple[dict[str, Any], list[str]]:
-        """The request, and those of its parameters that we can do without."""
+        """Returns the request's body, and the names of its optional parameters."""
         extras: dict[str, Any] = {}
         if self._temperature is not None and "temperature" not in self._refused:
             extras["temperature"] = self._temperature
@@ -158,7 +159,7 @@ class Client:
         return next((name for name in parameters if name not in self._refused), None)
 
     def _adapt(self, error: BadRequest, optional: list[str]) -> None:
-        """Do without the parameter that the server complains of. Raises where it complains of something else."""
+        """Drops the optional parameter that the server rejected. Raises if the error is about something else."""
         if _ABOUT_LENGTH.search(error.body):
             raise self._too_long(one_line(error.body, 200)) from error
         about_shape = _ABOUT_SHAPE.search(error.body)
@@ -177,7 +178,7 @@ class Client:
 
     def _usage(self, completion: Completion, size: int, meter: Meter) -> Usage:
         read, written = completion.input_tokens, completion.output_tokens
-        if not read and not written and meter.limited:  # a server that counts nothing must not lift the limit
+        if not read and not written and meter.limited:  # estimate, so that the cost limit still applies
             read, written = size, rough_tokens(json.dumps(completion.items, ensure_ascii=False))
         cost = meter.prices.cost(self.settings.model, read, written, completion.cached_tokens, self.settings.base_url)
         return Usage.of_call(read, written, cost)
@@ -188,5 +189,8 @@ class Client:
 
 
 def _filled_the_window(read: int, size: int) -> bool:
-    """Ollama cuts a prompt down to its window, a power of two, and says so only in its count of the tokens."""
+    """Whether the server truncated the prompt.
+
+    Ollama cuts a prompt down to its context window, which is a power of two. Only its token count shows this.
+    """
     return read >= 2048 and read.bit_count() == 1 and size > 0.6 * read

@@ -1,4 +1,4 @@
-"""Counts what a trial spends, and holds it to the limits."""
+"""Counts what a trial spends, and enforces the cost limits."""
 
 from dataclasses import dataclass, field
 
@@ -10,7 +10,7 @@ from gate.llm.prices import Prices
 
 @dataclass(slots=True)
 class Budget:
-    """The dollars of a whole run."""
+    """The cost limit of a whole run and what it has spent, in dollars."""
 
     limit: float | None = None
     spent: float = 0.0
@@ -23,7 +23,7 @@ class Budget:
 
 @dataclass(slots=True)
 class Meter:
-    """One trial's spending. Call `admit` before each paid call."""
+    """One trial's spending. Call `admit` before each paid call: it raises TrialError if a limit is reached."""
 
     prices: Prices
     budget: Budget = field(default_factory=Budget)

@@ -11,14 +11,14 @@ CHARACTERS_A_TOKEN = 4
 
 
 def rough_tokens(text: str) -> int:
-    """For where no server has counted. Bytes, as scripts other than Latin take more tokens a letter."""
+    """Estimates a token count. It counts bytes, because non-Latin scripts take more tokens for each letter."""
     return -(-len(text.encode(errors="replace")) // CHARACTERS_A_TOKEN)
 
 
 class Prices:
     def __init__(self, own: Mapping[str, Price]) -> None:
         self._own = own
-        self.loading_ms = 0.0  # the first look-up holds everything up, which is no part of an agent's latency
+        self.loading_ms = 0.0  # time spent loading the price list, which must not count as the agent's latency
 
     def knows(self, model: str, base_url: str | None = None) -> bool:
         return self.cost(model, 1, 1, base_url=base_url) is not None
@@ -52,7 +52,7 @@ def _multiply(price: Price, input_tokens: int, output_tokens: int, cached_tokens
 
 
 def _flat(found: Any) -> Price | None:
-    """The rates, where they do not depend on the hour or on the length of the prompt. Multiplying is much quicker."""
+    """The model's rates, or None if they vary with the hour or the prompt's length. Flat rates are quicker to apply."""
     from genai_prices import Usage
 
     def rate(size: int, parts: tuple[str, ...]) -> float:
@@ -68,7 +68,7 @@ def _flat(found: Any) -> Price | None:
 
 @cache
 def _listed(model: str, base_url: str | None) -> Any:
-    """The entry of the provider at that address, or else of the model's maker."""
+    """The listed price of the provider at that address, or else that of the model's maker."""
     from genai_prices import Usage, calc_price
 
     for name, url in ((model, base_url), (model, None), (model.rpartition("/")[2], None)):

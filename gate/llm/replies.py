@@ -1,4 +1,4 @@
-"""Finds the answer in what a model wrote, and describes the answer that is wanted."""
+"""Extracts the answer from a model's output, and builds schemas for structured answers."""
 
 import json
 import re
@@ -10,7 +10,7 @@ _MOST_STARTS = 200
 
 
 def without_thoughts(text: str) -> str:
-    """Some servers leave a reasoning model's thoughts before its answer."""
+    """Removes a reasoning model's <think> block, which some servers leave in front of the answer."""
     thoughts, mark, answer = text.partition("</think>")
     if mark and not thoughts.lstrip().startswith(("{", "`")):
         return answer.strip()

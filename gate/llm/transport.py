@@ -22,7 +22,7 @@ _LOOPBACK = re.compile(r"http://(localhost|127\.0\.0\.1|\[::1\])([:/]|$)")
 
 
 class BadRequest(TrialError):
-    """The server would not take the request as it stood. `body` may say which part."""
+    """The server rejected the request as invalid. `body` may name the parameter at fault."""
 
     def __init__(self, error: TrialError, body: str) -> None:
         super().__init__(error.fault.kind, error.fault.message, source=error.fault.source)
@@ -30,7 +30,7 @@ class BadRequest(TrialError):
 
 
 class Transport:
-    """Lends each call a client of its own, as one shared pool costs CPU with the square of its size."""
+    """Gives each concurrent call its own client, because a shared pool's CPU cost grows with the square of its size."""
 
     def __init__(self, settings: ModelSettings, role: Role, env: Mapping[str, str], timeout: float) -> None:
         self.url, self._key = settings.endpoint(env)
@@ -42,7 +42,7 @@ class Transport:
         self._trust: ssl.SSLContext | None = None
 
     def open(self) -> None:
-        """The import takes a second or so, which must not fall into any turn's latency."""
+        """Imports openai ahead of time. That takes about a second, which must not count towards a turn's latency."""
         importlib.import_module("openai")
 
     async def close(self) -> None:

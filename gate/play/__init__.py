@@ -1,1 +1,1 @@
-"""Plays a trial: scripted or simulated user, tool mocks, limits."""
+"""Plays one trial, with a scripted or a simulated user."""

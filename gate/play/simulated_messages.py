@@ -1,4 +1,4 @@
-"""Holds what a simulated user says to its part. Each fault is a ValueError, worded for the model that made it."""
+"""Rejects simulated messages that are out of character. Each ValueError is worded as feedback for the model."""
 
 import json
 import re
@@ -31,13 +31,13 @@ class SimulatedMessage:
 
 @dataclass(frozen=True, slots=True)
 class MessageRules:
-    """What a message is held against."""
+    """What a simulated message is checked against."""
 
     script: str
-    notes: Sequence[str]  # sentences meant for the simulator's eyes only
+    notes: Sequence[str]  # sentences of the simulator's instructions, which must not reach the agent
     said: Sequence[str]  # the conversation so far, ending with the agent's reply
     phrases: Sequence[str] = ()
-    instruction: str = ""  # may be part of a message, as in "I confirm the booking", but is not one
+    instruction: str = ""  # the current step; a message may contain it, but must not merely repeat it
 
 
 def read_message(answer: str, part: MessageRules) -> SimulatedMessage:
@@ -69,7 +69,7 @@ def sentences(texts: Iterable[str]) -> list[str]:
 
 
 def _unwrapped(answer: str, part: MessageRules) -> str:
-    """A model that is tuned for JSON wraps its message unasked. The agent must not get the wrapping."""
+    """Takes the message out of a JSON object. Models tuned for JSON wrap their answer in one without being asked."""
     try:
         data = json.loads(_FENCE.sub("", answer.strip()), strict=False)
     except (ValueError, RecursionError):
@@ -83,7 +83,7 @@ def _unwrapped(answer: str, part: MessageRules) -> str:
 
 
 def _is_echo(text: str, said: Sequence[str]) -> bool:
-    """Both sides may say "Thank you, goodbye", and an agent may have repeated the user."""
+    """Whether the text repeats the agent. Short phrases do not count, nor does text that the user has said too."""
     plain = _plain(text)
     telling = len(plain.split()) > (2 if text.endswith("?") else 5)
     return telling and plain in map(_plain, said[1::2]) and plain not in map(_plain, said[::2])

@@ -1,4 +1,4 @@
-"""The simulated user. It sees its script and the words of the conversation: never a rubric, a check or a tool call."""
+"""The simulated user. It sees its script and the conversation's text, but never a rubric, a check or a tool call."""
 
 import json
 import re
@@ -67,7 +67,7 @@ class _Actor:
         while steps and self.turns_left > 0:
             step = steps[0]
             if step.optional and self.transcript.exchanges:
-                # "If" steps in a row are answers kept ready: the agent may ask for them in any order.
+                # Consecutive "if" steps are prepared answers, which the agent may ask for in any order.
                 ready = list(takewhile(lambda step: step.optional, steps))
                 if (called_for := await self._first_met(ready)) is None:
                     del steps[: len(ready)]
@@ -99,7 +99,10 @@ class _Actor:
         return None
 
     async def _write(self, task: str, step: ScriptStep | None = None) -> SimulatedMessage:
-        """The conversation is quoted in one message: given it as chat turns, models slip into the agent's part."""
+        """Asks the model for the user's next message.
+
+        The conversation is quoted inside one message. If it is given as chat turns, models start to play the agent.
+        """
         said = self._said()
         chat = "\n".join(
             f"{'Agent' if index % 2 else 'Customer'}: {json.dumps(text, ensure_ascii=False)}"

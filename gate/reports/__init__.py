@@ -1,1 +1,1 @@
-"""Terminal, JUnit, Markdown and HTML. They show the Run and decide nothing."""
+"""The terminal, JUnit, Markdown and HTML reports. They present a Run and decide nothing."""

@@ -1,4 +1,4 @@
-"""A trial's evidence as plain text of bounded length. Whoever shows it escapes it."""
+"""Excerpts of a trial as plain text of limited length. The caller must escape them."""
 
 import posixpath
 
@@ -35,7 +35,7 @@ def findings(trial: Trial) -> list[str]:
 
 
 def telling_turns(trial: Trial) -> int | None:
-    """How many turns show why the trial failed. None where that takes all of them."""
+    """How many turns, from the first, are needed to show why the trial failed. None if all of them are."""
     turns = [check.turn for check in trial.checks if check.outcome is Outcome.FAILED]
     if trial.error or trial.judgement or None in turns:
         return None
@@ -43,7 +43,7 @@ def telling_turns(trial: Trial) -> int | None:
 
 
 def conversation(transcript: Transcript, start: int = 0, stop: int | None = None, *, room: int) -> str:
-    """Those turns in about `room` characters. Where they are too many, the middle ones go."""
+    """The turns from `start` to `stop`, in about `room` characters. Middle turns that do not fit are left out."""
     turns = list(enumerate(transcript.exchanges, 1))[start:stop]
     most = max(2, room // _SHORTEST_TURN)
     left_out = len(turns) - most

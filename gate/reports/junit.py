@@ -1,4 +1,4 @@
-"""junit.xml, which agrees with the verdict and keeps to Jenkins's junit-10.xsd, the strictest reader's schema."""
+"""Writes junit.xml. It agrees with the verdict, and conforms to Jenkins's junit-10.xsd, the strictest schema."""
 
 import posixpath
 from collections import Counter
@@ -81,7 +81,10 @@ def _of_case(case: CaseResult, missed_floor: bool) -> _Test:
 
 
 def _of_run(run: Run) -> list[_Test]:
-    """So that the file is red whenever the run is, and never empty: several readers take that for a fault."""
+    """Tests for the run as a whole. They make the file fail whenever the run does, and keep it from being empty.
+
+    Several JUnit readers treat a file without tests as an error.
+    """
     tests = [_Test(str(found.rule), "failure", str(found.rule), found.text) for found in run.blocks if not found.cases]
     if run.unknowns and not any(case.outcome is Outcome.ERROR and not case.blocked_by for case in run.cases):
         tests.append(_Test("could not tell", "error", "error", "; ".join(run.unknowns)))
@@ -93,7 +96,7 @@ def _of_run(run: Run) -> list[_Test]:
 
 
 def _name_uniquely(tests: Sequence[_Test]) -> None:
-    """Readers fold tests of one name into one, which can hide a failure."""
+    """Renames duplicates. JUnit readers merge tests that have the same name, which can hide a failure."""
     files: dict[str, set[str]] = {}
     for test in tests:
         files.setdefault(test.name, set()).add(test.case.file if test.case else "")
@@ -123,7 +126,7 @@ def _opening(tag: str, **attributes: str) -> str:
 
 
 def _cases(run: Run, tests: Sequence[_Test], read: ReadTrial, room: int) -> str:
-    """junit-xml makes the elements. It checks no text and takes an empty message for a pass, so we see to both."""
+    """The <testcase> elements. junit-xml neither cleans text nor keeps a failure that has no message, so we do both."""
     built = TestSuite("", [_test_case(run, test, read, room) for test in tests]).build_xml_doc()
     for test, element in zip(tests, built, strict=True):
         element.set("time", f"{test.seconds:.3f}")
@@ -140,7 +143,7 @@ def _cases(run: Run, tests: Sequence[_Test], read: ReadTrial, room: int) -> str:
 
 def _test_case(run: Run, test: _Test, read: ReadTrial, room: int) -> TestCase:
     case = test.case
-    # Readers take dots in a class name for packages.
+    # JUnit readers show the dotted parts of a class name as packages.
     classname = posixpath.splitext(case.file)[0].strip("./").replace("/", ".") if case else "gate"
     built = TestCase(
         test.name, one_line(classname) or "cases", stdout=None if case or test.result else visible(test.message)

@@ -1,6 +1,6 @@
-"""comment.md, for a reviewer with ten seconds, and its long version for the job's summary.
+"""The Markdown reports: a short one for comment.md, and a long one for the job's summary.
 
-Every text of the run is escaped, ours too, since `gate comment` shows runs that a fork's code wrote.
+Every text of the run is escaped, even gate's own, because `gate comment` also posts runs that a fork's code wrote.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -24,7 +24,7 @@ _COLUMNS = "| | Case | main | draft | Why | |\n|---|---|---|---|---|---|\n"
 
 @dataclass(frozen=True, slots=True)
 class _Size:
-    """Each part of the page has its share of `room`, in bytes, and the shares leave some over for the fixed words."""
+    """The limits of a page. Each section gets a share of `room` bytes, and the remainder is for the fixed text."""
 
     room: int
     rows: int
@@ -46,7 +46,7 @@ def summary(run: Run, read: ReadTrial) -> str:
 
 
 def refusal(problems: Sequence[Problem], config: str) -> str:
-    """In place of a run's page, where the input was bad."""
+    """The page for a run that never started because its input was bad."""
     listed = _fit(problems, lambda problem: f"- {inline(str(problem), 600)}", 0.8, _COMMENT, rest="the job's log")
     return (
         f"**Not run: {count(len(problems), 'problem')} to fix** · nothing was measured · {code(config)}\n\n{listed}\n"
@@ -54,12 +54,12 @@ def refusal(problems: Sequence[Problem], config: str) -> str:
 
 
 def no_verdict(cause: str, config: str) -> str:
-    """In place of a run's page, where the job ended without one."""
+    """The page for a job that ended without a result."""
     return f"**Could not tell** · {code(config)}\n\n{inline(cause, 2000)}\n"
 
 
 def _fit(items: Sequence[T], show: Callable[[T], str], share: float, size: _Size, most: int = 0, rest: str = "") -> str:
-    """As many items as fit into their share, and where the others are."""
+    """Lists as many items as fit into `share` of the page, then says where to find the rest."""
     room = share * size.room
     shown = []
     for item in items[: most or size.rows]:
@@ -194,7 +194,7 @@ class _Page:
         start = first_different_turn(main.transcript, draft.transcript) if main else None
         stop = telling_turns(draft)
         if start is not None and stop is not None and start >= stop:
-            start = None  # they part only after the failure
+            start = None  # the conversations differ only after the failure
         sides = [("main", main), ("draft", draft)] if start is not None else [("draft", draft)]
         for name, trial in sides:
             if trial and (text := conversation(trial.transcript, start or 0, stop, room=self._size.characters)):

@@ -1,7 +1,7 @@
-"""Someone else's words in GitHub's Markdown, where they can mention nobody, link nowhere and shape nothing.
+"""Escapes untrusted text for GitHub's Markdown, so that it cannot mention people, add links or change the layout.
 
-A backslash does not stop a mention or a link to an issue, and only code does. So whatever could be more than text
-goes into a code span or a fence.
+A backslash does not stop a mention or a link to an issue; only code formatting does. So any word that might be more
+than plain text goes into a code span or a fence.
 """
 
 import re
@@ -23,7 +23,7 @@ _TOO_MANY_BACKTICKS = re.compile("`{17,}")  # GitHub's parser stops counting at 
 
 
 def inline(text: str, width: int = 200) -> str:
-    """One line that reads as `text` does."""
+    """`text` on one line, escaped so that it displays as written."""
     words = one_line(text, width).split()
     active = [bool(_ACTIVE.search(word)) for word in words]
     if words and _OPENS_A_BLOCK.fullmatch(words[0]):
@@ -49,7 +49,7 @@ def fence(text: str, language: str = "text") -> str:
 
 
 def link(label: str, url: str | None) -> str:
-    """Nothing, unless `url` is a web address. `label` is ours."""
+    """A link, or "" if `url` is not a web address. `label` is not escaped."""
     if not url or len(url) > 500 or not re.match(r"https?://\w", url):
         return ""
     return f"[{label}]({quote(url, safe=':/?=&%#,+', errors='replace')})"

@@ -32,7 +32,7 @@ def duration(seconds: float) -> str:
 
 
 def cost(run: Run) -> str | None:
-    """None where nobody reported any use of a model."""
+    """The run's cost as text, or None if no model usage was reported."""
     return describe_cost(run.usage) if run.usage.calls else None
 
 

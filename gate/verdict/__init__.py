@@ -1,1 +1,1 @@
-"""Pure: which trials to play next, what changed, what blocks."""
+"""Decides which trials to play next, what changed and what blocks. It does no input or output."""

@@ -1,4 +1,4 @@
-"""Whether one case that looked worse is worse. Only trials played after it was picked count as evidence."""
+"""Tests whether a case that looked worse really is worse. Only trials played after it was suspected count."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,13 +10,13 @@ from gate.core.trial import Outcome
 from gate.verdict.evidence import CASE, COMPLETES, Evidence, TrialSummary, rate
 
 # Pass rates (baseline, draft) that the test bets on, with the weight of each. Any choice keeps the bound;
-# this one proves a clean break soonest and still gains on a partial one.
+# this one is quickest for a case that now always fails, and still works for one that fails only sometimes.
 ALTERNATIVES = ((1.0, 0.0, 0.4), (0.9, 0.1, 0.3), (1.0, 0.4, 0.1), (0.6, 0.0, 0.1), (0.8, 0.25, 0.1))
-# Giving up can only lose a regression, never invent one, so these trade power against cost and nothing else.
+# Stopping early can miss a regression but cannot cause a false block, so these only trade power against cost.
 GIVE_UP_BELOW = 0.2
 MAX_PAIRS = 40
-MAX_VOID = 3  # trials in a row that errors made useless
-MAX_CLEAN_PROOF = 60  # draft trials to prove a clean break against a record; a record that needs more is too thin
+MAX_VOID = 3  # after this many errors in a row, the test is undecided
+MAX_CLEAN_PROOF = 60  # a recorded baseline is too small if a proof against it needs more draft trials
 
 
 class State(Enum):
@@ -29,11 +29,11 @@ class State(Enum):
 @dataclass(frozen=True, slots=True)
 class Test:
     state: State
-    trials: int  # how many of the case's trials it has used, or, while open, needs next
+    trials: int  # how many of the case's trials it has used; while it is open, how many it needs
 
 
 def suspected(draft: Sequence[TrialSummary], baseline: Sequence[TrialSummary]) -> list[str]:
-    """The aspects on which the draft looks worse."""
+    """The aspects on which the draft looks worse. `TrialSummary.holds` says what an aspect is."""
 
     if not baseline or all(trial.outcome is Outcome.PASSED for trial in draft):
         return []
@@ -43,7 +43,7 @@ def suspected(draft: Sequence[TrialSummary], baseline: Sequence[TrialSummary]) -
         return ours is not None and theirs is not None and ours < theirs
 
     if worse(COMPLETES):
-        return [COMPLETES, CASE]  # if the crash passes, a wrong answer may be behind it
+        return [COMPLETES, CASE]  # if the crashes stop, the answer may still be wrong
     if worse(CASE):
         return [CASE]
     return [key for key in dict.fromkeys(key for trial in draft for key in trial.failed) if worse(key)]
@@ -70,7 +70,7 @@ _FACTORS = {
 
 
 def against_live(evidence: Evidence, aspects: Sequence[str], start: int, alpha: float) -> Test:
-    """Bet on fresh pairs from index `start`. The stake is split among the aspects, so they share `alpha`."""
+    """A sequential betting test on the pairs from index `start`. The aspects split the stake, so they share `alpha`."""
     wealth = {aspect: [weight for _, _, weight in ALTERNATIVES] for aspect in aspects}
     void = dict.fromkeys(aspects, 0)
     tried: set[str] = set()
@@ -106,13 +106,16 @@ def fisher(recorded_passes: int, recorded: int, passes: int, played: int) -> flo
 
 @cache
 def clean_proof(recorded: int, alpha: float) -> int:
-    """The draft trials that prove a fall from always to never. Past ten times the limit, the count is not exact."""
+    """How many failed draft trials prove a regression of a case that passed all its `recorded` trials.
+
+    The search ends at ten times the limit on such trials, so a result that large is only a lower bound.
+    """
     trials = range(1, 10 * MAX_CLEAN_PROOF)
     return next((played for played in trials if fisher(recorded, recorded, 0, played) <= alpha / 2), trials.stop)
 
 
 def trials_to_record(cases: int, case_budget: float) -> int:
-    """The fewest recorded trials a case with which a regression can be proven."""
+    """The fewest trials to record for each case so that a regression can be proven later."""
     return next(
         recorded for recorded in range(1, 1000) if clean_proof(recorded, case_budget / cases) <= MAX_CLEAN_PROOF
     )
@@ -121,9 +124,10 @@ def trials_to_record(cases: int, case_budget: float) -> int:
 def against_record(
     evidence: Evidence, record: Sequence[TrialSummary], aspects: Sequence[str], start: int, alpha: float
 ) -> Test:
-    """Fisher's test at two sizes that are fixed beforehand, each at half of `alpha`.
+    """Runs Fisher's test at two sample sizes that are fixed in advance, each at half of `alpha`.
 
-    The first size proves a clean break, and the second a case that was or is a little flaky.
+    The smaller size proves that a case went from always passing to always failing. The larger one is for a case that
+    was, or has become, a little flaky.
     """
     alpha /= len(aspects)
     tests = [_aspect_against_record(evidence, record, aspect, start, alpha) for aspect in aspects]
@@ -145,7 +149,7 @@ def _aspect_against_record(
         if played in (early, late) and fisher(recorded_passes, recorded, passes, played) <= alpha / 2:
             return Test(State.PROVEN, index)
         if index not in evidence.draft:
-            # Ask for more at once as the failures mount: each round is a wait for the slowest trial.
+            # Ask for larger batches as failures add up, because each round waits for its slowest trial.
             return Test(State.OPEN, index + max(1, min(played, (early if played < early else late) - played)))
         held = evidence.draft[index].holds(aspect)
         index += 1

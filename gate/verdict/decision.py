@@ -1,4 +1,4 @@
-"""Applies the rules that block a run, and says what could not be told."""
+"""Applies the rules that block a run, and lists what errors kept it from deciding."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class Decision:
 
 
 def decide(subjects: Sequence[SelectedCase], ledger: Mapping[str, Evidence], rules: Rules) -> Decision:
-    """Also for a run that was cut short: what is proven blocks, and the rest is unknown."""
+    """Also works for a run that was cut short: proven findings block, and everything else is unknown."""
     found = Scheduler(subjects, ledger, rules).review()
     totals = figures.totals(subjects, ledger, rules.repeat)
     outcomes = [ruling.outcome for ruling in found.rulings.values()]

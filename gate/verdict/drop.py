@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from gate.verdict.confirm import State
 from gate.verdict.evidence import CRITICAL_FAILURE, Evidence, Rules, SelectedCase, TrialSummary
 
-# Each bet: the share of the stake that is risked, the difference of scores that risks all of that share, its weight.
+# Each bet is: the share of the stake at risk, the score difference at which all of that share is risked, its weight.
 BETS = ((0.3, 0.05, 0.2), (0.55, 0.05, 0.4), (0.9, 0.05, 0.2), (0.6, 1.0, 0.2))
 MAX_ROUNDS = 6
 MIN_PAIRS = 24  # a small selection gets more rounds, up to this many pairs
@@ -22,12 +22,12 @@ MIN_PAIRS = 24  # a small selection gets more rounds, up to this many pairs
 class Drop:
     state: State
     cases: Sequence[SelectedCase] = ()
-    rounds: int = 0  # used, or, while open, needed next
+    rounds: int = 0  # how many were used; while the test is open, how many it needs
     size: float = 0.0
 
 
 def _worth(trial: TrialSummary) -> float:
-    """A trial's score, except that a critical failure is worth nothing."""
+    """The trial's score, or 0 if it had a critical failure."""
     if trial.failed and any(key.startswith(CRITICAL_FAILURE) for key in trial.failed):
         return 0.0
     return trial.score or 0.0
@@ -43,8 +43,8 @@ def _difference(subject: SelectedCase, evidence: Evidence, index: int) -> float 
 
 
 def across(subjects: Sequence[SelectedCase], ledger: Mapping[str, Evidence], rules: Rules, *, may_play: bool) -> Drop:
-    """Needs the first trials of every case. Without `may_play`, only those are looked at."""
-    # New cases stay out, or a pull request could thin out a drop by adding some.
+    """Tests for a drop, once every case has had its first trials. It asks for more rounds only if `may_play`."""
+    # New cases stay out, or a pull request could dilute a drop by adding some.
     cases = [
         subject
         for subject in subjects
@@ -86,7 +86,7 @@ def _rounds(subject: SelectedCase, repeat: int) -> range:
 
 
 def _in_doubt(differences: Sequence[float], cases: int, extra_rounds: int) -> bool:
-    """Whether another round is worth its cost. This decides what we spend, and has no part in the bound."""
+    """Whether another round is worth its cost. This affects only the spending, not the bound on false blocks."""
     signs = [math.copysign(1, value) for value in differences if value]
     lead = sum(signs)
     needed = min(0.5 + 0.5 * extra_rounds, 2.0 if cases >= 10 else 1.5)

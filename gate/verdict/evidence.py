@@ -1,4 +1,4 @@
-"""What the verdict is given: the cases, the rules, and each finished trial in brief."""
+"""The inputs of the verdict: the cases, the rules, and a summary of each finished trial."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ class TrialSummary:
     outcome: Outcome
     score: float | None = None
     failed: tuple[str, ...] = ()
-    broke: bool = False  # an error that counts against an agent which keeps making it
+    broke: bool = False  # it ended in an error that is the agent's own fault, such as a crash
 
     @classmethod
     def of(cls, trial: Trial) -> "TrialSummary":
@@ -36,7 +36,10 @@ class TrialSummary:
         return self.outcome is not Outcome.ERROR
 
     def holds(self, aspect: str) -> bool | None:
-        """An aspect is the whole case, one check, or that the trial completes. None where this trial does not say."""
+        """Whether an aspect held in this trial, or None if an error hides that.
+
+        An aspect is the whole case (CASE), the key of one check, or that the trial completes (COMPLETES).
+        """
         if self.outcome is Outcome.ERROR:
             return False if aspect == COMPLETES and self.broke else None
         return self.outcome is Outcome.PASSED if aspect == CASE else aspect not in self.failed
@@ -44,7 +47,7 @@ class TrialSummary:
 
 @dataclass(frozen=True, slots=True)
 class SelectedCase:
-    """A selected case. Its baseline is played `live`, or was recorded, or there is none."""
+    """A selected case. Its baseline is either played `live`, or comes from `record`, or is absent."""
 
     id: str
     live: bool = False
@@ -79,7 +82,7 @@ class Rules:
 
 @dataclass(slots=True)
 class Evidence:
-    """A case's trials by index. The two with the same index are a pair."""
+    """A case's trials by index. The draft and baseline trials with the same index form a pair."""
 
     draft: dict[int, TrialSummary] = field(default_factory=dict)
     baseline: dict[int, TrialSummary] = field(default_factory=dict)
@@ -89,7 +92,7 @@ class Evidence:
 
 
 def majority(trials: Iterable[TrialSummary]) -> Outcome:
-    """Errors do not vote, and a tie is `failed`."""
+    """The most common outcome, ignoring errors. A tie counts as `failed`."""
     outcomes = [trial.outcome for trial in trials]
     if len(outcomes) == 1:
         return outcomes[0]

@@ -1,6 +1,6 @@
-"""From the trials so far: which to play next, and what has become of each case.
+"""Works out from the trials so far which ones to play next, and what the result of each case is.
 
-It goes by the trials alone, so a resumed run and a merge of shards reach the verdict that one run would have.
+It depends on nothing but the trials, so a resumed run or a merge of shards gets the same verdict as a single run.
 """
 
 from collections import Counter
@@ -41,7 +41,7 @@ class Review:
 
 
 class Scheduler:
-    """Follows one growing ledger, which has an entry for every subject. It remembers only to save work."""
+    """Reviews the evidence as it grows. There must be an entry for every case. Its own state is only a cache."""
 
     def __init__(self, subjects: Sequence[SelectedCase], ledger: Mapping[str, Evidence], rules: Rules) -> None:
         self._cases = [(subject, ledger[subject.id]) for subject in subjects]
@@ -54,7 +54,7 @@ class Scheduler:
         self._settled: dict[str, tuple[int, CaseDecision]] = {}  # with the number of trials that the case had then
 
     def review(self) -> Review:
-        """The run is over when there are no orders."""
+        """The run is over when the review asks for no more trials."""
         found = Review()
         rules = self._rules
         if not self._screened:
@@ -73,7 +73,7 @@ class Scheduler:
                 found.orders += dict.fromkeys(orders)
             elif self._screened:
                 self._settled[subject.id] = (played, found.rulings[subject.id])
-        # Rounds over every case are dear. They wait for the suspects, and are not played once one has regressed.
+        # Extra rounds of all cases are expensive, so they come last, and are skipped once a case has regressed.
         if self._screened and not rules.partial and not found.orders:
             regressed = any(ruling.change is Change.REGRESSED for ruling in found.rulings.values())
             found.drop = across(self._subjects, self._ledger, rules, may_play=not regressed)
@@ -83,7 +83,7 @@ class Scheduler:
         return found
 
     def _pick_suspects(self) -> None:
-        """Given the first trials, the suspects are fixed, and their fresh trials independent of that choice."""
+        """Picks the cases that look worse. Only first trials are used, so later ones are independent of the choice."""
         self._suspects = {
             subject.id: aspects
             for subject, evidence in self._cases
@@ -139,7 +139,7 @@ def _screen(
 def _confirm(subject: SelectedCase, evidence: Evidence, aspects: list[str], rules: Rules, share: int) -> confirm.Test:
     if subject.live:
         return confirm.against_live(evidence, aspects, rules.repeat, rules.case_budget / share)
-    # The record both picks the suspect and is evidence, so every selected case takes its share.
+    # The record both picks the suspect and serves as evidence, so the budget is split among all selected cases.
     return confirm.against_record(evidence, subject.record, aspects, rules.repeat, rules.case_budget / rules.selected)
 
 
@@ -157,7 +157,7 @@ def _change(subject: SelectedCase, evidence: Evidence, outcome: Outcome, looks_f
 
 
 def _try_new(evidence: Evidence, repeat: int) -> tuple[int, bool]:
-    """The draft trials that a new or edited case needs, and whether it fails most of them."""
+    """Returns how many draft trials a new or edited case needs, and whether it failed most of them."""
     passed = failed = 0
     for index in range(max(repeat, NEW_CASE_TRIALS)):
         if index >= repeat and (not failed or 2 * max(passed, failed) > NEW_CASE_TRIALS):

@@ -1,4 +1,4 @@
-"""Finds the conversation in Langfuse's observations. Applications put anything there, so this goes by common shapes."""
+"""Finds the conversation in Langfuse's observations. Their content has no fixed format, so this tries common ones."""
 
 import contextlib
 import re
@@ -52,7 +52,7 @@ def _order(found: Observation) -> tuple[str, str]:
 
 
 def _decoded(value: Any) -> Any:
-    """The API gives raw strings. A bare number stays text: it is what somebody typed."""
+    """Decodes a string that holds JSON. A bare number stays text, because a user probably typed it."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[", '"')):
         with contextlib.suppress(TrialError):
             return parse_json(value)
@@ -75,7 +75,7 @@ def _played_by_gate(trace: list[Observation]) -> list[Exchange]:
 
 
 def _turns(trace: list[Observation]) -> list[Exchange]:
-    """From the outermost observation that shows both a question and an answer."""
+    """Reads the turns from the outermost observation that shows both a question and an answer."""
     parents = {found.get("id"): found.get("parentObservationId") for found in trace}
 
     def depth(found: Observation) -> int:
@@ -116,7 +116,7 @@ def _tool_calls(trace: Iterable[Observation]) -> list[ToolCall]:
 
 
 def _is_call(value: Any) -> bool:
-    """The shape in which `@observe` keeps a function's arguments."""
+    """Whether this is a function's arguments as Langfuse's `@observe` records them."""
     return isinstance(value, dict) and value.keys() == {"args", "kwargs"}
 
 

@@ -68,7 +68,7 @@ def read_log(path: Path, shown: str) -> list[Captured]:
 
 
 def _values(text: str, shown: str, problems: list[Problem]) -> Iterator[tuple[int, Any]]:
-    """Each JSON value with its line. After a broken line of JSON lines, the rest are still read."""
+    """Yields each JSON value with its line number. In JSON Lines, reading goes on after a broken line."""
     decoder = json.JSONDecoder(strict=False)  # people paste texts with their tabs and line breaks
     at, counted, line = 0, 0, 1
     while (at := _skip(text, at)) < len(text):
@@ -102,7 +102,7 @@ def _skip(text: str, at: int) -> int:
 
 
 def _threads(value: Any, line: int, loose: dict[str, _Thread]) -> Iterator[_Thread]:
-    """`loose` gathers messages and events that stand alone, by the conversation that they name."""
+    """Yields the conversations in a value. `loose` groups single messages and events by their conversation's id."""
     if isinstance(value, list):
         own: dict[str, _Thread] = {}
         for item in value:
@@ -142,7 +142,7 @@ def _label(record: dict[str, Any], keys: tuple[str, ...]) -> str:
 
 
 def _whole(threads: list[_Thread]) -> list[_Thread]:
-    """A log of API calls holds each conversation many times, longer each time. Only the last counts."""
+    """Drops each request that a later one extends. A log of API calls repeats a conversation once for each turn."""
     outgrown: set[str] = set()
     marks = []
     for thread in threads:

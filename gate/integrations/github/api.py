@@ -1,4 +1,4 @@
-"""GitHub's API for one repository, with its rate limits obeyed and a firm limit on the time that it can take."""
+"""A client for one repository on GitHub. It obeys rate limits, and gives up at a deadline."""
 
 import contextlib
 import hmac
@@ -26,7 +26,7 @@ from gate.net.statuses import retry_after
 if TYPE_CHECKING:
     import httpx
 
-PATIENCE = 150.0  # seconds for one errand, waits for a rate limit included
+PATIENCE = 150.0  # for all the requests of one client, including waits for a rate limit
 TRIES = 3
 _REQUEST_SECONDS = 12.0  # GitHub itself gives up on a request after 10
 _MOST_BYTES = 40_000_000  # a page of 100 comments of the largest size
@@ -57,7 +57,7 @@ class Pull:
     head_repo: str | None  # None where the fork was deleted
     base_sha: str
     base_ref: str
-    labels: tuple[str, ...]  # in lower case, as GitHub is blind to it
+    labels: tuple[str, ...]  # in lower case, because GitHub ignores the case of labels
     updated_at: str
 
     @classmethod
@@ -100,7 +100,7 @@ class Api:
         raise GitHubError(f"GitHub's answer does not describe pull request {number}")
 
     def login(self) -> str | None:
-        """Whose token it is. None for an app's token, such as the job's own, which may not ask."""
+        """The login of the token's owner. None for an app's token, such as the job's own, which may not ask for it."""
         try:
             return str(dig(self._exchange("GET", f"{self._root}/user")[0], "login"))
         except GitHubError as error:
@@ -109,11 +109,11 @@ class Api:
             raise
 
     def seal(self, comment_id: int) -> str:
-        """What only this token's holder can write, and is worth nothing in another comment."""
+        """A signature that only this token's holder can compute, and that is valid for only this comment."""
         return hmac.new(self._token.encode(), f"gate comment {comment_id}".encode(), "sha256").hexdigest()[:32]
 
     def query(self, query: str, **variables: Any) -> Any:
-        """The data of a GraphQL query, or None where the server has none to give."""
+        """The data of a GraphQL query, or None if the server has no GraphQL or refuses the query."""
         if not self._graphql:
             return None
         try:
@@ -124,11 +124,11 @@ class Api:
             raise
 
     def ask(self, method: str, path: str, body: Any = None) -> Any:
-        """`path` starts at the repository. A POST is tried once, since a lost answer does not mean a lost write."""
+        """`path` is relative to the repository. A POST is tried once: a lost answer may hide a write."""
         return self._exchange(method, self._repo + path, body, 1 if method == "POST" else TRIES)[0]
 
     def pages(self, path: str, query: str = "", key: str | None = None) -> Iterator[Any]:
-        """Every item of a list, which is the answer itself or its `key`."""
+        """Yields the items of every page. The list is the answer itself, or the value under `key`."""
         query = f"{query}&per_page=100".lstrip("&")
         asked = set()
         while query and query not in asked:
@@ -138,7 +138,7 @@ class Api:
             if not isinstance(items, list):
                 raise GitHubError(f"GitHub's answer for {path} is not a list")
             yield from items
-            query = urlsplit(following).query  # only that much of the link, so the token goes to no other address
+            query = urlsplit(following).query  # only the link's query, so that the token goes to no other host
 
     def retrying(self, should_retry: Callable[[GitHubError], bool], tries: float = math.inf) -> Retrying:
         """Retries the errors that `should_retry` accepts, unless the wait would end after the deadline."""
@@ -178,7 +178,7 @@ class Api:
         return self._resources.enter_context(client)
 
     def _send(self, method: str, url: str, body: Any) -> "tuple[httpx.Response, bytes]":
-        """In a thread that we can walk away from: httpx's timeouts end neither a drip nor a slow name server."""
+        """Sends from a thread that can be abandoned. httpx's timeouts cover neither a trickling answer nor slow DNS."""
         answer: Future[tuple[httpx.Response, bytes]] = Future()
 
         def fetch() -> None:
@@ -208,7 +208,7 @@ class Api:
 
 
 def _rate_limit(response: "httpx.Response", content: bytes) -> float | None:
-    """Seconds to wait, or None where the answer is not a rate limit: a 403 is one only if it says so."""
+    """Seconds to wait, or None if the answer is not a rate limit. A 403 is a rate limit only if it says so."""
     if response.status_code not in (403, 429):
         return None
     if (wait := retry_after(response.headers)) is not None:

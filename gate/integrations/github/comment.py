@@ -1,4 +1,4 @@
-"""The one comment for each config and job, known by a marker on its first line and by its author."""
+"""Keeps one pull-request comment for each config and job. It is found by its author and a marker on its first line."""
 
 import contextlib
 import re
@@ -18,11 +18,11 @@ _AUTHORSHIP = "query($ids: [ID!]!) { nodes(ids: $ids) { ... on IssueComment { id
 
 @dataclass(frozen=True, slots=True)
 class Marker:
-    key: str  # of the config's place and the job, which are known even where the config cannot be read
-    name: str  # of the config's `name`; empty where that is not known
+    key: str  # a hash of the config's folder and the job, which are known even if the config cannot be read
+    name: str  # a hash of the config's `name`, or empty if that is unknown
     commit: str
     run_id: int
-    accepted: bool | None  # the accept label was set on this commit; None leaves that as the comment has it
+    accepted: bool | None  # the accept label was set on this commit; None keeps the comment's current value
 
     @classmethod
     def of(cls, context: Context, name: str | None, run_id: int, accepted: bool | None) -> "Marker":
@@ -56,12 +56,12 @@ def own_comments(api: Api, number: int) -> list[Posted]:
 
 
 def _seal(api: Api, comment_id: int) -> str:
-    """Stands in for the author, on a server that cannot say whose the token is."""
+    """Proves that we wrote a comment, on a server that cannot say who owns the token."""
     return f"<!-- seal={api.seal(comment_id)} -->"
 
 
 def _ours(api: Api, comments: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """GitHub always gives `user`, as null for a deleted one. Where a server leaves it out, the marker must do."""
+    """The comments that we wrote. If a server omits `user`, which GitHub never does, the marker alone counts."""
     named = [comment for comment in comments if "user" in comment]
     return [comment for comment in comments if "user" not in comment] + (_authored(api, named) if named else [])
 
@@ -78,7 +78,7 @@ def _authored(api: Api, comments: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def post(api: Api, number: int, marker: Marker, text: str) -> str:
-    """Create the comment or update it. Gives a sentence that says what was done."""
+    """Creates or updates the comment. Returns a sentence that says what was done."""
     if len(text.encode()) + len(str(marker) + _seal(api, 0)) + 2 > MOST_BYTES:
         raise GitHubError(f"the comment would be over {MOST_BYTES:,} bytes")
     old: Posted | None = None
@@ -104,7 +104,7 @@ def post(api: Api, number: int, marker: Marker, text: str) -> str:
 def _create(api: Api, number: int, line: str, text: str) -> None:
     made = api.ask("POST", f"/issues/{number}/comments", {"body": f"{line}\n\n{text}"})
     if isinstance(dig(made, "id"), int) and dig(made, "user", "login") != _JOB_TOKEN_LOGIN:
-        with contextlib.suppress(GitHubError):  # the comment stands, so this must not lead to another
+        with contextlib.suppress(GitHubError):  # the comment exists, so a failure here must not cause a retry
             if not _ours(api, [made]):
                 _edit(api, made["id"], line, text, sealed=True)
 
@@ -115,7 +115,7 @@ def _edit(api: Api, comment_id: int, line: str, text: str, *, sealed: bool) -> N
 
 
 def _standing(comments: list[Posted], marker: Marker) -> Posted | None:
-    """A comment or a run that does not know the config's name matches any name."""
+    """The comment that this run should update. If either side lacks the config's name, any name matches."""
     same_key = [comment for comment in comments if comment.marker.key == marker.key]
     named = [comment for comment in same_key if comment.marker.name == marker.name]
     return next(iter(named or [it for it in same_key if not (it.marker.name and marker.name)]), None)

@@ -40,7 +40,7 @@ class Event:
 
     @cached_property
     def pull(self) -> Pull | None:
-        """As it was when the event happened. A job that is run again sees the same, however old."""
+        """The pull request as it was at the time of the event. A job that is run again sees the same old data."""
         in_ref = _PULL_REF.match(self.env.get("GITHUB_REF", ""))
         number = dig(self.payload, "number") or (int(in_ref[1]) if in_ref else None)
         pull = Pull.of(dig(self.payload, "pull_request"), number)
@@ -48,7 +48,7 @@ class Event:
 
     @property
     def number(self) -> int | None:
-        """Of the pull request, in the merge queue too."""
+        """The pull request's number, which is also found for a merge-queue event."""
         if self.pull:
             return self.pull.number
         queued = _QUEUED.search(self.text("merge_group", "head_ref") or self.env.get("GITHUB_REF", ""))
@@ -56,7 +56,7 @@ class Event:
 
     @property
     def head_sha(self) -> str | None:
-        """The pull request's own commit, not the test merge. None where the checkout's commit is the one."""
+        """The pull request's own commit, not the test merge. None if the checked-out commit should be used."""
         return (self.pull and self.pull.head_sha) or None
 
     @property
@@ -75,13 +75,13 @@ class Event:
 
     @property
     def run_id(self) -> int:
-        """Grows from event to event, and stays the same when a job is run again."""
+        """The workflow run's id. It increases with each event, and stays the same when a job is run again."""
         given = self.text("workflow_run", "id") or self.env.get("GITHUB_RUN_ID", "")
         return int(given) if given.isdecimal() else 0
 
     @property
     def url(self) -> str | None:
-        """Of this workflow run."""
+        """The address of this workflow run."""
         server = self.env.get("GITHUB_SERVER_URL", "").rstrip("/")
         own = self.env.get("GITHUB_RUN_ID")
         return f"{server}/{self.repo}/actions/runs/{own}" if server and own else None

@@ -18,7 +18,7 @@ LABEL = "gate:accept"
 
 
 def covers(api: Api, event: Event, number: int) -> bool | None:
-    """None where the pull request does not have the label now."""
+    """Whether the label was set on the commit under test. None if the pull request does not have the label now."""
     live, labels = _now(api, event, number)
     if LABEL not in labels:
         return None
@@ -37,7 +37,7 @@ def covers(api: Api, event: Event, number: int) -> bool | None:
 
 
 def _now(api: Api, event: Event, number: int) -> tuple[Pull | None, Sequence[str]]:
-    """The pull request, if it can be had, and its labels. The event speaks only where the server has neither route."""
+    """The current pull request, if available, and its labels. The event's labels are the last resort."""
     try:
         live = api.pull(number)
         return live, live.labels
@@ -53,7 +53,7 @@ def _now(api: Api, event: Event, number: int) -> tuple[Pull | None, Sequence[str
 
 
 def _is_set_by(event: Event) -> bool:
-    """An event that does not say which label was set can only mean the one that the pull request has."""
+    """Whether this event set our label. If it names no label, ours must be the pull request's only one."""
     if event.pull is None or event.text("action") != "labeled":
         return False
     named = event.text("label", "name").lower()
@@ -61,7 +61,7 @@ def _is_set_by(event: Event) -> bool:
 
 
 def _labelled_at(api: Api, number: int) -> datetime | None:
-    """When the label was last set. None where a forced push came later, which may have brought back an old commit."""
+    """When the label was last set. None if a force push came later, since that may have restored an old commit."""
     labelled = None
     for item in _if_readable(api.pages(f"/issues/{number}/events")):
         if dig(item, "event") == "labeled" and str(dig(item, "label", "name")).lower() == LABEL:
@@ -72,7 +72,7 @@ def _labelled_at(api: Api, number: int) -> datetime | None:
 
 
 def _times_as_head(api: Api, seen: Pull | None, live: Pull) -> Iterator[datetime]:
-    """Moments at which the pull request already had its present commit."""
+    """Times at which the pull request's head was already its current commit."""
     if seen and (moment := _moment(seen.updated_at)):
         yield moment
     query = urlencode({"head_sha": live.head_sha, "event": "pull_request"})
@@ -83,7 +83,7 @@ def _times_as_head(api: Api, seen: Pull | None, live: Pull) -> Iterator[datetime
 
 
 def _if_readable(items: Iterator[Any]) -> list[Any]:
-    """Without the permission or the route there is just no such proof."""
+    """The items, or an empty list if the token lacks the permission or the server lacks the route."""
     try:
         return list(items)
     except GitHubError as error:

@@ -1,4 +1,4 @@
-"""What we tell the runner: outputs, the job's summary and annotations."""
+"""Formats step outputs and annotations for the GitHub Actions runner."""
 
 import os
 import uuid
@@ -15,7 +15,7 @@ _FILES = {"json": "run.json", "junit": "junit.xml", "html": "report.html", "mark
 
 
 def outputs(run: Run, folder: Path, workspace: Path) -> dict[str, str]:
-    """Paths are relative, since a container's own mean nothing to the steps that follow. Unknown figures are empty."""
+    """The step's outputs. Paths are relative, so that they work outside a container. Unknown figures are empty."""
     totals, changes = run.totals, run.changes()
     figures = {"score": totals.score, "baseline-score": totals.baseline_score, "pass-rate": totals.pass_rate}
     counts = {
@@ -43,7 +43,7 @@ def _decimal(value: float | None) -> str:
 
 
 def output_lines(values: Mapping[str, str]) -> str:
-    """As the file in GITHUB_OUTPUT takes them."""
+    """The values in the format of the GITHUB_OUTPUT file."""
     end = f"gate_{uuid.uuid4().hex}"
     return "".join(
         f"{name}<<{end}\n{value}\n{end}\n" if "\n" in value or "\r" in value or "<<" in value else f"{name}={value}\n"
@@ -62,12 +62,12 @@ def annotation(level: str, message: str, title: str, file: str | None = None, li
 
 
 def _escaped(text: str) -> str:
-    """The runner obeys "##[" anywhere in a line."""
+    """Escapes text for a workflow command. "##[" is broken up, because the runner obeys it anywhere in a line."""
     return visible(text).replace("%", "%25").replace("\n", "%0A").replace("##[", "## [")
 
 
 def annotations(run: Run) -> Iterator[str]:
-    """The worst cases at their lines, and what belongs to no case. A check that stays green gets warnings only."""
+    """Annotations for the run as a whole and for its worst cases. A check that stays green gets only warnings."""
     red = "warning" if run.report_only or run.shard else "error"
     found: dict[str, list[str]] = {"error": [], "warning": []}
     if run.verdict is not Verdict.PASS:

@@ -1,4 +1,4 @@
-"""Where Langfuse is and how we sign in, from the variables that its SDK reads."""
+"""Langfuse's address and keys, from the environment variables that its SDK reads."""
 
 import base64
 import contextlib
@@ -36,13 +36,13 @@ class Access:
 
 
 def switched_on(env: Mapping[str, str]) -> bool:
-    """One key is enough here, so that a forgotten second one is reported."""
+    """Whether the user wants Langfuse. One key is enough, so that a missing second key is reported as an error."""
     enabled = env.get("LANGFUSE_TRACING_ENABLED", "").strip().lower() != "false"
     return enabled and any(env.get(name, "").strip() for name in KEYS)
 
 
 def read_access(env: Mapping[str, str]) -> Access:
-    """Raises InputError where a key is missing or the address is none."""
+    """Raises InputError if a key is missing or the address is invalid."""
     keys = [env.get(name, "").strip() for name in KEYS]
     if unset := [name for name, key in zip(KEYS, keys, strict=True) if not key]:
         cause = f"{' and '.join(unset)} {'is' if len(unset) == 1 else 'are'} not set"
@@ -57,7 +57,7 @@ def _address(name: str, given: str) -> str:
     with contextlib.suppress(ValueError):
         parts = urlsplit(given.strip())
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and " " not in parts.netloc:
-            # The keys are the only sign-in, and a password in the address would end up in every link.
+            # Drop any password from the address: the keys authenticate us, and it would appear in every link.
             return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
     raise refuse(f"{name} is not an address", f"write it like {_CLOUD}")
 

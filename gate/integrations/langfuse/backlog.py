@@ -1,4 +1,4 @@
-"""The trials that are still to be sent. They wait in the journal, and only the batches under way are in memory."""
+"""The queue of trials to send. They are read from the journal, so only the batches being sent are in memory."""
 
 import threading
 import time
@@ -12,20 +12,20 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class Parcel(Generic[T]):
+class BatchEntry(Generic[T]):
     key: str
     content: T
     size: int
 
 
-class Backlog:
+class TrialQueue:
     def __init__(self, read: Callable[[], Iterator[Trial]]) -> None:
         self._read = read
-        self.length = 0  # of the journal, in whole trials
+        self.length = 0  # how many trials the journal holds
         self.complete = threading.Event()
 
     def follow(self) -> Iterator[Trial | None]:
-        """Every trial, as it is written. Gives None now and then while there is no new one."""
+        """Yields every trial as it is written. While there is no new one, it yields None ten times a second."""
         trials = self._read()
         given = 0
         while True:
@@ -39,9 +39,9 @@ class Backlog:
                 yield None
 
 
-def batches(parcels: Iterable[Parcel[T] | None], most_bytes: int, linger: float) -> Iterator[list[Parcel[T]]]:
-    """A batch goes when it is full or has waited `linger` seconds, which keeps a slow run within the rate limits."""
-    batch: list[Parcel[T]] = []
+def batches(parcels: Iterable[BatchEntry[T] | None], most_bytes: int, linger: float) -> Iterator[list[BatchEntry[T]]]:
+    """Yields a batch when it is full or has waited `linger` seconds. Waiting saves requests in a slow run."""
+    batch: list[BatchEntry[T]] = []
     size, due = 0, 0.0
     for parcel in parcels:
         if batch and (size + parcel.size > most_bytes if parcel else time.monotonic() >= due):

@@ -1,4 +1,4 @@
-"""One call to Langfuse at a time. Whatever is not a plain acceptance raises a Refusal; nothing is retried here."""
+"""Single requests to Langfuse. Anything but a success raises LangfuseError. Retries are left to the Pacer."""
 
 import contextlib
 import gzip
@@ -38,12 +38,12 @@ _REMEDIES = {
 
 
 class Trouble(Enum):
-    PASSING = auto()  # it was not stored, and may be next time
+    PASSING = auto()  # it was not stored, and another try may succeed
     UNANSWERED = auto()  # it may have been stored
     RATE_LIMITED = auto()
     TOO_LARGE = auto()
-    REJECTED = auto()  # this request will never do
-    BARRED = auto()  # none of its kind will
+    REJECTED = auto()  # this request will never succeed
+    BARRED = auto()  # no request of this kind will succeed
 
 
 class Refusal(Exception):
@@ -57,12 +57,12 @@ class Refusal(Exception):
 
     @property
     def no_such_route(self) -> bool:
-        """The server said so, or gave an answer that is not that route's."""
+        """Whether the server lacks this route: it said so, or its answer had the wrong shape."""
         return self.status in (200, *_NO_SUCH_ROUTE)
 
 
 class _Timed(httpx.SyncByteStream):
-    """httpx times each read, so an answer that drips would never end."""
+    """Limits the total time of an answer. httpx limits only each read, so a trickling answer would never end."""
 
     def __init__(self, stream: httpx.SyncByteStream, seconds: float) -> None:
         self._stream = stream
@@ -106,7 +106,7 @@ class Client:
         return self.version < (4, 0)
 
     def learn_version(self) -> None:
-        """A server that does not tell is taken for a current one."""
+        """Asks for the server's version. If it does not say, it is assumed to be current."""
         try:
             answer = self._answer(lambda: self._health.health(request_options=_ONCE))
         except Refusal as refusal:
@@ -169,7 +169,7 @@ class Client:
             raise Refusal(Trouble.REJECTED, one_line(cause, 300))
 
     def send_scores(self, scores: Sequence[Json]) -> tuple[list[int], int, str]:
-        """The places of those known to be accepted, how many were accepted, and why any was not."""
+        """Returns the indexes of the scores known to be accepted, the number accepted, and why any was rejected."""
         if self.version < CURRENT:
             return self._send_score_events(scores)
         if len(scores) > _MOST_TYPED:
@@ -231,7 +231,7 @@ class Client:
         return f"{self.access.url}/api/public/{path}"
 
     def _answer(self, call: Callable[[], object]) -> Json:
-        """The answer as it came: the library's models demand fields that older servers do not send."""
+        """Makes the call and returns its raw JSON. The SDK's models require fields that older servers do not send."""
         self._last.response = None
         with self._connected():
             try:
@@ -243,7 +243,7 @@ class Client:
             return dict(self._last.response.json()) if self._last.response.content else {}
 
     def _look(self, response: httpx.Response) -> None:
-        """Runs on every answer before the library sees it, which has no error for a redirect."""
+        """Raises for a failed answer before the SDK sees it, because the SDK has no error for a redirect."""
         response.stream = _Timed(cast(httpx.SyncByteStream, response.stream), self.access.timeout)
         response.read()
         self.has_answered = True

@@ -1,4 +1,4 @@
-"""What there is to send of one run, masked, whether it goes to a server or into a file."""
+"""The masked traces, scores and dataset items of one run, for a server or for an export file."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -29,12 +29,12 @@ class Content:
         return otlp.encode(trace_of(map_texts(trial, self.labels.mask), case, self.labels), self.labels)
 
     def scores(self, trial: Trial) -> list[Score]:
-        """A criterion is masked before it is cut to a name, as half a match is no match."""
+        """Masks the criteria before they are shortened into names, since a pattern would miss a match that was cut."""
         trial.judgement = map_texts(trial.judgement, self.labels.mask)
         return trial_scores(trial)
 
     def lines(self, run: Run, began: float) -> Iterator[str]:
-        """One request a line, in an order in which a current server would take them."""
+        """Yields the export file: one request a line, in an order that a current server accepts."""
         labels = self.labels
         yield _line("v2/datasets", {"name": labels.dataset})
         for case in self.cases.values():

@@ -13,7 +13,7 @@ from gate.integrations.langfuse.ledger import Ledger
 from gate.integrations.langfuse.pacing import Pacer
 from gate.integrations.langfuse.receipts import Kind, Receipts
 
-_WORKERS = 16  # these endpoints take one thing a request
+_WORKERS = 16  # these endpoints take only one item in each request
 
 
 class Dataset:
@@ -26,7 +26,7 @@ class Dataset:
         self.runs: dict[str, str] = {}  # v3's id of each side's run
 
     def send_items(self, cases: Mapping[str, Case]) -> None:
-        """Only those that are new or changed, so a large suite is complete after a few runs even on Cloud."""
+        """Sends only new or changed items, so that a large suite is complete after a few rate-limited runs."""
         ledger, labels = self._ledger, self._labels
         lacking = [case for case in cases.values() if ledger.lacks(Kind.ITEM, labels.item_id(case.id))]
         stored = self._stored() if lacking else {}

@@ -1,4 +1,4 @@
-"""Sends a run to Langfuse beside its trials, and says at the end what arrived."""
+"""Sends a run to Langfuse while its trials are played, and reports at the end what was accepted."""
 
 import json
 import math
@@ -14,7 +14,7 @@ from gate.config.langfuse import CloudPlan
 from gate.core.run import Run, Tracing
 from gate.core.trial import Side, Trial
 from gate.integrations.langfuse.access import Access
-from gate.integrations.langfuse.backlog import Backlog, Parcel, batches
+from gate.integrations.langfuse.backlog import BatchEntry, TrialQueue, batches
 from gate.integrations.langfuse.client import Client, Json, Refusal, Trouble
 from gate.integrations.langfuse.content import Content
 from gate.integrations.langfuse.dataset import Dataset
@@ -38,11 +38,11 @@ _GREETING_IN_A_HURRY = 5.0
 class Report:
     tracing: Tracing
     missing: Mapping[Kind, tuple[int, str]]  # how many were not accepted, and why
-    sent: Mapping[Kind, int]  # in this sitting
+    sent: Mapping[Kind, int]  # by this delivery, not counting earlier ones
 
     @property
     def whole(self) -> bool:
-        """An experiment is whole without its dataset items."""
+        """Whether everything was accepted. Dataset items do not count, because an experiment works without them."""
         return self.missing.keys() <= {Kind.ITEM}
 
 
@@ -59,21 +59,21 @@ class Delivery:
         self._client = Client(access)
         self._pacer = Pacer(plan or ("hobby" if access.is_cloud else "unlimited"))
         self._ledger = Ledger(receipts)
-        self._backlog = Backlog(content.read)
+        self._backlog = TrialQueue(content.read)
         self._traces = TraceSender(self._client, self._pacer, self._ledger, receipts)
         self._dataset = Dataset(self._client, self._pacer, self._ledger, receipts, self._labels)
         self._project: str | None = None
         self._dataset_id: str | None = None
         self._has_dataset = False
         self._unanswered: list[tuple[float, list[str]]] = []
-        self._sides: set[Side] = set()  # that have an experiment
+        self._sides: set[Side] = set()  # the sides that have an experiment
         self._run: Run | None = None
         self._greeted, self._linked, self._done = threading.Event(), threading.Event(), threading.Event()
         self._ledger.want(Kind.ITEM, [self._labels.item_id(case_id) for case_id in content.cases])
         self._recall()
 
     def start(self, patience: float = 0.0) -> None:
-        """Waits that long at most for the experiments' ids, which the agent's own spans should have from the first."""
+        """Starts sending. Waits up to `wait_seconds` for the experiments' ids, which the agent's own spans need."""
         in_background(self._deliver)
         until = time.monotonic() + patience
         while time.monotonic() < until and not (self._greeted.wait(0.02) or self._pacer.trouble):
@@ -88,7 +88,7 @@ class Delivery:
         self._backlog.length += 1
 
     def finish(self, run: Run, seconds: float = math.inf, out_of_time: Callable[[], bool] = bool) -> Report:
-        """A shard's changes and totals are left to the merge."""
+        """Sends the run's own scores and waits for the rest. A shard leaves its changes and totals to the merge."""
         if not run.shard:
             self._run = run
             self._ledger.want(Kind.SCORE, [score.receipt for score in change_scores(run, self._began)])
@@ -117,7 +117,7 @@ class Delivery:
             self._done.set()
 
     def _greet(self) -> None:
-        """Ask for the version, the project and the dataset at once. Traces can go without all of them."""
+        """Asks for the server's version, the project and the dataset in parallel. Traces can be sent without them."""
         client, refusals = self._client, list[Refusal]()
 
         def ask(question: Callable[[], None]) -> None:
@@ -145,7 +145,7 @@ class Delivery:
             raise refusals[0]
 
     def _recall(self) -> None:
-        """Take in the receipts of earlier sittings."""
+        """Reads what earlier deliveries of this run have already sent."""
         earlier = self._receipts.earlier(self._client.access.fingerprint, self._place())
         for kind, keys in earlier.accepted.items():
             self._ledger.credit(kind, keys)
@@ -158,13 +158,13 @@ class Delivery:
         return project and f"{self._client.access.url}/project/{quote(project, safe='')}"
 
     def _send_traces(self) -> None:
-        def parcels() -> Iterator[Parcel[bytes] | None]:
+        def parcels() -> Iterator[BatchEntry[bytes] | None]:
             for trial in self._backlog.follow():
                 if trial is None:
                     yield None
                 elif self._ledger.lacks(Kind.TRACE, trial.trace_id):
                     encoded = self._content.trace(trial)
-                    yield Parcel(trial.trace_id, encoded, len(encoded))
+                    yield BatchEntry(trial.trace_id, encoded, len(encoded))
 
         with self._ledger.blaming(Kind.TRACE):
             for sent, ids in self._unanswered:
@@ -172,16 +172,16 @@ class Delivery:
             self._send(Kind.TRACE, batches(parcels(), _TRACE_BYTES, _TRACE_LINGER), self._traces.send)
 
     def _send_scores(self) -> None:
-        def parcels(scores: Iterable[Score]) -> Iterator[Parcel[Json]]:
+        def parcels(scores: Iterable[Score]) -> Iterator[BatchEntry[Json]]:
             for score in scores:
                 if self._ledger.lacks(Kind.SCORE, score.receipt):
                     body = score.body(self._labels)
                     if self._client.is_v3 and score.side:
                         body["datasetRunId"] = self._dataset.experiment_id(score.side)
                     if body.get("datasetRunId", True):
-                        yield Parcel(score.receipt, body, len(json.dumps(body)) + 100)
+                        yield BatchEntry(score.receipt, body, len(json.dumps(body)) + 100)
 
-        def everything() -> Iterator[Parcel[Json] | None]:
+        def everything() -> Iterator[BatchEntry[Json] | None]:
             for trial in self._backlog.follow():
                 yield from parcels(self._content.scores(trial)) if trial else [None]
             if self._run:
@@ -190,7 +190,7 @@ class Delivery:
                     yield None
                 yield from parcels(self._totals())
 
-        def send(batch: list[Parcel[Json]]) -> None:
+        def send(batch: list[BatchEntry[Json]]) -> None:
             request = partial(self._client.send_scores, [parcel.content for parcel in batch])
             places, accepted, cause = self._pacer.call("other", request)
             self._ledger.accept(Kind.SCORE, [batch[place].key for place in places], accepted - len(places))
@@ -207,9 +207,11 @@ class Delivery:
                     self._dataset.send_links(self._backlog.follow())
         self._linked.set()
 
-    def _send(self, kind: Kind, jobs: Iterator[list[Parcel[T]]], send: Callable[[list[Parcel[T]]], None]) -> None:
-        def in_parts(batch: list[Parcel[T]]) -> None:
-            """A proxy in front of the server may take less than the server does."""
+    def _send(
+        self, kind: Kind, jobs: Iterator[list[BatchEntry[T]]], send: Callable[[list[BatchEntry[T]]], None]
+    ) -> None:
+        def in_parts(batch: list[BatchEntry[T]]) -> None:
+            """Halves a batch that is too large. A proxy in front of the server may have a lower limit."""
             try:
                 send(batch)
             except Refusal as refusal:

@@ -42,7 +42,7 @@ def expected_output(case: Case, labels: Labels) -> Any:
 
 
 def stand_in(case_id: str, result: CaseResult | None, trial: Trial | None) -> Case:
-    """What a stored run tells of a case whose file is not at hand."""
+    """Rebuilds a case from a stored run, for when its file is not available."""
     file, _, name = case_id.partition("::")
     result = result or CaseResult(id=case_id, name=name, file=file)
     turns = tuple(Turn(exchange.user) for exchange in trial.transcript.exchanges) if trial else ()
@@ -63,7 +63,7 @@ def is_stand_in(case: Case) -> bool:
 
 
 def _masked(value: Any, labels: Labels) -> Any:
-    """Text in place of the data where it had to be cut, or where a mask fell on a number."""
+    """The value with masks applied. It becomes text if it had to be cut, or if a mask replaced a number."""
     text = clip(labels.mask(as_text(map_texts(value, labels.mask))), _LONGEST_PART)
     try:
         return json.loads(text, parse_constant=str)

@@ -18,7 +18,10 @@ LONGEST = 200  # characters of a name, a tag or a value to filter on
 
 
 def in_experiment(trial: Trial) -> bool:
-    """An experiment holds one trace an item. A trial that measured nothing stays out: it may be played again."""
+    """Whether this trial represents its case in the experiment, which holds one trace for each item.
+
+    A trial that measured nothing is left out, because it may be played again.
+    """
     measured = trial.error is None or trial.error.is_breakage
     return trial.purpose is Purpose.FIRST and trial.index == 0 and measured and not trial.retried
 
@@ -31,7 +34,7 @@ def conversation_span(trace_id: str) -> str:
 @dataclass(slots=True)
 class Labels:
     run: Run
-    key: str  # the same on every shard and sitting of one run
+    key: str  # identifies the run; the same on every shard and after a resume
     mask: Mask
     release: str | None = None
     ids: ServerIds | None = None  # once the server has been asked; they never change after that
@@ -44,14 +47,14 @@ class Labels:
         return self.short(self.run.name)
 
     def item_id(self, case_id: str) -> str:
-        """Langfuse refuses an id that another dataset of the project has."""
+        """Includes the dataset's name, because Langfuse refuses an item id that another dataset of the project has."""
         return digest([self.run.name, case_id])
 
     def commit(self, side: Side) -> str | None:
         return self.run.context.head_sha if side is Side.DRAFT else self.run.context.base_sha
 
     def experiment_id(self, side: Side) -> str:
-        """The id that the SDK and the server derive from the run's name, or ours where the server did not tell."""
+        """The id that the SDK and the server derive from the run's name, or our own if the server's ids are unknown."""
         if not (self.ids and self.ids.complete):
             return self.local_id(side)
         parts = ["langfuse-experiment-v1", self.ids.project, self.ids.dataset, self.experiment_name(side)]
@@ -70,7 +73,7 @@ class Labels:
         return " ".join(filter(None, [side, where, (self.commit(side) or "")[:7], self.key]))
 
     def session(self, trial: Trial) -> str:
-        """One for each case of a run, so that all its trials can be read side by side."""
+        """The session id. Each case of a run has one, so that all its trials can be read side by side."""
         return f"{self.key}-{self.item_id(trial.case_id)}"
 
     def of_side(self, side: Side) -> dict[str, str]:
@@ -87,7 +90,7 @@ class Labels:
         )
 
     def of_trial(self, trial: Trial, case: Case) -> dict[str, str]:
-        """What a trace can be filtered on."""
+        """The metadata by which a trace can be filtered."""
         return self.of_side(trial.side) | self._filled(
             suite=case.suite,
             case=trial.case_id,
@@ -102,7 +105,7 @@ class Labels:
         return list(dict.fromkeys(tags))
 
     def experiment(self, trial: Trial) -> dict[str, str]:
-        """By the ends of the attributes' names."""
+        """The experiment's attributes, without their `langfuse.experiment.` prefix."""
         return {
             "id": self.experiment_id(trial.side),
             "name": self.experiment_name(trial.side),

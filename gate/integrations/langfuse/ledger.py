@@ -1,4 +1,4 @@
-"""Counts what is to be sent and what was accepted, for the threads that send it."""
+"""Tracks what is still to be sent and what was accepted, and runs the threads that send it."""
 
 import contextlib
 import threading
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class Ledger:
-    """Whatever has no receipt counts as not accepted, so no failure can pass unseen."""
+    """Anything without a receipt counts as not accepted, so no failure goes unnoticed."""
 
     def __init__(self, receipts: Receipts) -> None:
         self._receipts = receipts
@@ -23,7 +23,7 @@ class Ledger:
         self._wanted: Counter[Kind] = Counter()
         self._unnamed: Counter[Kind] = Counter()
         self._before: dict[Kind, set[str]] = {}
-        self.sent: Counter[Kind] = Counter()  # accepted in this sitting
+        self.sent: Counter[Kind] = Counter()  # accepted during this delivery
         self.causes: dict[Kind, str] = {}
 
     def want(self, kind: Kind, keys: Collection[str]) -> None:
@@ -32,7 +32,7 @@ class Ledger:
             self._pending[kind].update(key for key in keys if key not in self._before.get(kind, ()))
 
     def credit(self, kind: Kind, keys: Iterable[str]) -> None:
-        """The server had these before."""
+        """Notes records that the server already had before this delivery."""
         with self._lock:
             self._before.setdefault(kind, set()).update(keys := set(keys))
             self._pending[kind] -= keys
@@ -41,7 +41,7 @@ class Ledger:
         return key in self._pending[kind]
 
     def accept(self, kind: Kind, keys: Collection[str], unnamed: int = 0) -> None:
-        """`unnamed` more were accepted, and the server did not say which."""
+        """Notes accepted records. `unidentified` counts further ones that the server accepted without saying which."""
         self._receipts.accepted(kind, keys)
         with self._lock:
             self._pending[kind].difference_update(keys)
@@ -56,7 +56,7 @@ class Ledger:
 
     @contextlib.contextmanager
     def blaming(self, *kinds: Kind) -> Iterator[None]:
-        """Keep what goes wrong as the reason that these kinds did not arrive. It never reaches the run."""
+        """Catches any error and stores it as the reason why these kinds of record were not sent."""
         try:
             yield
         except Exception as error:
@@ -66,7 +66,7 @@ class Ledger:
                 self.causes.setdefault(kind, cause)
 
     def work_off(self, kind: Kind, jobs: Iterator[T], do: Callable[[T], object], workers: int) -> None:
-        """Do the jobs on threads that end with the process. One that is barred stops, and leaves the rest to others."""
+        """Runs the jobs on daemon threads. A thread stops at a fatal error, and leaves the rest to the others."""
         lock = threading.Lock()
 
         def work() -> None:
@@ -88,7 +88,7 @@ class Ledger:
 
 
 def in_background(job: Callable[[], object]) -> threading.Thread:
-    """A daemon, as a request that hangs must not keep the process alive."""
+    """Starts a daemon thread, so that a request that hangs cannot keep the process alive."""
     thread = threading.Thread(target=job, daemon=True)
     thread.start()
     return thread

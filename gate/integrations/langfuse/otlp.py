@@ -69,7 +69,7 @@ def as_json(trace: bytes) -> dict[str, Any]:
 
 
 def rejection(answer: bytes, content_type: str) -> str | None:
-    """Why a 200 is no acceptance, where it is none."""
+    """The reason why the server rejected spans although it answered 200, or None if it accepted them."""
     try:
         if "protobuf" in content_type or not answer:
             partial = ExportTraceServiceResponse.FromString(answer).partial_success
@@ -83,7 +83,7 @@ def rejection(answer: bytes, content_type: str) -> str | None:
 
 
 def _attributes(attributes: Attributes) -> proto.Span:
-    """As a span that has nothing else, because merging one is much cheaper than adding them one by one."""
+    """A span that holds only these attributes. Merging it into another is much cheaper than adding them one by one."""
     span = proto.Span()
     for key, value in attributes.items():
         slot = span.attributes.add(key=key).value
@@ -96,5 +96,5 @@ def _attributes(attributes: Attributes) -> proto.Span:
 
 
 def _nanoseconds(seconds: float) -> int:
-    """A tool's times come from the agent, and may be anything."""
+    """Returns 0 for a time that is out of range. A tool's times come from the agent, and may be anything."""
     return round(seconds * 1e6) * 1000 if 0 <= seconds < 9e9 else 0

@@ -1,4 +1,4 @@
-"""When a call to Langfuse may be made, made again, or given up."""
+"""Rate limits, retries and the deadline for calls to Langfuse."""
 
 import math
 import threading
@@ -38,26 +38,26 @@ class _Allowance:
 
 
 class Pacer:
-    """While trials are played a call is tried for as long as it takes, which costs nobody any time."""
+    """Retries a call without limit while trials are played, since nobody waits for it. `close` sets the limits."""
 
     def __init__(self, plan: CloudPlan) -> None:
         self._plan = plan
         self._allowances = {bucket: _Allowance() for bucket in PER_MINUTE["hobby"]}
         self._lock = threading.Lock()
-        self.closed_at: float | None = None  # since then, somebody is waiting
+        self.closed_at: float | None = None  # when the run ended and began to wait for Langfuse
         self.deadline = math.inf
-        self.trouble: str | None = None  # the latest that a call has not got over
+        self.trouble: str | None = None  # the latest error that a retry has not yet cured
 
     def close(self, seconds: float = math.inf) -> None:
         self.closed_at = time.monotonic()
         self.deadline = self.closed_at + seconds
 
     def hurried_for(self, seconds: float) -> bool:
-        """Whether a deadline has been running for that long."""
+        """Whether a deadline was set at least `seconds` ago."""
         return self.deadline < math.inf and time.monotonic() - (self.closed_at or 0.0) >= seconds
 
     def call(self, bucket: Bucket, request: Callable[[], T]) -> T:
-        """Raises a Refusal that trying again would not cure, or BARRED once it has given up."""
+        """Makes the request, with retries. Raises an error that no retry can cure, or a FATAL one when it gives up."""
         allowance = self._allowances[bucket]
         successes, last_tries, cause = allowance.successes, 0, ""
 
@@ -103,7 +103,7 @@ class Pacer:
             self._wait(start, cause)
 
     def _wait(self, until: float, cause: str) -> None:
-        """Gives up at once on a wait that would end after the deadline."""
+        """Sleeps until that time. Raises at once if it lies after the deadline."""
         while max(until, now := time.monotonic()) < self.deadline:
             if now >= until:
                 return

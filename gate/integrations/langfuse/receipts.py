@@ -27,7 +27,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Terms:
-    """What a later sitting has to know of the run, even without its gate.yaml."""
+    """What a later delivery needs to know about the run, even without its gate.yaml. Stored under `terms`."""
 
     began: float  # the time of the run's own scores, which has to stay the same for them to be replaced
     required: bool = False
@@ -36,7 +36,7 @@ class Terms:
 
 @dataclass(frozen=True, slots=True)
 class ServerIds:
-    """What the experiments' ids are made from. None where the server did not tell."""
+    """The ids from which the experiments' ids are derived. Each is None if the server did not give it."""
 
     project: str | None = None
     dataset: str | None = None
@@ -48,16 +48,16 @@ class ServerIds:
 
 @dataclass(slots=True)
 class Earlier:
-    """What one Langfuse project has of the run from earlier sittings."""
+    """What earlier deliveries of the run have sent to one Langfuse project."""
 
     accepted: defaultdict[Kind, set[str]] = field(default_factory=lambda: defaultdict(set))
-    unanswered: dict[str, tuple[float, list[str]]] = field(default_factory=dict)  # batches of traces, by their first
+    unanswered: dict[str, tuple[float, list[str]]] = field(default_factory=dict)  # batches, by first trace id
     runs: dict[str, str] = field(default_factory=dict)  # v3's id of each side's dataset run
-    ids: ServerIds | None = None  # that this sitting has to keep, to go on in the same experiments
+    ids: ServerIds | None = None  # a later delivery must keep these, to add to the same experiments
 
 
 class Receipts:
-    """A line is a JSON object. A line with `to` says whom those after it are about."""
+    """Each line is a JSON object. A line with the key `to` names the project that the following lines are about."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / NAME
@@ -65,13 +65,13 @@ class Receipts:
         self._mended = False
 
     def terms(self) -> Terms | None:
-        """The latest, at the time of the first."""
+        """The latest settings, but with the `began` of the first."""
         with self._readable():
             found = [Terms(**line["terms"]) for line in self._lines() if "terms" in line]
         return Terms(found[0].began, found[-1].required, found[-1].masks) if found else None
 
     def earlier(self, access: str, project: str | None) -> Earlier:
-        """A project stays the same under new keys, and keys that are the same belong to the same project."""
+        """Reads the receipts that were written with the same keys, or for the same project with other keys."""
         earlier = Earlier()
         ours = False
         with self._readable():
@@ -99,7 +99,7 @@ class Receipts:
             self.note(kind=kind, accepted=list(keys))
 
     def sending(self, trace_ids: list[str]) -> None:
-        """Written first, so that a batch whose answer never came is known as such, even after a kill."""
+        """Call this before sending, so that a batch without an answer is on record even if the process is killed."""
         self.note(sending=trace_ids, at=time.time())
 
     def adopt(self, other: "Receipts") -> None:

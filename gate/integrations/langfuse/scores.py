@@ -20,7 +20,7 @@ _LONGEST_COMMENT = 2_000
 
 @dataclass(frozen=True, slots=True)
 class Score:
-    """Sent again with the same id, name and time, it replaces the earlier one."""
+    """A score. If it is sent again with the same id, name and time, it replaces the earlier one."""
 
     id: str
     name: str
@@ -32,7 +32,7 @@ class Score:
 
     @property
     def receipt(self) -> str:
-        """Differs once a resumed run has changed the value."""
+        """The key in the receipts. It includes the value, so that a score is sent again if a resumed run changes it."""
         return f"{self.id}={self.value}"
 
     def body(self, labels: Labels) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def trial_scores(trial: Trial) -> list[Score]:
 
 
 def change_scores(run: Run, time: float) -> Iterator[Score]:
-    """On the draft's first trace, which is the one in the experiment."""
+    """A `change` score for each case. It goes on the draft's first trace, which is the one in the experiment."""
     for case in run.cases:
         if case.change and case.draft and (trace_id := case.draft[0].trace_id):
             sides = ", ".join(f"{side} {tally}" for side in Side if (tally := case.tally(side)))
@@ -80,7 +80,7 @@ def run_scores(run: Run, sides: Iterable[Side], labels: Labels, time: float) -> 
 
 
 def _of_trial(trial: Trial) -> Iterator[_Named]:
-    """An error is neither a pass nor a failure, so it has no value that an average would count."""
+    """A trial in error gets no `score` or `passed`, so that Langfuse's averages count it neither way."""
     if trial.outcome is Outcome.ERROR:
         yield "error", str(trial.error.kind) if trial.error else "check", trial.why()
     else:

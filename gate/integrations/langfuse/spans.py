@@ -119,7 +119,7 @@ def trace_of(trial: Trial, case: Case, labels: Labels) -> Trace:
 
 
 def attributes_of(span: Span, labels: Labels, width: int) -> Attributes:
-    """Masks once more as text, which catches what was a number in a tool's arguments."""
+    """The span's attributes. They are masked again as text, which also catches numbers in a tool's arguments."""
     mask = labels.mask.reason if span.overhead or span.type == "evaluator" else labels.mask
     parts = {"input": span.input, "output": span.output}
     own = {name: clip(mask(as_text(value)), width) for name, value in parts.items() if value is not None}
@@ -167,7 +167,7 @@ def _turns(trial: Trial, parent: str) -> Iterator[Span]:
 
 
 def _tool(call: ToolCall, order: int, turn: Span) -> Span:
-    """A call whose times the agent did not tell is a point at the end of its turn."""
+    """A tool call's span. If the agent gave no times, it is placed at the end of its turn with no duration."""
     started = turn.ended if call.started is None else call.started
     return Span(
         id=digest([turn.id, order]),
@@ -227,7 +227,7 @@ def _generation(generation: Generation, span_id: str, parent: str) -> Span:
 
 
 def _spending(usage: Usage) -> Attributes:
-    """An unknown price is left out, as any cost that we give stops Langfuse from working one out."""
+    """Tokens and cost. An unknown cost is left out, so that Langfuse can work it out from its own prices."""
     tokens = {"input": usage.input_tokens, "output": usage.output_tokens, "total": usage.tokens}
     spending: Attributes = {"langfuse.observation.usage_details": json.dumps(tokens)}
     if usage.cost is not None:

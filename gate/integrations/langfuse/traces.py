@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 from gate.integrations.langfuse import reading
-from gate.integrations.langfuse.backlog import Parcel
+from gate.integrations.langfuse.backlog import BatchEntry
 from gate.integrations.langfuse.client import Client, Refusal, Trouble
 from gate.integrations.langfuse.labels import conversation_span
 from gate.integrations.langfuse.ledger import Ledger
@@ -22,7 +22,7 @@ class TraceSender:
         self._ledger = ledger
         self._receipts = receipts
 
-    def send(self, batch: list[Parcel[bytes]]) -> None:
+    def send(self, batch: list[BatchEntry[bytes]]) -> None:
         ids = [parcel.key for parcel in batch]
         unanswered_since: float | None = None
 
@@ -45,7 +45,7 @@ class TraceSender:
         self._ledger.accept(Kind.TRACE, ids)
 
     def settle(self, sent: float, ids: list[str]) -> None:
-        """Find out what became of a batch that an earlier sitting sent without getting an answer."""
+        """Finds out whether a batch arrived that an earlier delivery sent without getting an answer."""
         if self._arrived(ids[0], sent):
             self._receipts.accepted(Kind.TRACE, ids)
             self._ledger.credit(Kind.TRACE, ids)
@@ -53,7 +53,7 @@ class TraceSender:
             self._receipts.note(refused=ids[0])
 
     def _arrived(self, trace_id: str, sent: float) -> bool:
-        """A batch is queued as a whole, so one trace speaks for it."""
+        """Whether the batch with this trace was stored. Langfuse queues a batch whole, so one trace is enough."""
         look = partial(self._is_stored, trace_id)
         if time.time() - sent < _LAG and look():
             return True
@@ -70,4 +70,4 @@ class TraceSender:
         except Refusal as refusal:
             if refusal.status is None:
                 raise
-            return False  # this server will not say, and nothing may be lost
+            return False  # the server will not say, and a duplicate is better than a lost trace
