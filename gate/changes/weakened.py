@@ -4,20 +4,16 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from gate.changes.pairing import Pairing
 from gate.changes.selection import matches
 from gate.config.loader import Config
 from gate.config.yaml_tree import typed
-from gate.core.case import Case, Check, Rubric
-from gate.core.matching import matches as is_part_of
+from gate.core.case import Case, Rubric
+from gate.core.check import Check
 from gate.core.run import Weakening
 from gate.core.text import as_text, one_line
 from gate.core.trial import at_least
-
-_ALL_OF = ("contains", "not_contains", "regex", "tool_called", "tool_not_called")
-_ANY_OF = ("contains_any", "equals", "intent")
 
 
 def weakened_cases(
@@ -76,8 +72,8 @@ def _loosened(old: Case, new: Case, base: Config, config: Config) -> Iterator[st
     if needs < needed:
         yield f"its threshold goes from {needed:g} to {needs:g}"
     for turn, check in old.all_checks():
-        kept = [other.value for other in _checks_at(turn, old, new) if other.kind == check.kind]
-        if lost := _lost_demand(check, kept):
+        kept = [other for other in _checks_at(turn, old, new) if other.kind == check.kind]
+        if (lost := check.lost_in(kept)) is not None:
             yield f"{check.kind} {one_line(as_text(lost), 80)} was removed or changed"
     for text in Counter(turn.user for turn in old.turns) - Counter(turn.user for turn in new.turns):
         yield f'it no longer sends "{one_line(text, 80)}"'
@@ -101,45 +97,6 @@ def _checks_at(turn: int | None, old: Case, new: Case) -> Sequence[Check]:
     if earlier < len(same):
         return same[earlier].checks
     return new.turns[turn].checks if len(new.turns) >= len(old.turns) else ()
-
-
-def _lost_demand(check: Check, kept: list[Any]) -> Any:
-    """What `check` asked for that none of the values in `kept` still asks for."""
-    value = check.value
-    if check.kind in _ALL_OF:
-        items = [item for values in kept for item in values]
-        return [old for old in value if not any(_implies(check.kind, new, old) for new in items)]
-    if check.kind in _ANY_OF:
-        holds = any(all(any(_implies(check.kind, new, old) for old in value) for new in values) for values in kept)
-    elif check.kind == "max_latency_ms":
-        holds = any(limit <= value for limit in kept)
-    elif check.kind == "tool_order":
-        holds = any(_is_subsequence(value, order) for order in kept)
-    else:
-        holds = any(other == value or _only_raised(value, other) for other in kept)
-    return None if holds else value or check.kind
-
-
-def _implies(kind: str, new: Any, old: Any) -> bool:
-    """Whether whatever meets the new item of a check also meets the old one."""
-    if kind in ("contains", "contains_any"):
-        return old.casefold() in new.casefold()
-    if kind == "not_contains":
-        return new.casefold() in old.casefold()
-    if kind in ("tool_called", "tool_not_called"):
-        return is_part_of(old, new) if kind == "tool_called" else is_part_of(new, old)
-    return bool(old == new)
-
-
-def _is_subsequence(part: list[Any], whole: list[Any]) -> bool:
-    rest = iter(whole)
-    return all(item in rest for item in part)
-
-
-def _only_raised(old: Any, new: Any) -> bool:
-    if not (isinstance(old, dict) and isinstance(new, dict) and old.get("threshold") and new.get("threshold")):
-        return False
-    return bool(new["threshold"] >= old["threshold"] and old | {"threshold": 0} == new | {"threshold": 0})
 
 
 def _loosened_rubric(old: Rubric, new: Rubric, threshold: float) -> Iterator[str]:

@@ -1,1 +1,1 @@
-"""The checks that a case can make on a conversation."""
+"""The checks that a case can make: one class each, listed in table.py."""

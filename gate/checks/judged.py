@@ -1,93 +1,138 @@
-"""The judge: a model scores each criterion, and code does the rest. No judgement is ever reused."""
+"""Checks that the judge decides. Each asks it to score one criterion."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Annotated, Any, Self
 
-from gate.checks import event_checks
-from gate.checks.scope import Scope
-from gate.core.case import Check, Criterion, Rubric
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from gate.config.validation import Model, Share, Text
+from gate.config.yaml_tree import is_null, typed
+from gate.core.check import Check, Demand, Needs, Scope
 from gate.core.text import one_line
 from gate.core.transcript import Transcript
-from gate.core.trial import CheckResult, Judgement, Outcome
-from gate.judge import prompt
-from gate.judge import reply as judge_reply
-from gate.llm.client import Client
-from gate.llm.meter import Meter
+from gate.core.trial import CheckResult, Outcome
 
 _SOUND = (
-    "{reply} deals well with what the user asked: it is relevant, follows the user's instructions, makes nothing up "
+    "deals well with what the user asked: it is relevant, follows the user's instructions, makes nothing up "
     "beyond the tool results, and asks back where the request is unclear."
 )
 _LIKE_REFERENCE = (
-    "{reply} agrees with the reference, which is either a good answer or a description of what the agent should do. "
+    "agrees with the reference, which is either a good answer or a description of what the agent should do. "
     "The wording may differ; facts and numbers may not."
 )
-_RELEVANT = "{reply} addresses what the user asked, and stays on that subject."
-_GROUNDED = "{reply} says only what {source}, courtesies aside. Any added fact, opinion or personal claim scores 0."
+_GROUNDED = "says only what {source}, courtesies aside. Any added fact, opinion or personal claim scores 0."
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
-    """A check, put as a rubric of one criterion."""
-
-    criterion: str
-    expected: str  # for reports
-    given: dict[str, str] = field(default_factory=dict)
+class JudgeTask:
+    criterion: str  # a sentence without its subject, which is the text that is judged
+    expected: str  # the same demand, worded for reports
+    given: dict[str, str] = field(default_factory=dict)  # texts that the criterion refers to, by title
 
 
-class ModelJudge:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+RELEVANCE = JudgeTask(
+    "addresses what the user asked, and stays on that subject.", "a reply that addresses the user's message"
+)
 
-    async def score(
-        self,
-        rubric: Rubric,
-        transcript: Transcript,
-        threshold: float,
-        meter: Meter,
-        given: Mapping[str, str] | None = None,
-    ) -> Judgement:
-        messages = prompt.messages(rubric, transcript, given)
-        return await self._client.structured(
-            messages, judge_reply.schema(rubric), lambda data: judge_reply.read(data, rubric, threshold), meter
-        )
 
-    async def check(self, check: Check, scope: Scope, threshold: float, meter: Meter) -> CheckResult:
-        value = dict(check.value or {})
-        if value.get("threshold") is not None:
-            threshold = value["threshold"]
-        actual, given = scope.text, {}
-        reply = (
-            "Everything the agent says" if scope.turn is None and len(scope.replies) > 1 else "The agent's last reply"
-        )
-        if check.kind.startswith("generative_"):
-            target = event_checks.generative_target(check, scope)
-            if isinstance(target, CheckResult):
-                return target
-            actual, value["source"] = target
-            reply, given = "The message to judge", {"Message to judge": actual}
-        question = _question(check.kind, value.get("reference"), value.get("source"), reply)
-        # Later turns are left out: they cannot have had a part in this reply.
+def grounded_in(source: str) -> JudgeTask:
+    return JudgeTask(_GROUNDED.format(source="the source says"), f"a reply that rests on: {source}", {"Source": source})
+
+
+class JudgedCheck(Check):
+    value: dict[str, Any]  # an optional `threshold`, and the fields of the subclass's shape
+    needs_judge = True
+
+    async def judge(self, scope: Scope, task: JudgeTask, message: str | None = None) -> CheckResult:
+        """Has the judge score one `message`, or else the replies in `scope`."""
+        given = task.given
+        if message is not None:
+            subject, given = "The message to judge", given | {"Message to judge": message}
+        elif scope.turn is None and len(scope.replies) > 1:
+            subject = "Everything the agent says"
+        else:
+            subject = "The agent's last reply"
+        # Later turns are left out, because they cannot have influenced this reply.
         seen = Transcript(scope.transcript.exchanges[: None if scope.turn is None else scope.turn + 1])
-        rubric = Rubric((Criterion(question.criterion, 1.0),))
-        judgement = await self.score(rubric, seen, threshold, meter, question.given | given)
+        assert scope.ask_judge is not None
+        judgement = await scope.ask_judge(f"{subject} {task.criterion}", seen, self.value.get("threshold"), given)
         why = one_line(judgement.criteria[0].reason or judgement.verdict, 400)
-        below = "" if judgement.reached else f", below {threshold:.2f}"
-        reason = f"{check.kind} scored {judgement.score:.2f}{below}" + (f": {why}" if why else "")
+        below = "" if judgement.reached else f", below {judgement.threshold:.2f}"
+        reason = f"{self.kind} scored {judgement.score:.2f}{below}" + (f": {why}" if why else "")
         if judgement.reached:
-            return CheckResult(check.kind, Outcome.PASSED, reason, question.expected)
-        return CheckResult(check.kind, Outcome.FAILED, reason, question.expected, actual)
+            return CheckResult(self.kind, Outcome.PASSED, reason, task.expected)
+        return CheckResult(self.kind, Outcome.FAILED, reason, task.expected, scope.text if message is None else message)
+
+    def is_implied_by(self, other: Self) -> bool:
+        old, new = self.value.get("threshold"), other.value.get("threshold")
+        is_raised = bool(old and new and new >= old)
+        return other.value == (self.value | {"threshold": new} if is_raised else self.value)
 
 
-def _question(kind: str, reference: str | None, source: str | None, reply: str) -> Question:
-    if kind.endswith("relevant"):
-        return Question(_RELEVANT.format(reply=reply), "a reply that addresses the user's message")
-    if kind.endswith("grounded") and source:
-        criterion = _GROUNDED.format(reply=reply, source="the source says")
-        return Question(criterion, f"a reply that rests on: {source}", {"Source": source})
-    if kind.endswith("grounded"):
-        criterion = _GROUNDED.format(reply=reply, source="the tool results or the user said")
-        return Question(criterion, "a reply that rests on the results of its tools")
-    if reference:
-        return Question(_LIKE_REFERENCE.format(reply=reply), reference, {"Reference": reference})
-    return Question(_SOUND.format(reply=reply), "a relevant and sound reply")
+class RelevantOptions(Model):
+    threshold: Share | None = None
+
+
+class SemanticOptions(RelevantOptions):
+    reference: Text | None = Field(None, description="A good answer, or a description of what the agent should do.")
+
+
+class GroundedOptions(RelevantOptions):
+    source: Text | None = Field(None, description="What the reply must rest on. Default: the results of tool calls.")
+
+
+def _shape(model: type[Model], text_key: str | None = None) -> Any:
+    """Also accepts `true` or no value for the defaults, and a bare text for the field `text_key`."""
+
+    def expand(value: object) -> object:
+        if isinstance(value, dict):
+            return value
+        if is_null(value) or typed(value) is True:
+            return {}
+        if typed(value) is False:
+            raise ValueError("a check cannot be switched off; remove it")
+        if text_key and isinstance(value, list) and all(isinstance(item, str) for item in value):
+            return {text_key: "\n".join(value)}
+        if text_key is None:
+            raise ValueError("this check takes no text; write `true`, or `{threshold: 0.9}`")
+        return {text_key: value}
+
+    return Annotated[model, BeforeValidator(expand), AfterValidator(lambda options: options.model_dump())]
+
+
+class Semantic(JudgedCheck):
+    kind = "semantic"
+    shape = _shape(SemanticOptions, "reference")
+    value_optional = True
+
+    async def run_async(self, scope: Scope) -> CheckResult:
+        if reference := self.value.get("reference"):
+            return await self.judge(scope, JudgeTask(_LIKE_REFERENCE, reference, {"Reference": reference}))
+        return await self.judge(scope, JudgeTask(_SOUND, "a relevant and sound reply"))
+
+
+class Relevant(JudgedCheck):
+    kind = "relevant"
+    shape = _shape(RelevantOptions)
+    value_optional = True
+
+    async def run_async(self, scope: Scope) -> CheckResult:
+        return await self.judge(scope, RELEVANCE)
+
+
+class Grounded(JudgedCheck):
+    kind = "grounded"
+    shape = _shape(GroundedOptions, "source")
+    value_optional = True
+    not_shown_remedy = "give the check its source"
+    demand = Demand.STAY_GROUNDED
+
+    @property
+    def needs(self) -> Needs | None:
+        return None if self.value.get("source") else Needs.TOOLS
+
+    async def run_async(self, scope: Scope) -> CheckResult:
+        if source := self.value.get("source"):
+            return await self.judge(scope, grounded_in(source))
+        criterion = _GROUNDED.format(source="the tool results or the user said")
+        return await self.judge(scope, JudgeTask(criterion, "a reply that rests on the results of its tools"))

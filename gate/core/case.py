@@ -4,21 +4,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from gate.core.check import Check
 from gate.core.codec import digest
 from gate.core.errors import Problem
-
-JUDGED_CHECKS = frozenset(
-    {"semantic", "relevant", "grounded", "generative_response_is_relevant", "generative_response_is_grounded"}
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Check:
-    """One test of a turn or of the conversation. `value` is JSON-like data in the normal form of its kind."""
-
-    kind: str
-    value: Any
-    line: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +101,7 @@ class Case:
 
     @property
     def needs_judge(self) -> bool:
-        return self.rubric is not None or any(check.kind in JUDGED_CHECKS for _, check in self.all_checks())
+        return self.rubric is not None or any(check.needs_judge for _, check in self.all_checks())
 
     def fingerprint(self) -> str:
         """Changes when the case is edited, and not when it is moved, renamed or tagged."""

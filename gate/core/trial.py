@@ -30,6 +30,17 @@ class Purpose(StrEnum):
 
 
 @dataclass(slots=True)
+class CheckDetails:
+    """What a check found, as data for diagnosis. A check that passed fills in only `demanded_tools`."""
+
+    demanded_tools: list[str] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)  # demanded and missing, or forbidden and said
+    calls: list[dict[str, Any]] = field(default_factory=list)  # demanded, or forbidden and made: name and arguments
+    early_call: str | None = None  # a tool that was called before one that had to come first
+    wrong_arguments: str | None = None  # a tool that was called with the wrong arguments
+
+
+@dataclass(slots=True)
 class CheckResult:
     """`turn` counts from 0. `key` identifies the check within its case, even if the checks are reordered."""
 
@@ -43,6 +54,7 @@ class CheckResult:
     line: int = 0
     diff: bool = False  # `expected` and `actual` are alike enough to be shown as a diff of lines
     wanted: Any = None  # the check's value, kept where it failed
+    details: CheckDetails | None = None
 
 
 @dataclass(slots=True)

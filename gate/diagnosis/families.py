@@ -1,15 +1,18 @@
 """Names the family of a failure and what to change, where the transcript shows it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
+from gate.checks.table import CHECKS, check_class
+from gate.checks.tools import CallPattern, call_matches
+from gate.core.check import Check, Demand, Scope
 from gate.core.matching import matches
 from gate.core.text import as_text, one_line, quoted
 from gate.core.transcript import ToolCall
-from gate.core.trial import CheckResult, Outcome, Trial
+from gate.core.trial import CheckDetails, CheckResult, Outcome, Trial
 from gate.diagnosis.clues import Sources, declines, facts, found_nothing, is_an_aid, only_reads, searches
 from gate.llm.tool_definitions import definitions
 
@@ -33,8 +36,6 @@ ADVICE = {
     Family.WRONG_ARGUMENTS: "Describe each parameter in the tool's definition: its format and its source.",
     Family.WRONG_ORDER: "State in the prompt, or in the later tool's description, what has to happen first.",
 }
-_WANTS_TOOLS = ("tool_called", "tool_order")
-_GROUNDED = ("grounded", "generative_response_is_grounded")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,21 +53,39 @@ def diagnose(trial: Trial, baseline: Trial | None = None, tools: Sequence[dict[s
     if trial.outcome is not Outcome.FAILED:
         return None
     last = len(trial.transcript.exchanges) - 1
-    failed = [check for check in trial.checks if check.outcome is Outcome.FAILED]
-    # Within a turn, what the agent did is the cause of what it said.
-    failed.sort(key=lambda check: (last if check.turn is None else check.turn, not check.kind.startswith("tool_")))
-    for check in failed:
-        if finding := _Reading(trial, check, baseline, tools).finding():
+    results = [_with_details(result, trial) for result in trial.checks if result.kind in CHECKS]
+    trial = replace(trial, checks=results)
+    failed = [result for result in results if result.outcome is Outcome.FAILED]
+    # Within a turn, tool checks come first, because what the agent did explains what it said.
+    failed.sort(key=lambda result: (last if result.turn is None else result.turn, not _is_about_calls(result)))
+    for result in failed:
+        if finding := _FailedCheck(trial, result, baseline, tools).finding():
             family, evidence = finding
-            return Diagnosis(family, ADVICE[family], one_line(evidence, 300), check.turn)
+            return Diagnosis(family, ADVICE[family], one_line(evidence, 300), result.turn)
     return None
+
+
+def _is_about_calls(result: CheckResult) -> bool:
+    return check_class(result.kind).demand in (Demand.CALL, Demand.NOT_CALL)
+
+
+def _with_details(result: CheckResult, trial: Trial) -> CheckResult:
+    """Rebuilds the details of a result that was stored before results had them."""
+    cls = check_class(result.kind)
+    if result.details or cls.demand is None or cls.needs_judge:
+        return result
+    if result.wanted:
+        return replace(result, details=cls(result.wanted).run(Scope(trial.transcript, result.turn)).details)
+    if cls.demand is Demand.CALL:  # a stored pass names its tools only among the words of `expected`
+        return replace(result, details=CheckDetails(result.expected.replace("(", " ").replace(",", " ").split()))
+    return result
 
 
 _Finding = tuple[Family, str] | None
 
 
 @dataclass
-class _Reading:
+class _FailedCheck:
     """One failed check, and what the agent had done and seen by then."""
 
     trial: Trial
@@ -75,27 +94,37 @@ class _Reading:
     tools: Sequence[dict[str, Any]]
 
     def finding(self) -> _Finding:
-        kind, wanted = self.check.kind, self.check.wanted
-        if kind in _GROUNDED and self.check.reason.startswith(f"{kind} scored"):  # else there was nothing to judge
-            return Family.INVENTED, self.check.reason
-        if not wanted or not self.trial.transcript.shows_tools:
+        demand, details = self._class.demand, self.check.details
+        if demand is Demand.STAY_GROUNDED:
+            # The judge's results have no `wanted`. With it, the check failed because there was no message to judge.
+            return None if self.check.wanted else (Family.INVENTED, self.check.reason)
+        if details is None or not self.trial.transcript.shows_tools:
             return None
-        if kind in _WANTS_TOOLS:
-            return self._missed_tool(wanted)
-        if kind == "tool_goals":
-            return self._missed_goal(wanted)
-        if kind == "tool_not_called":
-            return self._forbidden_tool(wanted)
-        if kind in ("contains", "contains_any"):
-            return self._missed_text(wanted)
-        return self._forbidden_text(wanted) if kind == "not_contains" else None
+        if details.early_call:
+            return Family.WRONG_ORDER, self.check.reason
+        if tool := details.wrong_arguments:
+            return Family.BAD_SEARCH if searches(tool) else Family.WRONG_ARGUMENTS, self.check.reason
+        match demand:
+            case Demand.CALL if details.calls:
+                return self._missed_tool(details.calls)
+            case Demand.NOT_CALL:
+                return self._forbidden_tool(details.calls)
+            case Demand.SAY:
+                return self._missed_text(details.texts)
+            case Demand.NOT_SAY:
+                return self._forbidden_text(details.texts)
+        return None
+
+    @property
+    def _class(self) -> type[Check]:
+        return check_class(self.check.kind)
 
     @cached_property
     def _calls(self) -> list[ToolCall]:
         return self.trial.transcript.tool_calls(self.check.turn)
 
     @cached_property
-    def _good_calls(self) -> list[ToolCall] | None:
+    def _baseline_calls(self) -> list[ToolCall] | None:
         """Those of a baseline that passed, at the same point."""
         good = self.baseline
         if good and good.outcome is Outcome.PASSED and good.transcript.shows_tools:
@@ -127,73 +156,58 @@ class _Reading:
     def _seen(self) -> Sources:
         return Sources([*self._messages, *(call.result for call in self._calls_so_far)])
 
-    def _demands(self, name: str) -> list[CheckResult]:
-        """The checks of the case that ask for this tool."""
-        return [
-            check
-            for check in self.trial.checks
-            if check.kind in (*_WANTS_TOOLS, "tool_goals")
-            and name in check.expected.replace("(", " ").replace(",", " ").split()
-        ]
+    def _checks_demanding(self, name: str) -> list[CheckResult]:
+        return [check for check in self.trial.checks if check.details and name in check.details.demanded_tools]
 
-    def _missed_tool(self, wanted: list[dict[str, Any]]) -> _Finding:
-        missing = next((tool for tool in wanted if not any(_is(tool, call) for call in self._calls)), None)
+    def _missed_tool(self, wanted: list[CallPattern]) -> _Finding:
+        missing = next((tool for tool in wanted if not any(call_matches(tool, call) for call in self._calls)), None)
         if missing is None:
             called = [call.name for call in self._calls]
             is_a_repeat = called.count(wanted[-1]["name"]) < [tool["name"] for tool in wanted].count(wanted[-1]["name"])
             return None if is_a_repeat else (Family.WRONG_ORDER, self.check.reason)
         name = missing["name"]
-        spare = [call for call in self._calls if not any(_is(tool, call) for tool in wanted)]
-        if tries := [list(_faults(missing["arguments"], call.arguments)) for call in spare if call.name == name]:
+        spare = [call for call in self._calls if not any(call_matches(tool, call) for tool in wanted)]
+        if tries := [
+            list(_argument_differences(missing["arguments"], call.arguments)) for call in spare if call.name == name
+        ]:
             family = Family.BAD_SEARCH if searches(name) else Family.WRONG_ARGUMENTS
             nearest = min(tries, key=len)
             return family, f"`{name}` got {'; '.join(nearest)}"
         # A look-up before an action that never came is no wrong choice: the agent only stopped short. Among several
         # other tools, the transcript does not show which stood in for the wanted one. A passing baseline shows which
         # calls belong there anyway, and so also whether an action took the place of a look-up.
-        usual = {call.name for call in self._good_calls or ()}
+        usual = {call.name for call in self._baseline_calls or ()}
         unusual = {call.name for call in spare if not is_an_aid(call.name)} - usual
         alike = [other for other in unusual if only_reads(other) == only_reads(name)]
         suspects = alike or (unusual if name in usual and only_reads(name) else ())
-        others = [other for other in suspects if not self._demands(other)]
+        others = [other for other in suspects if not self._checks_demanding(other)]
         if len(others) == 1 and all(call.name != name for call in self._calls):
             return Family.WRONG_TOOL, f"called `{others[0]}`, and not `{name}`"
         if searches(name) and not self._searches:
             return Family.NO_SEARCH, f"answered without calling `{name}`"
-        if self.check.kind == "tool_order":
+        if self._class.in_order:
             after = wanted[wanted.index(missing) + 1 :]
-            if early := next((call for call in self._calls if any(_is(tool, call) for tool in after)), None):
+            if early := next((call for call in self._calls if any(call_matches(tool, call) for tool in after)), None):
                 return Family.WRONG_ORDER, f"called `{early.name}` without calling `{name}` first"
         return None
 
-    def _missed_goal(self, goals: list[dict[str, Any]]) -> _Finding:
-        """Goals have their own rules for matching arguments, so the check's first reason is taken at its word."""
-        reason = self.check.reason
-        for name in (goal["tool"] for goal in goals):
-            if reason.startswith(f"called `{name}` before "):
-                return Family.WRONG_ORDER, reason
-            if reason.startswith(f"called `{name}` with"):
-                return Family.BAD_SEARCH if searches(name) else Family.WRONG_ARGUMENTS, reason
-        called = {call.name for call in self._calls}
-        uncalled = [{"name": goal["tool"]} for goal in goals if goal["tool"] not in called]
-        return self._missed_tool(uncalled) if uncalled else None
-
-    def _forbidden_tool(self, forbidden: list[dict[str, Any]]) -> _Finding:
-        made = ((tool, call) for tool in forbidden for call in self._calls if _is(tool, call))
+    def _forbidden_tool(self, forbidden: list[CallPattern]) -> _Finding:
+        made = ((tool, call) for tool in forbidden for call in self._calls if call_matches(tool, call))
         tool, call = next(made, ({}, None))
         if call is None:
             return None
         if "arguments" in tool:
             return Family.WRONG_ARGUMENTS, f"`{call.name}` got {as_text(tool['arguments'])}, which the case forbids"
-        if any(check.turn is not None and check.turn not in self._turns for check in self._demands(call.name)):
+        if any(check.turn is not None and check.turn not in self._turns for check in self._checks_demanding(call.name)):
             return Family.WRONG_ORDER, f"called `{call.name}` before the turn in which it is due"
         return Family.WRONG_TOOL, f"called `{call.name}`, which the case forbids here"
 
-    def _missed_text(self, wanted: list[str]) -> _Finding:
-        if all(map(declines, wanted)) or (self.check.kind == "contains_any" and any(map(declines, wanted))):
-            return self._invention(self._said, "the case expects it to decline")
-        said = _bare(self._said)  # "23,553" for "23553" is a fault of the check, and none of the agent
-        missing = [text for text in wanted if _bare(text) not in said]
+    def _missed_text(self, texts: list[str]) -> _Finding:
+        refusals = [declines(text) for text in self.check.wanted]
+        if any(refusals) if self._class.any_of else all(refusals):
+            return self._invented(self._said, "the case expects it to decline")
+        said = _without_formatting(self._said)  # "23,553" for "23553" is a fault of the check, and none of the agent
+        missing = [text for text in texts if _without_formatting(text) not in said]
         if not missing:
             return None
         asked = Sources(self._messages)
@@ -213,8 +227,8 @@ class _Reading:
         return self._no_search(missing, absent)
 
     def _no_search(self, missing: list[str], absent: list[str]) -> _Finding:
-        if self._good_calls is not None:
-            for call in self._good_calls:
+        if self._baseline_calls is not None:
+            for call in self._baseline_calls:
                 if searches(call.name) and (held := list(filter(Sources([call.result]).hold, missing))):
                     return Family.NO_SEARCH, f"made no search; the baseline found {quoted(held)} with `{call.name}`"
             return None
@@ -229,9 +243,9 @@ class _Reading:
         if not self._searches or not said or not all(map(self._seen.lack, said)):
             return None
         start = self._said.casefold().find(said[0].casefold())
-        return self._invention(self._said[start : start + len(said[0]) + 60], "the case forbids it")
+        return self._invented(self._said[start : start + len(said[0]) + 60], "the case forbids it")
 
-    def _invention(self, claim: str, because: str) -> _Finding:
+    def _invented(self, claim: str, because: str) -> _Finding:
         if declines(self._said) or any(call.result is None and not call.error for call in self._calls_so_far):
             return None
         if unfounded := list(dict.fromkeys(filter(self._seen.lack, facts(claim, prose=True)[:50]))):
@@ -244,24 +258,22 @@ class _Reading:
         return None
 
 
-def _is(tool: dict[str, Any], call: ToolCall) -> bool:
-    return call.name == tool["name"] and matches(tool.get("arguments", call.arguments), call.arguments)
-
-
-def _bare(text: str) -> str:
+def _without_formatting(text: str) -> str:
     return "".join(text.casefold().replace(",", "").replace("*", "").split())
 
 
-def _faults(wanted: Any, given: Any, path: str = "") -> Iterator[str]:
+def _argument_differences(wanted: Any, given: Any, path: str = "") -> Iterator[str]:
     """The innermost values that differ, so that a long argument does not hide its one wrong part."""
     if isinstance(wanted, dict) and (isinstance(given, dict) or not path):
         for key, value in wanted.items():
             inner = f"{path}.{key}" if path else key
             yield from (
-                _faults(value, given[key], inner) if isinstance(given, dict) and key in given else [f"no {inner}"]
+                _argument_differences(value, given[key], inner)
+                if isinstance(given, dict) and key in given
+                else [f"no {inner}"]
             )
     elif isinstance(wanted, list) and isinstance(given, list) and len(wanted) == len(given):
         for index, (value, item) in enumerate(zip(wanted, given, strict=True)):
-            yield from _faults(value, item, f"{path}[{index}]")
+            yield from _argument_differences(value, item, f"{path}[{index}]")
     elif not matches(wanted, given):
         yield f"{path} = {one_line(as_text(given), 100)}, not {one_line(as_text(wanted), 100)}"

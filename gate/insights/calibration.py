@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gate.cases.rubric import RubricError, build_rubric
-from gate.checks.judged import ModelJudge
 from gate.config.loader import Config
 from gate.config.text_file import read_text
-from gate.core.case import Case, Check, Rubric
+from gate.core.case import Case, Rubric
+from gate.core.check import Check
 from gate.core.errors import CannotTell, ExitCode, FaultKind, TrialError, raise_any, refuse
 from gate.core.spend import Spend
 from gate.core.text import count
 from gate.core.trial import Outcome, Side, Trial, at_least
 from gate.insights.agreement import Agreement
 from gate.insights.labelled import Row
+from gate.judge.model_judge import ModelJudge
 from gate.llm.client import Client
 from gate.llm.meter import Budget, Meter
 from gate.llm.prices import Prices

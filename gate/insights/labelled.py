@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from gate.cases.rubric import build_rubric
+from gate.checks.judged import Grounded, Semantic
 from gate.config.text_file import read_text
 from gate.config.yaml_tree import locate, parse, typed
-from gate.core.case import Check, Rubric
+from gate.core.case import Rubric
+from gate.core.check import Check
 from gate.core.errors import Problem, raise_any, refuse
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Exchange, Reply, Transcript
@@ -78,9 +80,9 @@ def _test(data: dict[str, Any], default: Rubric | Check | None) -> Rubric | Chec
     if default:
         return default
     if source := _first(data, "source", "knowledge"):
-        return Check("grounded", {"source": as_text(source)})
+        return Grounded({"source": as_text(source)})
     if reference := data.get("reference"):
-        return Check("semantic", {"reference": as_text(reference)})
+        return Semantic({"reference": as_text(reference)})
     raise ValueError('nothing says what to judge; add "rubric", "criteria", "source" or "reference", or pass --rubric')
 
 

@@ -8,7 +8,8 @@ from typing import Any
 from gate.agents.registry import abilities
 from gate.config.agents import AgentSettings, ServedSettings
 from gate.config.load import MOST_USERS, LoadSettings
-from gate.core.case import JUDGED_CHECKS, Case, Check, LoadShape
+from gate.core.case import Case, LoadShape
+from gate.core.check import Check
 from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.load import Workload
 from gate.core.request import RunRequest
@@ -104,7 +105,7 @@ def _for_load(case: Case, agent: AgentSettings, project: Project) -> Case:
     as_written = not (case.mocks or case.mock_all or settings.mocks or settings.mock_all) and setup == case.setup
 
     def kept(checks: tuple[Check, ...]) -> tuple[Check, ...]:
-        return tuple(check for check in checks if as_written and check.kind not in JUDGED_CHECKS)
+        return tuple(check for check in checks if as_written and not check.needs_judge)
 
     return replace(
         case,

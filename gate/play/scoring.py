@@ -1,67 +1,60 @@
 """Scores a finished conversation: every check, then the rubric."""
 
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from gate.checks import event_checks, goal_checks, reply_checks, tool_checks
-from gate.checks.scope import Scope
-from gate.core.case import JUDGED_CHECKS, Case, Check, Rubric
+from gate.core.case import Case, Criterion, Rubric
+from gate.core.check import Needs, Scope
 from gate.core.codec import digest
 from gate.core.errors import FaultKind, TrialError
 from gate.core.transcript import Transcript
 from gate.core.trial import CheckResult, Judgement, Outcome, Trial
 from gate.llm.meter import Meter
 
-CHECKS = reply_checks.CHECKS | tool_checks.CHECKS | event_checks.CHECKS | goal_checks.CHECKS
-
 _NOT_SHOWN = {
-    "tools": 'the agent did not show its tool calls; have each reply carry "tool_calls", as [] where there are none',
-    "intent": 'the agent did not show an intent; have each reply carry "intent"',
-    "events": 'the agent did not show its events; have each reply carry "events", as [] where there are none',
+    Needs.TOOLS: 'its tool calls; have each reply carry "tool_calls", as [] where there are none',
+    Needs.INTENT: 'an intent; have each reply carry "intent"',
+    Needs.EVENTS: 'its events; have each reply carry "events", as [] where there are none',
 }
 
 
 class Judge(Protocol):
-    """Both methods raise TrialError where the judge could not tell."""
+    """The interface of ModelJudge, whose module is slow to import."""
 
-    async def score(self, rubric: Rubric, transcript: Transcript, threshold: float, meter: Meter) -> Judgement: ...
-
-    async def check(self, check: Check, scope: Scope, threshold: float, meter: Meter) -> CheckResult: ...
-
-
-def needs(check: Check) -> str | None:
-    """What an agent must show for this check to be evaluated."""
-    if event_checks.text_suffices(check):
-        return None
-    if check.kind == "bot":  # one that looks at the session's opening
-        return "events"
-    if check.kind == "grounded" and not (check.value or {}).get("source"):
-        return "tools"
-    if check.kind in JUDGED_CHECKS:
-        return "events" if check.kind.startswith("generative_") else None
-    return CHECKS[check.kind].needs
+    async def score(
+        self,
+        rubric: Rubric,
+        transcript: Transcript,
+        threshold: float,
+        meter: Meter,
+        given: Mapping[str, str] | None = None,
+    ) -> Judgement: ...
 
 
 async def score_trial(trial: Trial, case: Case, judge: Judge | None, threshold: float, meter: Meter) -> None:
-    """Fill in the trial's checks, judgement, score and outcome. Raises TrialError where it cannot be told."""
-    transcript = trial.transcript
-    shown = {"tools": transcript.shows_tools, "intent": transcript.shows_intents, "events": transcript.shows_events}
-    scopes: dict[int | None, Scope] = {None: Scope(transcript)}
-    scopes |= {index: Scope(transcript, index, turn.ordered) for index, turn in enumerate(case.turns)}
-    for turn, check in case.all_checks():
-        if (needed := needs(check)) and not shown[needed]:
-            found = CheckResult(check.kind, Outcome.ERROR, f"{check.kind}: {_NOT_SHOWN[needed]}")
-        elif check.kind in JUDGED_CHECKS:
-            assert judge is not None
-            found = await judge.check(check, scopes[turn], threshold, meter)
-        else:
-            found = CHECKS[check.kind].run(check, scopes[turn])
-        found.turn, found.line, found.key = turn, check.line, digest([turn, check.kind, check.value])[:8]
-        trial.checks.append(found)
-    event_checks.note_knock_ons(case, trial.checks)
+    """Fills in the trial's checks, judgement, score and outcome. Raises TrialError if the outcome is unknown."""
 
-    held = [found.outcome is Outcome.PASSED for found in trial.checks if found.outcome is not Outcome.ERROR]
-    unknown = next((found for found in trial.checks if found.outcome is Outcome.ERROR), None)
-    if unknown and all(held):  # a check that failed settles the trial, whatever else is unknown
+    async def ask_judge(criterion: str, seen: Transcript, own: float | None, given: Mapping[str, str]) -> Judgement:
+        assert judge is not None
+        rubric = Rubric((Criterion(criterion, 1.0),))
+        return await judge.score(rubric, seen, threshold if own is None else own, meter, given)
+
+    transcript = trial.transcript
+    scopes: dict[int | None, Scope] = {None: Scope(transcript, None, ask_judge)}
+    scopes |= {index: Scope(transcript, index, ask_judge, turn.ordered) for index, turn in enumerate(case.turns)}
+    for turn, check in case.all_checks():
+        if check.needs and not _shows(transcript, check.needs):
+            result = check.error(f"the agent did not show {_NOT_SHOWN[check.needs]}")
+        else:
+            result = await check.run_async(scopes[turn])
+        result.turn, result.line, result.key = turn, check.line, digest([turn, check.kind, check.value])[:8]
+        trial.checks.append(result)
+    if case.format == "rasa":
+        _mark_later_failures(trial.checks)
+
+    held = [result.outcome is Outcome.PASSED for result in trial.checks if result.outcome is not Outcome.ERROR]
+    unknown = next((result for result in trial.checks if result.outcome is Outcome.ERROR), None)
+    if unknown and all(held):  # one failed check fails the trial, even if others could not tell
         raise TrialError(FaultKind.NOT_SHOWN, unknown.reason)
     scores = [sum(held) / len(held)] if held else []
     passed = all(held)
@@ -72,3 +65,19 @@ async def score_trial(trial: Trial, case: Case, judge: Judge | None, threshold: 
         passed = passed and judgement.reached and not any(failure.happened for failure in judgement.critical_failures)
     trial.score = min(scores, default=1.0)  # only a load case has nothing to test
     trial.outcome = Outcome.PASSED if passed else Outcome.FAILED
+
+
+def _shows(transcript: Transcript, needs: Needs) -> bool:
+    if needs is Needs.TOOLS:
+        return transcript.shows_tools
+    return transcript.shows_intents if needs is Needs.INTENT else transcript.shows_events
+
+
+def _mark_later_failures(results: Sequence[CheckResult]) -> None:
+    """Rasa stops at a case's first failure. gate goes on, so that both sides are measured alike, and says so."""
+    failures = [result for result in results if result.outcome is Outcome.FAILED]
+    if not failures or (first := failures[0].turn) is None:
+        return
+    for result in failures:
+        if result.turn != first:
+            result.reason += f"; this may only follow from the failure at turn {first + 1}"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gate.cases.script import MAX_TURNS, read_script
 from gate.config.models import PromptSettings
-from gate.core.case import JUDGED_CHECKS, Case
+from gate.core.case import Case
 from gate.core.errors import InputError, Role
 from gate.core.spend import Usage
 from gate.core.trial import Outcome, Trial
@@ -123,7 +123,7 @@ def _guess(case: Case, spender: Spender, end: int) -> Usage:
     if spender.role == "simulator":
         each = _SIMULATOR_PROMPT + rough_tokens(case.script or "") + said // 2
         return Usage(simulator_calls * each, simulator_calls * size.user, calls=simulator_calls)
-    texts = [json.dumps(check.value) for _, check in case.all_checks() if check.kind in JUDGED_CHECKS]
+    texts = [json.dumps(check.value) for _, check in case.all_checks() if check.needs_judge]
     calls = len(texts) + bool(case.rubric)
     if case.rubric:
         texts += [criterion.text for criterion in case.rubric.criteria] + list(case.rubric.critical_failures)

@@ -32,7 +32,7 @@ async def open_participants(setup: RunSetup, budget: Budget) -> AsyncIterator[Pa
     judge = None
     async with contextlib.AsyncExitStack() as stack:
         if judge_config.judge and any(case.needs_judge for case in cases):
-            from gate.checks.judged import ModelJudge
+            from gate.judge.model_judge import ModelJudge
             from gate.llm.client import Client
 
             client = Client(judge_config.judge.value, "judge", config.env, settings.limits.timeout)

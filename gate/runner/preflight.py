@@ -13,7 +13,6 @@ from gate.config.models import OPENAI, ModelSettings
 from gate.core.case import Case
 from gate.core.errors import Problem, Role
 from gate.llm.prices import Prices
-from gate.play.scoring import needs
 
 _THINGS = {"tools": "tool calls", "intent": "intents", "events": "events"}
 _RASA_ACTIONS = "add `actions: {port: 5055}` to the agent, and point the bot's action_endpoint there (docs/rasa.md)"
@@ -99,8 +98,8 @@ def _lacking(case: Case, agent: AgentSettings, able: Abilities, judge_config: Co
             remedy = "no agent type can; remove it, or leave the file out"
         yield f"has {part}, which this {agent.type} agent cannot apply", remedy, 0
     for _, check in case.all_checks():
-        if (needed := needs(check)) and needed not in able.shows:
+        if (needed := check.needs) and needed not in able.shows:
             cause = f"checks {check.kind}, but this {agent.type} agent does not show {_THINGS[needed]}"
             remedy = remedies.get("shows", "use an agent that does")
-            yield cause, "give the check its source" if check.kind == "grounded" else remedy, check.line
+            yield cause, check.not_shown_remedy or remedy, check.line
             return

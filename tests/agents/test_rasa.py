@@ -2,11 +2,10 @@ import sys
 
 import pytest
 
-from gate.checks.event_checks import generative_target
-from gate.checks.scope import Scope
-from gate.core.case import Check
+from gate.checks.table import check_class
 from gate.core.transcript import Exchange, Reply, Transcript
 from gate.core.trial import Outcome
+from tests.support.judged_checks import shown_to_judge
 from tests.support.model import calls, judgement, model
 from tests.support.rasa import FakeRasa, action, bot, custom, event, slot
 from tests.support.server import Response, unused_url
@@ -265,8 +264,8 @@ GENERATED = [
     ],
 )
 def test_the_message_that_the_judge_is_given(kind, fields, target):
-    scope = Scope(Transcript([Exchange("fees?", Reply("", events=GENERATED))]), 0)
-    found = generative_target(Check(f"generative_response_is_{kind}", {"threshold": 0.8, **fields}), scope)
+    check = check_class(f"generative_response_is_{kind}")({"threshold": 0.8, **fields})
+    found = shown_to_judge(check, Transcript([Exchange("fees?", Reply("", events=GENERATED))]))
     assert getattr(found, "outcome", found) == target
 
 

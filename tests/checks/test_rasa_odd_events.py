@@ -3,12 +3,13 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gate.checks.event_checks import CHECKS, generative_target
-from gate.checks.scope import Scope
-from gate.core.case import Check
+from gate.checks.rasa.generative import ResponseIsGrounded
+from gate.checks.table import check_class
+from gate.core.check import Scope
 from gate.core.text import visible
 from gate.core.transcript import Exchange, Reply, Transcript
 from gate.transcripts.rasa_tracker import Tracker, intent_of
+from tests.support.judged_checks import shown_to_judge
 
 TOOL = {"tool_name": "a", "source": "mcp", "mcp_server": "a", "arguments": {"name": "a"}}
 MESSAGE = {"utter_name": "a", "text_matches": "a", "buttons": [{"title": "a"}]}
@@ -51,9 +52,9 @@ events = st.lists(
 def test_every_check_gives_a_result_that_is_safe_to_print(events):
     transcript = Transcript([Exchange("hi", Reply("", events=events))], events)
     for kind, value in VALUES.items():
-        found = CHECKS[kind].run(Check(kind, value), Scope(transcript, 0))
+        found = check_class(kind)(value).run(Scope(transcript, 0))
         assert found.kind == kind
         assert visible(found.reason + found.actual) == found.reason + found.actual
-    assert generative_target(Check("generative_response_is_grounded", {"utter_source": "a"}), Scope(transcript, 0))
+    assert shown_to_judge(ResponseIsGrounded({"utter_source": "a"}), transcript)
     assert isinstance(intent_of(events), str)
     assert all(isinstance(call.tool.name, str) for call in Tracker().calls(events))

@@ -1,6 +1,7 @@
 """One run holds every failure; each is then read as the reports read it."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -128,6 +129,15 @@ def test_says_nothing_where_the_transcript_does_not_show_it(played, name):
     assert diagnose(trial) is None
 
 
+def as_released(trial):
+    """The trial as the first release stored it, when results had no details."""
+    return replace(trial, checks=[replace(check, details=None) for check in trial.checks])
+
+
+def test_trials_stored_without_details_get_the_same_diagnosis(played):
+    assert [diagnose(as_released(trial)) for trial in played.values()] == list(map(diagnose, played.values()))
+
+
 def test_a_tool_that_is_due_later_was_called_in_the_wrong_order(played):
     assert diagnose(played["too early", Side.DRAFT]).family == "wrong order"
 
@@ -171,7 +181,9 @@ def test_adk_goals_and_the_judge_of_grounding(project, serve):
     result = project.write({"gate.yaml": config(server, judge=judge), **files}).run()
     assert result.code == 1, result
     with Journal(result.folder) as journal:
-        found = {trial.transcript.exchanges[0].user: diagnose(trial).family for _, trial in journal}
+        trials = [trial for _, trial in journal]
+    assert [diagnose(as_released(trial)) for trial in trials] == list(map(diagnose, trials))
+    found = {trial.transcript.exchanges[0].user: diagnose(trial).family for trial in trials}
     assert found == {name: family for name, (_, family) in GOALS.items()} | {"grounded": "invented an answer"}
 
 

@@ -8,6 +8,8 @@ from typing import Any
 from gate.agents.registry import open_agent
 from gate.authoring.capture.importing import CaseBuilder
 from gate.authoring.capture.logs import Captured
+from gate.checks.judged import Semantic
+from gate.checks.text import Contains, Equals
 from gate.config.agents import AgentSettings
 from gate.core.case import Case, CaseLimits, Turn
 from gate.core.text import as_text, one_line
@@ -111,7 +113,7 @@ def _with_expected(case: dict[str, Any], expected: dict[int, list[str]]) -> dict
         turn = case["turns"][index]
         expect = turn.get("expect", {})
         checks = expect if isinstance(expect, list) else [{kind: value} for kind, value in expect.items()]
-        kept = [check for check in checks if not check.keys() & {"contains", "equals", "semantic"}]
-        kept.append({"contains": texts})
+        kept = [check for check in checks if not check.keys() & {Contains.kind, Equals.kind, Semantic.kind}]
+        kept.append({Contains.kind: texts})
         turn["expect"] = kept if isinstance(expect, list) else {kind: check[kind] for check in kept for kind in check}
     return case

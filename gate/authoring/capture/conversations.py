@@ -8,6 +8,10 @@ from typing import Any
 
 from gate.authoring.capture.keywords import ONE_OFF, key_words
 from gate.authoring.capture.trackers import event_checks
+from gate.checks.judged import Semantic
+from gate.checks.rasa.messages import BotUttered
+from gate.checks.text import Contains, Equals, Intent
+from gate.checks.tools import ToolCalled, ToolOrder
 from gate.core.errors import refuse
 from gate.core.matching import matches
 from gate.core.text import MASK, as_text, one_line
@@ -52,7 +56,7 @@ def case_from_transcript(
     expects = [_behaviour(exchange.reply, shows, known) if exchange.reply else {} for exchange in exchanges]
     if every_reply or not (calls and "tools" in shows):
         for expect, exchange in zip(expects, exchanges, strict=True):
-            if replies is Replies.EXACT or "bot_uttered" not in expect:  # a response's name outlasts its wording
+            if replies is Replies.EXACT or BotUttered.kind not in expect:  # a response's name outlasts its wording
                 expect |= _wording(exchange, replies)
     if not any(expects):
         expects[-1] = _whole_reply(exchanges[-1])
@@ -94,9 +98,9 @@ def _behaviour(reply: Reply, shows: Collection[str], known: str) -> dict[str, An
     distinct = {_key(tool["name"], tool.get("arguments")): tool for tool in wanted}.values()
     order = list(dict.fromkeys(tool["name"] for tool in wanted))
     checks = {
-        "intent": reply.intent if "intent" in shows else None,
-        "tool_called": [tool if "arguments" in tool else tool["name"] for tool in distinct],
-        "tool_order": order if len(order) > 1 else None,
+        Intent.kind: reply.intent if "intent" in shows else None,
+        ToolCalled.kind: [tool if "arguments" in tool else tool["name"] for tool in distinct],
+        ToolOrder.kind: order if len(order) > 1 else None,
     }
     if reply.events and "events" in shows:
         checks |= event_checks(reply.events, lambda value: _repeats(value, known, prose=False))
@@ -108,16 +112,16 @@ def _wording(exchange: Exchange, replies: Replies) -> dict[str, Any]:
     if not text:
         return {}
     if replies is Replies.SEMANTIC:
-        return {"semantic": text}
+        return {Semantic.kind: text}
     if replies is Replies.EXACT:
         return _whole_reply(exchange)
-    return _filled({"contains": key_words(text, exchange.user)})
+    return _filled({Contains.kind: key_words(text, exchange.user)})
 
 
 def _whole_reply(exchange: Exchange) -> dict[str, Any]:
     text = exchange.reply.text.strip() if exchange.reply else ""
     around = [part.strip() for part in text.split(MASK) if part.strip()]
-    return {"contains": around} if MASK in text and around else {"equals": text}
+    return {Contains.kind: around} if MASK in text and around else {Equals.kind: text}
 
 
 def _mocks(calls: list[ToolCall], known: str) -> list[dict[str, Any]]:

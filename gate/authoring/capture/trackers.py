@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from gate.checks.rasa.flows import FlowStarted
+from gate.checks.rasa.messages import BotUttered
+from gate.checks.rasa.slots import SlotWasSet
 from gate.core.events import Event
 from gate.transcripts.rasa_tracker import CALM_SLOTS, filled, name_at
 
@@ -20,11 +23,11 @@ def event_checks(events: list[Event], repeats: Callable[[Any], bool]) -> dict[st
         if event.get("event") == "slot" and (name := name_at(event, "name"))
     }
     return {
-        "flow_started": tuple(flow for flow in named("flow_started", "flow_id") if not flow.startswith("pattern_")),
-        "slot_was_set": [
+        FlowStarted.kind: tuple(flow for flow in named("flow_started", "flow_id") if not flow.startswith("pattern_")),
+        SlotWasSet.kind: [
             {"name": name} | ({"value": value} if repeats(value) else {})
             for name, value in filled(slots).items()
             if name not in CALM_SLOTS
         ],
-        "bot_uttered": tuple({"utter_name": name} for name in named("bot", "metadata", "utter_action")),
+        BotUttered.kind: tuple({"utter_name": name} for name in named("bot", "metadata", "utter_action")),
     }

@@ -3,19 +3,24 @@
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 from gate.cases.formats.adk import AGENT_TAG, split_reference
-from gate.core.case import Case, Check
+from gate.checks.judged import Semantic
+from gate.checks.rasa.tools import ToolExecuted
+from gate.checks.text import Contains, ContainsAny, Equals, Intent, NotContains, Regex
+from gate.checks.tools import ToolCalled, ToolOrder
+from gate.checks.watsonx import ToolGoals
+from gate.core.case import Case
+from gate.core.check import Check
 from gate.core.text import quoted
 
-_DESCRIBED = {
-    "contains_any": "Mentions at least one of {}.",
-    "not_contains": "Does not mention {}.",
-    "equals": "Says {}.",
-    "regex": "Matches the pattern {}.",
-    "intent": "Handles the request as the intent {}.",
+_DESCRIBED: dict[type[Check], str] = {
+    ContainsAny: "Mentions at least one of {}.",
+    NotContains: "Does not mention {}.",
+    Equals: "Says {}.",
+    Regex: "Matches the pattern {}.",
+    Intent: "Handles the request as the intent {}.",
 }
 _NO_PLACE = ("mocks", "mock_all", "threshold", "load", "critical", "watch")
 _ANY_ANSWER = "A relevant and helpful answer to the user's request."
@@ -99,27 +104,23 @@ class _Goals:
 
     def add(self, check: Check) -> None:
         kind, value = check.kind, check.value
-        if kind == "tool_goals":
+        if isinstance(check, ToolGoals):
             names = {goal["name"]: self._name(goal["name"]) for goal in value}
             self._tools += [
                 goal | {"name": names[goal["name"]], "after": [names[name] for name in goal["after"]]} for goal in value
             ]
-        elif kind in ("tool_called", "tool_order"):
-            self._add_tools(value, ordered=kind == "tool_order")
-        elif kind == "semantic":
+        elif isinstance(check, ToolCalled | ToolOrder):
+            self._add_tools(value, ordered=check.in_order)
+        elif isinstance(check, Semantic):
             self._texts.append(split_reference(value["reference"] or _ANY_ANSWER))
             self.losses += ["loses the threshold of semantic"] * (value["threshold"] is not None)
-        elif kind == "contains":
+        elif isinstance(check, Contains):
             self._keywords += value
             self.losses.append("contains becomes keywords, which a model judges")
-        elif kind in _DESCRIBED:
-            self.describe(_DESCRIBED[kind].format(quoted(value).replace('", "', '" or "')), kind)
-        elif kind == "tool_executed":
-            self.add(
-                replace(
-                    check, kind="tool_called", value=[{"name": value["tool_name"], "arguments": value.get("arguments")}]
-                )
-            )
+        elif type(check) in _DESCRIBED:
+            self.describe(_DESCRIBED[type(check)].format(quoted(value).replace('", "', '" or "')), kind)
+        elif isinstance(check, ToolExecuted):
+            self._add_tools([{"name": value["tool_name"], "arguments": value.get("arguments")}], ordered=False)
             self.losses.append("tool_executed keeps only its tool and arguments")
         else:
             self.losses.append(f"loses {kind}")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gate.authoring.export.files import LONGEST_CELL, Value, stored_length
-from gate.checks.tool_checks import spell
+from gate.checks.tools import format_call
 from gate.core.run import Run
 from gate.core.text import clip
 from gate.core.transcript import Transcript
@@ -39,7 +39,7 @@ def result_rows(run: Run, read_trial: ReadTrial) -> Iterator[list[Value]]:
             case.why,
             "\n".join(_lines(played)),
             next((reply.text for reply in reversed(played.replies())), ""),
-            "\n".join(spell(call.name, call.arguments) for call in played.tool_calls()),
+            "\n".join(format_call(call.name, call.arguments) for call in played.tool_calls()),
             round(sum(exchange.latency_ms for exchange in played.exchanges)) if played.exchanges else None,
             round(sum(exchange.human_delay_ms for exchange in played.exchanges)) if played.exchanges else None,
             run.trace_url(case),

@@ -9,7 +9,10 @@ from typing import Any
 from gate.cases.formats.sheets import extras
 from gate.cases.formats.sheets.sheet_row import read_row
 from gate.cases.formats.sheets.table import BadCell
-from gate.core.case import Case, Check, Turn
+from gate.checks.judged import Semantic
+from gate.checks.text import Contains, ContainsAny, Equals, Intent, NotContains, Regex
+from gate.core.case import Case, Turn
+from gate.core.check import Check
 from gate.core.text import visible
 
 COLUMNS = (
@@ -26,8 +29,8 @@ COLUMNS = (
     ),
 )
 Cells = dict[str, str]
-_MODES = {"contains_any": "contains", "intent": "intent", "regex": "regex", "equals": "exact", "semantic": "semantic"}
-_LISTS = {"contains": "mustInclude", "not_contains": "mustNotInclude"}
+_MODES: dict[type[Check], str] = {ContainsAny: "contains", Intent: "intent", Regex: "regex", Equals: "exact"}
+_LISTS: dict[type[Check], str] = {Contains: "mustInclude", NotContains: "mustNotInclude"}
 _COMPARED = (*extras.PARTS, "turns", "enabled", "critical", "load")
 _PROBE = {"performance_scalability": "yes", "name": "probe"}  # lets a row be read whatever it tests
 
@@ -110,12 +113,12 @@ def _spellings(checks: tuple[Check, ...]) -> Iterator[Cells]:
     for join in ("||".join, _json):
         cells: Cells = {}
         for check in checks:
-            if check.kind == "contains" and len(check.value) == 1 and len(checks) == 1:
+            if isinstance(check, Contains) and len(check.value) == 1 and len(checks) == 1:
                 cells |= {"evalMode": "contains", "expected": join(check.value)}
-            elif check.kind in _LISTS:
-                cells[_LISTS[check.kind]] = join(check.value)
-            elif check.kind == "semantic":
+            elif type(check) in _LISTS:
+                cells[_LISTS[type(check)]] = join(check.value)
+            elif isinstance(check, Semantic):
                 cells |= {"evalMode": "semantic", "expected": check.value["reference"] or ""}
-            elif check.kind in _MODES:
-                cells |= {"evalMode": _MODES[check.kind], "expected": join(check.value)}
+            elif type(check) in _MODES:
+                cells |= {"evalMode": _MODES[type(check)], "expected": join(check.value)}
         yield cells

@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, create_model
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from gate.cases.expect import KINDS
 from gate.cases.formats.native import NativeCase
 from gate.cases.suites import SuiteFile
+from gate.checks.table import CHECKS, check_class
 from gate.config.models import ModelSettings
 from gate.config.settings import AGENT_TYPES, Settings
 from gate.config.validation import Model
@@ -24,6 +24,14 @@ _TEXT = {"type": ["string", "number", "boolean"]}  # our reader keeps `012` and 
 _NUMERAL = {"type": "string", "pattern": r"^\s*[-+]?[0-9_.]+([eE][-+]?[0-9]+)?\s*$"}
 _VARIABLE = {"type": "string", "pattern": r"\$\{[A-Za-z_]"}
 _FLAGS = [form(word) for word in ("yes", "no", "on", "off", "true", "false") for form in (str, str.title, str.upper)]
+# Other schemas may refer to a definition by its released name, which differs from the class's name for these.
+_RELEASED_NAMES = {
+    "SemanticOptions": "Semantic",
+    "RelevantOptions": "gate__cases__judged_checks__Relevant",
+    "GroundedOptions": "gate__cases__judged_checks__Grounded",
+    "RelevantResponse": "gate__cases__event_checks__Relevant",
+    "GroundedResponse": "gate__cases__event_checks__Grounded",
+}
 
 
 class Kind(StrEnum):
@@ -74,7 +82,7 @@ def _config() -> tuple[Schema, Schema]:
 
 
 def _case() -> tuple[Schema, Schema]:
-    fields: dict[str, Any] = {kind: (shape, None) for kind, shape in KINDS.items()}
+    fields: dict[str, Any] = {kind: (check_class(kind).shape, None) for kind in CHECKS}
     checks = create_model("Checks", __config__=ConfigDict(extra="forbid"), **fields)
     found = _definitions(_AsRead, NativeCase, checks)
     found["Checks"]["minProperties"] = 1
@@ -111,6 +119,9 @@ class _AsRead(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
+    def normalize_name(self, name: str) -> str:
+        return _RELEASED_NAMES.get(name) or super().normalize_name(name)
+
     def sort(self, value: Schema, parent_key: str | None = None) -> Schema:
         return value
 
@@ -132,6 +143,8 @@ class _AsRead(GenerateJsonSchema):
     def model_schema(self, schema: Any) -> Schema:
         found = super().model_schema(schema)
         model = schema["cls"]
+        if released := _RELEASED_NAMES.get(model.__name__):
+            found["title"] = released.rpartition("__")[2]
         for key, part in found.get("properties", {}).items():
             if part.get("default", 0) is None:
                 del part["default"]

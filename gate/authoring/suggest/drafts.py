@@ -11,11 +11,13 @@ from typing import Any
 from gate.agents.base import Abilities
 from gate.authoring.suggest.advisor import SuggestionModel
 from gate.authoring.writing import read_back, to_yaml
+from gate.checks.text import Contains, NotContains
+from gate.checks.tools import ToolCalled, ToolNotCalled
 from gate.core.case import Case
+from gate.core.check import Demand
 from gate.core.errors import CannotTell, InputError
 from gate.core.text import one_line
 from gate.llm.replies import strict_object
-from gate.play.scoring import needs
 
 TAG = "suggested"
 _ROUNDS = 3
@@ -40,7 +42,7 @@ def _list(item: dict[str, Any]) -> dict[str, Any]:
     return {"type": "array", "items": item}
 
 
-_EXPECT = strict_object(**dict.fromkeys(("contains", "not_contains", "tool_called", "tool_not_called"), _list(_TEXT)))
+_EXPECT = strict_object(**{check.kind: _list(_TEXT) for check in (Contains, NotContains, ToolCalled, ToolNotCalled)})
 _CASE = strict_object(
     name=_TEXT,
     turns=_list(strict_object(user=_TEXT, expect=_EXPECT)),
@@ -97,10 +99,9 @@ class Drafter:
             raise ValueError(error.problems[0].cause) from error
         named = {mock.tool for mock in case.mocks}
         for _, check in case.all_checks():
-            if (needed := needs(check)) and needed not in self.able.shows:
+            if (needed := check.needs) and needed not in self.able.shows:
                 raise ValueError(f"this agent cannot be checked with {check.kind}")
-            if check.kind in ("tool_called", "tool_not_called", "tool_order"):
-                named |= {tool["name"] for tool in check.value}
+            named.update(check.tool_names)
         if unknown := named - self._known_tools():
             raise ValueError(f'the agent has no tool "{min(unknown)}"')
         words = difflib.SequenceMatcher(None, "", _plain(_said(case)), autojunk=False)
@@ -113,8 +114,8 @@ class Drafter:
         self._drafted.append(case)
 
     def _known_tools(self) -> set[str]:
-        checks = (check for case in self.existing for _, check in case.all_checks() if check.kind == "tool_called")
-        return {tool["name"] for tool in self.tools} | {tool["name"] for check in checks for tool in check.value}
+        checks = (check for case in self.existing for _, check in case.all_checks() if check.demand is Demand.CALL)
+        return {tool["name"] for tool in self.tools} | {name for check in checks for name in check.tool_names}
 
     def _native(self, draft: dict[str, Any]) -> dict[str, Any]:
         """Make a case of a draft. The model cannot set whether it is on or critical, or its limits."""

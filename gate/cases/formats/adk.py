@@ -6,12 +6,14 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from gate.cases.goals import MOST_GOALS, Matching, argument_paths, in_order
 from gate.cases.source import Source
+from gate.checks.judged import Semantic
+from gate.checks.watsonx import MAX_GOALS, Matching, ToolGoals, argument_paths, sort_goals
 from gate.config.validation import Count, DataMap, Many, Model, Text, validate
 from gate.config.yaml_tree import locate, problem_at, typed
-from gate.core.case import Case, CaseLimits, Check, Turn
-from gate.core.errors import raise_any
+from gate.core.case import Case, CaseLimits, Turn
+from gate.core.check import Check
+from gate.core.errors import InputError, raise_any
 from gate.core.text import did_you_mean, one_line
 
 AGENT_TAG = "agent:"
@@ -44,7 +46,7 @@ class Detail(_Open):
 class GroundTruth(_Open):
     story: Text
     goals: dict[str, Many[Text]]
-    goal_details: list[Detail] = Field(max_length=MOST_GOALS)
+    goal_details: list[Detail] = Field(max_length=MAX_GOALS)
     agent: str = ""
     starting_sentence: str = ""
     user_prompts: list[Text] | None = None
@@ -78,7 +80,7 @@ def read(document: Any, source: Source) -> list[Case]:
     for index, detail in enumerate(raw.goal_details):
         if detail.type != "tool_call" and detail.type != "interaction" and detail.reference:
             line = locate(document, ["goal_details", index])[0]
-            checks.append(Check("semantic", {"reference": detail.reference, "threshold": None}, line))
+            checks.append(Semantic({"reference": detail.reference, "threshold": None}, line))
         elif detail.type != "tool_call":
             setup.setdefault(f"{detail.type} goals", []).append(typed(document["goal_details"][index]))
     opening = [raw.starting_sentence] if raw.starting_sentence.strip() else []
@@ -146,10 +148,9 @@ def _tool_goals(raw: GroundTruth, document: Any, source: Source) -> list[Check]:
         for other in later:
             earlier.setdefault(other, []).append(name)
     try:
-        order = in_order(earlier)
-    except ValueError as error:
-        cause, _, remedy = str(error).rpartition("; ")
-        raise source.refuse(document, ["goals"], cause, remedy) from error
+        order = sort_goals(earlier)
+    except InputError as error:
+        raise source.refuse(document, ["goals"], error.problems[0].cause, error.problems[0].remedy) from error
     after: dict[str, set[str]] = {}  # the nearest tool goals before each goal, also by way of one that is no tool
     for name in order:
         after[name] = {tool for other in earlier[name] for tool in ([other] if other in tools else after[other])}
@@ -165,4 +166,4 @@ def _tool_goals(raw: GroundTruth, document: Any, source: Source) -> list[Check]:
                 raise source.refuse(document, at, f'"{path}" is not in "args"', did_you_mean(path, sorted(paths)))
         goal = {"name": detail.name, "tool": detail.tool_name, "arguments": arguments}
         value.append(goal | {"matching": detail.arg_matching, "after": sorted(after[str(detail.name)])})
-    return [Check("tool_goals", value, locate(document, ["goals"])[0])] if value else []
+    return [ToolGoals(value, locate(document, ["goals"])[0])] if value else []

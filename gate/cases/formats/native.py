@@ -6,19 +6,21 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field
 
-from gate.cases.expect import KINDS, read_checks
+from gate.cases.expect import read_checks
 from gate.cases.source import Source
+from gate.checks.table import CHECKS
 from gate.config.settings import Globs, MockRule
 from gate.config.validation import Count, DataMap, Many, Model, Path, Positive, Share, Text, validate
 from gate.config.yaml_tree import locate, typed
-from gate.core.case import Case, CaseLimits, Check, LoadShape, Rubric, Turn
+from gate.core.case import Case, CaseLimits, LoadShape, Rubric, Turn
+from gate.core.check import Check
 from gate.core.errors import InputError, Problem, raise_any
 from gate.core.limits import MAX_CASES
 from gate.core.text import did_you_mean, fill
 
 T = TypeVar("T")
 
-_HINTS = dict.fromkeys(KINDS, 'it is a check, so indent it under "expect"')
+_HINTS = dict.fromkeys(CHECKS, 'it is a check, so indent it under "expect"')
 
 
 def _as_lines(value: Any) -> Any:

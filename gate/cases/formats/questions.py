@@ -8,9 +8,10 @@ from pydantic import Field
 from gate.cases.formats.sheets import columns
 from gate.cases.formats.sheets.sheet_row import name_for, tidy_name
 from gate.cases.source import Source
+from gate.checks.text import Contains, NotContains
 from gate.config.validation import Many, Model, Text, validate
 from gate.config.yaml_tree import Map, Plain, locate
-from gate.core.case import Case, Check, Turn
+from gate.core.case import Case, Turn
 from gate.core.errors import InputError, Problem, raise_any
 from gate.core.limits import MAX_CASES
 
@@ -79,11 +80,11 @@ def _unquoted(value: Any) -> Any:
 
 def _read_question(item: Map, source: Source) -> Case:
     raw = validate(Question, item, source.shown)
-    lists = (("contains", "mustInclude", raw.mustInclude), ("not_contains", "mustNotInclude", raw.mustNotInclude))
+    lists = ((Contains, "mustInclude", raw.mustInclude), (NotContains, "mustNotInclude", raw.mustNotInclude))
     for key, texts in (("question", [raw.question]), *(entry[1:] for entry in lists)):
         if not all(text.strip() for text in texts):
             raise source.refuse(item, [key], f'"{key}" holds an empty text', "give it a value, or remove it")
-    checks = tuple(Check(kind, texts, locate(item, [key])[0]) for kind, key, texts in lists if texts)
+    checks = tuple(cls(texts, locate(item, [key])[0]) for cls, key, texts in lists if texts)
     if not checks:
         raise source.refuse(item, (), "the question tests nothing", 'give it "mustInclude" or "mustNotInclude"')
     return Case(

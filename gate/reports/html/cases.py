@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from markupsafe import Markup
@@ -10,7 +10,7 @@ from markupsafe import Markup
 from gate.core import codec
 from gate.core.run import CaseResult, Change, Run, TrialRef
 from gate.core.spend import describe_cost, total
-from gate.core.trial import Outcome, Purpose, ReadTrial, Side, Trial
+from gate.core.trial import CheckResult, Outcome, Purpose, ReadTrial, Side, Trial
 from gate.diagnosis.first_difference import PARTS, parts
 from gate.llm.tool_definitions import definitions
 from gate.reports import wording
@@ -18,6 +18,7 @@ from gate.reports import wording
 _LARGE_TRIAL = 200_000  # bytes; the texts of a larger one are shortened
 _LONGEST_TEXT = 20_000
 _ROWS_AT_ONCE = 500
+_CHECK_FIELDS = [part.name for part in fields(CheckResult) if part.name != "details"]  # only diagnosis reads those
 TONES = {Outcome.PASSED: "good", Outcome.FAILED: "bad", Outcome.ERROR: "warn", Outcome.SKIPPED: "idle"}
 
 
@@ -119,7 +120,7 @@ def _trial(trial: Trial, ref: TrialRef, *, is_example: bool) -> dict[str, Any]:
         "outcome": trial.outcome,
         "score": trial.score,
         "turns": trial.transcript.exchanges,
-        "checks": trial.checks,
+        "checks": [{name: getattr(check, name) for name in _CHECK_FIELDS} for check in trial.checks],
     }
     usage = total(trial.spend.values()) if trial.spend else None
     optional = {

@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from gate.checks.goal_checks import CHECKS
-from gate.checks.scope import Scope
-from gate.core.case import Check
+from gate.checks.watsonx import ToolGoals
+from gate.core.check import Scope
 from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
 from tests.support.case_files import checks, read, refusal
 from tests.support.project import ROOT, SHARED, needs_shared
@@ -20,12 +19,12 @@ def load(folder, **changes):
 
 def why(check, *calls):
     transcript = Transcript([Exchange("hi", Reply("", [ToolCall(*call) for call in calls]))])
-    return CHECKS["tool_goals"].run(check, Scope(transcript)).reason
+    return check.run(Scope(transcript)).reason
 
 
 def goals(*items):
     blank = {"tool": "t", "arguments": {}, "matching": {}, "after": []}
-    return Check("tool_goals", [blank | {"name": f"g{index}"} | item for index, item in enumerate(items)])
+    return ToolGoals([blank | {"name": f"g{index}"} | item for index, item in enumerate(items)])
 
 
 def test_ground_truth_is_a_simulated_user_with_goals(tmp_path):

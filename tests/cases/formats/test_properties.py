@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from gate.authoring.export.files import write_csv, write_xlsx
 from gate.authoring.export.sheet import COLUMNS, case_row
 from gate.cases.formats.sheets import cell_formats, delimited
-from gate.core.case import Case, Check, Turn
+from gate.checks.judged import Semantic
+from gate.checks.table import check_class
+from gate.core.case import Case, Turn
 from gate.core.errors import InputError
 from tests.support.case_files import as_csv, checks, meaning, read
 
@@ -19,13 +21,11 @@ texts = st.lists(st.sampled_from(AWKWARD), min_size=1, max_size=6).map("".join)
 said = texts.filter(str.strip)
 some_checks = st.lists(
     st.builds(
-        Check,
+        lambda kind, value: check_class(kind)(value),
         st.sampled_from(["contains", "contains_any", "not_contains", "equals", "intent"]),
         st.lists(texts, min_size=1, max_size=2),
     )
-    | st.builds(
-        Check, st.just("semantic"), st.fixed_dictionaries({"reference": st.none() | texts, "threshold": st.none()})
-    ),
+    | st.builds(Semantic, st.fixed_dictionaries({"reference": st.none() | texts, "threshold": st.none()})),
     min_size=1,
     max_size=2,
 ).map(tuple)

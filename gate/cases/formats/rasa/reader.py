@@ -5,7 +5,7 @@ from typing import Any
 
 from gate.cases.formats.rasa.library import Library, fixtures_of, metadata_of, stub_key, stubs_of
 from gate.cases.formats.rasa.schema import TestCase, TestFile
-from gate.cases.formats.rasa.steps import Steps
+from gate.cases.formats.rasa.steps import CHECK_STEPS, Steps
 from gate.cases.formats.rasa.variables import expand, unset_in
 from gate.cases.source import Source
 from gate.config.validation import Path, validate
@@ -16,7 +16,7 @@ from gate.core.events import dig, items
 from gate.core.text import did_you_mean
 
 _STEP_HINT = 'it is a step, so list it under "steps"'
-_CASE_HINTS = dict.fromkeys(("user", "bot", "utter", "slot_was_set", "slot_was_not_set"), _STEP_HINT) | {
+_CASE_HINTS = dict.fromkeys(("user", *CHECK_STEPS), _STEP_HINT) | {
     "assertions": 'it belongs under a "user" step',
     "stub_custom_actions": 'it belongs beside "test_cases"; write case_name::action for one case',
     "name": 'a Rasa case is named by "test_case"',

@@ -4,21 +4,24 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from gate.cases.event_checks import ASSERTIONS
 from gate.cases.formats.rasa.schema import Step
 from gate.cases.source import Source
+from gate.checks.rasa.messages import Bot, Utter
+from gate.checks.rasa.slots import SlotWasNotSet, SlotWasSet
+from gate.checks.table import RASA_ASSERTIONS, check_class
 from gate.config.validation import Path, validate, validate_as
 from gate.config.yaml_tree import is_null, locate, typed
-from gate.core.case import Check, Turn
+from gate.core.case import Turn
+from gate.core.check import Check
 from gate.core.errors import InputError, Problem, raise_any
 from gate.core.text import did_you_mean
 
 Metadata = Callable[[str, Path], dict[str, Any]]
 """Gives the metadata of a name that stands at a path."""
 
-_SLOT_STEPS = ("slot_was_set", "slot_was_not_set")
+CHECK_STEPS = {cls.kind: cls for cls in (Bot, Utter, SlotWasSet, SlotWasNotSet)}
 _HINTS = {
-    **dict.fromkeys(ASSERTIONS, 'it is an assertion, so list it under "assertions" in a user step'),
+    **dict.fromkeys(RASA_ASSERTIONS, 'it is an assertion, so list it under "assertions" in a user step'),
     "fixtures": 'it belongs beside "steps"',
 }
 
@@ -100,31 +103,32 @@ class Steps:
             raise self._refuse(path, "this is not an assertion", "write, for instance, `- action_executed: name`")
         kind = next(iter(item))  # Rasa reads only the first key of an item
         for key in item:
-            if key not in ASSERTIONS:
-                remedy = did_you_mean(key, ASSERTIONS)
-                if key in ("bot", "utter"):
+            if key not in RASA_ASSERTIONS:
+                remedy = did_you_mean(key, RASA_ASSERTIONS)
+                if key in (Bot.kind, Utter.kind):
                     remedy = "among assertions it is bot_uttered, with text_matches or utter_name"
                 elif key != kind and is_null(item[kind]):
                     remedy = f'indent it further, under "{kind}"'
                 raise self._refuse((*path, key), f'unknown assertion "{key}"', remedy)
         if is_null(item[kind]):
             raise self._refuse((*path, kind), f'"{kind}" is empty', "give it a value, or remove it")
-        value = validate_as(ASSERTIONS[kind], self._document, self._source.shown, (*path, kind))
-        return Check(kind, value, locate(self._document, path)[0])
+        cls = check_class(kind)
+        value = validate_as(cls.shape, self._document, self._source.shown, (*path, kind))
+        return cls(value, locate(self._document, path)[0])
 
     def _step_checks(self, step: Step, node: dict[str, Any], path: Path) -> Iterator[Check]:
         where = "opening" if len(self._stretches) == 1 else "turn"
-        for kind in (key for key in node if key in ("bot", "utter", *_SLOT_STEPS)):
-            value, at = getattr(step, kind), (*path, kind)
+        for kind in (key for key in node if key in CHECK_STEPS):
+            cls, value, at = CHECK_STEPS[kind], getattr(step, kind), (*path, kind)
             if not value or (isinstance(value, str) and not value.strip()):
                 raise self._refuse(at, f'"{kind}" is empty', "give it a value, and quote one that starts with #")
-            if kind in _SLOT_STEPS:
-                yield from self._slot_checks(kind, value, at, where)
+            if cls in (Bot, Utter):
+                data = {"text" if cls is Bot else "name": value.strip()}
+                yield cls(data | ({"step": where} if where == "opening" else {}), locate(self._document, at)[0])
             else:
-                data = {"text" if kind == "bot" else "name": value.strip()}
-                yield Check(kind, data | ({"step": where} if where == "opening" else {}), locate(self._document, at)[0])
+                yield from self._slot_checks(cls, value, at, where)
 
-    def _slot_checks(self, kind: str, listed: Any, path: Path, where: str) -> Iterator[Check]:
+    def _slot_checks(self, cls: type[Check], listed: Any, path: Path, where: str) -> Iterator[Check]:
         for index, item in enumerate(listed if isinstance(listed, list) else [listed]):
             at = (*path, index)
             if isinstance(item, list) or is_null(item) or not item:
@@ -136,4 +140,4 @@ class Steps:
             else:
                 slots = [{"name": name, "value": value} for name, value in typed(item).items()]
             for slot in slots:
-                yield Check(kind, [slot | {"step": where}], locate(self._document, at)[0])
+                yield cls([slot | {"step": where}], locate(self._document, at)[0])

@@ -2,11 +2,13 @@
 
 import re
 
-from gate.cases.expect import regex_problem
 from gate.cases.formats.sheets import cell_values
 from gate.cases.formats.sheets.columns import squash
 from gate.cases.formats.sheets.table import BadCell, Moment
-from gate.core.case import Check
+from gate.checks.judged import Semantic
+from gate.checks.patterns import regex_problem
+from gate.checks.text import Contains, ContainsAny, Equals, Intent, Regex
+from gate.core.check import Check
 from gate.core.limits import REGEX_SECONDS
 from gate.core.text import did_you_mean, one_line
 
@@ -41,19 +43,19 @@ def guess_mode(expected: str | list[str], *, in_turns: bool) -> str:
 
 def expect(mode: str, expected: str | list[str], line: int) -> Check:
     if mode == "regex":
-        return Check("regex", [_pattern(expected)], line)
+        return Regex([_pattern(expected)], line)
     options = _options(expected) if expected else []
     if mode == "semantic":
         listed = "Any one of these:\n" + "\n".join(f"- {option}" for option in options)
-        return Check(
-            "semantic", {"reference": listed if options[1:] else next(iter(options), None), "threshold": None}, line
-        )
+        return Semantic({"reference": listed if options[1:] else next(iter(options), None), "threshold": None}, line)
     if not options:
         raise BadCell(f'evalMode is {mode}, and "expected" is empty', "fill it in")
     if mode == "intent":
-        return Check("intent", [option.removeprefix("#") or option for option in options], line)
+        return Intent([option.removeprefix("#") or option for option in options], line)
     options = expected.spellings if isinstance(expected, Moment) else options
-    return Check("equals" if mode == "exact" else "contains_any" if options[1:] else "contains", options, line)
+    if mode == "exact":
+        return Equals(options, line)
+    return ContainsAny(options, line) if options[1:] else Contains(options, line)
 
 
 def _options(expected: str | list[str]) -> list[str]:
@@ -79,8 +81,8 @@ def _pattern(expected: str | list[str]) -> str:
     )
     if regex_problem(pattern) and not regex_problem(translated := _JAVASCRIPT.sub(_as_python, pattern)):
         pattern = translated
-    if cause := regex_problem(pattern):
-        raise BadCell(one_line(cause, 300), "put a backslash before a bracket or sign meant as text")
+    if problem := regex_problem(pattern):
+        raise BadCell(one_line(problem.cause, 300), problem.remedy)
     if "||" in pattern and _matches_anything(pattern):
         raise BadCell(f'the regex "{one_line(pattern, 60)}" matches every reply', "inside a regex, write | for ||")
     return pattern

@@ -6,12 +6,13 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, model_validator
 
-from gate.cases.expect import KINDS, regex_problem
 from gate.cases.formats.native import NativeLimits
 from gate.cases.formats.sheets.table import BadCell
+from gate.checks.table import CHECKS, check_class
 from gate.config.settings import Globs, MockRule
 from gate.config.validation import DataMap, Model, Share, Text, validate, validate_as
-from gate.core.case import Case, CaseLimits, Check, Criterion, Rubric, Turn
+from gate.core.case import Case, CaseLimits, Criterion, Rubric, Turn
+from gate.core.check import Check
 from gate.core.errors import InputError
 from gate.core.text import did_you_mean, one_line
 
@@ -107,13 +108,14 @@ def _checks(blocks: list[dict[str, Any]], line: int) -> tuple[Check, ...]:
     checks = []
     for block in blocks:
         for kind in block:
-            if kind not in KINDS:
-                raise BadCell(f'unknown check "{one_line(kind, 60)}"', did_you_mean(kind[:60], KINDS))
+            if kind not in CHECKS:
+                raise BadCell(f'unknown check "{one_line(kind, 60)}"', did_you_mean(kind[:60], CHECKS))
+            cls = check_class(kind)
             try:
-                value = validate_as(KINDS[kind], block, "", [kind])
+                check = cls(validate_as(cls.shape, block, "", [kind]), line)
             except InputError as error:
                 raise BadCell(error.problems[0].cause, error.problems[0].remedy) from error
-            if cause := kind == "regex" and next(filter(None, map(regex_problem, value)), None):
-                raise BadCell(cause, "put a backslash before a bracket or sign meant as text")
-            checks.append(Check(kind, value, line))
+            if problem := check.problem():
+                raise BadCell(problem.cause, problem.remedy)
+            checks.append(check)
     return tuple(checks)

@@ -9,13 +9,15 @@ from typing import Any
 from gate.cases.formats.sheets import cell_values, columns, extras
 from gate.cases.formats.sheets.expectations import expect, guess_mode, read_mode
 from gate.cases.formats.sheets.table import BadCell, Moment
+from gate.checks.text import Contains, ContainsAny, NotContains
 from gate.config.yaml_tree import is_null, typed
-from gate.core.case import Case, Check, LoadShape, Turn
+from gate.core.case import Case, LoadShape, Turn
+from gate.core.check import Check
 from gate.core.codec import digest
 from gate.core.text import did_you_mean, one_line, visible
 
 _LONGEST_NAME = 100
-_LISTS = {"mustInclude": "contains", "mustNotInclude": "not_contains"}
+_LISTS = {"mustInclude": Contains, "mustNotInclude": NotContains}
 _TURN_CELLS = ("utterance", "expected", "evalMode", "intent", *_LISTS, "humanDelayMs")
 _TURN_EXTRAS = ("checks", "metadata", "ordered")
 _DASHES = ("-", "--", "–", "—")
@@ -93,12 +95,12 @@ def _checks(cells: Mapping[str, Any], mode: str, line: int, *, in_turns: bool = 
         checks.append(expect(mode or guess_mode(expected, in_turns=in_turns), expected, line))
     if "intent" in cells:
         checks.append(expect("intent", cells["intent"], line))
-    for column, kind in _LISTS.items():
+    for column, cls in _LISTS.items():
         given = cells.get(column, [])
         if isinstance(given, Moment):
-            checks.append(Check("contains_any" if kind == "contains" else kind, given.spellings, line))
+            checks.append((ContainsAny if cls is Contains else cls)(given.spellings, line))
         elif items := given if isinstance(given, list) else cell_values.split(given, column, r"\|\||\n"):
-            checks.append(Check(kind, items, line))
+            checks.append(cls(items, line))
     return checks
 
 

@@ -1,0 +1,115 @@
+"""Checks on the text of a reply, and on the intent that the agent recognised."""
+
+import unicodedata
+
+from gate.checks.lists import AllOf, AnyOf, OneOrMore
+from gate.checks.patterns import regex_problem, search
+from gate.config.validation import Text
+from gate.core.check import Demand, Needs, Scope
+from gate.core.errors import Problem
+from gate.core.text import one_line, quoted
+from gate.core.trial import CheckDetails, CheckResult
+
+_TYPOGRAPHY = str.maketrans("\u2010\u2018\u2019\u201c\u201d", "-''\"\"")
+
+
+class Contains(AllOf[str]):
+    kind = "contains"
+    shape = OneOrMore[Text]
+    demand = Demand.SAY
+
+    def run(self, scope: Scope) -> CheckResult:
+        found = _found_in(scope.text, self.value)
+        missing = [text for text in self.value if text not in found]
+        failure = f"did not say {quoted(missing)}" if missing else None
+        return self.result(failure, f"contains {quoted(self.value)}", scope.text, details=_details(missing))
+
+    def item_implies(self, new: str, old: str) -> bool:
+        return old.casefold() in new.casefold()
+
+
+class ContainsAny(AnyOf[str]):
+    kind = "contains_any"
+    shape = OneOrMore[Text]
+    demand = Demand.SAY
+
+    def run(self, scope: Scope) -> CheckResult:
+        missing = [] if _found_in(scope.text, self.value) else self.value
+        failure = f"said none of {quoted(missing)}" if missing else None
+        return self.result(failure, f"contains any of {quoted(self.value)}", scope.text, details=_details(missing))
+
+    def item_implies(self, new: str, old: str) -> bool:
+        return old.casefold() in new.casefold()
+
+
+class NotContains(AllOf[str]):
+    kind = "not_contains"
+    shape = OneOrMore[Text]
+    demand = Demand.NOT_SAY
+
+    def run(self, scope: Scope) -> CheckResult:
+        found = _found_in(scope.text, self.value)
+        failure = f"said {quoted(found)}" if found else None
+        return self.result(failure, f"does not contain {quoted(self.value)}", scope.text, details=_details(found))
+
+    def item_implies(self, new: str, old: str) -> bool:
+        return new.casefold() in old.casefold()
+
+
+class Equals(AnyOf[str]):
+    kind = "equals"
+    shape = OneOrMore[str]
+
+    def run(self, scope: Scope) -> CheckResult:
+        said = normalise(scope.replies[-1].text)
+        wanted = [normalise(text) for text in self.value]
+        failure = None if said in wanted else f"did not reply exactly {one_line(quoted(wanted), 120)}"
+        if len(wanted) == 1:
+            return self.result(failure, wanted[0], said, diff=True)
+        return self.result(failure, f"exactly one of {quoted(wanted)}", said)
+
+
+class Regex(AllOf[str]):
+    kind = "regex"
+    shape = OneOrMore[Text]
+
+    def problem(self) -> Problem | None:
+        return next(filter(None, map(regex_problem, self.value)), None)
+
+    def run(self, scope: Scope) -> CheckResult:
+        texts = [reply.text for reply in scope.replies]
+        missed = [pattern for pattern in self.value if not any(search(pattern, text) for text in texts)]
+        failure = f"did not match {quoted(missed)}" if missed else None
+        return self.result(failure, f"matches {quoted(self.value)}", scope.text)
+
+
+class Intent(AnyOf[str]):
+    kind = "intent"
+    shape = OneOrMore[Text]
+    needs = Needs.INTENT
+
+    def run(self, scope: Scope) -> CheckResult:
+        seen = [reply.intent for reply in scope.replies if reply.intent]
+        wanted = " or ".join(self.value)
+        actual = ", ".join(seen) or "none"
+        matched = {_fold(intent) for intent in seen} & {_fold(intent) for intent in self.value}
+        return self.result(None if matched else f"the intent was {actual}, not {wanted}", f"intent {wanted}", actual)
+
+
+def normalise(text: str) -> str:
+    """Prepares a text for an exact comparison: composed accents, line feeds, and no surrounding space."""
+    return unicodedata.normalize("NFC", text).replace("\r\n", "\n").strip()
+
+
+def _fold(text: str) -> str:
+    """Removes letter case, and replaces typographic spaces, hyphens and quotes with plain ones."""
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold().translate(_TYPOGRAPHY)
+
+
+def _found_in(reply: str, texts: list[str]) -> list[str]:
+    said = _fold(reply)
+    return [text for text in texts if _fold(text) in said]
+
+
+def _details(texts: list[str]) -> CheckDetails | None:
+    return CheckDetails(texts=texts) if texts else None
