@@ -1,22 +1,13 @@
-"""Reading a user's file into text, however it was saved."""
+"""Reads a user's file as text, in whichever encoding it was saved."""
 
-import codecs
 from pathlib import Path
 
 from gate.core.errors import refuse
 from gate.core.limits import MAX_FILE_BYTES
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
 
 def read_bytes(path: Path, name: str) -> bytes:
-    """`name` is what messages call the file."""
+    """Messages refer to the file as `name`."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
@@ -28,16 +19,12 @@ def read_bytes(path: Path, name: str) -> bytes:
 
 
 def decode(data: bytes, name: str) -> str:
-    """Text with line feeds, from UTF-8, UTF-16, UTF-32 or a legacy code page."""
-    encoding = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None) or _unmarked(data)
+    """Decodes UTF-8, UTF-16, UTF-32 or a legacy code page, and turns every line end into a line feed."""
     try:
-        text = data.decode(encoding)
+        text = data.decode(_encoding(data))
     except UnicodeDecodeError as error:
-        legacy = _legacy(data) if encoding == "utf-8" else None
-        if legacy is None:
-            line = data.count(b"\n", 0, error.start) + 1
-            raise refuse("is not text in one known encoding", "save it as UTF-8", name, line) from error
-        text = legacy
+        line = data.count(b"\n", 0, error.start) + 1
+        raise refuse("is not text in one known encoding", "save it as UTF-8", name, line) from error
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
 
 
@@ -45,30 +32,17 @@ def read_text(path: Path, name: str) -> str:
     return decode(read_bytes(path, name), name)
 
 
-def _unmarked(data: bytes) -> str:
-    start = data[:200]
-    if start[1::2].count(0) > len(start) / 4:
-        return "utf-16-le"
-    return "utf-16-be" if start[::2].count(0) > len(start) / 4 else "utf-8"
+def _encoding(data: bytes) -> str:
+    # Ordinary UTF-8 does not wait for chardet to load. ASCII saved as UTF-16 is valid UTF-8 too, but it holds NULs.
+    if b"\0" not in data and _is_mostly_utf8(data):
+        return "utf-8"
+    import chardet
+
+    found = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data), prefer_superset=True)
+    return found["encoding"] or "utf-8"
 
 
-def _legacy(data: bytes) -> str | None:
-    if not data.decode("utf-8", "ignore").isascii() and _mostly_utf8(data):
-        return None  # a mix of encodings: any guess would garble one part
-    # Detectors confuse the Latin code pages on short texts. Western text has its accents one or two at a time.
-    high = bytes(byte > 127 for byte in data[:100_000])
-    if high.count(b"\1\1\1") * 9 < high.count(1):
-        try:
-            return data.decode("cp1252")
-        except UnicodeDecodeError:
-            pass
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(data).best()
-    return str(best) if best else None
-
-
-def _mostly_utf8(data: bytes) -> bool:
-    text = data.decode("utf-8", "replace")
-    broken = text.count("\ufffd")
-    return len(text) - len(text.encode("ascii", "ignore")) - broken >= broken
+def _is_mostly_utf8(data: bytes) -> bool:
+    """Also true of UTF-8 with a few bytes in another encoding. Any guess would garble that, so it must be refused."""
+    valid = data.decode("utf-8", "ignore")
+    return len(valid) - len(valid.encode("ascii", "ignore")) >= len(data) - len(valid.encode())

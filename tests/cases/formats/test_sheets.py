@@ -45,6 +45,27 @@ SAVED = {
 }
 
 
+@pytest.mark.parametrize(
+    ("encoding", "question"),
+    [
+        ("cp1250", "Gdzie jest moje zamówienie? Przesyłka została wysłana"),
+        ("cp1251", "Где мой заказ? Он уже в пути"),
+        ("cp1254", "Siparişim nerede? Yarın teslim edilecek mi"),
+        ("cp932", "注文はどこですか。明日届きますか"),
+        ("utf-16-le", "Where is my order?"),
+        ("utf-8", "Â£5 Ã©"),
+    ],
+)
+def test_the_encoding_is_detected(tmp_path, encoding, question):
+    (case,) = read(tmp_path, f"utterance;expected\n{question};ok\n".encode(encoding))
+    assert case.turns[0].user == question
+
+
+def test_a_file_that_mixes_two_encodings_is_refused(tmp_path):
+    data = "utterance;expected\nOù est le café?;là\n".encode() + "Un café;oui\n".encode("cp1252")
+    assert ":3: is not text in one known encoding" in refusal(tmp_path, data)
+
+
 @pytest.mark.parametrize("how", SAVED)
 def test_a_file_as_people_save_it_gives_the_cases_of_a_clean_one(tmp_path, how):
     clean = read(tmp_path, CLEAN)

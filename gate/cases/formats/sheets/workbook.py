@@ -1,6 +1,7 @@
-"""An XLSX workbook into rows.
+"""Reads an XLSX workbook into rows, straight from its XML.
 
-Read from its XML: calamine hides the number formats, and it and openpyxl fill in the empty cells of a sparse sheet.
+calamine hides the number formats. openpyxl's read-only mode hides merged cells, finds no sheet in a strict workbook,
+and can need gigabytes of memory for a hostile file of 120 kB.
 """
 
 import bisect
