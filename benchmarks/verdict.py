@@ -93,7 +93,7 @@ ROWS = [
 
 def run_gate(row: Row, rates: list[Rates], rng: random.Random) -> tuple[bool, int]:
     """Whether it blocks, and the trials that it played."""
-    subjects = [
+    selected = [
         SelectedCase(
             str(index),
             live=not row.recorded,
@@ -102,17 +102,17 @@ def run_gate(row: Row, rates: list[Rates], rng: random.Random) -> tuple[bool, in
         )
         for index, (baseline, _) in enumerate(rates)
     ]
-    ledger = {subject.id: Evidence() for subject in subjects}
-    rules = Rules(selected=len(subjects), repeat=row.repeat, shards=row.shards)
-    shards = [([s for s in subjects if s.shard == n], replace(rules, partial=True)) for n in range(row.shards)]
+    evidence_of = {case.id: Evidence() for case in selected}
+    rules = Rules(selected=len(selected), repeat=row.repeat, shards=row.shards)
+    shards = [([s for s in selected if s.shard == n], replace(rules, partial=True)) for n in range(row.shards)]
     trials = 0
-    for part, its_rules in [*(shards if row.shards > 1 else ()), (subjects, rules)]:
-        referee = Scheduler(part, ledger, its_rules)
-        while orders := referee.review().orders:
-            trials += len(orders)
-            for case_id, side, index in orders:
-                ledger[case_id].side(side)[index] = row.play(rng, rates[int(case_id)][side is Side.DRAFT])
-    return bool(decide(subjects, ledger, rules).blocks), trials
+    for part, its_rules in [*(shards if row.shards > 1 else ()), (selected, rules)]:
+        scheduler = Scheduler(part, evidence_of, its_rules)
+        while next_trials := scheduler.review().next_trials:
+            trials += len(next_trials)
+            for case_id, side, index in next_trials:
+                evidence_of[case_id].side(side)[index] = row.play(rng, rates[int(case_id)][side is Side.DRAFT])
+    return bool(decide(selected, evidence_of, rules).blocks), trials
 
 
 def run_others(row: Row, rates: list[Rates], rng: random.Random) -> list[bool]:
@@ -163,7 +163,7 @@ def tau_suspects(path: Path) -> dict[tuple[int, int], list[str]]:
             runs[int(line["trial"])][line["task_id"]] = PASS if float(line["reward"]) else FAIL
     return {
         (baseline, draft): [
-            task for task in runs[draft] if confirm.suspected([runs[draft][task]], [runs[baseline][task]])
+            task for task in runs[draft] if confirm.worse_aspects([runs[draft][task]], [runs[baseline][task]])
         ]
         for baseline, draft in itertools.permutations(runs, 2)
     }

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 T = TypeVar("T")
 
-NOT_MASKED = {"ours": True}
+NOT_MASKED = {"not_masked": True}
 """Marks a field that masking must skip, such as an id or a code, because it has to read back unchanged."""
 
 
@@ -51,7 +51,7 @@ def map_texts(value: T, change: Callable[[str], str]) -> T:
         parts = [map_texts(part, change) for part in item]
         return value if parts == list(item) else cast(T, parts if kind is list else tuple(parts))
     changed = {}
-    for name in _open_fields(cast(Any, kind)):
+    for name in _maskable_fields(cast(Any, kind)):
         old = getattr(item, name)
         if old and type(old) not in (int, float, bool) and (new := map_texts(old, change)) is not old:
             changed[name] = new
@@ -59,7 +59,7 @@ def map_texts(value: T, change: Callable[[str], str]) -> T:
 
 
 @cache
-def _open_fields(kind: Any) -> tuple[str, ...]:
+def _maskable_fields(kind: Any) -> tuple[str, ...]:
     if not dataclasses.is_dataclass(kind):
         return ()
-    return tuple(field.name for field in dataclasses.fields(kind) if not field.metadata.get("ours"))
+    return tuple(field.name for field in dataclasses.fields(kind) if not field.metadata.get("not_masked"))

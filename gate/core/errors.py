@@ -82,7 +82,7 @@ class Fault:
     source: Role = "agent"
 
     @property
-    def is_breakage(self) -> bool:
+    def is_agent_failure(self) -> bool:
         """Whether this is the agent's own fault. It is a regression if it recurs while the baseline completes."""
         return self.source == "agent" and self.kind in (FaultKind.CRASHED, FaultKind.MAX_MESSAGES)
 

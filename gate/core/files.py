@@ -21,15 +21,15 @@ def writing(path: Path) -> Iterator[None]:
 
 def write_atomically(path: Path, content: str | bytes | Iterable[str | bytes]) -> None:
     """Replace `path` in one step. `content` may come in pieces, so that a large file is never held in memory."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     with writing(path):
         try:
-            with draft.open("wb") as file:
+            with temporary.open("wb") as file:
                 for piece in [content] if isinstance(content, str | bytes) else content:
                     file.write(piece.encode(errors="replace") if isinstance(piece, str) else piece)
-            draft.replace(path)
+            temporary.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
 
 def make_folder(folder: Path) -> None:

@@ -21,7 +21,7 @@ class Workload:
 
 
 @dataclass(frozen=True, slots=True)
-class Spread:
+class LatencyStats:
     """Percentiles by nearest rank, so each is a measured time. They are None if nothing was measured."""
 
     p50: float | None = None
@@ -33,12 +33,12 @@ class Spread:
 
 
 @dataclass(slots=True, kw_only=True)
-class Figures:
+class RequestStats:
     requests: int = 0
     errors: int = 0
     per_second: float = 0.0  # answered requests
-    latency_ms: Spread = field(default_factory=Spread)  # of answers, and of timeouts with the time waited
-    first_token_ms: Spread | None = None  # of streamed answers
+    latency_ms: LatencyStats = field(default_factory=LatencyStats)  # of answers, and of timeouts with the time waited
+    first_token_ms: LatencyStats | None = None  # of streamed answers
     errors_by_kind: dict[str, int] = field(default_factory=dict, metadata=NOT_MASKED)
 
     @property
@@ -51,12 +51,12 @@ class Figures:
 
 
 @dataclass(slots=True, kw_only=True)
-class TurnFigures(Figures):
+class TurnStats(RequestStats):
     turn: int  # from 1
 
 
 @dataclass(frozen=True, slots=True)
-class Moment:
+class TimeSlice:
     """The requests that ended in one slice of a test."""
 
     second: float  # the end of the slice
@@ -96,7 +96,7 @@ class Slowdown:
 
 
 @dataclass(slots=True, kw_only=True)
-class LoadTest(Figures):
+class LoadTest(RequestStats):
     """One workload, played with one case or with a mix."""
 
     name: str
@@ -109,8 +109,8 @@ class LoadTest(Figures):
     failed_checks: int = 0  # of those, the ones in which a check failed
     failed_check_example: str = ""
     error_examples: dict[str, str] = field(default_factory=dict)  # the first message of each kind
-    turns: list[TurnFigures] = field(default_factory=list)
-    timeline: list[Moment] = field(default_factory=list)
+    turns: list[TurnStats] = field(default_factory=list)
+    timeline: list[TimeSlice] = field(default_factory=list)
     percentiles: list[tuple[float, float]] = field(default_factory=list)  # percent and latency, for a curve
     strain: Overhead = field(default_factory=Overhead)
     start_up: StartUp | None = None  # of a `command` agent
@@ -120,7 +120,7 @@ class LoadTest(Figures):
 
 
 @dataclass(slots=True, kw_only=True)
-class LoadResult(Figures):
+class LoadResult(RequestStats):
     """The inherited figures are the draft's, over all of `tests`."""
 
     schema: int = SCHEMA
@@ -142,4 +142,4 @@ class LoadResult(Figures):
         run.accepted += self.accepted
         run.unknowns += self.unknowns
         run.warnings += self.warnings
-        run.settle()
+        run.update_verdict()

@@ -18,29 +18,29 @@ class Mask:
 
         self._secrets = secrets
         self._patterns = [re.compile(pattern) for pattern in patterns]
-        self._starts = [regex.compile(pattern) for pattern in patterns]
+        self._partial_patterns = [regex.compile(pattern) for pattern in patterns]
 
     def __call__(self, text: str) -> str:
-        return _through_escapes(text, self._whole) if self._starts else self._secrets(text)
+        return _through_escapes(text, self._mask_matches) if self._partial_patterns else self._secrets(text)
 
     def reason(self, text: str) -> str:
         """Masks one of gate's messages. These shorten what they quote, so a match that was cut off is masked too."""
         text = self(text)
-        return _through_escapes(text, self._cut_off) if self._starts and CUT in text else text
+        return _through_escapes(text, self._mask_cut_matches) if self._partial_patterns and CUT in text else text
 
-    def _whole(self, text: str) -> str:
+    def _mask_matches(self, text: str) -> str:
         text = self._secrets(text)
         for pattern in self._patterns:
             text = pattern.sub(lambda found: MASK if found[0] else "", text)
         return text
 
-    def _cut_off(self, text: str) -> str:
+    def _mask_cut_matches(self, text: str) -> str:
         *cut, last = text.split(CUT)
-        return CUT.join([*map(self._without_start, cut), last])
+        return CUT.join([*map(self._mask_partial_match, cut), last])
 
-    def _without_start(self, text: str) -> str:
+    def _mask_partial_match(self, text: str) -> str:
         near = max(0, len(text) - _LONGEST_START)
-        found = (match for pattern in self._starts for match in pattern.finditer(text, near, partial=True))
+        found = (match for pattern in self._partial_patterns for match in pattern.finditer(text, near, partial=True))
         start = min((match.start() for match in found if match.partial), default=len(text))
         return text[:start] + MASK if start < len(text) else text
 

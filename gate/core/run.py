@@ -260,7 +260,7 @@ class Run:
             return None
         return self.tracing.trace_url + trial.trace_id
 
-    def settle(self) -> None:
+    def update_verdict(self) -> None:
         """Derive the verdict and its reasons. Call it again after adding to `blocks` or `unknowns`."""
         self.verdict = Verdict.BLOCK if self.blocks else Verdict.ERROR if self.unknowns else Verdict.PASS
         self.reasons = [finding.text for finding in self.blocks] + self.unknowns

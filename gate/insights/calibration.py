@@ -15,7 +15,7 @@ from gate.core.spend import Spend
 from gate.core.text import count
 from gate.core.trial import Outcome, Side, Trial, at_least
 from gate.insights.agreement import Agreement
-from gate.insights.labelled import Row
+from gate.insights.labelled import LabelledRow
 from gate.judge.model_judge import ModelJudge
 from gate.llm.client import Client
 from gate.llm.meter import Budget, Meter
@@ -48,7 +48,7 @@ class Calibration:
         self.budget = Budget(limits.max_run_cost)
         self.spend: Spend = {}
 
-    async def grade(self, rows: Sequence[Row], concurrency: int, report: Callable[[int], None]) -> list[Graded]:
+    async def grade(self, rows: Sequence[LabelledRow], concurrency: int, report: Callable[[int], None]) -> list[Graded]:
         """`report` is told how many are done. Raises CannotTell where the judge is down or the money is spent."""
         graded: list[Graded] = []
         queue, outages = iter(rows), OutageDetector()
@@ -73,7 +73,7 @@ class Calibration:
             raise CannotTell(stopped[0])
         return sorted(graded, key=lambda found: found.line)
 
-    async def _grade(self, row: Row) -> tuple[bool, str]:
+    async def _grade(self, row: LabelledRow) -> tuple[bool, str]:
         checks = (row.test,) if isinstance(row.test, Check) else ()
         rubric = row.test if isinstance(row.test, Rubric) else None
         case = Case(name="", file="", line=row.line, format="labelled", checks=checks, rubric=rubric)

@@ -22,14 +22,14 @@ _LABELS |= dict.fromkeys(("false", "fail", "failed", "no", "0", "0.0"), False)
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class LabelledRow:
     line: int
     label: bool
     transcript: Transcript
     test: Rubric | Check
 
 
-def read_rows(path: Path, default: Rubric | Check | None) -> list[Row]:
+def read_rows(path: Path, default: Rubric | Check | None) -> list[LabelledRow]:
     """`default` is the rubric or check for rows that have none of their own."""
     rows = []
     problems = []
@@ -37,7 +37,7 @@ def read_rows(path: Path, default: Rubric | Check | None) -> list[Row]:
         try:
             if not isinstance(data, dict):
                 raise ValueError("this is not a JSON object; write one on each line")
-            rows.append(Row(line, _label(data), _transcript(data), _test(data, default)))
+            rows.append(LabelledRow(line, _label(data), _transcript(data), _test(data, default)))
         except ValueError as error:
             problems.append(Problem(str(error), "", str(path), line))
     raise_any(problems)

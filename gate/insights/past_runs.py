@@ -62,7 +62,7 @@ def _recover(folder: Path, *, running: bool) -> Run:
         for case in run.cases:
             if case.outcome is Outcome.SKIPPED:
                 case.why = "not played yet"
-        run.settle()
+        run.update_verdict()
     return run
 
 
@@ -125,4 +125,7 @@ def rebuild_reports(folder: Path, *, full: bool) -> None:
                 write_reports(folder, run, journal.read)
                 if not full:
                     return
-        write_atomically(folder / "report.html", html.render(run, journal.read, folder, None if full else html.ROOM))
+        write_atomically(
+            folder / "report.html",
+            html.render(run, journal.read, folder, None if full else html.MAX_CONVERSATION_BYTES),
+        )

@@ -29,7 +29,7 @@ from gate.net.retries import Backoff, last_error
 
 T = TypeVar("T")
 
-ASKS = 2  # tries to get a usable answer; after that the trial ends in error and is itself retried
+_MAX_ASKS = 2  # tries to get a usable answer; after that the trial ends in error and is itself retried
 _RESENDS = {FaultKind.RATE_LIMITED: 3, FaultKind.UNAVAILABLE: 1}
 _ABOUT_SHAPE = re.compile(r"response_format|schema|json_object|text\.format|json mode|structured output", re.I)
 _ABOUT_LENGTH = re.compile(
@@ -46,7 +46,7 @@ class Client:
         self._role: Role = role
         self._transport = Transport(settings, role, env or {}, settings.timeout or timeout)
         self._temperature = 0.0 if settings.temperature is None and role != "agent" else settings.temperature
-        self._refused: set[str] = set()  # parameters that this server does not take, remembered for the run
+        self._unsupported: set[str] = set()  # parameters that this server does not take, remembered for the run
         retrying = AsyncRetrying(retry=self._should_resend, wait=Backoff(factor=3))
         self._request_with_retries = retrying.wraps(self._request)
 
@@ -77,7 +77,7 @@ class Client:
     ) -> T:
         """Returns what `read` makes of the answer. If it raises ValueError, the model is told why and asked again."""
         asked = list(messages)
-        for _ in range(ASKS):
+        for _ in range(_MAX_ASKS):
             completion = await self.complete(asked, meter, schema=schema)
             text = without_thoughts(completion.text)
             try:
@@ -91,7 +91,7 @@ class Client:
             again = f"{messages[-1]['content']}\n\nYour last answer could not be used: {fault}. Answer again."
             asked = [*messages[:-1], {**messages[-1], "content": again}]
         said = f'; it said "{one_line(text, 160)}"' if text else ""
-        cause = f"the {self._role}'s answer could not be used in {ASKS} tries: {fault}{said}"
+        cause = f"the {self._role}'s answer could not be used in {_MAX_ASKS} tries: {fault}{said}"
         raise TrialError(FaultKind.BAD_REPLY, cause, source=self._role)
 
     async def complete(
@@ -111,7 +111,7 @@ class Client:
         usage = self._usage(completion, size, meter)
         output = completion.items if completion.tool_requests else completion.text
         meter.record(Generation(self._role, self.settings.model, list(messages), output, usage, started, time.time()))
-        if _filled_the_window(completion.input_tokens, size):
+        if _prompt_was_truncated(completion.input_tokens, size):
             raise self._too_long(f"the server read only {completion.input_tokens:,} tokens of it")
         return completion
 
@@ -131,7 +131,7 @@ class Client:
             try:
                 return self._read(await self._transport.post(self.dialect.path, body, headers)), started
             except BadRequest as error:
-                self._adapt(error, optional)
+                self._drop_rejected_parameter(error, optional)
 
     def _should_resend(self, state: RetryCallState) -> bool:
         """An agent's call is never sent again, because the wait would count as its latency. Its trial is retried."""
@@ -145,28 +145,30 @@ class Client:
     ) -> tuple[dict[str, Any], list[str]]:
         """Returns the request's body, and the names of its optional parameters."""
         extras: dict[str, Any] = {}
-        if self._temperature is not None and "temperature" not in self._refused:
+        if self._temperature is not None and "temperature" not in self._unsupported:
             extras["temperature"] = self._temperature
-        if self.settings.max_tokens and (cap := self._first_taken(*self.dialect.caps)):
+        if self.settings.max_tokens and (cap := self._first_supported(*self.dialect.caps)):
             extras[cap] = self.settings.max_tokens
         shape: dict[str, Any] | None = None
-        if schema and (kind := self._first_taken("json_schema", "json_object")):
+        if schema and (kind := self._first_supported("json_schema", "json_object")):
             shape = {"type": kind} | ({"name": "answer", "strict": True, "schema": schema} if "schema" in kind else {})
         body = {"model": self.settings.model, **extras, **self.settings.options}
         return body | self.dialect.body(messages, tools, shape), [*extras, *([shape["type"]] if shape else [])]
 
-    def _first_taken(self, *parameters: str) -> str | None:
-        return next((name for name in parameters if name not in self._refused), None)
+    def _first_supported(self, *parameters: str) -> str | None:
+        return next((name for name in parameters if name not in self._unsupported), None)
 
-    def _adapt(self, error: BadRequest, optional: list[str]) -> None:
+    def _drop_rejected_parameter(self, error: BadRequest, optional: list[str]) -> None:
         """Drops the optional parameter that the server rejected. Raises if the error is about something else."""
         if _ABOUT_LENGTH.search(error.body):
             raise self._too_long(one_line(error.body, 200)) from error
         about_shape = _ABOUT_SHAPE.search(error.body)
-        blamed = [name for name in optional if name in error.body.lower() or (about_shape and name.startswith("json"))]
-        if not blamed:
+        rejected = [
+            name for name in optional if name in error.body.lower() or (about_shape and name.startswith("json"))
+        ]
+        if not rejected:
             raise error
-        self._refused.update(blamed)
+        self._unsupported.update(rejected)
 
     def _read(self, data: Any) -> Completion:
         try:
@@ -188,7 +190,7 @@ class Client:
         return TrialError(FaultKind.BAD_REPLY, f"{cause}; choose one with a larger context", source=self._role)
 
 
-def _filled_the_window(read: int, size: int) -> bool:
+def _prompt_was_truncated(read: int, size: int) -> bool:
     """Whether the server truncated the prompt.
 
     Ollama cuts a prompt down to its context window, which is a power of two. Only its token count shows this.

@@ -39,7 +39,7 @@ class Transport:
         self._who = "agent's model" if role == "agent" else role
         self._timeout = timeout
         self._idle: list[AsyncOpenAI] = []
-        self._trust: ssl.SSLContext | None = None
+        self._ssl_context: ssl.SSLContext | None = None
 
     def open(self) -> None:
         """Imports openai ahead of time. That takes about a second, which must not count towards a turn's latency."""
@@ -105,8 +105,8 @@ class Transport:
         import openai
 
         local = bool(_LOOPBACK.match(self.url))
-        if self._trust is None:
-            self._trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else _certificates()
+        if self._ssl_context is None:
+            self._ssl_context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else _certificates()
         address, _, query = self.url.partition("?")
         return openai.AsyncOpenAI(
             base_url=address,
@@ -115,7 +115,9 @@ class Transport:
             default_query=dict(parse_qsl(query)),
             max_retries=0,
             timeout=None,
-            http_client=openai.DefaultAsyncHttpxClient(verify=self._trust, trust_env=not local, follow_redirects=False),
+            http_client=openai.DefaultAsyncHttpxClient(
+                verify=self._ssl_context, trust_env=not local, follow_redirects=False
+            ),
         )
 
 

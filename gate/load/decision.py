@@ -2,7 +2,7 @@
 
 from gate.config.load import LoadSettings
 from gate.core.errors import FaultKind
-from gate.core.load import LoadResult, LoadTest, Spread
+from gate.core.load import LatencyStats, LoadResult, LoadTest
 from gate.core.run import Finding, Rule
 from gate.core.text import count
 from gate.reports.load_wording import millis, share
@@ -67,7 +67,7 @@ class _LimitChecks:
         else:
             self._warn(f"{failed}: {commonest}")
 
-    def time(self, name: str, spread: Spread | None, limit: float | None) -> None:
+    def time(self, name: str, spread: LatencyStats | None, limit: float | None) -> None:
         if limit is None:
             return
         if spread is None or spread.p95 is None:

@@ -7,19 +7,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from gate.core.errors import Fault, FaultKind
-from gate.core.load import Figures, LoadTest, Moment, Spread, TurnFigures
+from gate.core.load import LatencyStats, LoadTest, RequestStats, TimeSlice, TurnStats
 from gate.core.percentile import percentile
 
 _MOST_SLICES = 60
 _CURVE = (*range(0, 100, 2), 95, 97, 99, 99.5, 100)
 
 
-def spread(times: Iterable[float]) -> Spread:
+def spread(times: Iterable[float]) -> LatencyStats:
     ordered = sorted(times)
     if not ordered:
-        return Spread()
+        return LatencyStats()
     p50, p95, p99, most = (round(percentile(ordered, percent), 2) for percent in (50, 95, 99, 100))
-    return Spread(p50, p95, p99, round(math.fsum(ordered) / len(ordered), 2), most, len(ordered))
+    return LatencyStats(p50, p95, p99, round(math.fsum(ordered) / len(ordered), 2), most, len(ordered))
 
 
 @dataclass(slots=True)
@@ -63,7 +63,7 @@ class Samples:
         """Fill in all of `test` that follows from the samples and its `seconds`."""
         total(test, self.turns.values(), test.seconds)
         test.error_examples = self.examples
-        test.turns = [TurnFigures(turn=index + 1) for index in sorted(self.turns)]
+        test.turns = [TurnStats(turn=index + 1) for index in sorted(self.turns)]
         for figures in test.turns:
             total(figures, [self.turns[figures.turn - 1]], test.seconds)
         if ordered := sorted(time for samples in self.turns.values() for time in samples.latencies):
@@ -71,7 +71,7 @@ class Samples:
         if test.requests:
             test.timeline = self._timeline(test)
 
-    def _timeline(self, test: LoadTest) -> list[Moment]:
+    def _timeline(self, test: LoadTest) -> list[TimeSlice]:
         slices = max(1, min(_MOST_SLICES, test.requests // 10))
         if not test.workload.rate:  # answers come in waves, so a slice is at least one latency wide
             slices = max(1, min(slices, int(test.seconds * 1000 / (test.latency_ms.p50 or 1))))
@@ -86,14 +86,14 @@ class Samples:
             for end, latency in zip(samples.ends, samples.latencies, strict=True):
                 times[place(end)].append(latency)
         return [
-            Moment(
+            TimeSlice(
                 round((at + 1) * width, 3), round(answers[at] / width, 2), round(errors[at] / width, 2), s.p50, s.p95
             )
             for at, s in enumerate(map(spread, times))
         ]
 
 
-def total(figures: Figures, turns: Iterable[TurnSamples], seconds: float) -> None:
+def total(figures: RequestStats, turns: Iterable[TurnSamples], seconds: float) -> None:
     """Fill in `figures` from all of `turns`."""
     turns = list(turns)
     errors = sum((samples.errors for samples in turns), Counter[str]())

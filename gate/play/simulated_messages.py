@@ -9,17 +9,19 @@ END, SKIP = "[END]", "[SKIP]"
 
 _END = re.compile(r"\[\s*END\s*\]|<END>|###\s*STOP\s*###", re.I)
 _OWN_LABEL = re.compile(r"\A\W*(?:customer|user|client|me|you|message)\**\s*:\**\s*", re.I)
-_AGENTS_PART = re.compile(
+_AGENT_PHRASES = re.compile(
     r"^\W*(?:agent|assistant|support|bot)\W*:|\b(?:how|what) (?:can|may) I (?:help|assist|do for) ?(?:you|today|\?)|"
     r"\banything else I can (?:help|assist|do for)|\b(?:happy|glad|here) to (?:help|assist) you\b|\bas an AI\b|"
     r"\bthank you for (?:contacting|reaching out|calling)\b",
     re.I | re.M,
 )
-_NOTES = re.compile(r"\b(?:my|the) (?:script|scenario) (?:says|tells)|^\W*step \d+\b|\bthe agent should\b", re.I | re.M)
+_MENTIONS_SCRIPT = re.compile(
+    r"\b(?:my|the) (?:script|scenario) (?:says|tells)|^\W*step \d+\b|\bthe agent should\b", re.I | re.M
+)
 _STAGE_DIRECTION = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\*[^*]+\*")
 _FENCE = re.compile(r"\A```\w*|```\Z")
-_DATUM = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\d{3,}")
-_THOUSANDS = re.compile(r"(?<=\d)[ ,.()-]{1,2}(?=\d)")
+_EMAIL_OR_NUMBER = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|\d{3,}")
+_DIGIT_SEPARATOR = re.compile(r"(?<=\d)[ ,.()-]{1,2}(?=\d)")
 _MAY_INVENT = re.compile(r"(?<!not )(?<!n't )(?<!never )\b(?:make up|made-up|invent|random|fake|fictional)\b", re.I)
 
 
@@ -40,18 +42,18 @@ class MessageRules:
     instruction: str = ""  # the current step; a message may contain it, but must not merely repeat it
 
 
-def read_message(answer: str, part: MessageRules) -> SimulatedMessage:
-    before, *after = _END.split(_unwrapped(answer, part), maxsplit=1)
+def read_message(answer: str, rules: MessageRules) -> SimulatedMessage:
+    before, *after = _END.split(_unwrapped(answer, rules), maxsplit=1)
     text = _OWN_LABEL.sub("", before.strip() or "".join(after).strip()).strip()
     if len(text) > 1 and text[0] in '"“' and text[-1] in '"”' and text[0] not in text[1:-1]:
         text = text[1:-1].strip()
     if not text.strip("*`. "):
-        if after and part.said:
+        if after and rules.said:
             return SimulatedMessage("", ends=True)
         raise ValueError("it holds no message")
-    if _plain(text) not in map(_plain, re.findall(r'["“]([^"“”]+)["”]', part.script)):
-        _check(text, part)
-    if missing := [phrase for phrase in part.phrases if phrase not in text]:
+    if _normalised(text) not in map(_normalised, re.findall(r'["“]([^"“”]+)["”]', rules.script)):
+        _check(text, rules)
+    if missing := [phrase for phrase in rules.phrases if phrase not in text]:
         raise ValueError(f'it must say "{missing[0]}" word for word')
     return SimulatedMessage(text, ends=bool(after))
 
@@ -68,13 +70,13 @@ def sentences(texts: Iterable[str]) -> list[str]:
     return [sentence for text in texts for sentence in re.split(r"(?<=[.!?])\s+|\n", text)]
 
 
-def _unwrapped(answer: str, part: MessageRules) -> str:
+def _unwrapped(answer: str, rules: MessageRules) -> str:
     """Takes the message out of a JSON object. Models tuned for JSON wrap their answer in one without being asked."""
     try:
         data = json.loads(_FENCE.sub("", answer.strip()), strict=False)
     except (ValueError, RecursionError):
         return answer
-    if not isinstance(data, dict) or re.search(r"\{|json", part.script, re.I):
+    if not isinstance(data, dict) or re.search(r"\{|json", rules.script, re.I):
         return answer
     for key in ("message", "text", "content", "customer", "user", "reply", "response"):
         if isinstance(text := data.get(key), str):
@@ -84,27 +86,27 @@ def _unwrapped(answer: str, part: MessageRules) -> str:
 
 def _is_echo(text: str, said: Sequence[str]) -> bool:
     """Whether the text repeats the agent. Short phrases do not count, nor does text that the user has said too."""
-    plain = _plain(text)
-    telling = len(plain.split()) > (2 if text.endswith("?") else 5)
-    return telling and plain in map(_plain, said[1::2]) and plain not in map(_plain, said[::2])
+    normalised = _normalised(text)
+    is_long = len(normalised.split()) > (2 if text.endswith("?") else 5)
+    return is_long and normalised in map(_normalised, said[1::2]) and normalised not in map(_normalised, said[::2])
 
 
-def _check(text: str, part: MessageRules) -> None:
-    plain = _plain(text)
-    if _is_echo(text, part.said) or _AGENTS_PART.search(text):
+def _check(text: str, rules: MessageRules) -> None:
+    normalised = _normalised(text)
+    if _is_echo(text, rules.said) or _AGENT_PHRASES.search(text):
         raise ValueError("it speaks the agent's part, and you are the customer")
-    if SKIP not in text and _STAGE_DIRECTION.fullmatch(text) and text not in part.script:
+    if SKIP not in text and _STAGE_DIRECTION.fullmatch(text) and text not in rules.script:
         raise ValueError("it describes the customer, where the customer's words are wanted")
-    notes = (note for note in map(_plain, part.notes) if len(note.split()) > 3)
-    parroted = len(plain.split()) > 3 and plain == _plain(part.instruction)
-    if parroted or SKIP in text or _NOTES.search(text) or any(note in plain for note in notes):
+    notes = (note for note in map(_normalised, rules.notes) if len(note.split()) > 3)
+    parroted = len(normalised.split()) > 3 and normalised == _normalised(rules.instruction)
+    if parroted or SKIP in text or _MENTIONS_SCRIPT.search(text) or any(note in normalised for note in notes):
         raise ValueError("it gives away your instructions")
-    if not _MAY_INVENT.search(part.script):
-        known = _THOUSANDS.sub("", "\n".join([part.script, *part.said]).casefold())
-        for datum in _DATUM.findall(text):
-            if _THOUSANDS.sub("", datum.casefold()) not in known:
-                raise ValueError(f'it makes up "{datum}", which you were not given')
+    if not _MAY_INVENT.search(rules.script):
+        known = _DIGIT_SEPARATOR.sub("", "\n".join([rules.script, *rules.said]).casefold())
+        for detail in _EMAIL_OR_NUMBER.findall(text):
+            if _DIGIT_SEPARATOR.sub("", detail.casefold()) not in known:
+                raise ValueError(f'it makes up "{detail}", which you were not given')
 
 
-def _plain(text: str) -> str:
+def _normalised(text: str) -> str:
     return " ".join(re.findall(r"\w+", text.casefold()))

@@ -24,8 +24,8 @@ _OPEN = "Write the customer's first message."
 _ANSWER = "Write the customer's answer to the agent's last message, without bringing up anything new."
 _ONLY_WATCH = f"(If that only describes what the agent does, write {SKIP}.)"
 _DECIDE = "You read a message from a company's agent to a customer, and answer one question about it with yes or no."
-_ABOUT_THE_PART = re.compile(r"\W*(?:you|your|the (?:customer|user|client))\b", re.I)
-_PATIENCE = 2  # turns for which a "when" step waits, before the user goes on regardless
+_ABOUT_THE_USER = re.compile(r"\W*(?:you|your|the (?:customer|user|client))\b", re.I)
+_MAX_TURNS_TO_WAIT = 2  # turns for which a "when" step waits, before the user goes on regardless
 
 
 class ModelSimulator:
@@ -35,12 +35,12 @@ class ModelSimulator:
     def turns(self, case: Case, transcript: Transcript, meter: Meter) -> AsyncIterator[Turn]:
         text = case.script or ""
         last_turn = len(transcript.exchanges) + (case.limits.max_turns or MAX_TURNS)
-        actor = _Actor(self._client, text, read_script(text), transcript, meter, last_turn)
-        return actor.improvise() if actor.script.steps is None else actor.follow(list(actor.script.steps))
+        user = _SimulatedUser(self._client, text, read_script(text), transcript, meter, last_turn)
+        return user.improvise() if user.script.steps is None else user.follow(list(user.script.steps))
 
 
 @dataclass(slots=True)
-class _Actor:
+class _SimulatedUser:
     """The user of one conversation."""
 
     client: Client
@@ -56,10 +56,10 @@ class _Actor:
 
     async def improvise(self) -> AsyncIterator[Turn]:
         while self.turns_left > 0:
-            line = await self._write(_GO_ON if self.transcript.exchanges else _OPEN)
-            if line.text:  # a "yes" that comes with the end still reaches the agent
-                yield Turn(line.text)
-            if line.ends:
+            message = await self._write(_GO_ON if self.transcript.exchanges else _OPEN)
+            if message.text:  # a "yes" that comes with the end still reaches the agent
+                yield Turn(message.text)
+            if message.ends:
                 return
 
     async def follow(self, steps: list[ScriptStep]) -> AsyncIterator[Turn]:
@@ -69,10 +69,10 @@ class _Actor:
             if step.optional and self.transcript.exchanges:
                 # Consecutive "if" steps are prepared answers, which the agent may ask for in any order.
                 ready = list(takewhile(lambda step: step.optional, steps))
-                if (called_for := await self._first_met(ready)) is None:
+                if (requested := await self._first_met(ready)) is None:
                     del steps[: len(ready)]
                     continue
-                step = called_for
+                step = requested
             elif step.condition and self._can_wait(steps, waited) and not await self._first_met([step]):
                 waited += 1
                 if text := (await self._write(_ANSWER)).text:
@@ -87,10 +87,10 @@ class _Actor:
             raise TrialError(FaultKind.BAD_REPLY, cause, source="simulator")
 
     def _can_wait(self, steps: list[ScriptStep], waited: int) -> bool:
-        return bool(self.transcript.exchanges) and waited < _PATIENCE and self.turns_left > len(steps)
+        return bool(self.transcript.exchanges) and waited < _MAX_TURNS_TO_WAIT and self.turns_left > len(steps)
 
     async def _first_met(self, steps: list[ScriptStep]) -> ScriptStep | None:
-        said = json.dumps(self._said()[-1], ensure_ascii=False)
+        said = json.dumps(self._conversation()[-1], ensure_ascii=False)
         for step in steps:
             question = f"The agent's message: {said}\n\nIs this true of it: {step.condition}? Answer yes or no."
             messages = [{"role": "system", "content": _DECIDE}, {"role": "user", "content": question}]
@@ -103,7 +103,7 @@ class _Actor:
 
         The conversation is quoted inside one message. If it is given as chat turns, models start to play the agent.
         """
-        said = self._said()
+        said = self._conversation()
         chat = "\n".join(
             f"{'Agent' if index % 2 else 'Customer'}: {json.dumps(text, ensure_ascii=False)}"
             for index, text in enumerate(said)
@@ -118,21 +118,21 @@ class _Actor:
             {"role": "system", "content": INSTRUCTIONS},
             {"role": "user", "content": "\n\n".join(filter(None, parts))},
         ]
-        about = filter(_ABOUT_THE_PART.match, sentences([self.script.background]))
+        about = filter(_ABOUT_THE_USER.match, sentences([self.script.background]))
         notes = [*sentences([INSTRUCTIONS, _GO_ON, _OPEN, _ANSWER]), *self.script.observations, *about]
-        part = MessageRules(self.text, notes, said, step.phrases if step else (), step.instruction if step else "")
+        rules = MessageRules(self.text, notes, said, step.phrases if step else (), step.instruction if step else "")
 
         def read(answer: str) -> SimulatedMessage:
             if step and not step.is_speech and answer.strip(" .") == SKIP:
                 return SimulatedMessage("")
-            line = read_message(answer, part)
-            if step and step.is_speech and not line.text:
+            message = read_message(answer, rules)
+            if step and step.is_speech and not message.text:
                 raise ValueError("it holds no message")
-            return line
+            return message
 
         return await self.client.checked(messages, read, self.meter)
 
-    def _said(self) -> list[str]:
+    def _conversation(self) -> list[str]:
         return [
             text for turn in self.transcript.exchanges for text in (turn.user, turn.reply.text if turn.reply else "")
         ]

@@ -12,7 +12,7 @@ _MOST_CALLS = 8
 _SHORTEST_TURN = 400
 
 
-def place(run: Run, case: CaseResult) -> str:
+def repo_path(run: Run, case: CaseResult) -> str:
     """The case's file, from the root of the repository."""
     return posixpath.normpath(posixpath.join(run.context.folder, case.file))
 
@@ -34,7 +34,7 @@ def findings(trial: Trial) -> list[str]:
     return [one_line(text, 400) for text in found[:_MOST_FINDINGS]] + rest
 
 
-def telling_turns(trial: Trial) -> int | None:
+def turns_to_show(trial: Trial) -> int | None:
     """How many turns, from the first, are needed to show why the trial failed. None if all of them are."""
     turns = [check.turn for check in trial.checks if check.outcome is Outcome.FAILED]
     if trial.error or trial.judgement or None in turns:

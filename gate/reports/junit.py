@@ -13,7 +13,7 @@ from gate.core.run import CaseResult, Rule, Run
 from gate.core.text import CUT, one_line, visible
 from gate.core.trial import Outcome, ReadTrial, Side, Trial
 from gate.reports import wording
-from gate.reports.excerpts import conversation, findings, place, telling_turns
+from gate.reports.excerpts import conversation, findings, repo_path, turns_to_show
 
 _BATCH = 200  # cases held in memory at once
 _TEXT_BYTES = 14_000_000  # shared by the cases that did not pass: GitLab reads no file over 30 MB
@@ -53,7 +53,7 @@ def render(run: Run, read: ReadTrial) -> Iterator[str]:
     for name, suite in suites.items():
         files = {test.case.file for test in suite if test.case}
         first = suite[0].case
-        file = {"file": visible(place(run, first))} if first and len(files) == 1 else {}
+        file = {"file": visible(repo_path(run, first))} if first and len(files) == 1 else {}
         yield _opening("testsuite", name=name, **_counts(suite), timestamp=started, **file)
         if run.tracing and (url := run.tracing.comparison_url):
             link = ElementTree.Element("property", name="langfuse", value=visible(url))
@@ -165,7 +165,7 @@ def _example(case: CaseResult, read: ReadTrial) -> Trial | None:
 
 def _evidence(run: Run, case: CaseResult, trial: Trial | None, room: int) -> str:
     main = f", main {case.tally(Side.BASELINE)}" if case.baseline else ""
-    lines = [f"{place(run, case)}:{case.line}: {wording.label(case)}"]
+    lines = [f"{repo_path(run, case)}:{case.line}: {wording.label(case)}"]
     if trial:
         lines[0] += f" (draft {case.tally(Side.DRAFT)}{main})"
         lines += findings(trial)
@@ -175,7 +175,7 @@ def _evidence(run: Run, case: CaseResult, trial: Trial | None, room: int) -> str
         lines.append(f"comparison: {run.tracing.comparison_url}")
     lines.append(f"replay: {wording.replay(run, case)}")
     if trial:
-        lines += ["", conversation(trial.transcript, 0, telling_turns(trial), room=room)]
+        lines += ["", conversation(trial.transcript, 0, turns_to_show(trial), room=room)]
     return _cut(visible("\n".join(lines)), 2 * room)
 
 

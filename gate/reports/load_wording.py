@@ -1,6 +1,6 @@
 """Phrases and rows that the reports of a load test share."""
 
-from gate.core.load import Figures, LoadResult, LoadTest, Slowdown, Spread, Workload
+from gate.core.load import LatencyStats, LoadResult, LoadTest, RequestStats, Slowdown, Workload
 from gate.core.text import count
 from gate.reports.wording import duration
 
@@ -33,8 +33,8 @@ def workload_text(workload: Workload) -> str:
     )
     if workload.duration:
         amounts.append(f"for {'at most ' if amounts else ''}{workload.duration:g} s")
-    press = f"{workload.rate:g} new a second" if workload.rate else count(workload.users, "user")
-    return ", ".join([press, *amounts, *([f"{workload.ramp_up:g} s of ramp-up"] if workload.ramp_up else [])])
+    intensity = f"{workload.rate:g} new a second" if workload.rate else count(workload.users, "user")
+    return ", ".join([intensity, *amounts, *([f"{workload.ramp_up:g} s of ramp-up"] if workload.ramp_up else [])])
 
 
 def summary(result: LoadResult) -> str:
@@ -50,7 +50,7 @@ def summary(result: LoadResult) -> str:
 
 def rows(test: LoadTest) -> list[tuple[str, ...]]:
     """The cells under COLUMNS."""
-    parts: list[tuple[str, Figures]] = [("All turns" if len(test.turns) > 1 else "Reply", test)]
+    parts: list[tuple[str, RequestStats]] = [("All turns" if len(test.turns) > 1 else "Reply", test)]
     parts += [(f"Turn {turn.turn}", turn) for turn in test.turns if len(test.turns) > 1]
     parts += [("Baseline", test.baseline)] if test.baseline else []
     table = []
@@ -66,5 +66,5 @@ def slowdown_text(found: Slowdown) -> str:
     return f"{found.percentile} {found.change:+.0%} against the baseline{rounds}: {_STATES[found.state]}"
 
 
-def _times(spread: Spread) -> list[str]:
-    return [millis(time) for time in (spread.p50, spread.p95, spread.p99, spread.max)]
+def _times(stats: LatencyStats) -> list[str]:
+    return [millis(time) for time in (stats.p50, stats.p95, stats.p99, stats.max)]

@@ -14,7 +14,7 @@ from gate.core.trial import Outcome, ReadTrial, Side, Trial
 from gate.diagnosis.families import diagnose
 from gate.diagnosis.first_difference import first_different_turn
 from gate.reports import wording
-from gate.reports.excerpts import conversation, findings, place, telling_turns
+from gate.reports.excerpts import conversation, findings, repo_path, turns_to_show
 from gate.reports.markdown_text import code, fence, inline, link, row
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ def summary(run: Run, read: ReadTrial) -> str:
     return _Page(run, read, _SUMMARY).text()
 
 
-def refusal(problems: Sequence[Problem], config: str) -> str:
+def bad_input(problems: Sequence[Problem], config: str) -> str:
     """The page for a run that never started because its input was bad."""
     listed = _fit(problems, lambda problem: f"- {inline(str(problem), 600)}", 0.8, _COMMENT, rest="the job's log")
     return (
@@ -180,7 +180,7 @@ class _Page:
 
     def _evidence(self, case: CaseResult) -> str:
         draft, main = self._trial(case, Side.DRAFT), self._trial(case, Side.BASELINE)
-        parts = [f"#### {inline(case.name)}", code(f"{place(self._run, case)}:{case.line}")]
+        parts = [f"#### {inline(case.name)}", code(f"{repo_path(self._run, case)}:{case.line}")]
         if draft:
             parts.append("\n".join(f"- {inline(finding, 300)}" for finding in findings(draft)))
             if diagnosis := diagnose(draft, main, self._run.tools):
@@ -192,7 +192,7 @@ class _Page:
 
     def _conversations(self, draft: Trial, main: Trial | None) -> Iterator[str]:
         start = first_different_turn(main.transcript, draft.transcript) if main else None
-        stop = telling_turns(draft)
+        stop = turns_to_show(draft)
         if start is not None and stop is not None and start >= stop:
             start = None  # the conversations differ only after the failure
         sides = [("main", main), ("draft", draft)] if start is not None else [("draft", draft)]

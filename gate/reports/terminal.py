@@ -40,12 +40,12 @@ def show_run(console: Console, run: Run, read: ReadTrial, folder: Path, *, verbo
     shared = {why: number for why, number in causes.items() if number > 3}  # said once, not for each case
     shown = [case for case in run.worst_first() if case.draft and (case.blocked_by or case.why not in shared)]
     _list_cases(console, played, shown, read, verbose)
-    troubled = [case for case in shown if verbose or case.why]
-    for case in troubled if verbose else troubled[:_MOST_EXPLAINED]:
+    to_explain = [case for case in shown if verbose or case.why]
+    for case in to_explain if verbose else to_explain[:_MOST_EXPLAINED]:
         _explain(console, run, case, read, verbose)
-    if not verbose and len(troubled) > _MOST_EXPLAINED:
+    if not verbose and len(to_explain) > _MOST_EXPLAINED:
         console.line()
-        console.line(f"… and {len(troubled) - _MOST_EXPLAINED:,} more, in report.html or with --verbose")
+        console.line(f"… and {len(to_explain) - _MOST_EXPLAINED:,} more, in report.html or with --verbose")
     for why, number in shared.items():
         if not any(one_line(why, 80)[:-1] in reason for reason in run.reasons):
             console.line()
@@ -192,7 +192,9 @@ def _summarise(console: Console, run: Run, folder: Path) -> None:
     if run.cases:
         others = ((totals.failed, "failed"), (totals.errors, "in error"), (totals.skipped, "not played"))
         counts = "".join(f", {number:,} {word}" for number, word in others if number)
-        console.line(f"{totals.passed:,} of {count(totals.cases, 'case')} passed{counts}", (_effort(run), "dim"))
+        console.line(
+            f"{totals.passed:,} of {count(totals.cases, 'case')} passed{counts}", (_trials_and_time(run), "dim")
+        )
     if totals.score is not None:
         change = wording.score_change(run)
         main = f"; main {totals.baseline_score:.2f}, change {change}" if change else ""
@@ -223,5 +225,5 @@ def _summarise(console: Console, run: Run, folder: Path) -> None:
         console.line(("Exit 0 all the same, because of --report-only.", "dim"))
 
 
-def _effort(run: Run) -> str:
+def _trials_and_time(run: Run) -> str:
     return f" ({count(run.totals.trials, 'trial')} in {wording.duration(run.seconds)})"

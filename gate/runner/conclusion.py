@@ -27,7 +27,7 @@ class Ending:
 
 
 def conclude(plan: Plan, tally: Tally, ending: Ending) -> Run:
-    decision = decide(plan.subjects, tally.ledger, plan.rules)
+    decision = decide(plan.subjects, tally.evidence, plan.rules)
     run = replace(
         plan.run,
         seconds=round(time.time() - plan.run.started, 3),
@@ -55,7 +55,7 @@ def conclude(plan: Plan, tally: Tally, ending: Ending) -> Run:
         for case_id in finding.cases:
             rules.setdefault(case_id, []).append(finding.rule)
     run.cases = [
-        _result(blank, subject, decision.rulings[subject.id], rules.get(subject.id, []), tally)
+        _result(blank, subject, decision.cases[subject.id], rules.get(subject.id, []), tally)
         for blank, subject in zip(plan.run.cases, plan.subjects, strict=True)
     ]
     ours, theirs = (tally.crashes[side] for side in Side)
@@ -65,14 +65,14 @@ def conclude(plan: Plan, tally: Tally, ending: Ending) -> Run:
             f"the draft broke in {count(ours, 'attempt')} that had to start afresh{against}: {tally.crash}"
         )
     _note_ending(run, ending, finished=decision.finished)
-    run.settle()
+    run.update_verdict()
     return run
 
 
 def _result(
     blank: CaseResult, subject: SelectedCase, ruling: CaseDecision, blocked_by: list[Rule], tally: Tally
 ) -> CaseResult:
-    evidence = tally.ledger[subject.id]
+    evidence = tally.evidence[subject.id]
     draft, baseline = ([tally.refs[subject.id, side, index] for index in sorted(evidence.side(side))] for side in Side)
     result = replace(
         blank,

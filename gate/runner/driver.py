@@ -14,6 +14,7 @@ from gate.agents.base import Agent
 from gate.core.case import Case
 from gate.core.errors import Fault, FaultKind, TrialError
 from gate.core.trial import Outcome, Purpose, Side, Trial
+from gate.net.retries import Backoff
 from gate.play.scoring import score_trial
 from gate.runner.listener import Listener
 from gate.runner.outages import OutageDetector
@@ -26,7 +27,11 @@ from gate.verdict.scheduler import Scheduler
 FRESH_STARTS = 2
 _FREE_STARTS = 8  # further starts after a 429 that our own concurrency may have caused
 _NEVER_AGAIN = (FaultKind.MAX_COST, FaultKind.MAX_RUN_COST, FaultKind.QUOTA)
-_PAUSES = {FaultKind.UNREACHABLE: 0.15, FaultKind.UNAVAILABLE: 0.15, FaultKind.RATE_LIMITED: 0.25}
+_BACKOFFS = {
+    FaultKind.UNREACHABLE: Backoff(0.15, factor=3),
+    FaultKind.UNAVAILABLE: Backoff(0.15, factor=3),
+    FaultKind.RATE_LIMITED: Backoff(0.25, factor=3),
+}
 
 
 class Stop(Exception):
@@ -49,18 +54,18 @@ class Driver:
 
     @cached_property
     def _scheduler(self) -> Scheduler:
-        return Scheduler(self._setup.plan.subjects, self._tally.ledger, self._setup.plan.rules)
+        return Scheduler(self._setup.plan.subjects, self._tally.evidence, self._setup.plan.rules)
 
     def has_work(self) -> bool:
         plan, tally = self._setup.plan, self._tally
         if plan.subjects and not tally.trials:
             return True
         old_left = set(plan.old_versions) - tally.old_versions.keys()
-        return bool(old_left or Scheduler(plan.subjects, tally.ledger, plan.rules).review().orders)
+        return bool(old_left or Scheduler(plan.subjects, tally.evidence, plan.rules).review().next_trials)
 
     def _next_trials(self) -> list[Trial]:
         plan = self._setup.plan
-        orders = self._scheduler.review().orders
+        orders = self._scheduler.review().next_trials
         # Either side may go first. Otherwise two sides that share a backend could differ by their order alone.
         pairs = (list(pair) for _, pair in groupby(orders, key=lambda order: (order.case_id, order.number)))
         orders = [order for pair in pairs for order in (pair if random.getrandbits(1) else pair[::-1])]
@@ -158,10 +163,9 @@ class Driver:
         if error is None:
             self._throttle.served()
             return 0.0
-        pause = error.retry_after or _PAUSES.get(error.fault.kind, 0.0) * 3**failures
         if error.fault.kind is FaultKind.RATE_LIMITED:
             self._throttle.refused(trial.started, error.retry_after or 0.0)
-        return float(pause)
+        return _BACKOFFS.get(error.fault.kind, Backoff(0.0)).seconds(failures, error.retry_after or None)
 
     def _check_for_outage(self, trial: Trial) -> None:
         fault = trial.error

@@ -49,7 +49,7 @@ def run_without_trials(request: RunRequest, causes: Sequence[str], redactor: Red
         started=time.time(),
         version=__version__,
     )
-    run.settle()
+    run.update_verdict()
     return run
 
 

@@ -55,7 +55,7 @@ def merge_job(
         ending = Ending("; ".join(_copy_trials(shards, folder)) or None)
         for listener in invocation.listeners:
             listener.merge_started(plan, folder.path, shards, config)
-        if not ending.stopped and Scheduler(plan.subjects, folder.tally.ledger, plan.rules).review().orders:
+        if not ending.stopped and Scheduler(plan.subjects, folder.tally.evidence, plan.rules).review().next_trials:
             setup = stack.enter_context(_reopen(plan, config, folder.path, invocation.env, invocation.redactor))
             ending = play_trials(setup, folder, invocation)
         run = conclude(plan, folder.tally, ending)

@@ -69,9 +69,9 @@ def _to_record(setup: RunSetup, tally: Tally) -> baseline_file.Record:
     needed = _needed(setup)
     entries = {}
     for case in setup.cases.values():
-        trials = [seen for _, seen in sorted(tally.ledger[case.id].draft.items())]
-        if sum(seen.votes for seen in trials) < needed:
-            index = next(index for index, seen in enumerate(trials) if not seen.votes)
+        trials = [seen for _, seen in sorted(tally.evidence[case.id].draft.items())]
+        if sum(seen.has_result for seen in trials) < needed:
+            index = next(index for index, seen in enumerate(trials) if not seen.has_result)
             cause = tally.whys[tally.refs[case.id, Side.DRAFT, index].offset or 0]
             raise CannotTell(f'nothing was recorded: too many trials of "{case.name}" ended in error ({cause})')
         fingerprint = baseline_file.case_fingerprint(case, config, setup.policy.case_threshold)

@@ -89,7 +89,7 @@ def store_reports(run: Run, folder: Path, journal: Journal) -> None:
         write_reports(folder, run, journal.read)
     except CannotTell as error:
         run.unknowns.append(str(error))
-        run.settle()
+        run.update_verdict()
         with contextlib.suppress(CannotTell):
             save_run(folder, run)
             write_reports(folder, run, journal.read)

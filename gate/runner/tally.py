@@ -12,7 +12,7 @@ from gate.verdict.evidence import Evidence, TrialSummary
 
 @dataclass(slots=True)
 class Tally:
-    ledger: defaultdict[str, Evidence] = field(default_factory=lambda: defaultdict(Evidence))
+    evidence: defaultdict[str, Evidence] = field(default_factory=lambda: defaultdict(Evidence))
     refs: dict[tuple[str, Side, int], TrialRef] = field(default_factory=dict)
     whys: dict[int, str] = field(default_factory=dict)  # why each trial did not pass, by its offset in the journal
     old_versions: dict[str, tuple[Outcome, str]] = field(default_factory=dict)
@@ -25,7 +25,7 @@ class Tally:
 
     def add(self, offset: int, trial: Trial) -> None:
         self.count_spending(trial)
-        if trial.error and trial.error.is_breakage and trial.retried:
+        if trial.error and trial.error.is_agent_failure and trial.retried:
             self.crashes[trial.side] += 1
             if trial.side is Side.DRAFT:
                 self.crash = one_line(trial.error.message, 200)
@@ -36,7 +36,7 @@ class Tally:
             self.old_versions[trial.case_id] = (trial.outcome, why)
             return
         self.trials += 1
-        self.ledger[trial.case_id].side(trial.side)[trial.index] = TrialSummary.of(trial)
+        self.evidence[trial.case_id].side(trial.side)[trial.index] = TrialSummary.of(trial)
         self.refs[trial.case_id, trial.side, trial.index] = TrialRef(
             trial.outcome, trial.score, offset, trial.trace_id, round(trial.ended - trial.started, 3)
         )

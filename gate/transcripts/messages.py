@@ -54,7 +54,7 @@ def read(items: list[Any], *, lenient: bool = False) -> Transcript:
     What the agent says before the first user message is left out, because no case can replay it. With `lenient`, it
     is kept as a turn with an empty user message, and messages with an unknown role are skipped.
     """
-    reader = _Reader(lenient)
+    reader = _MessageReader(lenient)
     for number, item in enumerate(items, 1):
         try:
             reader.add(item)
@@ -63,7 +63,7 @@ def read(items: list[Any], *, lenient: bool = False) -> Transcript:
     return reader.transcript
 
 
-class _Reader:
+class _MessageReader:
     def __init__(self, lenient: bool) -> None:
         self._lenient = lenient
         self.transcript = Transcript()

@@ -7,14 +7,14 @@ from gate.core.run import Change, Finding, Rule, Totals
 from gate.core.text import count
 from gate.core.trial import Outcome, at_least
 from gate.verdict import figures
-from gate.verdict.confirm import State
+from gate.verdict.confirm import Proof
 from gate.verdict.evidence import Evidence, Rules, SelectedCase, majority
 from gate.verdict.scheduler import CaseDecision, Review, Scheduler
 
 
 @dataclass(slots=True)
 class Decision:
-    rulings: dict[str, CaseDecision]
+    cases: dict[str, CaseDecision]
     totals: Totals
     finished: bool
     blocks: list[Finding] = field(default_factory=list)
@@ -22,38 +22,38 @@ class Decision:
     warnings: list[str] = field(default_factory=list)
 
 
-def decide(subjects: Sequence[SelectedCase], ledger: Mapping[str, Evidence], rules: Rules) -> Decision:
+def decide(selected: Sequence[SelectedCase], evidence_of: Mapping[str, Evidence], rules: Rules) -> Decision:
     """Also works for a run that was cut short: proven findings block, and everything else is unknown."""
-    found = Scheduler(subjects, ledger, rules).review()
-    totals = figures.totals(subjects, ledger, rules.repeat)
-    outcomes = [ruling.outcome for ruling in found.rulings.values()]
+    review = Scheduler(selected, evidence_of, rules).review()
+    totals = figures.totals(selected, evidence_of, rules.repeat)
+    outcomes = [result.outcome for result in review.cases.values()]
     totals.passed, totals.failed, totals.errors, totals.skipped = (outcomes.count(outcome) for outcome in Outcome)
-    decision = Decision(found.rulings, totals, finished=not found.orders)
-    decision.blocks = _case_rules(subjects, ledger, rules, found)
-    if found.drop.state is State.PROVEN:
-        text = f"the score dropped by {found.drop.size:.2f} across {count(len(found.drop.cases), 'case')}"
+    decision = Decision(review.cases, totals, finished=not review.next_trials)
+    decision.blocks = _case_rules(selected, evidence_of, rules, review)
+    if review.drop.state is Proof.PROVEN:
+        text = f"the score dropped by {review.drop.size:.2f} across {count(len(review.drop.cases), 'case')}"
         decision.blocks.append(Finding(Rule.DROP, text))
-    if found.screened and not rules.partial:
+    if review.first_trials_done and not rules.partial:
         decision.blocks += _floors(totals, rules)
-    _note_errors(decision, subjects, ledger, rules, found)
+    _note_errors(decision, selected, evidence_of, rules, review)
     return decision
 
 
 def _case_rules(
-    subjects: Sequence[SelectedCase], ledger: Mapping[str, Evidence], rules: Rules, found: Review
+    selected: Sequence[SelectedCase], evidence_of: Mapping[str, Evidence], rules: Rules, review: Review
 ) -> list[Finding]:
-    floored = rules.min_score is not None or rules.min_pass_rate is not None
+    has_floor = rules.min_score is not None or rules.min_pass_rate is not None
     fired: dict[Rule, list[str]] = {rule: [] for rule in _WORDS}
-    for subject in subjects:
-        ruling = found.rulings[subject.id]
-        if ruling.change is Change.REGRESSED:
-            fired[Rule.REGRESSION].append(subject.id)
-        if ruling.fails_as_new:
-            fired[Rule.NEW_CASE].append(subject.id)
-        elif ruling.outcome is Outcome.FAILED and not (subject.live or subject.record or floored):
-            fired[Rule.FAILED_CASE].append(subject.id)
-        if subject.critical and any(trial.outcome is Outcome.FAILED for trial in ledger[subject.id].draft.values()):
-            fired[Rule.CRITICAL].append(subject.id)
+    for case in selected:
+        result = review.cases[case.id]
+        if result.change is Change.REGRESSED:
+            fired[Rule.REGRESSION].append(case.id)
+        if result.fails_as_new:
+            fired[Rule.NEW_CASE].append(case.id)
+        elif result.outcome is Outcome.FAILED and not (case.live or case.record or has_floor):
+            fired[Rule.FAILED_CASE].append(case.id)
+        if case.critical and any(trial.outcome is Outcome.FAILED for trial in evidence_of[case.id].draft.values()):
+            fired[Rule.CRITICAL].append(case.id)
     return [
         Finding(rule, f"{count(len(ids), _WORDS[rule][0])} {_WORDS[rule][1]}", ids)
         for rule, ids in fired.items()
@@ -82,9 +82,13 @@ def _floors(totals: Totals, rules: Rules) -> list[Finding]:
 
 
 def _note_errors(
-    decision: Decision, subjects: Sequence[SelectedCase], ledger: Mapping[str, Evidence], rules: Rules, found: Review
+    decision: Decision,
+    selected: Sequence[SelectedCase],
+    evidence_of: Mapping[str, Evidence],
+    rules: Rules,
+    review: Review,
 ) -> None:
-    rulings = found.rulings
+    cases = review.cases
     totals = decision.totals
     unknowns, warnings = decision.unknowns, decision.warnings
     if totals.errors > rules.max_errors:
@@ -92,13 +96,13 @@ def _note_errors(
         unknowns.append(f"{count(totals.errors, 'case')} ended in error{allowed}")
     elif totals.errors and not (totals.passed or totals.failed):
         unknowns.append("every case ended in error, so nothing was measured")
-    elif critical := sum(s.critical and rulings[s.id].outcome is Outcome.ERROR for s in subjects):
+    elif critical := sum(s.critical and cases[s.id].outcome is Outcome.ERROR for s in selected):
         unknowns.append(f"{count(critical, 'critical case')} ended in error")
     elif totals.errors:
         warnings.append(f"{count(totals.errors, 'case')} ended in error, within max_errors ({rules.max_errors})")
-    if undecided := sum(ruling.undecided for ruling in rulings.values()):
+    if undecided := sum(result.undecided for result in cases.values()):
         unknowns.append(f"errors kept {count(undecided, 'failing case')} from being compared with the baseline")
-    if found.drop.state is State.UNDECIDED:
+    if review.drop.state is Proof.UNDECIDED:
         unknowns.append("scores look lower across the selection, and errors kept us from settling it")
     if totals.baseline_pass_rate == 0 and totals.pass_rate == 0:
         warnings.append(
@@ -106,9 +110,8 @@ def _note_errors(
             " if the baseline lacks something that git does not hold, make it in `baseline.setup`"
         )
     if uncompared := sum(
-        majority(ledger[subject.id].baseline.values()) is Outcome.ERROR
-        and rulings[subject.id].outcome is Outcome.PASSED
-        for subject in subjects
-        if not subject.new
+        majority(evidence_of[case.id].baseline.values()) is Outcome.ERROR and cases[case.id].outcome is Outcome.PASSED
+        for case in selected
+        if not case.new
     ):
         warnings.append(f"the baseline gave only errors on {count(uncompared, 'case')} that the draft passed")

@@ -23,7 +23,7 @@ class TrialSummary:
     @classmethod
     def of(cls, trial: Trial) -> "TrialSummary":
         if trial.error:
-            return cls(Outcome.ERROR, broke=trial.error.is_breakage)
+            return cls(Outcome.ERROR, broke=trial.error.is_agent_failure)
         failed = [check.key for check in trial.checks if check.outcome is Outcome.FAILED]
         if judgement := trial.judgement:
             happened = enumerate(failure.happened for failure in judgement.critical_failures)
@@ -32,7 +32,7 @@ class TrialSummary:
         return cls(trial.outcome, trial.score, tuple(failed))
 
     @property
-    def votes(self) -> bool:
+    def has_result(self) -> bool:
         return self.outcome is not Outcome.ERROR
 
     def holds(self, aspect: str) -> bool | None:
@@ -102,10 +102,10 @@ def majority(trials: Iterable[TrialSummary]) -> Outcome:
     return Outcome.ERROR if outcomes else Outcome.SKIPPED
 
 
-def first(trials: dict[int, TrialSummary], number: int) -> list[TrialSummary]:
+def first_trials(trials: dict[int, TrialSummary], number: int) -> list[TrialSummary]:
     return [trials[index] for index in range(number) if index in trials]
 
 
-def rate(trials: Iterable[TrialSummary], aspect: str) -> float | None:
-    told = [held for trial in trials if (held := trial.holds(aspect)) is not None]
-    return sum(told) / len(told) if told else None
+def pass_rate(trials: Iterable[TrialSummary], aspect: str) -> float | None:
+    known = [held for trial in trials if (held := trial.holds(aspect)) is not None]
+    return sum(known) / len(known) if known else None

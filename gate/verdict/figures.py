@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from gate.core.run import Totals
 from gate.core.trial import Outcome
-from gate.verdict.evidence import CASE, Evidence, SelectedCase, TrialSummary, first, rate
+from gate.verdict.evidence import CASE, Evidence, SelectedCase, TrialSummary, first_trials, pass_rate
 
 _T_975 = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306)
 
@@ -17,21 +17,21 @@ def mean(values: Iterable[float | None]) -> float | None:
 
 
 def mean_score(trials: Iterable[TrialSummary]) -> float | None:
-    return mean(trial.score for trial in trials if trial.votes)
+    return mean(trial.score for trial in trials if trial.has_result)
 
 
-def totals(subjects: Sequence[SelectedCase], ledger: Mapping[str, Evidence], repeat: int) -> Totals:
-    drafts = [first(ledger[subject.id].draft, repeat) for subject in subjects]
-    baselines = [first(ledger[subject.id].baseline, repeat) or subject.record for subject in subjects]
+def totals(selected: Sequence[SelectedCase], evidence_of: Mapping[str, Evidence], repeat: int) -> Totals:
+    drafts = [first_trials(evidence_of[case.id].draft, repeat) for case in selected]
+    baselines = [first_trials(evidence_of[case.id].baseline, repeat) or case.record for case in selected]
     ours, theirs = [mean_score(trials) for trials in drafts], [mean_score(trials) for trials in baselines]
     changes = [new - old for new, old in zip(ours, theirs, strict=True) if new is not None and old is not None]
     sizes = range(1, repeat + 1) if repeat > 1 else ()
     return Totals(
-        cases=len(subjects),
+        cases=len(selected),
         score=mean(ours),
-        pass_rate=mean(rate(trials, CASE) for trials in drafts),
+        pass_rate=mean(pass_rate(trials, CASE) for trials in drafts),
         baseline_score=mean(theirs),
-        baseline_pass_rate=mean(rate(trials, CASE) for trials in baselines),
+        baseline_pass_rate=mean(pass_rate(trials, CASE) for trials in baselines),
         score_change=mean(changes),
         score_change_interval=_interval(changes),
         pass_k={k: chance for k in sizes if (chance := mean(_pass_k(trials, k) for trials in drafts)) is not None},
@@ -40,7 +40,7 @@ def totals(subjects: Sequence[SelectedCase], ledger: Mapping[str, Evidence], rep
 
 def _pass_k(trials: Sequence[TrialSummary], k: int) -> float | None:
     """The unbiased estimate of the chance that k trials all pass, as tau-bench defines it."""
-    played = sum(trial.votes for trial in trials)
+    played = sum(trial.has_result for trial in trials)
     passed = sum(trial.outcome is Outcome.PASSED for trial in trials)
     return math.comb(passed, k) / math.comb(played, k) if played >= k else None
 

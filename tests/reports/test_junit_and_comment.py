@@ -80,7 +80,7 @@ def regressions(text, number=1, turns=1):
         weakened=[Weakening(text, text, text, Outcome.FAILED, text)] * number,
         cases=cases,
     )
-    run.settle()
+    run.update_verdict()
     return run, lambda _: trial
 
 

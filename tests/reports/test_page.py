@@ -274,7 +274,7 @@ def test_conversations_stream_and_those_without_room_say_so(browser, folder, tmp
     run = multiplied(folder, "long", 40)
     with Journal(folder) as journal:
         tracemalloc.start()
-        write_atomically(tmp_path / "report.html", html.render(run, journal.read, folder, room=1_000_000))
+        write_atomically(tmp_path / "report.html", html.render(run, journal.read, folder, max_bytes=1_000_000))
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peak < 15_000_000, "the conversations that found room come to 50 MB"

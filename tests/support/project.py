@@ -19,13 +19,8 @@ from gate.cli.main import invoke
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
-# Warnings are errors in gate. These are flags, and not PYTHONWARNINGS, so that the agents do not inherit them.
-WARNINGS = [
-    "-Werror",
-    # gate/integrations/github/api.py never closes its HTTP client.
-    "-Wignore:unclosed <socket.socket:ResourceWarning",
-]
-GATE = [sys.executable, *WARNINGS, "-m", "gate"]
+# Warnings are errors in gate. This is a flag, and not PYTHONWARNINGS, so that the agents do not inherit it.
+GATE = [sys.executable, "-Werror", "-m", "gate"]
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the shared folder beside the checkout")
 
 

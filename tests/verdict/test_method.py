@@ -48,8 +48,8 @@ def test_the_exact_chance_of_a_false_proof_is_within_alpha(rate):
 
     def chance(draft, baseline, weight):
         state = confirm.against_live(Evidence(draft, baseline), [CASE], 0, alpha).state
-        if state is not confirm.State.OPEN or weight < 2e-5:
-            return weight * (state is not confirm.State.DROPPED)
+        if state is not confirm.Proof.OPEN or weight < 2e-5:
+            return weight * (state is not confirm.Proof.DISMISSED)
         odds = ((PASS, rate), (FAIL, 1 - rate))
         return sum(
             chance(draft | {len(draft): ours}, baseline | {len(draft): theirs}, weight * p * q)
@@ -65,17 +65,17 @@ def test_fishers_test_gives_the_textbook_values():
 
 
 def test_the_trials_that_picked_a_suspect_are_not_evidence():
-    ledger = {"a": Evidence(dict.fromkeys(range(20), FAIL), dict.fromkeys(range(20), PASS))}
-    found = Scheduler([SelectedCase("a", live=True)], ledger, Rules(1, repeat=20)).review()
-    assert found.rulings["a"].change is Change.UNCONFIRMED
-    assert {order.number for order in found.orders} == {20}
+    evidence_of = {"a": Evidence(dict.fromkeys(range(20), FAIL), dict.fromkeys(range(20), PASS))}
+    found = Scheduler([SelectedCase("a", live=True)], evidence_of, Rules(1, repeat=20)).review()
+    assert found.cases["a"].change is Change.UNCONFIRMED
+    assert {planned.number for planned in found.next_trials} == {20}
 
 
 def test_the_interval_on_the_change_of_score():
-    ledger = {
+    evidence_of = {
         str(n): Evidence({0: TrialSummary(Outcome.PASSED, score)}, {0: PASS}) for n, score in enumerate([0.9, 0.8, 0.7])
     }
-    found = totals([SelectedCase(case_id, live=True) for case_id in ledger], ledger, 1)
+    found = totals([SelectedCase(case_id, live=True) for case_id in evidence_of], evidence_of, 1)
     assert (found.score_change, *found.score_change_interval) == pytest.approx((-0.2, -0.4484, 0.0484), abs=1e-3)
 
 
@@ -85,9 +85,9 @@ CASES = st.lists(
 )
 
 
-def play(cases, rules, pick=lambda orders: orders, fresh_referee=False):
+def play(cases, rules, pick=lambda next_trials: next_trials, fresh_scheduler=False):
     """Each side of a case repeats its list of trials for ever."""
-    subjects = [
+    selected = [
         SelectedCase(
             str(number),
             live=kind not in ("record", "none"),
@@ -97,13 +97,15 @@ def play(cases, rules, pick=lambda orders: orders, fresh_referee=False):
         )
         for number, (_, baseline, kind) in enumerate(cases)
     ]
-    ledger = {subject.id: Evidence() for subject in subjects}
-    referee = Scheduler(subjects, ledger, rules)
-    while orders := (Scheduler(subjects, ledger, rules) if fresh_referee else referee).review().orders:
-        for case_id, side, index in pick(orders):
+    evidence_of = {case.id: Evidence() for case in selected}
+    scheduler = Scheduler(selected, evidence_of, rules)
+    while (
+        next_trials := (Scheduler(selected, evidence_of, rules) if fresh_scheduler else scheduler).review().next_trials
+    ):
+        for case_id, side, index in pick(next_trials):
             script = cases[int(case_id)][side == "baseline"]
-            ledger[case_id].side(side)[index] = script[index % len(script)]
-    return decide(subjects, ledger, rules), ledger
+            evidence_of[case_id].side(side)[index] = script[index % len(script)]
+    return decide(selected, evidence_of, rules), evidence_of
 
 
 @given(CASES, st.integers(1, 3), st.integers())
@@ -111,16 +113,21 @@ def test_stopping_and_resuming_anywhere_gives_the_same_verdict(cases, repeat, se
     cases = [(draft, baseline, "live" if kind == "record" else kind) for draft, baseline, kind in cases]
     rules, rng = Rules(len(cases), repeat=repeat), random.Random(seed)
     whole, _ = play(cases, rules)
-    pieces, _ = play(cases, rules, lambda orders: rng.sample(orders, rng.randint(1, len(orders))), fresh_referee=True)
-    assert (pieces.blocks, pieces.unknowns, pieces.rulings) == (whole.blocks, whole.unknowns, whole.rulings)
+    pieces, _ = play(
+        cases,
+        rules,
+        lambda next_trials: rng.sample(next_trials, rng.randint(1, len(next_trials))),
+        fresh_scheduler=True,
+    )
+    assert (pieces.blocks, pieces.unknowns, pieces.cases) == (whole.blocks, whole.unknowns, whole.cases)
 
 
 @given(CASES)
 def test_an_outage_never_blocks_and_a_pass_has_measured_every_case(cases):
     rules = Rules(len(cases))
-    decision, ledger = play(cases, rules)
+    decision, evidence_of = play(cases, rules)
     if not decision.blocks and not decision.unknowns:
-        assert all(any(trial.votes for trial in evidence.draft.values()) for evidence in ledger.values())
+        assert all(any(trial.has_result for trial in evidence.draft.values()) for evidence in evidence_of.values())
     sound = [([t if t is PASS else OUTAGE for t in draft], baseline, kind) for draft, baseline, kind in cases]
     assert play(sound, replace(rules, min_score=1.0))[0].blocks == []
 

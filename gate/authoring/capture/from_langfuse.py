@@ -14,7 +14,7 @@ from gate.transcripts import messages
 
 Observation = dict[str, Any]
 
-_ASKING = (
+_QUESTION_KEYS = (
     "messages",
     "message",
     "question",
@@ -26,7 +26,7 @@ _ASKING = (
     "text",
     "request",
 )
-_ANSWERING = ("reply", "answer", "response", "output", "result", "message", "content", "text")
+_ANSWER_KEYS = ("reply", "answer", "response", "output", "result", "message", "content", "text")
 
 
 def transcript_of(observations: Iterable[Observation]) -> tuple[Transcript, list[str]]:
@@ -60,11 +60,14 @@ def _decoded(value: Any) -> Any:
 
 
 def _played_by_gate(trace: list[Observation]) -> list[Exchange]:
-    talks = {found.get("id") for found in trace if (found.get("name"), found.get("type")) == ("conversation", "AGENT")}
+    conversations = {
+        found.get("id") for found in trace if (found.get("name"), found.get("type")) == ("conversation", "AGENT")
+    }
     turns = [
         (int(number[1]), found)
         for found in trace
-        if found.get("parentObservationId") in talks and (number := re.fullmatch(r"turn (\d+)", str(found.get("name"))))
+        if found.get("parentObservationId") in conversations
+        and (number := re.fullmatch(r"turn (\d+)", str(found.get("name"))))
     ]
     exchanges = []
     for _, turn in sorted(turns, key=lambda pair: pair[0]):
@@ -90,7 +93,7 @@ def _turns(trace: list[Observation]) -> list[Exchange]:
     outermost = min(map(depth, trace))
     roots = [found for found in others if depth(found) <= outermost + 1]
     for found in (*sorted(roots, key=depth), *generations, *others):
-        exchanges, answer = _asked(found["input"]), _answered(found["output"])
+        exchanges, answer = _exchanges_in(found["input"]), _answer_in(found["output"])
         if exchanges and answer is not None:
             shown = exchanges[-1].reply or next(filter(None, map(_reply_so_far, generations)), None)
             exchanges[-1].reply = Reply(answer, _tool_calls(trace) or (shown and shown.tool_calls) or None)
@@ -100,7 +103,7 @@ def _turns(trace: list[Observation]) -> list[Exchange]:
 
 def _reply_so_far(generation: Observation) -> Reply | None:
     """The tool calls and results that a model was shown, for an application that traces only its model calls."""
-    exchanges = _asked(generation["input"])
+    exchanges = _exchanges_in(generation["input"])
     return exchanges[-1].reply if exchanges else None
 
 
@@ -120,7 +123,7 @@ def _is_call(value: Any) -> bool:
     return isinstance(value, dict) and value.keys() == {"args", "kwargs"}
 
 
-def _asked(value: Any) -> list[Exchange]:
+def _exchanges_in(value: Any) -> list[Exchange]:
     if isinstance(value, str):
         return [Exchange(value)] if value.strip() else []
     if messages.is_message_list(value):
@@ -131,19 +134,19 @@ def _asked(value: Any) -> list[Exchange]:
     if _is_call(value):
         parts = [value["kwargs"], value["args"]]
     elif isinstance(value, dict):
-        parts = [[value]] if "role" in value else _parts(value, _ASKING)
+        parts = [[value]] if "role" in value else _parts(value, _QUESTION_KEYS)
     else:
         parts = value if isinstance(value, list) else []
-    return next(filter(None, map(_asked, parts)), [])
+    return next(filter(None, map(_exchanges_in, parts)), [])
 
 
-def _answered(value: Any) -> str | None:
+def _answer_in(value: Any) -> str | None:
     if isinstance(value, str):
         return value if value.strip() else None
     if isinstance(value, dict):
         parts = [said for said in (messages.answer_in(value), value.get("messages")) if said]
-        return next(filter(None, map(_answered, [*parts, *_parts(value, _ANSWERING)])), None)
-    return _answered(value[-1]) if isinstance(value, list) and value else None
+        return next(filter(None, map(_answer_in, [*parts, *_parts(value, _ANSWER_KEYS)])), None)
+    return _answer_in(value[-1]) if isinstance(value, list) and value else None
 
 
 def _parts(value: dict[str, Any], keys: tuple[str, ...]) -> list[Any]:

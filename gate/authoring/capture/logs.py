@@ -54,7 +54,7 @@ def read_log(path: Path, shown: str) -> list[Captured]:
         except ValueError as error:
             problems.append(Problem(str(error), _SHAPES, shown, line))
     found = []
-    for thread in _whole(threads):
+    for thread in _without_repeats(threads):
         try:
             is_tracker = any(isinstance(item, dict) and "event" in item for item in thread.items[:1])
             read = rasa_tracker.read(thread.items) if is_tracker else [messages.read(thread.items)]
@@ -141,14 +141,18 @@ def _label(record: dict[str, Any], keys: tuple[str, ...]) -> str:
     return next((str(record[key]) for key in keys if isinstance(record.get(key), str | int) and record[key] != ""), "")
 
 
-def _whole(threads: list[_Thread]) -> list[_Thread]:
+def _without_repeats(threads: list[_Thread]) -> list[_Thread]:
     """Drops each request that a later one extends. A log of API calls repeats a conversation once for each turn."""
-    outgrown: set[str] = set()
-    marks = []
+    prefixes: set[str] = set()
+    fingerprints = []
     for thread in threads:
-        mark = ""
+        fingerprint = ""
         for item in thread.items if thread.is_request else ():
-            outgrown.add(mark)
-            mark = digest([mark, messages.role_and_text(item)])
-        marks.append(mark)
-    return [thread for thread, mark in zip(threads, marks, strict=True) if not mark or mark not in outgrown]
+            prefixes.add(fingerprint)
+            fingerprint = digest([fingerprint, messages.role_and_text(item)])
+        fingerprints.append(fingerprint)
+    return [
+        thread
+        for thread, fingerprint in zip(threads, fingerprints, strict=True)
+        if not fingerprint or fingerprint not in prefixes
+    ]

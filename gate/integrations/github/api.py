@@ -26,7 +26,7 @@ from gate.net.statuses import retry_after
 if TYPE_CHECKING:
     import httpx
 
-PATIENCE = 150.0  # for all the requests of one client, including waits for a rate limit
+DEADLINE_SECONDS = 150.0  # for all the requests of one client, including waits for a rate limit
 TRIES = 3
 _REQUEST_SECONDS = 12.0  # GitHub itself gives up on a request after 10
 _MOST_BYTES = 40_000_000  # a page of 100 comments of the largest size
@@ -48,7 +48,7 @@ class GitHubError(CannotTell):
 
 
 @dataclass(frozen=True, slots=True)
-class Pull:
+class PullRequest:
     """A pull request, as an event or the API describes it."""
 
     number: int
@@ -61,7 +61,7 @@ class Pull:
     updated_at: str
 
     @classmethod
-    def of(cls, data: Any, number: int | None = None) -> "Pull | None":
+    def of(cls, data: Any, number: int | None = None) -> "PullRequest | None":
         number = dig(data, "number") or number
         if not isinstance(number, int) or not isinstance(data, dict):
             return None
@@ -77,10 +77,10 @@ class Pull:
         )
 
 
-class Api:
+class GitHubApi:
     """Use it in a `with` block, which closes its connections. All its requests together get `seconds`."""
 
-    def __init__(self, env: Mapping[str, str], repo: str, token: str, seconds: float = PATIENCE) -> None:
+    def __init__(self, env: Mapping[str, str], repo: str, token: str, seconds: float = DEADLINE_SECONDS) -> None:
         self._root = (env.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/")
         self._graphql = env.get("GITHUB_GRAPHQL_URL")
         self._repo = f"{self._root}/repos/{repo}"
@@ -94,21 +94,21 @@ class Api:
     def __exit__(self, *_: object) -> None:
         self._resources.close()
 
-    def pull(self, number: int) -> Pull:
-        if (pull := Pull.of(self.ask("GET", f"/pulls/{number}"), number)) and pull.head_sha:
+    def pull(self, number: int) -> PullRequest:
+        if (pull := PullRequest.of(self.request("GET", f"/pulls/{number}"), number)) and pull.head_sha:
             return pull
         raise GitHubError(f"GitHub's answer does not describe pull request {number}")
 
     def login(self) -> str | None:
         """The login of the token's owner. None for an app's token, such as the job's own, which may not ask for it."""
         try:
-            return str(dig(self._exchange("GET", f"{self._root}/user")[0], "login"))
+            return str(dig(self._request_with_retries("GET", f"{self._root}/user")[0], "login"))
         except GitHubError as error:
             if error.status in (401, 403, 404):
                 return None
             raise
 
-    def seal(self, comment_id: int) -> str:
+    def signature(self, comment_id: int) -> str:
         """A signature that only this token's holder can compute, and that is valid for only this comment."""
         return hmac.new(self._token.encode(), f"gate comment {comment_id}".encode(), "sha256").hexdigest()[:32]
 
@@ -117,28 +117,29 @@ class Api:
         if not self._graphql:
             return None
         try:
-            return dig(self._exchange("POST", self._graphql, {"query": query, "variables": variables})[0], "data")
+            answer, _ = self._request_with_retries("POST", self._graphql, {"query": query, "variables": variables})
+            return dig(answer, "data")
         except GitHubError as error:
             if error.status in (401, 403, 404):
                 return None
             raise
 
-    def ask(self, method: str, path: str, body: Any = None) -> Any:
+    def request(self, method: str, path: str, body: Any = None) -> Any:
         """`path` is relative to the repository. A POST is tried once: a lost answer may hide a write."""
-        return self._exchange(method, self._repo + path, body, 1 if method == "POST" else TRIES)[0]
+        return self._request_with_retries(method, self._repo + path, body, 1 if method == "POST" else TRIES)[0]
 
     def pages(self, path: str, query: str = "", key: str | None = None) -> Iterator[Any]:
         """Yields the items of every page. The list is the answer itself, or the value under `key`."""
         query = f"{query}&per_page=100".lstrip("&")
-        asked = set()
-        while query and query not in asked:
-            asked.add(query)
-            data, following = self._exchange("GET", f"{self._repo}{path}?{query}")
+        requested = set()
+        while query and query not in requested:
+            requested.add(query)
+            data, next_link = self._request_with_retries("GET", f"{self._repo}{path}?{query}")
             items = dig(data, key) if key else data
             if not isinstance(items, list):
                 raise GitHubError(f"GitHub's answer for {path} is not a list")
             yield from items
-            query = urlsplit(following).query  # only the link's query, so that the token goes to no other host
+            query = urlsplit(next_link).query  # only the link's query, so that the token goes to no other host
 
     def retrying(self, should_retry: Callable[[GitHubError], bool], tries: float = math.inf) -> Retrying:
         """Retries the errors that `should_retry` accepts, unless the wait would end after the deadline."""
@@ -151,7 +152,7 @@ class Api:
             reraise=True,
         )
 
-    def _exchange(self, method: str, url: str, body: Any = None, tries: int = TRIES) -> tuple[Any, str]:
+    def _request_with_retries(self, method: str, url: str, body: Any = None, tries: int = TRIES) -> tuple[Any, str]:
         """Returns the answer's JSON and the link to the next page."""
         errors: Counter[str] = Counter()
 

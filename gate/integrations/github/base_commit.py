@@ -5,24 +5,24 @@ import contextlib
 from gate.changes.base import branch_point, have_commit, merge_base
 from gate.changes.git import Repo
 from gate.core.errors import CannotTell, refuse
-from gate.integrations.github.api import Pull
-from gate.integrations.github.event import Event
+from gate.integrations.github.api import PullRequest
+from gate.integrations.github.event import GitHubEvent
 
 _CHECK_OUT_HEAD = "check it out with `ref: ${{ github.event.pull_request.head.sha }}`, or run on `pull_request`"
 
 
-def refuse_unsafe(event: Event, repo: Repo | None) -> None:
+def refuse_unsafe(event: GitHubEvent, repo: Repo | None) -> None:
     """Refuse a fork's code under the two events that give it the repository's secrets and a token that writes."""
     remedy = "run gate on `pull_request`, and post its comment from `workflow_run` with `gate comment`"
     if event.name == "pull_request_target" and event.from_fork:
         raise refuse("a fork's code is not run under pull_request_target, where it could read your secrets", remedy)
     if event.name == "workflow_run" and event.from_fork:
         raise refuse("nothing is run for a fork under workflow_run, where its code could read your secrets", remedy)
-    if event.name == "pull_request_target" and event.pull and repo and not _holds(repo, event.pull):
+    if event.name == "pull_request_target" and event.pull and repo and not _is_checked_out(repo, event.pull):
         raise refuse("the checkout is not the pull request, so its change would go untested", _CHECK_OUT_HEAD)
 
 
-def base_commit(event: Event, repo: Repo | None, warnings: list[str]) -> str | None:
+def base_commit(event: GitHubEvent, repo: Repo | None, warnings: list[str]) -> str | None:
     """The base commit, fetched if need be. Gives None if the event has no change, so that every case runs."""
     if repo is None:
         if event.pull or event.name == "merge_group":
@@ -36,13 +36,13 @@ def base_commit(event: Event, repo: Repo | None, warnings: list[str]) -> str | N
     return _of_push(repo, event, warnings) if event.name == "push" else None
 
 
-def _holds(repo: Repo, pull: Pull) -> bool:
+def _is_checked_out(repo: Repo, pull: PullRequest) -> bool:
     if not pull.head_sha or pull.head_sha in (repo.commit("HEAD"), *repo.parents("HEAD")):
         return True
     return repo.ask("merge-base", "--is-ancestor", "--end-of-options", pull.head_sha, "HEAD") is not None
 
 
-def _of_pull_request(repo: Repo, pull: Pull, warnings: list[str]) -> str | None:
+def _of_pull_request(repo: Repo, pull: PullRequest, warnings: list[str]) -> str | None:
     """The event's `base.sha` is a last resort: it can be hours old, and other people's commits would count."""
     parents = repo.parents("HEAD")
     if parents[1:] == [pull.head_sha]:
@@ -58,14 +58,14 @@ def _of_pull_request(repo: Repo, pull: Pull, warnings: list[str]) -> str | None:
         if not pull.base_sha:
             raise CannotTell("the event names no base commit; give one with the input `base`")
         base = merge_base(repo, pull.base_sha)
-    if not _holds(repo, pull):
+    if not _is_checked_out(repo, pull):
         if base == head or head == repo.commit(f"origin/{pull.base_ref}"):
             raise refuse("the checkout is the base branch, so the change would go untested", "remove checkout's `ref`")
         warnings.append(f"the checkout is not the pull request's commit {pull.head_sha[:7]}, nor a merge of it")
     return base
 
 
-def _of_push(repo: Repo, event: Event, warnings: list[str]) -> str | None:
+def _of_push(repo: Repo, event: GitHubEvent, warnings: list[str]) -> str | None:
     ref = event.text("ref") or event.env.get("GITHUB_REF", "")
     default = event.text("repository", "default_branch")
     before = event.text("before") if event.text("before").strip("0") else None

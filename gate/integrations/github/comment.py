@@ -8,7 +8,7 @@ from typing import Any
 from gate.core.codec import digest
 from gate.core.events import dig
 from gate.core.run import Context
-from gate.integrations.github.api import TRIES, Api, GitHubError
+from gate.integrations.github.api import TRIES, GitHubApi, GitHubError
 
 MOST_BYTES = 60_000
 _MARKER = re.compile(r"<!-- gate key=(\w+) name=(\w*) commit=(\w*) run=([0-9]{1,20}) accepted=(yes|no) -->")
@@ -37,36 +37,36 @@ class Marker:
 
 
 @dataclass(frozen=True, slots=True)
-class Posted:
+class PostedComment:
     id: int
     marker: Marker
-    sealed: bool
+    signed: bool
 
 
-def own_comments(api: Api, number: int) -> list[Posted]:
+def own_comments(api: GitHubApi, number: int) -> list[PostedComment]:
     """Anyone can paste a marker, so only the comments that this token's owner wrote count."""
     marked = []
     for comment in api.pages(f"/issues/{number}/comments"):
         if (found := _MARKER.match(str(dig(comment, "body")))) and isinstance(comment.get("id"), int):
             marker = Marker(found[1], found[2], found[3], int(found[4]), found[5] == "yes")
-            sealed = comment["body"].startswith(_seal(api, comment["id"]), found.end())
-            marked.append((comment | {"body": ""}, Posted(comment["id"], marker, sealed)))
+            signed = comment["body"].startswith(_signature(api, comment["id"]), found.end())
+            marked.append((comment | {"body": ""}, PostedComment(comment["id"], marker, signed)))
     ours = _ours(api, [comment for comment, _ in marked])
-    return [posted for comment, posted in marked if posted.sealed or comment in ours]
+    return [posted for comment, posted in marked if posted.signed or comment in ours]
 
 
-def _seal(api: Api, comment_id: int) -> str:
+def _signature(api: GitHubApi, comment_id: int) -> str:
     """Proves that we wrote a comment, on a server that cannot say who owns the token."""
-    return f"<!-- seal={api.seal(comment_id)} -->"
+    return f"<!-- seal={api.signature(comment_id)} -->"
 
 
-def _ours(api: Api, comments: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _ours(api: GitHubApi, comments: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """The comments that we wrote. If a server omits `user`, which GitHub never does, the marker alone counts."""
     named = [comment for comment in comments if "user" in comment]
     return [comment for comment in comments if "user" not in comment] + (_authored(api, named) if named else [])
 
 
-def _authored(api: Api, comments: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _authored(api: GitHubApi, comments: list[dict[str, Any]]) -> list[dict[str, Any]]:
     if login := api.login():
         return [comment for comment in comments if dig(comment, "user", "login") == login]
     of_apps = [comment for comment in comments if str(dig(comment, "user", "login")).endswith("[bot]")][:100]
@@ -77,51 +77,51 @@ def _authored(api: Api, comments: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [comment for comment in of_apps if comment.get("node_id") in authored]
 
 
-def post(api: Api, number: int, marker: Marker, text: str) -> str:
+def post(api: GitHubApi, number: int, marker: Marker, text: str) -> str:
     """Creates or updates the comment. Returns a sentence that says what was done."""
-    if len(text.encode()) + len(str(marker) + _seal(api, 0)) + 2 > MOST_BYTES:
+    if len(text.encode()) + len(str(marker) + _signature(api, 0)) + 2 > MOST_BYTES:
         raise GitHubError(f"the comment would be over {MOST_BYTES:,} bytes")
-    old: Posted | None = None
+    old: PostedComment | None = None
 
     def should_look_again(error: GitHubError) -> bool:
         """The old comment may just have been deleted. A new one may be there although its answer was lost."""
         return error.status == 404 if old else error.transient
 
     for attempt in api.retrying(should_look_again, TRIES):
-        old = _standing(own_comments(api, number), marker)
+        old = _comment_to_update(own_comments(api, number), marker)
         if old and _is_superseded(api, number, marker, old.marker):
             return f"Left the comment on pull request {number} as it is, since there is a newer commit."
         kept = bool(old and old.marker.accepted and old.marker.commit == marker.commit)
         line = str(replace(marker, accepted=kept) if marker.accepted is None else marker)
         with attempt:
             if old:
-                _edit(api, old.id, line, text, sealed=old.sealed)
+                _edit(api, old.id, line, text, signed=old.signed)
             else:
                 _create(api, number, line, text)
     return f"{'Updated the comment' if old else 'Commented'} on pull request {number}."
 
 
-def _create(api: Api, number: int, line: str, text: str) -> None:
-    made = api.ask("POST", f"/issues/{number}/comments", {"body": f"{line}\n\n{text}"})
-    if isinstance(dig(made, "id"), int) and dig(made, "user", "login") != _JOB_TOKEN_LOGIN:
+def _create(api: GitHubApi, number: int, line: str, text: str) -> None:
+    created = api.request("POST", f"/issues/{number}/comments", {"body": f"{line}\n\n{text}"})
+    if isinstance(dig(created, "id"), int) and dig(created, "user", "login") != _JOB_TOKEN_LOGIN:
         with contextlib.suppress(GitHubError):  # the comment exists, so a failure here must not cause a retry
-            if not _ours(api, [made]):
-                _edit(api, made["id"], line, text, sealed=True)
+            if not _ours(api, [created]):
+                _edit(api, created["id"], line, text, signed=True)
 
 
-def _edit(api: Api, comment_id: int, line: str, text: str, *, sealed: bool) -> None:
-    seal = _seal(api, comment_id) if sealed else ""
-    api.ask("PATCH", f"/issues/comments/{comment_id}", {"body": f"{line}{seal}\n\n{text}"})
+def _edit(api: GitHubApi, comment_id: int, line: str, text: str, *, signed: bool) -> None:
+    signature = _signature(api, comment_id) if signed else ""
+    api.request("PATCH", f"/issues/comments/{comment_id}", {"body": f"{line}{signature}\n\n{text}"})
 
 
-def _standing(comments: list[Posted], marker: Marker) -> Posted | None:
+def _comment_to_update(comments: list[PostedComment], marker: Marker) -> PostedComment | None:
     """The comment that this run should update. If either side lacks the config's name, any name matches."""
     same_key = [comment for comment in comments if comment.marker.key == marker.key]
     named = [comment for comment in same_key if comment.marker.name == marker.name]
     return next(iter(named or [it for it in same_key if not (it.marker.name and marker.name)]), None)
 
 
-def _is_superseded(api: Api, number: int, ours: Marker, theirs: Marker) -> bool:
+def _is_superseded(api: GitHubApi, number: int, ours: Marker, theirs: Marker) -> bool:
     if ours.commit == theirs.commit:
         return False
     with contextlib.suppress(GitHubError):

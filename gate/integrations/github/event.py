@@ -10,21 +10,21 @@ from typing import Any
 
 from gate.core.errors import CannotTell
 from gate.core.events import dig
-from gate.integrations.github.api import Pull
+from gate.integrations.github.api import PullRequest
 
 _PULL_REF = re.compile(r"refs/pull/([0-9]+)/")
 _QUEUED = re.compile(r"gh-readonly-queue/.+/pr-([0-9]+)-[0-9a-f]+$")
 
 
 @dataclass(frozen=True)
-class Event:
+class GitHubEvent:
     name: str
     repo: str
     payload: Any
     env: Mapping[str, str]
 
     @classmethod
-    def read(cls, env: Mapping[str, str]) -> "Event":
+    def read(cls, env: Mapping[str, str]) -> "GitHubEvent":
         payload = None
         if path := env.get("GITHUB_EVENT_PATH"):
             try:
@@ -39,11 +39,11 @@ class Event:
         return str(dig(self.payload, *keys) or "")
 
     @cached_property
-    def pull(self) -> Pull | None:
+    def pull(self) -> PullRequest | None:
         """The pull request as it was at the time of the event. A job that is run again sees the same old data."""
         in_ref = _PULL_REF.match(self.env.get("GITHUB_REF", ""))
         number = dig(self.payload, "number") or (int(in_ref[1]) if in_ref else None)
-        pull = Pull.of(dig(self.payload, "pull_request"), number)
+        pull = PullRequest.of(dig(self.payload, "pull_request"), number)
         return pull and replace(pull, base_ref=pull.base_ref or self.env.get("GITHUB_BASE_REF", ""))
 
     @property

@@ -10,22 +10,22 @@ from typing import Any
 from urllib.parse import urlencode
 
 from gate.core.events import dig
-from gate.integrations.github.api import Api, GitHubError, Pull
+from gate.integrations.github.api import GitHubApi, GitHubError, PullRequest
 from gate.integrations.github.comment import own_comments
-from gate.integrations.github.event import Event
+from gate.integrations.github.event import GitHubEvent
 
 LABEL = "gate:accept"
 
 
-def covers(api: Api, event: Event, number: int) -> bool | None:
+def covers(api: GitHubApi, event: GitHubEvent, number: int) -> bool | None:
     """Whether the label was set on the commit under test. None if the pull request does not have the label now."""
-    live, labels = _now(api, event, number)
+    live, labels = _current_state(api, event, number)
     if LABEL not in labels:
         return None
-    seen = event.pull
-    if _is_set_by(event) or (seen and event.text("action") == "opened" and LABEL in seen.labels):
+    at_event = event.pull
+    if _is_set_by(event) or (at_event and event.text("action") == "opened" and LABEL in at_event.labels):
         return True
-    tested = seen or live  # a push takes a pull request out of the merge queue
+    tested = at_event or live  # a push takes a pull request out of the merge queue
     if not (commit := tested and tested.head_sha):
         return False
     if any(posted.marker.accepted and posted.marker.commit == commit for posted in own_comments(api, number)):
@@ -33,10 +33,10 @@ def covers(api: Api, event: Event, number: int) -> bool | None:
     if live is None or commit != live.head_sha:
         return False
     labelled = _labelled_at(api, number)
-    return labelled is not None and any(moment < labelled for moment in _times_as_head(api, seen, live))
+    return labelled is not None and any(time < labelled for time in _times_as_head(api, at_event, live))
 
 
-def _now(api: Api, event: Event, number: int) -> tuple[Pull | None, Sequence[str]]:
+def _current_state(api: GitHubApi, event: GitHubEvent, number: int) -> tuple[PullRequest | None, Sequence[str]]:
     """The current pull request, if available, and its labels. The event's labels are the last resort."""
     try:
         live = api.pull(number)
@@ -52,7 +52,7 @@ def _now(api: Api, event: Event, number: int) -> tuple[Pull | None, Sequence[str
     return None, [LABEL] if _is_set_by(event) else event.pull.labels
 
 
-def _is_set_by(event: Event) -> bool:
+def _is_set_by(event: GitHubEvent) -> bool:
     """Whether this event set our label. If it names no label, ours must be the pull request's only one."""
     if event.pull is None or event.text("action") != "labeled":
         return False
@@ -60,26 +60,26 @@ def _is_set_by(event: Event) -> bool:
     return named == LABEL if named else event.pull.labels == (LABEL,)
 
 
-def _labelled_at(api: Api, number: int) -> datetime | None:
+def _labelled_at(api: GitHubApi, number: int) -> datetime | None:
     """When the label was last set. None if a force push came later, since that may have restored an old commit."""
     labelled = None
     for item in _if_readable(api.pages(f"/issues/{number}/events")):
         if dig(item, "event") == "labeled" and str(dig(item, "label", "name")).lower() == LABEL:
-            labelled = _moment(dig(item, "created_at"))
+            labelled = _parse_time(dig(item, "created_at"))
         elif dig(item, "event") == "head_ref_force_pushed":
             labelled = None
     return labelled
 
 
-def _times_as_head(api: Api, seen: Pull | None, live: Pull) -> Iterator[datetime]:
+def _times_as_head(api: GitHubApi, at_event: PullRequest | None, live: PullRequest) -> Iterator[datetime]:
     """Times at which the pull request's head was already its current commit."""
-    if seen and (moment := _moment(seen.updated_at)):
-        yield moment
+    if at_event and (time := _parse_time(at_event.updated_at)):
+        yield time
     query = urlencode({"head_sha": live.head_sha, "event": "pull_request"})
     for run in _if_readable(api.pages("/actions/runs", query, "workflow_runs")):
         origin = dig(run, "head_sha"), dig(run, "head_branch"), dig(run, "head_repository", "full_name")
-        if origin == (live.head_sha, live.head_ref, live.head_repo) and (moment := _moment(run.get("created_at"))):
-            yield moment
+        if origin == (live.head_sha, live.head_ref, live.head_repo) and (time := _parse_time(run.get("created_at"))):
+            yield time
 
 
 def _if_readable(items: Iterator[Any]) -> list[Any]:
@@ -92,7 +92,7 @@ def _if_readable(items: Iterator[Any]) -> list[Any]:
         return []
 
 
-def _moment(text: object) -> datetime | None:
+def _parse_time(text: object) -> datetime | None:
     try:
         return datetime.fromisoformat(str(text)).astimezone()
     except ValueError:

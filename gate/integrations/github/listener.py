@@ -16,9 +16,9 @@ from gate.core.trial import ReadTrial
 from gate.integrations.github import comment
 from gate.integrations.github import label as github_label
 from gate.integrations.github import workflow_commands as commands
-from gate.integrations.github.api import PATIENCE, Api, GitHubError
+from gate.integrations.github.api import DEADLINE_SECONDS, GitHubApi, GitHubError
 from gate.integrations.github.base_commit import base_commit, refuse_unsafe
-from gate.integrations.github.event import Event
+from gate.integrations.github.event import GitHubEvent
 from gate.reports import markdown
 from gate.reports.shell import Shell
 from gate.runner.failed_start import replace_reports, run_without_trials
@@ -38,8 +38,8 @@ class GitHubListener(Listener):
         self.reported = False  # whether the step's outputs are set
 
     @cached_property
-    def event(self) -> Event:
-        return Event.read(self._shell.env)
+    def event(self) -> GitHubEvent:
+        return GitHubEvent.read(self._shell.env)
 
     @property
     def workspace(self) -> Path:
@@ -88,7 +88,7 @@ class GitHubListener(Listener):
                 file = problem.file and os.path.relpath(problem.file, root)
                 place = (file, problem.line) if file and (root / file).is_file() else (None, None)
                 self._shell.out.raw(commands.annotation("error", str(problem), "gate: not run", *place))
-            page = markdown.refusal(problems, os.path.relpath(request.config, root))
+            page = markdown.bad_input(problems, os.path.relpath(request.config, root))
             if self.event.read_only and any("is not set" in problem.cause for problem in problems):
                 page += (
                     "\nGitHub gives no secrets to a pull request from a fork or from Dependabot. A maintainer can"
@@ -104,7 +104,7 @@ class GitHubListener(Listener):
             self._summarise((markdown.comment if hurry else markdown.summary)(run, read), run, read)
         if not run.shard:
             name = run.name if run.selection else None  # a run that never read its config is named after the folder
-            seconds = _SECONDS_IN_A_HURRY if hurry else PATIENCE
+            seconds = _SECONDS_IN_A_HURRY if hurry else DEADLINE_SECONDS
             self._comment(run.context, name, lambda: markdown.comment(run, read), seconds)
 
     def set_outputs(self, values: Mapping[str, str]) -> None:
@@ -129,19 +129,20 @@ class GitHubListener(Listener):
         with self._warning_of("the summary was not written"):
             self._summarise(page)
         if not request.shard:
-            self._comment(request.context, None, lambda: page, PATIENCE)
+            self._comment(request.context, None, lambda: page, DEADLINE_SECONDS)
 
-    def _api(self, seconds: float) -> Api:
+    def _api(self, seconds: float) -> GitHubApi:
         if not (token := github_token(self._shell.env)):
             raise GitHubError(NO_TOKEN)
-        return Api(self._shell.env, self.event.repo, token, seconds)
+        return GitHubApi(self._shell.env, self.event.repo, token, seconds)
 
     def _read_label(self, request: RunRequest) -> None:
         event, label = self.event, github_label.LABEL
         if event.number is None:
             return
         try:
-            covers = github_label.covers(self._api(PATIENCE), event, event.number)
+            with self._api(DEADLINE_SECONDS) as api:
+                covers = github_label.covers(api, event, event.number)
         except GitHubError as error:
             if not request.accept and (event.pull is None or label in event.pull.labels):
                 request.warnings.append(f"the label {label} could not be read, so it does not apply: {error}")
@@ -178,7 +179,8 @@ class GitHubListener(Listener):
                 raise CannotTell("the run is not of this pull request's commit")
             marker = comment.Marker.of(context, name, event.run_id, self._labelled)
             try:
-                self._shell.out.line(comment.post(self._api(seconds), event.pull.number, marker, text()))
+                with self._api(seconds) as api:
+                    self._shell.out.line(comment.post(api, event.pull.number, marker, text()))
             except GitHubError as error:
                 if error.status not in (403, 404):
                     raise

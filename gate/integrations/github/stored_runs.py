@@ -11,8 +11,8 @@ from gate.core.run import Run
 from gate.core.secrets import Redactor
 from gate.core.text import one_line
 from gate.integrations.github import comment
-from gate.integrations.github.api import Api, GitHubError, Pull
-from gate.integrations.github.event import Event
+from gate.integrations.github.api import GitHubApi, GitHubError, PullRequest
+from gate.integrations.github.event import GitHubEvent
 from gate.integrations.github.listener import NO_PERMISSION, NO_TOKEN
 from gate.reports import markdown
 from gate.reports.shell import Shell
@@ -25,7 +25,7 @@ _AS_WRITTEN = "give the folder as `gate run` wrote it"
 
 
 def post_stored_runs(shell: Shell, folder: Path, pr: int | None = None, repo: str | None = None) -> None:
-    event = Event.read(shell.env)
+    event = GitHubEvent.read(shell.env)
     runs = _runs(folder)
     if event.name == "workflow_run" and event.text("workflow_run", "event") not in ("pull_request", ""):
         shell.out.line("That workflow did not run for a pull request, so there is nothing to post.")
@@ -39,9 +39,9 @@ def post_stored_runs(shell: Shell, folder: Path, pr: int | None = None, repo: st
         number = pr or run.context.pull_request or (event.pull and event.pull.number)
         if not number or number < 0:
             raise refuse("names no pull request", "give its number with --pr", str(path / "run.json"))
-        api = Api(shell.env, repo, token)
         try:
-            shell.out.line(_post(shell.redactor, api, event, number, path, run))
+            with GitHubApi(shell.env, repo, token) as api:
+                shell.out.line(_post(shell.redactor, api, event, number, path, run))
         except GitHubError as error:
             if error.status == 404:
                 raise refuse(f"there is no pull request {number}, or the token cannot see it", "check both") from error
@@ -49,9 +49,9 @@ def post_stored_runs(shell: Shell, folder: Path, pr: int | None = None, repo: st
             raise CannotTell(f"the comment was not posted: {error}{remedy}") from error
 
 
-def _post(redactor: Redactor, api: Api, event: Event, number: int, folder: Path, run: Run) -> str:
+def _post(redactor: Redactor, api: GitHubApi, event: GitHubEvent, number: int, folder: Path, run: Run) -> str:
     try:
-        pull: Pull | None = api.pull(number)
+        pull: PullRequest | None = api.pull(number)
     except GitHubError as error:
         if error.status != 404 or event.name == "workflow_run":  # a stranger's folder is never posted unchecked
             raise
@@ -68,7 +68,7 @@ def _post(redactor: Redactor, api: Api, event: Event, number: int, folder: Path,
     return comment.post(api, number, marker, _page(redactor, folder, run))
 
 
-def _belongs(run: Run, number: int, pull: Pull | None, event: Event) -> bool:
+def _belongs(run: Run, number: int, pull: PullRequest | None, event: GitHubEvent) -> bool:
     """Whether the run is of this pull request. That is taken from the event, since the folder may be forged."""
     if event.name != "workflow_run":
         return event.pull is None or event.pull.number == number

@@ -68,18 +68,18 @@ def _escaped(text: str) -> str:
 
 def annotations(run: Run) -> Iterator[str]:
     """Annotations for the run as a whole and for its worst cases. A check that stays green gets only warnings."""
-    red = "warning" if run.report_only or run.shard else "error"
+    blocking_level = "warning" if run.report_only or run.shard else "error"
     found: dict[str, list[str]] = {"error": [], "warning": []}
     if run.verdict is not Verdict.PASS:
         reasons = [finding.text for finding in run.blocks if not finding.cases] + run.unknowns
         if reasons:
-            found[red].append(annotation(red, "; ".join(reasons), f"gate: {run.name}"))
+            found[blocking_level].append(annotation(blocking_level, "; ".join(reasons), f"gate: {run.name}"))
     if run.warnings:
         found["warning"].append(annotation("warning", "\n".join(run.warnings), f"gate: {run.name}"))
     for case in run.worst_first():
-        level = red if case.blocked_by else "warning"
-        troubled = case.blocked_by or case.outcome in (Outcome.FAILED, Outcome.ERROR)
-        if troubled and len(found[level]) < MOST_ANNOTATIONS - (level == "warning"):  # one is kept for the comment
+        level = blocking_level if case.blocked_by else "warning"
+        has_problem = case.blocked_by or case.outcome in (Outcome.FAILED, Outcome.ERROR)
+        if has_problem and len(found[level]) < MOST_ANNOTATIONS - (level == "warning"):  # one is kept for the comment
             main = f", main {case.tally(Side.BASELINE)}" if case.baseline else ""
             message = f"{case.why} (draft {case.tally(Side.DRAFT)}{main})" if case.draft else case.why
             what = case.change if case.change in (Change.REGRESSED, Change.STILL_FAILING) else case.outcome

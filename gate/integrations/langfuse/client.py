@@ -20,8 +20,8 @@ from gate.core.codec import digest
 from gate.core.text import as_text, one_line
 from gate.core.version import __version__
 from gate.integrations.langfuse import otlp
-from gate.integrations.langfuse.access import Access
-from gate.integrations.langfuse.items import Item
+from gate.integrations.langfuse.credentials import Credentials
+from gate.integrations.langfuse.items import DatasetItem
 from gate.net.statuses import retry_after
 
 Json = dict[str, Any]
@@ -29,6 +29,7 @@ Json = dict[str, Any]
 CURRENT = (4, 59)  # the first server that the SDK supports, and that we know to take an array of scores
 _MOST_TYPED = 500  # scores of a batch; at 0.25 ms each, the typed client would use up the last seconds of a large run
 _ONCE = RequestOptions(max_retries=0)
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _NO_SUCH_ROUTE = (404, 405, 501)
 _REMEDIES = {
     401: "check the keys, and that LANGFUSE_BASE_URL is their region",
@@ -37,21 +38,21 @@ _REMEDIES = {
 }
 
 
-class Trouble(Enum):
-    PASSING = auto()  # it was not stored, and another try may succeed
+class ErrorKind(Enum):
+    TRANSIENT = auto()  # it was not stored, and another try may succeed
     UNANSWERED = auto()  # it may have been stored
     RATE_LIMITED = auto()
     TOO_LARGE = auto()
     REJECTED = auto()  # this request will never succeed
-    BARRED = auto()  # no request of this kind will succeed
+    FATAL = auto()  # no request of this kind will succeed
 
 
-class Refusal(Exception):
+class LangfuseError(Exception):
     def __init__(
-        self, trouble: Trouble, message: str, status: int | None = None, retry_after: float | None = None
+        self, kind: ErrorKind, message: str, status: int | None = None, retry_after: float | None = None
     ) -> None:
         super().__init__(message)
-        self.trouble = trouble
+        self.kind = kind
         self.status = status
         self.retry_after = retry_after
 
@@ -61,7 +62,7 @@ class Refusal(Exception):
         return self.status in (200, *_NO_SUCH_ROUTE)
 
 
-class _Timed(httpx.SyncByteStream):
+class _TimeLimitedStream(httpx.SyncByteStream):
     """Limits the total time of an answer. httpx limits only each read, so a trickling answer would never end."""
 
     def __init__(self, stream: httpx.SyncByteStream, seconds: float) -> None:
@@ -78,28 +79,34 @@ class _Timed(httpx.SyncByteStream):
         self._stream.close()
 
 
-class Client:
+class LangfuseClient:
     """May be shared by threads. `version` decides which endpoints are used."""
 
-    def __init__(self, access: Access) -> None:
-        self.access = access
+    def __init__(self, credentials: Credentials) -> None:
+        self.credentials = credentials
         self.version: tuple[int, int] = CURRENT
         self.has_answered = False
         self._last = threading.local()
-        local = access.url.startswith("http://") and urlsplit(access.url).hostname in ("localhost", "127.0.0.1", "::1")
+        local = credentials.url.startswith("http://") and urlsplit(credentials.url).hostname in _LOOPBACK
         self._http = httpx.Client(
-            headers={"authorization": f"Basic {access.token}", "user-agent": f"agent-gate/{__version__}"},
-            timeout=access.timeout,
+            headers={"authorization": f"Basic {credentials.token}", "user-agent": f"agent-gate/{__version__}"},
+            timeout=credentials.timeout,
             verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else True,  # spares loading the certificates
             trust_env=not local,
-            event_hooks={"response": [self._look]},
+            event_hooks={"response": [self._on_response]},
         )
         api = LangfuseAPI(
-            base_url=access.url, username=access.public_key, password=access.secret_key, httpx_client=self._http
+            base_url=credentials.url,
+            username=credentials.public_key,
+            password=credentials.secret_key,
+            httpx_client=self._http,
         )
         # Each is imported on first use, which threads must not do at the same time.
         self._health, self._projects, self._scores = api.health, api.projects, api.scores
         self._datasets, self._items, self._observations = api.datasets, api.dataset_items, api.observations
+
+    def close(self) -> None:
+        self._http.close()
 
     @property
     def is_v3(self) -> bool:
@@ -109,8 +116,8 @@ class Client:
         """Asks for the server's version. If it does not say, it is assumed to be current."""
         try:
             answer = self._answer(lambda: self._health.health(request_options=_ONCE))
-        except Refusal as refusal:
-            if refusal.no_such_route:
+        except LangfuseError as error:
+            if error.no_such_route:
                 return
             raise
         if found := re.search(r"(\d+)\.(\d+)", str(answer.get("version"))):
@@ -118,7 +125,7 @@ class Client:
 
     def project_id(self) -> str:
         answer = self._answer(lambda: self._projects.get(request_options=_ONCE))
-        with _understood():
+        with _reading_answer():
             return str(answer["data"][0]["id"])
 
     def dataset_id(self, name: str) -> str | None:
@@ -131,12 +138,12 @@ class Client:
         answer = self._answer(
             lambda: self._items.list(dataset_name=dataset, page=page, limit=100, request_options=_ONCE)
         )
-        with _understood():
+        with _reading_answer():
             about = {item["id"]: item.get("metadata") for item in answer["data"]}
-            prints = {key: isinstance(value, dict) and value.get("fingerprint") for key, value in about.items()}
-            return prints, int(answer["meta"]["totalPages"])
+            fingerprints = {key: isinstance(value, dict) and value.get("fingerprint") for key, value in about.items()}
+            return fingerprints, int(answer["meta"]["totalPages"])
 
-    def send_item(self, dataset: str, item: Item) -> None:
+    def send_item(self, dataset: str, item: DatasetItem) -> None:
         self._answer(
             lambda: self._items.create(
                 dataset_name=dataset,
@@ -151,7 +158,7 @@ class Client:
     def send_link(self, link: Json) -> str:
         """Gives the id of the dataset run. v3 only: v4 answers 200 and stores nothing."""
         answer = self._answer(lambda: self._http.post(self._url("dataset-run-items"), json=link))
-        with _understood():
+        with _reading_answer():
             return str(answer["datasetRunId"])
 
     def send_traces(self, traces: Sequence[bytes]) -> None:
@@ -161,12 +168,12 @@ class Client:
             "x-langfuse-ingestion-version": "4",
         }
         body = gzip.compress(otlp.request(traces).SerializeToString(), 3)
-        with self._connected():
+        with self._translating_errors():
             response = self._http.post(self._url("otel/v1/traces"), content=body, headers=headers)
         if response.status_code == 207:
-            raise Refusal(Trouble.REJECTED, f"it answered 207: {one_line(response.text)}")
+            raise LangfuseError(ErrorKind.REJECTED, f"it answered 207: {one_line(response.text)}")
         if cause := otlp.rejection(response.content, response.headers.get("content-type", "")):
-            raise Refusal(Trouble.REJECTED, one_line(cause, 300))
+            raise LangfuseError(ErrorKind.REJECTED, one_line(cause, 300))
 
     def send_scores(self, scores: Sequence[Json]) -> tuple[list[int], int, str]:
         """Returns the indexes of the scores known to be accepted, the number accepted, and why any was rejected."""
@@ -177,7 +184,7 @@ class Client:
         else:
             request = cast(list[CreateScoreRequest], scores)  # as the SDK hands them over
             answer = self._answer(lambda: self._scores.create(request=request, request_options=_ONCE))
-        with _understood():
+        with _reading_answer():
             results = CreateScoreBatchResults(**answer) if self._last.response.status_code == 207 else None
             if results is None or results.rejected == 0:
                 return list(range(len(scores))), len(scores), ""
@@ -195,18 +202,18 @@ class Client:
                 request_options=_ONCE,
             )
         )
-        with _understood():
+        with _reading_answer():
             return [dict(observation) for observation in answer["data"]], (answer.get("meta") or {}).get("cursor")
 
-    def old_record(self, kind: str, record_id: str, part: str) -> tuple[Json, list[Json]]:
+    def v3_record(self, kind: str, record_id: str, part: str) -> tuple[Json, list[Json]]:
         """A trace with its observations, or a session with its traces; empty where there is none. v3 only."""
         try:
             answer = self._answer(lambda: self._http.get(self._url(f"{kind}/{quote(record_id, safe='')}")))
-        except Refusal as refusal:
-            if refusal.status == 404:
+        except LangfuseError as error:
+            if error.status == 404:
                 return {}, []
             raise
-        with _understood():
+        with _reading_answer():
             return answer, [dict(entry) for entry in answer[part]]
 
     def _send_score_events(self, scores: Sequence[Json]) -> tuple[list[int], int, str]:
@@ -220,65 +227,74 @@ class Client:
             for body in scores
         ]
         answer = self._answer(lambda: self._http.post(self._url("ingestion"), json={"batch": events}))
-        with _understood():
+        with _reading_answer():
             if self._last.response.status_code != 207 and not answer.get("errors"):
                 return list(range(len(scores))), len(scores), ""
             good = {success["id"] for success in answer["successes"]}
-            places = [place for place, event in enumerate(events) if event["id"] in good]
-            return places, len(places), _rejected(answer["errors"]) if len(places) < len(events) else ""
+            positions = [position for position, event in enumerate(events) if event["id"] in good]
+            return positions, len(positions), _rejected(answer["errors"]) if len(positions) < len(events) else ""
 
     def _url(self, path: str) -> str:
-        return f"{self.access.url}/api/public/{path}"
+        return f"{self.credentials.url}/api/public/{path}"
 
     def _answer(self, call: Callable[[], object]) -> Json:
         """Makes the call and returns its raw JSON. The SDK's models require fields that older servers do not send."""
         self._last.response = None
-        with self._connected():
+        with self._translating_errors():
             try:
                 call()
             except (ValidationError, ApiError, UnicodeError):
                 if self._last.response is None:
                     raise
-        with _understood():
+        with _reading_answer():
             return dict(self._last.response.json()) if self._last.response.content else {}
 
-    def _look(self, response: httpx.Response) -> None:
+    def _on_response(self, response: httpx.Response) -> None:
         """Raises for a failed answer before the SDK sees it, because the SDK has no error for a redirect."""
-        response.stream = _Timed(cast(httpx.SyncByteStream, response.stream), self.access.timeout)
+        response.stream = _TimeLimitedStream(cast(httpx.SyncByteStream, response.stream), self.credentials.timeout)
         response.read()
         self.has_answered = True
         self._last.response = response
         if not response.is_success:
-            raise _refusal(response)
+            raise _error_for(response)
 
     @contextlib.contextmanager
-    def _connected(self) -> Iterator[None]:
-        url = self.access.url
+    def _translating_errors(self) -> Iterator[None]:
+        url = self.credentials.url
         try:
             yield
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.PoolTimeout) as error:
-            raise Refusal(Trouble.PASSING, f"cannot connect to {url} ({error}); check LANGFUSE_BASE_URL") from error
+            raise LangfuseError(
+                ErrorKind.TRANSIENT, f"cannot connect to {url} ({error}); check LANGFUSE_BASE_URL"
+            ) from error
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError) as error:
-            raise Refusal(Trouble.BARRED, f"cannot use {url} ({error}); check LANGFUSE_BASE_URL") from error
+            raise LangfuseError(ErrorKind.FATAL, f"cannot use {url} ({error}); check LANGFUSE_BASE_URL") from error
         except httpx.TimeoutException as error:
-            raise Refusal(Trouble.UNANSWERED, f"{url} did not answer within {self.access.timeout:g} s") from error
+            raise LangfuseError(
+                ErrorKind.UNANSWERED, f"{url} did not answer within {self.credentials.timeout:g} s"
+            ) from error
         except (httpx.RequestError, ssl.SSLError) as error:
-            raise Refusal(Trouble.UNANSWERED, f"the connection to {url} was lost ({error})") from error
+            raise LangfuseError(ErrorKind.UNANSWERED, f"the connection to {url} was lost ({error})") from error
 
 
-def _refusal(response: httpx.Response) -> Refusal:
+def _error_for(response: httpx.Response) -> LangfuseError:
     status = response.status_code
     if status < 400:
         location = one_line(response.headers.get("location", "elsewhere").partition("?")[0])
         message = f"it answered {status}, a redirect to {location}; set LANGFUSE_BASE_URL to the final address"
-        return Refusal(Trouble.BARRED, message, status)
+        return LangfuseError(ErrorKind.FATAL, message, status)
     message = f"it answered {status}" + (f": {one_line(response.text)}" if response.text.strip() else "")
     if status in _REMEDIES:
-        return Refusal(Trouble.BARRED, f"{message}; {_REMEDIES[status]}", status)
-    special = {408: Trouble.PASSING, 413: Trouble.TOO_LARGE, 429: Trouble.RATE_LIMITED, 504: Trouble.UNANSWERED}
-    trouble = special.get(status, Trouble.PASSING if status >= 500 else Trouble.REJECTED)
+        return LangfuseError(ErrorKind.FATAL, f"{message}; {_REMEDIES[status]}", status)
+    special = {
+        408: ErrorKind.TRANSIENT,
+        413: ErrorKind.TOO_LARGE,
+        429: ErrorKind.RATE_LIMITED,
+        504: ErrorKind.UNANSWERED,
+    }
+    kind = special.get(status, ErrorKind.TRANSIENT if status >= 500 else ErrorKind.REJECTED)
     # A hint of 0 is ignored, because calls are retried without a limit while the run goes on.
-    return Refusal(trouble, message, status, retry_after(response.headers) or None)
+    return LangfuseError(kind, message, status, retry_after(response.headers) or None)
 
 
 def _rejected(errors: Sequence[Any]) -> str:
@@ -287,8 +303,8 @@ def _rejected(errors: Sequence[Any]) -> str:
 
 
 @contextlib.contextmanager
-def _understood() -> Iterator[None]:
+def _reading_answer() -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise Refusal(Trouble.BARRED, "its answer is not Langfuse's; check LANGFUSE_BASE_URL", 200) from error
+        raise LangfuseError(ErrorKind.FATAL, "its answer is not Langfuse's; check LANGFUSE_BASE_URL", 200) from error

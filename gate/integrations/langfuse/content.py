@@ -10,14 +10,14 @@ from gate.core.codec import map_texts
 from gate.core.run import Run
 from gate.core.trial import Purpose, Side, Trial
 from gate.integrations.langfuse import otlp
-from gate.integrations.langfuse.items import item_of, stand_in
+from gate.integrations.langfuse.items import item_of, placeholder_case
 from gate.integrations.langfuse.labels import Labels, in_experiment
 from gate.integrations.langfuse.scores import Score, change_scores, run_scores, trial_scores
 from gate.integrations.langfuse.spans import trace_of
 
 
 @dataclass(slots=True)
-class Content:
+class RunContent:
     labels: Labels
     read: Callable[[], Iterator[Trial]]  # the journal, from its start
     cases: Mapping[str, Case]
@@ -25,7 +25,7 @@ class Content:
 
     def trace(self, trial: Trial) -> bytes:
         cases = self.old_cases if trial.purpose is Purpose.OLD_VERSION else self.cases
-        case = cases.get(trial.case_id) or stand_in(trial.case_id, None, trial)
+        case = cases.get(trial.case_id) or placeholder_case(trial.case_id, None, trial)
         return otlp.encode(trace_of(map_texts(trial, self.labels.mask), case, self.labels), self.labels)
 
     def scores(self, trial: Trial) -> list[Score]:

@@ -6,44 +6,46 @@ from typing import Any
 
 from gate.core.case import Case
 from gate.core.trial import Side, Trial
-from gate.integrations.langfuse.client import Client, Refusal
-from gate.integrations.langfuse.items import Item, is_stand_in, item_of
+from gate.integrations.langfuse.client import LangfuseClient, LangfuseError
+from gate.integrations.langfuse.delivery_status import DeliveryStatus
+from gate.integrations.langfuse.items import DatasetItem, is_placeholder, item_of
 from gate.integrations.langfuse.labels import Labels, conversation_span, in_experiment
-from gate.integrations.langfuse.ledger import Ledger
 from gate.integrations.langfuse.pacing import Pacer
-from gate.integrations.langfuse.receipts import Kind, Receipts
+from gate.integrations.langfuse.receipts import Receipts, RecordKind
 
 _WORKERS = 16  # these endpoints take only one item in each request
 
 
 class Dataset:
-    def __init__(self, client: Client, pacer: Pacer, ledger: Ledger, receipts: Receipts, labels: Labels) -> None:
+    def __init__(
+        self, client: LangfuseClient, pacer: Pacer, status: DeliveryStatus, receipts: Receipts, labels: Labels
+    ) -> None:
         self._client = client
         self._pacer = pacer
-        self._ledger = ledger
+        self._status = status
         self._receipts = receipts
         self._labels = labels
         self.runs: dict[str, str] = {}  # v3's id of each side's run
 
     def send_items(self, cases: Mapping[str, Case]) -> None:
         """Sends only new or changed items, so that a large suite is complete after a few rate-limited runs."""
-        ledger, labels = self._ledger, self._labels
-        lacking = [case for case in cases.values() if ledger.lacks(Kind.ITEM, labels.item_id(case.id))]
-        stored = self._stored() if lacking else {}
+        status, labels = self._status, self._labels
+        pending = [case for case in cases.values() if status.is_pending(RecordKind.ITEM, labels.item_id(case.id))]
+        stored = self._stored() if pending else {}
 
-        def outdated() -> Iterator[Item]:
-            for case in lacking:
+        def outdated() -> Iterator[DatasetItem]:
+            for case in pending:
                 item = item_of(case, labels)
-                if item.id in stored and (is_stand_in(case) or stored[item.id] == item.metadata["fingerprint"]):
-                    ledger.credit(Kind.ITEM, [item.id])
+                if item.id in stored and (is_placeholder(case) or stored[item.id] == item.metadata["fingerprint"]):
+                    status.mark_already_stored(RecordKind.ITEM, [item.id])
                 else:
                     yield item
 
-        def send(item: Item) -> None:
+        def send(item: DatasetItem) -> None:
             self._pacer.call("datasets", partial(self._client.send_item, labels.dataset, item))
-            ledger.accept(Kind.ITEM, [item.id])
+            status.mark_accepted(RecordKind.ITEM, [item.id])
 
-        ledger.work_off(Kind.ITEM, outdated(), send, min(_WORKERS, len(lacking)))
+        status.run_jobs(RecordKind.ITEM, outdated(), send, min(_WORKERS, len(pending)))
 
     def send_links(self, trials: Iterator[Trial | None]) -> None:
         def send(trial: Trial) -> None:
@@ -58,14 +60,14 @@ class Dataset:
             if trial.side not in self.runs:
                 self.runs[trial.side] = run_id
                 self._receipts.note(runs={trial.side: run_id})
-            self._ledger.accept(Kind.LINK, [trial.trace_id])
+            self._status.mark_accepted(RecordKind.LINK, [trial.trace_id])
 
-        lacking = (
+        pending = (
             trial
             for trial in trials
-            if trial and in_experiment(trial) and self._ledger.lacks(Kind.LINK, trial.trace_id)
+            if trial and in_experiment(trial) and self._status.is_pending(RecordKind.LINK, trial.trace_id)
         )
-        self._ledger.work_off(Kind.LINK, lacking, send, _WORKERS)
+        self._status.run_jobs(RecordKind.LINK, pending, send, _WORKERS)
 
     def experiment_id(self, side: Side) -> str | None:
         return self.runs.get(side) if self._client.is_v3 else self._labels.experiment_id(side)
@@ -81,9 +83,9 @@ class Dataset:
 
         try:
             pages = read(1)
-        except Refusal as refusal:
-            if refusal.no_such_route:
+        except LangfuseError as error:
+            if error.no_such_route:
                 return {}  # every item is sent, and replaces itself
             raise
-        self._ledger.work_off(Kind.ITEM, iter(range(2, pages + 1)), read, min(_WORKERS, pages - 1))
+        self._status.run_jobs(RecordKind.ITEM, iter(range(2, pages + 1)), read, min(_WORKERS, pages - 1))
         return stored

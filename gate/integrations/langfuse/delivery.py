@@ -1,5 +1,6 @@
 """Sends a run to Langfuse while its trials are played, and reports at the end what was accepted."""
 
+import contextlib
 import json
 import math
 import threading
@@ -13,17 +14,17 @@ from urllib.parse import quote, urlencode
 from gate.config.langfuse import CloudPlan
 from gate.core.run import Run, Tracing
 from gate.core.trial import Side, Trial
-from gate.integrations.langfuse.access import Access
-from gate.integrations.langfuse.backlog import BatchEntry, TrialQueue, batches
-from gate.integrations.langfuse.client import Client, Json, Refusal, Trouble
-from gate.integrations.langfuse.content import Content
+from gate.integrations.langfuse.client import ErrorKind, Json, LangfuseClient, LangfuseError
+from gate.integrations.langfuse.content import RunContent
+from gate.integrations.langfuse.credentials import Credentials
 from gate.integrations.langfuse.dataset import Dataset
+from gate.integrations.langfuse.delivery_status import DeliveryStatus, in_background
 from gate.integrations.langfuse.labels import in_experiment
-from gate.integrations.langfuse.ledger import Ledger, in_background
 from gate.integrations.langfuse.pacing import Pacer
-from gate.integrations.langfuse.receipts import Kind, Receipts, ServerIds
+from gate.integrations.langfuse.receipts import Receipts, RecordKind, ServerIds
 from gate.integrations.langfuse.scores import Score, change_scores, run_scores, trial_scores
 from gate.integrations.langfuse.traces import TraceSender
+from gate.integrations.langfuse.trial_queue import BatchEntry, TrialQueue, batches
 
 T = TypeVar("T")
 
@@ -31,100 +32,101 @@ _TRACE_BYTES = 2_000_000  # of 5 MB allowed; larger batches have been seen to ti
 _SCORE_BYTES = 900_000  # of 1 MB allowed
 _TRACE_LINGER, _SCORE_LINGER = 1.0, 5.0
 _WORKERS = 4
-_GREETING_IN_A_HURRY = 5.0
+_LOOKUP_SECONDS_AT_END = 5.0
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class DeliveryReport:
     tracing: Tracing
-    missing: Mapping[Kind, tuple[int, str]]  # how many were not accepted, and why
-    sent: Mapping[Kind, int]  # by this delivery, not counting earlier ones
+    missing: Mapping[RecordKind, tuple[int, str]]  # how many were not accepted, and why
+    sent: Mapping[RecordKind, int]  # by this delivery, not counting earlier ones
 
     @property
-    def whole(self) -> bool:
+    def complete(self) -> bool:
         """Whether everything was accepted. Dataset items do not count, because an experiment works without them."""
-        return self.missing.keys() <= {Kind.ITEM}
+        return self.missing.keys() <= {RecordKind.ITEM}
 
 
 class Delivery:
     """Call `add` for each trial of the journal, in its order, whether before or after `start`."""
 
     def __init__(
-        self, access: Access, plan: CloudPlan | None, content: Content, receipts: Receipts, began: float
+        self, credentials: Credentials, plan: CloudPlan | None, content: RunContent, receipts: Receipts, began: float
     ) -> None:
         self._content = content
         self._labels = content.labels
         self._receipts = receipts
         self._began = began
-        self._client = Client(access)
-        self._pacer = Pacer(plan or ("hobby" if access.is_cloud else "unlimited"))
-        self._ledger = Ledger(receipts)
-        self._backlog = TrialQueue(content.read)
-        self._traces = TraceSender(self._client, self._pacer, self._ledger, receipts)
-        self._dataset = Dataset(self._client, self._pacer, self._ledger, receipts, self._labels)
+        self._client = LangfuseClient(credentials)
+        self._pacer = Pacer(plan or ("hobby" if credentials.is_cloud else "unlimited"))
+        self._status = DeliveryStatus(receipts)
+        self._queue = TrialQueue(content.read)
+        self._traces = TraceSender(self._client, self._pacer, self._status, receipts)
+        self._dataset = Dataset(self._client, self._pacer, self._status, receipts, self._labels)
         self._project: str | None = None
         self._dataset_id: str | None = None
         self._has_dataset = False
         self._unanswered: list[tuple[float, list[str]]] = []
         self._sides: set[Side] = set()  # the sides that have an experiment
         self._run: Run | None = None
-        self._greeted, self._linked, self._done = threading.Event(), threading.Event(), threading.Event()
-        self._ledger.want(Kind.ITEM, [self._labels.item_id(case_id) for case_id in content.cases])
-        self._recall()
+        self._ids_known, self._linked, self._done = threading.Event(), threading.Event(), threading.Event()
+        self._status.expect(RecordKind.ITEM, [self._labels.item_id(case_id) for case_id in content.cases])
+        self._load_receipts()
 
-    def start(self, patience: float = 0.0) -> None:
+    def start(self, wait_seconds: float = 0.0) -> None:
         """Starts sending. Waits up to `wait_seconds` for the experiments' ids, which the agent's own spans need."""
         in_background(self._deliver)
-        until = time.monotonic() + patience
-        while time.monotonic() < until and not (self._greeted.wait(0.02) or self._pacer.trouble):
+        until = time.monotonic() + wait_seconds
+        while time.monotonic() < until and not (self._ids_known.wait(0.02) or self._pacer.unresolved_error):
             pass
 
     def add(self, trial: Trial) -> None:
-        self._ledger.want(Kind.TRACE, [trial.trace_id])
-        self._ledger.want(Kind.SCORE, [score.receipt for score in trial_scores(trial)])
+        self._status.expect(RecordKind.TRACE, [trial.trace_id])
+        self._status.expect(RecordKind.SCORE, [score.receipt for score in trial_scores(trial)])
         if in_experiment(trial):
             self._sides.add(trial.side)
-            self._ledger.want(Kind.LINK, [trial.trace_id])
-        self._backlog.length += 1
+            self._status.expect(RecordKind.LINK, [trial.trace_id])
+        self._queue.length += 1
 
-    def finish(self, run: Run, seconds: float = math.inf, out_of_time: Callable[[], bool] = bool) -> Report:
+    def finish(self, run: Run, seconds: float = math.inf, out_of_time: Callable[[], bool] = bool) -> DeliveryReport:
         """Sends the run's own scores and waits for the rest. A shard leaves its changes and totals to the merge."""
         if not run.shard:
             self._run = run
-            self._ledger.want(Kind.SCORE, [score.receipt for score in change_scores(run, self._began)])
-            self._ledger.want(Kind.SCORE, [score.receipt for score in self._totals()])
+            self._status.expect(RecordKind.SCORE, [score.receipt for score in change_scores(run, self._began)])
+            self._status.expect(RecordKind.SCORE, [score.receipt for score in self._totals()])
         self._pacer.close(seconds)
-        self._backlog.complete.set()
+        self._queue.complete.set()
         while not (self._done.wait(0.02) or out_of_time() or time.monotonic() > self._pacer.deadline):
             pass
         self._pacer.close(0)
-        return self._report()
+        with contextlib.closing(self._client):
+            return self._report()
 
     def _deliver(self) -> None:
         try:
-            with self._ledger.blaming(*Kind):
-                self._greet()
-                self._recall()
+            with self._status.recording_errors(*RecordKind):
+                self._look_up_server()
+                self._load_receipts()
                 ids = self._labels.ids = self._labels.ids or ServerIds(self._project, self._dataset_id)
-                self._greeted.set()
-                self._receipts.note(to=self._client.access.fingerprint, project=self._place())
+                self._ids_known.set()
+                self._receipts.note(to=self._client.credentials.fingerprint, project=self._project_url())
                 self._receipts.note(ids=asdict(ids))
-                lanes = (self._send_traces, self._send_scores, self._send_dataset)
-                for thread in [in_background(lane) for lane in lanes]:
+                senders = (self._send_traces, self._send_scores, self._send_dataset)
+                for thread in [in_background(sender) for sender in senders]:
                     thread.join()
         finally:
-            self._greeted.set()
+            self._ids_known.set()
             self._done.set()
 
-    def _greet(self) -> None:
+    def _look_up_server(self) -> None:
         """Asks for the server's version, the project and the dataset in parallel. Traces can be sent without them."""
-        client, refusals = self._client, list[Refusal]()
+        client, errors = self._client, list[LangfuseError]()
 
         def ask(question: Callable[[], None]) -> None:
             try:
                 question()
-            except Refusal as refusal:
-                refusals.append(refusal)
+            except LangfuseError as error:
+                errors.append(error)
 
         def version() -> None:
             self._pacer.call("tracing", client.learn_version)
@@ -133,48 +135,50 @@ class Delivery:
             self._project = self._pacer.call("other", client.project_id)
 
         def dataset() -> None:
-            with self._ledger.blaming(Kind.ITEM, Kind.LINK):
-                if not self._labels.ids or self._ledger.count(Kind.ITEM)[1]:
+            with self._status.recording_errors(RecordKind.ITEM, RecordKind.LINK):
+                if not self._labels.ids or self._status.count(RecordKind.ITEM)[1]:
                     self._dataset_id = self._pacer.call("datasets", partial(client.dataset_id, self._labels.dataset))
                 self._has_dataset = True
 
         for thread in [in_background(partial(ask, question)) for question in (version, project, dataset)]:
-            while thread.is_alive() and not (client.has_answered and self._pacer.hurried_for(_GREETING_IN_A_HURRY)):
+            while thread.is_alive() and not (
+                client.has_answered and self._pacer.deadline_set_for(_LOOKUP_SECONDS_AT_END)
+            ):
                 thread.join(0.05)
-        if refusals and not client.has_answered:
-            raise refusals[0]
+        if errors and not client.has_answered:
+            raise errors[0]
 
-    def _recall(self) -> None:
+    def _load_receipts(self) -> None:
         """Reads what earlier deliveries of this run have already sent."""
-        earlier = self._receipts.earlier(self._client.access.fingerprint, self._place())
+        earlier = self._receipts.already_sent(self._client.credentials.fingerprint, self._project_url())
         for kind, keys in earlier.accepted.items():
-            self._ledger.credit(kind, keys)
+            self._status.mark_already_stored(kind, keys)
         self._dataset.runs |= earlier.runs
         self._unanswered = list(earlier.unanswered.values())
         self._labels.ids = self._labels.ids or earlier.ids
 
-    def _place(self) -> str | None:
+    def _project_url(self) -> str | None:
         project = self._project or (self._labels.ids.project if self._labels.ids else None)
-        return project and f"{self._client.access.url}/project/{quote(project, safe='')}"
+        return project and f"{self._client.credentials.url}/project/{quote(project, safe='')}"
 
     def _send_traces(self) -> None:
-        def parcels() -> Iterator[BatchEntry[bytes] | None]:
-            for trial in self._backlog.follow():
+        def entries() -> Iterator[BatchEntry[bytes] | None]:
+            for trial in self._queue.follow():
                 if trial is None:
                     yield None
-                elif self._ledger.lacks(Kind.TRACE, trial.trace_id):
+                elif self._status.is_pending(RecordKind.TRACE, trial.trace_id):
                     encoded = self._content.trace(trial)
                     yield BatchEntry(trial.trace_id, encoded, len(encoded))
 
-        with self._ledger.blaming(Kind.TRACE):
+        with self._status.recording_errors(RecordKind.TRACE):
             for sent, ids in self._unanswered:
-                self._traces.settle(sent, ids)
-            self._send(Kind.TRACE, batches(parcels(), _TRACE_BYTES, _TRACE_LINGER), self._traces.send)
+                self._traces.resolve_unanswered(sent, ids)
+            self._send(RecordKind.TRACE, batches(entries(), _TRACE_BYTES, _TRACE_LINGER), self._traces.send)
 
     def _send_scores(self) -> None:
-        def parcels(scores: Iterable[Score]) -> Iterator[BatchEntry[Json]]:
+        def entries(scores: Iterable[Score]) -> Iterator[BatchEntry[Json]]:
             for score in scores:
-                if self._ledger.lacks(Kind.SCORE, score.receipt):
+                if self._status.is_pending(RecordKind.SCORE, score.receipt):
                     body = score.body(self._labels)
                     if self._client.is_v3 and score.side:
                         body["datasetRunId"] = self._dataset.experiment_id(score.side)
@@ -182,71 +186,75 @@ class Delivery:
                         yield BatchEntry(score.receipt, body, len(json.dumps(body)) + 100)
 
         def everything() -> Iterator[BatchEntry[Json] | None]:
-            for trial in self._backlog.follow():
-                yield from parcels(self._content.scores(trial)) if trial else [None]
+            for trial in self._queue.follow():
+                yield from entries(self._content.scores(trial)) if trial else [None]
             if self._run:
-                yield from parcels(change_scores(self._run, self._began))
+                yield from entries(change_scores(self._run, self._began))
                 while self._client.is_v3 and self._sides - self._dataset.runs.keys() and not self._linked.wait(0.05):
                     yield None
-                yield from parcels(self._totals())
+                yield from entries(self._totals())
 
         def send(batch: list[BatchEntry[Json]]) -> None:
-            request = partial(self._client.send_scores, [parcel.content for parcel in batch])
-            places, accepted, cause = self._pacer.call("other", request)
-            self._ledger.accept(Kind.SCORE, [batch[place].key for place in places], accepted - len(places))
+            request = partial(self._client.send_scores, [entry.content for entry in batch])
+            positions, accepted, cause = self._pacer.call("other", request)
+            self._status.mark_accepted(
+                RecordKind.SCORE, [batch[position].key for position in positions], accepted - len(positions)
+            )
             if cause:
-                raise Refusal(Trouble.REJECTED, cause)
+                raise LangfuseError(ErrorKind.REJECTED, cause)
 
-        self._send(Kind.SCORE, batches(everything(), _SCORE_BYTES, _SCORE_LINGER), send)
+        self._send(RecordKind.SCORE, batches(everything(), _SCORE_BYTES, _SCORE_LINGER), send)
 
     def _send_dataset(self) -> None:
-        with self._ledger.blaming(Kind.ITEM, Kind.LINK):
+        with self._status.recording_errors(RecordKind.ITEM, RecordKind.LINK):
             if self._has_dataset:
                 self._dataset.send_items(self._content.cases)
                 if self._client.is_v3:
-                    self._dataset.send_links(self._backlog.follow())
+                    self._dataset.send_links(self._queue.follow())
         self._linked.set()
 
     def _send(
-        self, kind: Kind, jobs: Iterator[list[BatchEntry[T]]], send: Callable[[list[BatchEntry[T]]], None]
+        self, kind: RecordKind, jobs: Iterator[list[BatchEntry[T]]], send: Callable[[list[BatchEntry[T]]], None]
     ) -> None:
-        def in_parts(batch: list[BatchEntry[T]]) -> None:
+        def send_or_split(batch: list[BatchEntry[T]]) -> None:
             """Halves a batch that is too large. A proxy in front of the server may have a lower limit."""
             try:
                 send(batch)
-            except Refusal as refusal:
-                if refusal.trouble is not Trouble.TOO_LARGE:
+            except LangfuseError as error:
+                if error.kind is not ErrorKind.TOO_LARGE:
                     raise
                 if len(batch) == 1:
-                    self._ledger.causes.setdefault(kind, str(refusal))
+                    self._status.causes.setdefault(kind, str(error))
                 else:
-                    in_parts(batch[: len(batch) // 2])
-                    in_parts(batch[len(batch) // 2 :])
+                    send_or_split(batch[: len(batch) // 2])
+                    send_or_split(batch[len(batch) // 2 :])
 
-        self._ledger.work_off(kind, jobs, in_parts, _WORKERS)
+        self._status.run_jobs(kind, jobs, send_or_split, _WORKERS)
 
     def _totals(self) -> Iterable[Score]:
         return run_scores(self._run, self._sides, self._labels, self._began) if self._run else ()
 
-    def _report(self) -> Report:
-        counts = {kind: self._ledger.count(kind) for kind in Kind if kind is not Kind.LINK or self._client.is_v3}
-        tracing = Tracing("", None, *counts[Kind.TRACE], *counts[Kind.SCORE])
+    def _report(self) -> DeliveryReport:
+        counts = {
+            kind: self._status.count(kind) for kind in RecordKind if kind is not RecordKind.LINK or self._client.is_v3
+        }
+        tracing = Tracing("", None, *counts[RecordKind.TRACE], *counts[RecordKind.SCORE])
         if tracing.traces_accepted:
-            place = self._place()
-            tracing.trace_url = f"{place}/traces/" if place else f"{self._client.access.url}/trace/"
-            tracing.comparison_url = place and self._comparison(place)
-        causes = self._ledger.causes
-        silent = "" if self._client.has_answered else f"{self._client.access.url} did not answer"
-        otherwise = self._pacer.trouble or silent or causes.get(Kind.LINK) or "the time for it ran out"
+            project_url = self._project_url()
+            tracing.trace_url = f"{project_url}/traces/" if project_url else f"{self._client.credentials.url}/trace/"
+            tracing.comparison_url = project_url and self._comparison(project_url)
+        causes = self._status.causes
+        silent = "" if self._client.has_answered else f"{self._client.credentials.url} did not answer"
+        otherwise = self._pacer.unresolved_error or silent or causes.get(RecordKind.LINK) or "the time for it ran out"
         missing = {kind: (lost, causes.get(kind, otherwise)) for kind, (_, lost) in counts.items() if lost}
-        return Report(tracing, missing, dict(self._ledger.sent))
+        return DeliveryReport(tracing, missing, dict(self._status.sent))
 
-    def _comparison(self, place: str) -> str | None:
+    def _comparison(self, project_url: str) -> str | None:
         sides = [side for side in (Side.BASELINE, Side.DRAFT) if side in self._sides]
         ids = [found for side in sides if (found := self._dataset.experiment_id(side))]
         if not ids:
             return None
         if self._client.is_v3:
             dataset = quote(self._labels.dataset_id, safe="")
-            return f"{place}/datasets/{dataset}/compare?{urlencode({'runs': ids}, doseq=True)}"
-        return f"{place}/experiments/results?{urlencode(dict(zip(('baseline', 'c'), ids, strict=False)))}"
+            return f"{project_url}/datasets/{dataset}/compare?{urlencode({'runs': ids}, doseq=True)}"
+        return f"{project_url}/experiments/results?{urlencode(dict(zip(('baseline', 'c'), ids, strict=False)))}"

@@ -17,12 +17,12 @@ from gate.core.patterns import Mask
 from gate.core.run import RUN_FILES, Run
 from gate.core.text import count
 from gate.core.trial import Trial
-from gate.integrations.langfuse.access import Access, read_access
-from gate.integrations.langfuse.content import Content
-from gate.integrations.langfuse.delivery import Delivery, Report
-from gate.integrations.langfuse.items import stand_in
+from gate.integrations.langfuse.content import RunContent
+from gate.integrations.langfuse.credentials import Credentials, read_credentials
+from gate.integrations.langfuse.delivery import Delivery, DeliveryReport
+from gate.integrations.langfuse.items import placeholder_case
 from gate.integrations.langfuse.labels import Labels
-from gate.integrations.langfuse.receipts import Kind, Receipts, Terms, require_masks
+from gate.integrations.langfuse.receipts import DeliverySettings, Receipts, RecordKind, require_masks
 from gate.reports.files import write_reports
 from gate.reports.shell import Shell
 from gate.runner.merge import find_own_config
@@ -38,31 +38,31 @@ def export_stored_run(shell: Shell, folder: Path, config_path: Path | None, file
     run, plan = load_run(folder), load_plan(folder)
     path = require_config(config_path) if config_path else find_own_config(plan, shell.env)
     config = load_config(path, shell.env, shell.redactor) if path else None
-    terms = Receipts(folder).terms()
-    require_masks(terms, config)
+    stored = Receipts(folder).settings()
+    require_masks(stored, config)
     if file:
         if file.is_dir() or (file.name in RUN_FILES and file.resolve().parent == folder.resolve()):
             raise refuse("is a folder, or a file of the run itself", "give --file another name", str(file))
-        began = terms.began if terms else run.started
+        began = stored.began if stored else run.started
         write_atomically(file, stored_content(shell, plan, folder, config).lines(run, began))
         shell.out.line(f"Wrote {file}")
         return
-    access = read_access(shell.env)
+    credentials = read_credentials(shell.env)
     with claim_folder(folder):
-        settings = config.settings.langfuse if config else LangfuseSettings(required=bool(terms and terms.required))
-        delivery = open_delivery(shell, access, settings, stored_content(shell, plan, folder, config), folder)
+        settings = config.settings.langfuse if config else LangfuseSettings(required=bool(stored and stored.required))
+        delivery = open_delivery(shell, credentials, settings, stored_content(shell, plan, folder, config), folder)
         delivery.start()
         report = delivery.finish(run)
-        sent = f"{count(report.sent.get(Kind.TRACE, 0), 'trace')} and {count(report.sent.get(Kind.SCORE, 0), 'score')}"
-        shell.out.line(f"Sent {sent}. {summary(report)}")
+        traces, scores = (report.sent.get(kind, 0) for kind in (RecordKind.TRACE, RecordKind.SCORE))
+        shell.out.line(f"Sent {count(traces, 'trace')} and {count(scores, 'score')}. {summary(report)}")
         _add_links(shell, run, report, folder)
     if text := shortfall(report):
-        if not report.whole:
+        if not report.complete:
             raise CannotTell(text)
         shell.warn(text)
 
 
-def _add_links(shell: Shell, run: Run, report: Report, folder: Path) -> None:
+def _add_links(shell: Shell, run: Run, report: DeliveryReport, folder: Path) -> None:
     """Put the links into the stored reports. The verdict stays what it was."""
     if report.tracing.comparison_url:
         shell.out.line(report.tracing.comparison_url)
@@ -74,15 +74,19 @@ def _add_links(shell: Shell, run: Run, report: Report, folder: Path) -> None:
             write_reports(folder, run, journal.read)
 
 
-def open_delivery(shell: Shell, access: Access, settings: LangfuseSettings, content: Content, folder: Path) -> Delivery:
+def open_delivery(
+    shell: Shell, credentials: Credentials, settings: LangfuseSettings, content: RunContent, folder: Path
+) -> Delivery:
     """A delivery that includes the trials already in the journal. The caller starts it."""
-    shell.redactor.add([access.secret_key, access.token])
+    shell.redactor.add([credentials.secret_key, credentials.token])
     receipts = Receipts(folder)
-    earlier = receipts.terms()
-    terms = Terms(earlier.began if earlier else content.labels.run.started, settings.required, bool(settings.mask))
-    if terms != earlier:
-        receipts.note(terms=asdict(terms))
-    delivery = Delivery(access, settings.plan, content, receipts, terms.began)
+    earlier = receipts.settings()
+    stored = DeliverySettings(
+        earlier.began if earlier else content.labels.run.started, settings.required, bool(settings.mask)
+    )
+    if stored != earlier:
+        receipts.note(terms=asdict(stored))
+    delivery = Delivery(credentials, settings.plan, content, receipts, stored.began)
     for trial in content.read():
         delivery.add(trial)
     return delivery
@@ -95,13 +99,13 @@ def content_of(
     config: Config | None,
     cases: Mapping[str, Case],
     old_cases: Mapping[str, Case],
-) -> Content:
+) -> RunContent:
     mask = Mask(shell.redactor.text, [*config.settings.mask, *config.settings.langfuse.mask] if config else [])
     labels = Labels(plan.run, _run_key(plan), mask, shell.env.get("LANGFUSE_RELEASE"))
-    return Content(labels, partial(_trials, folder), cases, old_cases)
+    return RunContent(labels, partial(_trials, folder), cases, old_cases)
 
 
-def stored_content(shell: Shell, plan: Plan, folder: Path, config: Config | None) -> Content:
+def stored_content(shell: Shell, plan: Plan, folder: Path, config: Config | None) -> RunContent:
     """The content of a stored run. A case that the checkout no longer has is rebuilt from its trials."""
     results = {result.id: result for result in plan.run.cases}
     cases: dict[str, Case] = {}
@@ -111,18 +115,18 @@ def stored_content(shell: Shell, plan: Plan, folder: Path, config: Config | None
     if len(cases) < len(results):
         for trial in _trials(folder):
             if trial.case_id in results and trial.case_id not in cases and not trial.retried:
-                cases[trial.case_id] = stand_in(trial.case_id, results[trial.case_id], trial)
+                cases[trial.case_id] = placeholder_case(trial.case_id, results[trial.case_id], trial)
     return content_of(shell, plan, folder, config, cases, {})
 
 
-def summary(report: Report) -> str:
+def summary(report: DeliveryReport) -> str:
     tracing = report.tracing
     accepted = f"{count(tracing.traces_accepted, 'trace')} and {count(tracing.scores_accepted, 'score')}"
     missing = f"{count(tracing.traces_failed, 'trace')} and {count(tracing.scores_failed, 'score')}"
     return f"Langfuse accepted {accepted}; not accepted: {missing}"
 
 
-def shortfall(report: Report) -> str | None:
+def shortfall(report: DeliveryReport) -> str | None:
     by_cause: dict[str, list[str]] = {}
     for kind, (number, cause) in report.missing.items():
         by_cause.setdefault(cause, []).append(count(number, kind))

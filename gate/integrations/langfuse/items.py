@@ -15,20 +15,20 @@ _LONGEST_PART = 300_000  # characters, so that an item stays under Langfuse's 4.
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class DatasetItem:
     id: str
     input: Any
     expected_output: Any
     metadata: dict[str, Any]  # its `fingerprint` tells whether the server's copy is up to date
 
 
-def item_of(case: Case, labels: Labels) -> Item:
+def item_of(case: Case, labels: Labels) -> DatasetItem:
     asked = {"turns": [turn.user for turn in case.turns], "script": case.script, "variables": case.variables}
     given = _masked({key: value for key, value in asked.items() if value}, labels)
     expected = expected_output(case, labels)
     about = {"case": case.id, "name": case.name, "file": case.file, "suite": case.suite, "tags": list(case.tags[:50])}
     metadata = map_texts(about, labels.short)
-    return Item(
+    return DatasetItem(
         labels.item_id(case.id), given, expected, metadata | {"fingerprint": digest([given, expected, metadata])}
     )
 
@@ -41,7 +41,7 @@ def expected_output(case: Case, labels: Labels) -> Any:
     return _masked({key: value for key, value in expected.items() if value}, labels)
 
 
-def stand_in(case_id: str, result: CaseResult | None, trial: Trial | None) -> Case:
+def placeholder_case(case_id: str, result: CaseResult | None, trial: Trial | None) -> Case:
     """Rebuilds a case from a stored run, for when its file is not available."""
     file, _, name = case_id.partition("::")
     result = result or CaseResult(id=case_id, name=name, file=file)
@@ -58,7 +58,7 @@ def stand_in(case_id: str, result: CaseResult | None, trial: Trial | None) -> Ca
     )
 
 
-def is_stand_in(case: Case) -> bool:
+def is_placeholder(case: Case) -> bool:
     return not case.format
 
 

@@ -22,7 +22,7 @@ def in_experiment(trial: Trial) -> bool:
 
     A trial that measured nothing is left out, because it may be played again.
     """
-    measured = trial.error is None or trial.error.is_breakage
+    measured = trial.error is None or trial.error.is_agent_failure
     return trial.purpose is Purpose.FIRST and trial.index == 0 and measured and not trial.retried
 
 
@@ -78,7 +78,7 @@ class Labels:
 
     def of_side(self, side: Side) -> dict[str, str]:
         context = self.run.context
-        return self._filled(
+        return self._as_metadata(
             repo=context.repo,
             pull_request=context.pull_request,
             branch=context.branch,
@@ -91,7 +91,7 @@ class Labels:
 
     def of_trial(self, trial: Trial, case: Case) -> dict[str, str]:
         """The metadata by which a trace can be filtered."""
-        return self.of_side(trial.side) | self._filled(
+        return self.of_side(trial.side) | self._as_metadata(
             suite=case.suite,
             case=trial.case_id,
             trial=trial.index + 1,
@@ -126,5 +126,5 @@ class Labels:
             entries |= {f"experiment_{key.replace('.', '_')}": value for key, value in self.experiment(trial).items()}
         return ",".join(f"langfuse_{key}={quote(value, safe='')}" for key, value in entries.items())
 
-    def _filled(self, **values: object) -> dict[str, str]:
+    def _as_metadata(self, **values: object) -> dict[str, str]:
         return {key: self.short(str(value)) for key, value in values.items() if value}

@@ -12,8 +12,8 @@ from gate.core.case import Case
 from gate.core.errors import InputError, refuse
 from gate.core.run import Run, Tracing
 from gate.core.trial import Trial
-from gate.integrations.langfuse.access import Access, read_access, switched_on
-from gate.integrations.langfuse.receipts import Receipts, Terms, require_masks
+from gate.integrations.langfuse.credentials import Credentials, read_credentials, switched_on
+from gate.integrations.langfuse.receipts import DeliverySettings, Receipts, require_masks
 from gate.reports.shell import Shell
 from gate.runner.listener import Listener
 from gate.runner.prepare import RunSetup
@@ -22,7 +22,7 @@ from gate.store.plan import Plan
 from gate.store.runs import load_run, save_run
 
 if TYPE_CHECKING:
-    from gate.integrations.langfuse.content import Content
+    from gate.integrations.langfuse.content import RunContent
     from gate.integrations.langfuse.delivery import Delivery
 
 # Langfuse may delay a run by 20 s. These leave some of that for importing its libraries.
@@ -42,41 +42,41 @@ class LangfuseListener(Listener):
     def planned(self, setup: RunSetup, preview: Preview) -> None:
         """Refuse a run that requires Langfuse and lacks its keys."""
         if setup.cases and setup.project.config.settings.langfuse.required:
-            self._access(setup.project.config, [])
+            self._credentials(setup.project.config, [])
 
     def started(self, setup: RunSetup, folder: Path) -> None:
         if not (setup.cases or setup.old_cases):
             return
         config, plan = setup.project.config, setup.plan
         settings = config.settings.langfuse
-        if access := self._access(config, plan.run.warnings):
+        if credentials := self._credentials(config, plan.run.warnings):
             from gate.integrations.langfuse.export import content_of
 
             content = content_of(self._shell, plan, folder, config, setup.cases, setup.old_cases)
-            self._start(access, settings, content, folder)
+            self._start(credentials, settings, content, folder)
         elif settings.mask:  # a later `gate export langfuse` must not send the run without this mask
-            Receipts(folder).note(terms=asdict(Terms(plan.run.started, masks=True)))
+            Receipts(folder).note(terms=asdict(DeliverySettings(plan.run.started, masks=True)))
 
     def merge_started(self, plan: Plan, folder: Path, shards: Sequence[Path], config: Path | None) -> None:
         """Take over the shards' receipts, so that nothing that they sent is sent again."""
         env, receipts = self._shell.env, Receipts(folder)
         for shard in shards:
             receipts.adopt(Receipts(shard))
-        terms = receipts.terms()
-        if not (plan.run.cases and (terms or switched_on(env))):
+        stored = receipts.settings()
+        if not (plan.run.cases and (stored or switched_on(env))):
             return
         loaded = load_config(config, env, self._shell.redactor) if config else None
-        settings = loaded.settings.langfuse if loaded else LangfuseSettings(required=bool(terms and terms.required))
+        settings = loaded.settings.langfuse if loaded else LangfuseSettings(required=bool(stored and stored.required))
         try:
-            require_masks(terms, loaded)
-            access = read_access(env) if switched_on(env) else None
+            require_masks(stored, loaded)
+            credentials = read_credentials(env) if switched_on(env) else None
         except InputError as error:
             plan.run.warnings.append(f"the merge sent nothing to Langfuse: {error}")
-            access = None
-        if access:
+            credentials = None
+        if credentials:
             from gate.integrations.langfuse.export import stored_content
 
-            self._start(access, settings, stored_content(self._shell, plan, folder, loaded), folder)
+            self._start(credentials, settings, stored_content(self._shell, plan, folder, loaded), folder)
         else:
             self._required, self._shards = settings.required, [load_run(shard).tracing for shard in shards]
 
@@ -94,11 +94,11 @@ class LangfuseListener(Listener):
         elif self._shards is not None:
             self._link_to_shards([tracing for tracing in self._shards if tracing], run)
 
-    def _access(self, config: Config, warnings: list[str]) -> Access | None:
+    def _credentials(self, config: Config, warnings: list[str]) -> Credentials | None:
         env, required = self._shell.env, config.settings.langfuse.required
         try:
-            access = read_access(env) if required or switched_on(env) else None
-            if access and not switched_on(env):
+            credentials = read_credentials(env) if required or switched_on(env) else None
+            if credentials and not switched_on(env):
                 raise refuse("LANGFUSE_TRACING_ENABLED is false", "unset it")
         except InputError as error:
             problem = error.problems[0]
@@ -107,13 +107,13 @@ class LangfuseListener(Listener):
                 raise InputError(config.problem(("langfuse", "required"), cause, problem.remedy)) from error
             warnings.append(f"nothing is sent to Langfuse: {problem}")
             return None
-        return access
+        return credentials
 
-    def _start(self, access: Access, settings: LangfuseSettings, content: "Content", folder: Path) -> None:
+    def _start(self, credentials: Credentials, settings: LangfuseSettings, content: "RunContent", folder: Path) -> None:
         from gate.integrations.langfuse.export import open_delivery
 
         self._required, self.baggage = settings.required, content.labels.baggage
-        self._delivery = open_delivery(self._shell, access, settings, content, folder)
+        self._delivery = open_delivery(self._shell, credentials, settings, content, folder)
         started = time.monotonic()
         self._delivery.start(_SECONDS_AT_START)
         self._seconds_left -= time.monotonic() - started
@@ -129,7 +129,7 @@ class LangfuseListener(Listener):
         self._shell.out.line(summary(report))
         if text := shortfall(report):
             text += ". `gate export langfuse` sends the rest from the run's folder"
-            self._report(run, text, is_error=self._required and not report.whole)
+            self._report(run, text, is_error=self._required and not report.complete)
 
     def _link_to_shards(self, shards: list[Tracing], run: Run) -> None:
         if shards:
@@ -147,10 +147,10 @@ class LangfuseListener(Listener):
                 run, f"Langfuse did not get the merged run's changes and totals; {remedy}", is_error=self._required
             )
 
-    def _report(self, run: Run, trouble: str, *, is_error: bool) -> None:
-        trouble = self._shell.redactor.text(trouble)
+    def _report(self, run: Run, problem: str, *, is_error: bool) -> None:
+        problem = self._shell.redactor.text(problem)
         if is_error:
-            run.unknowns.append(f"{trouble} (langfuse.required is set)")
-            run.settle()
+            run.unknowns.append(f"{problem} (langfuse.required is set)")
+            run.update_verdict()
         else:
-            run.warnings.append(trouble)
+            run.warnings.append(problem)

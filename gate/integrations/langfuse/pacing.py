@@ -11,7 +11,7 @@ from typing import Literal, TypeVar, cast
 from tenacity import RetryCallState, Retrying, retry_if_exception
 
 from gate.config.langfuse import CloudPlan
-from gate.integrations.langfuse.client import Refusal, Trouble
+from gate.integrations.langfuse.client import ErrorKind, LangfuseError
 from gate.net.retries import Backoff, last_error
 from gate.net.statuses import LONGEST_WAIT
 
@@ -25,13 +25,13 @@ PER_MINUTE: dict[CloudPlan, dict[Bucket, int]] = {
     "unlimited": {},
 }
 _WINDOW = 61.0  # the server's minute, and a second for requests that took longer to arrive
-_RETRIED = (Trouble.PASSING, Trouble.UNANSWERED, Trouble.RATE_LIMITED)
+_RETRIED = (ErrorKind.TRANSIENT, ErrorKind.UNANSWERED, ErrorKind.RATE_LIMITED)
 _LAST_TRIES = 4
 _LAST_TRIES_ON_429 = 8
 
 
 @dataclass(slots=True)
-class _Allowance:
+class _RateLimit:
     starts: deque[float] = field(default_factory=deque)
     paused_until: float = 0.0
     successes: int = 0
@@ -42,61 +42,61 @@ class Pacer:
 
     def __init__(self, plan: CloudPlan) -> None:
         self._plan = plan
-        self._allowances = {bucket: _Allowance() for bucket in PER_MINUTE["hobby"]}
+        self._rate_limits = {bucket: _RateLimit() for bucket in PER_MINUTE["hobby"]}
         self._lock = threading.Lock()
         self.closed_at: float | None = None  # when the run ended and began to wait for Langfuse
         self.deadline = math.inf
-        self.trouble: str | None = None  # the latest error that a retry has not yet cured
+        self.unresolved_error: str | None = None  # the latest error that a retry has not yet cured
 
     def close(self, seconds: float = math.inf) -> None:
         self.closed_at = time.monotonic()
         self.deadline = self.closed_at + seconds
 
-    def hurried_for(self, seconds: float) -> bool:
+    def deadline_set_for(self, seconds: float) -> bool:
         """Whether a deadline was set at least `seconds` ago."""
         return self.deadline < math.inf and time.monotonic() - (self.closed_at or 0.0) >= seconds
 
     def call(self, bucket: Bucket, request: Callable[[], T]) -> T:
         """Makes the request, with retries. Raises an error that no retry can cure, or a FATAL one when it gives up."""
-        allowance = self._allowances[bucket]
-        successes, last_tries, cause = allowance.successes, 0, ""
+        rate_limit = self._rate_limits[bucket]
+        successes, last_tries, cause = rate_limit.successes, 0, ""
 
         def give_up_or_pause(state: RetryCallState) -> None:
             nonlocal successes, last_tries, cause
-            refusal, wait = cast(Refusal, last_error(state)), state.upcoming_sleep
-            self.trouble = cause = str(refusal)
-            limited = refusal.trouble is Trouble.RATE_LIMITED
-            if limited and successes != allowance.successes:  # other calls get through, so this one will too
-                successes, last_tries = allowance.successes, 0
+            error, wait = cast(LangfuseError, last_error(state)), state.upcoming_sleep
+            self.unresolved_error = cause = str(error)
+            limited = error.kind is ErrorKind.RATE_LIMITED
+            if limited and successes != rate_limit.successes:  # other calls get through, so this one will too
+                successes, last_tries = rate_limit.successes, 0
             last_tries += self.closed_at is not None
             if wait > LONGEST_WAIT:
-                raise Refusal(Trouble.BARRED, f"{cause}; it asks us to wait {wait:,.0f} s") from refusal
+                raise LangfuseError(ErrorKind.FATAL, f"{cause}; it asks us to wait {wait:,.0f} s") from error
             if last_tries >= (_LAST_TRIES_ON_429 if limited else _LAST_TRIES):
-                raise Refusal(Trouble.BARRED, cause) from refusal
+                raise LangfuseError(ErrorKind.FATAL, cause) from error
             if limited:  # the other threads wait too
-                allowance.paused_until = max(allowance.paused_until, time.monotonic() + wait)
+                rate_limit.paused_until = max(rate_limit.paused_until, time.monotonic() + wait)
 
         def attempt() -> T:
-            self._take_turn(bucket)
+            self._wait_for_slot(bucket)
             return request()
 
         result = Retrying(
-            retry=retry_if_exception(lambda error: isinstance(error, Refusal) and error.trouble in _RETRIED),
+            retry=retry_if_exception(lambda error: isinstance(error, LangfuseError) and error.kind in _RETRIED),
             wait=Backoff(),
             before_sleep=give_up_or_pause,
             sleep=lambda seconds: self._wait(time.monotonic() + seconds, cause),
         )(attempt)
-        allowance.successes += 1
+        rate_limit.successes += 1
         if cause:  # it failed before, and has now recovered
-            self.trouble = None
+            self.unresolved_error = None
         return result
 
-    def _take_turn(self, bucket: Bucket) -> None:
-        allowance, limit = self._allowances[bucket], PER_MINUTE[self._plan].get(bucket)
-        self._wait(allowance.paused_until, self.trouble or "the time for it ran out")
+    def _wait_for_slot(self, bucket: Bucket) -> None:
+        rate_limit, limit = self._rate_limits[bucket], PER_MINUTE[self._plan].get(bucket)
+        self._wait(rate_limit.paused_until, self.unresolved_error or "the time for it ran out")
         if limit:
             with self._lock:
-                starts = allowance.starts
+                starts = rate_limit.starts
                 start = max(time.monotonic(), starts.popleft() + _WINDOW if len(starts) >= limit else 0.0)
                 starts.append(start)
             cause = f"the {self._plan} plan allows {limit:,} such requests a minute; set langfuse.plan if yours differs"
@@ -108,4 +108,4 @@ class Pacer:
             if now >= until:
                 return
             time.sleep(min(0.05, until - now))
-        raise Refusal(Trouble.BARRED, cause)
+        raise LangfuseError(ErrorKind.FATAL, cause)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 from gate.core.errors import CannotTell, refuse
-from gate.integrations.langfuse.access import read_access
-from gate.integrations.langfuse.client import Client, Json, Refusal
+from gate.integrations.langfuse.client import Json, LangfuseClient, LangfuseError
+from gate.integrations.langfuse.credentials import read_credentials
 from gate.integrations.langfuse.pacing import Pacer
 from gate.reports.shell import Shell
 
@@ -15,9 +15,9 @@ _SECONDS_BETWEEN_LOOKS = 5.0
 
 def fetch_conversation(shell: Shell, wanted: Mapping[str, str], what: str, seconds: int) -> list[Json]:
     """The observations of a trace or session. Waits up to `seconds` for them, as Langfuse takes them in late."""
-    access = read_access(shell.env)
-    shell.redactor.add([access.secret_key, access.token])
-    client, pacer = Client(access), Pacer("unlimited")
+    credentials = read_credentials(shell.env)
+    shell.redactor.add([credentials.secret_key, credentials.token])
+    client, pacer = LangfuseClient(credentials), Pacer("unlimited")
     pacer.close()
     until = time.monotonic() + seconds
     try:
@@ -27,12 +27,14 @@ def fetch_conversation(shell: Shell, wanted: Mapping[str, str], what: str, secon
                 raise refuse(f"Langfuse has no {what}", "check the id, and that the keys are those of its project")
             shell.err.line(f"The {what} is not there yet; waiting up to {left:.0f} s more")
             time.sleep(min(left, _SECONDS_BETWEEN_LOOKS))
-    except Refusal as refusal:
-        raise CannotTell(f"Langfuse did not give the {what}: {refusal}") from refusal
+    except LangfuseError as error:
+        raise CannotTell(f"Langfuse did not give the {what}: {error}") from error
+    finally:
+        client.close()
     return found
 
 
-def observations(client: Client, pacer: Pacer, wanted: Mapping[str, str], fields: str) -> Iterator[Json]:
+def observations(client: LangfuseClient, pacer: Pacer, wanted: Mapping[str, str], fields: str) -> Iterator[Json]:
     """The observations of a `trace` or of a `session`, in no particular order."""
     if client.is_v3:
         yield from _from_v3(client, pacer, wanted)
@@ -45,13 +47,13 @@ def observations(client: Client, pacer: Pacer, wanted: Mapping[str, str], fields
         yield from page
 
 
-def _from_v3(client: Client, pacer: Pacer, wanted: Mapping[str, str]) -> Iterator[Json]:
+def _from_v3(client: LangfuseClient, pacer: Pacer, wanted: Mapping[str, str]) -> Iterator[Json]:
     trace_ids = [wanted["trace"]] if "trace" in wanted else []
     if "session" in wanted:
-        _, traces = pacer.call("other", partial(client.old_record, "sessions", wanted["session"], "traces"))
+        _, traces = pacer.call("other", partial(client.v3_record, "sessions", wanted["session"], "traces"))
         trace_ids = [str(trace.get("id")) for trace in traces]
     for trace_id in trace_ids:
-        trace, found = pacer.call("other", partial(client.old_record, "traces", trace_id, "observations"))
+        trace, found = pacer.call("other", partial(client.v3_record, "traces", trace_id, "observations"))
         if trace:
             # A v3 trace has an input and an output of its own, so it is handed on as the root.
             root = {key: trace.get(key) for key in ("name", "input", "output")}

@@ -18,7 +18,7 @@ from gate.core.files import writing
 NAME = "langfuse.jsonl"
 
 
-class Kind(StrEnum):
+class RecordKind(StrEnum):
     TRACE = "trace"
     SCORE = "score"
     ITEM = "dataset item"
@@ -26,7 +26,7 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class DeliverySettings:
     """What a later delivery needs to know about the run, even without its gate.yaml. Stored under `terms`."""
 
     began: float  # the time of the run's own scores, which has to stay the same for them to be replaced
@@ -47,10 +47,10 @@ class ServerIds:
 
 
 @dataclass(slots=True)
-class Earlier:
+class AlreadySent:
     """What earlier deliveries of the run have sent to one Langfuse project."""
 
-    accepted: defaultdict[Kind, set[str]] = field(default_factory=lambda: defaultdict(set))
+    accepted: defaultdict[RecordKind, set[str]] = field(default_factory=lambda: defaultdict(set))
     unanswered: dict[str, tuple[float, list[str]]] = field(default_factory=dict)  # batches, by first trace id
     runs: dict[str, str] = field(default_factory=dict)  # v3's id of each side's dataset run
     ids: ServerIds | None = None  # a later delivery must keep these, to add to the same experiments
@@ -62,39 +62,39 @@ class Receipts:
     def __init__(self, folder: Path) -> None:
         self._path = folder / NAME
         self._lock = threading.Lock()
-        self._mended = False
+        self._ends_in_newline = False
 
-    def terms(self) -> Terms | None:
+    def settings(self) -> DeliverySettings | None:
         """The latest settings, but with the `began` of the first."""
         with self._readable():
-            found = [Terms(**line["terms"]) for line in self._lines() if "terms" in line]
-        return Terms(found[0].began, found[-1].required, found[-1].masks) if found else None
+            found = [DeliverySettings(**line["terms"]) for line in self._lines() if "terms" in line]
+        return DeliverySettings(found[0].began, found[-1].required, found[-1].masks) if found else None
 
-    def earlier(self, access: str, project: str | None) -> Earlier:
+    def already_sent(self, fingerprint: str, project: str | None) -> AlreadySent:
         """Reads the receipts that were written with the same keys, or for the same project with other keys."""
-        earlier = Earlier()
+        sent = AlreadySent()
         ours = False
         with self._readable():
             for line in self._lines():
                 if "to" in line:
-                    ours = line["to"] == access or (project is not None and line["project"] == project)
+                    ours = line["to"] == fingerprint or (project is not None and line["project"] == project)
                 elif ours and "sending" in line:
-                    earlier.unanswered[line["sending"][0]] = (float(line["at"]), line["sending"])
+                    sent.unanswered[line["sending"][0]] = (float(line["at"]), line["sending"])
                 elif ours and "refused" in line:
-                    earlier.unanswered.pop(line["refused"], None)
+                    sent.unanswered.pop(line["refused"], None)
                 elif ours and "accepted" in line:
-                    earlier.accepted[Kind(line["kind"])].update(line["accepted"])
-                    earlier.unanswered.pop(line["accepted"][0], None)
+                    sent.accepted[RecordKind(line["kind"])].update(line["accepted"])
+                    sent.unanswered.pop(line["accepted"][0], None)
                 elif ours and "runs" in line:
-                    earlier.runs |= line["runs"]
-                elif ours and "ids" in line and not (earlier.ids and earlier.ids.complete):
-                    earlier.ids = ServerIds(**line["ids"])
-        in_use = earlier.unanswered or earlier.accepted[Kind.TRACE] or earlier.accepted[Kind.SCORE]
-        if earlier.ids and not (earlier.ids.complete or in_use):
-            earlier.ids = None
-        return earlier
+                    sent.runs |= line["runs"]
+                elif ours and "ids" in line and not (sent.ids and sent.ids.complete):
+                    sent.ids = ServerIds(**line["ids"])
+        in_use = sent.unanswered or sent.accepted[RecordKind.TRACE] or sent.accepted[RecordKind.SCORE]
+        if sent.ids and not (sent.ids.complete or in_use):
+            sent.ids = None
+        return sent
 
-    def accepted(self, kind: Kind, keys: Collection[str]) -> None:
+    def accepted(self, kind: RecordKind, keys: Collection[str]) -> None:
         if keys:
             self.note(kind=kind, accepted=list(keys))
 
@@ -108,10 +108,10 @@ class Receipts:
 
     def note(self, **line: Any) -> None:
         with self._lock, writing(self._path), self._path.open("a+b") as file:
-            if not self._mended and file.tell():
+            if not self._ends_in_newline and file.tell():
                 file.seek(-1, 2)
                 file.write(b"" if file.read(1) == b"\n" else b"\n")  # after a line that a kill cut off
-            self._mended = True
+            self._ends_in_newline = True
             file.write(json.dumps(line).encode() + b"\n")
 
     def _lines(self) -> Iterator[dict[str, Any]]:
@@ -128,7 +128,7 @@ class Receipts:
             raise refuse("is damaged", "delete it; the whole run is then sent again", str(self._path)) from error
 
 
-def require_masks(terms: Terms | None, config: Config | None) -> None:
+def require_masks(stored: DeliverySettings | None, config: Config | None) -> None:
     """The stored trials still hold what `langfuse.mask` hides, so they cannot be sent without it."""
-    if terms and terms.masks and not (config and config.settings.langfuse.mask):
+    if stored and stored.masks and not (config and config.settings.langfuse.mask):
         raise refuse("this run had a `langfuse.mask`, and no gate.yaml here has one", "name the run's with --config")

@@ -93,10 +93,10 @@ def _of_trial(trial: Trial) -> Iterator[_Named]:
     if judgement := trial.judgement:
         yield "rubric", judgement.score, judgement.verdict
         for criterion in judgement.criteria:
-            comment = _reasoned(criterion.reason, criterion.evidence)
+            comment = _with_evidence(criterion.reason, criterion.evidence)
             yield f"criterion: {one_line(criterion.text, 100)}", criterion.score, comment
         for failure in judgement.critical_failures:
-            comment = _reasoned(failure.reason, failure.evidence)
+            comment = _with_evidence(failure.reason, failure.evidence)
             yield f"avoided: {one_line(failure.text, 100)}", not failure.happened, comment
     for role, usage in trial.spend.items():
         yield f"cost: {role}", usage.cost, f"dollars, for {usage.tokens:,} tokens"
@@ -120,5 +120,5 @@ def _of_run(run: Run, side: Side) -> Iterator[_Named]:
         yield f"run cost: {role}", usage.cost, f"dollars, for {usage.tokens:,} tokens on both sides"
 
 
-def _reasoned(reason: str, evidence: str) -> str:
+def _with_evidence(reason: str, evidence: str) -> str:
     return f"{reason}\nEvidence: {evidence}" if evidence else reason

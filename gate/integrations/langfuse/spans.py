@@ -56,14 +56,14 @@ class Trace:
 
 def trace_of(trial: Trial, case: Case, labels: Labels) -> Trace:
     exchanges = trial.transcript.exchanges
-    talk_ended = _end(exchanges[-1]) if exchanges else trial.ended
+    conversation_ended = _end(exchanges[-1]) if exchanges else trial.ended
     replies = trial.transcript.replies()
     root = Span(
         id=trial.span_id,
         name=case.name,
         type="span",
         started=trial.started,
-        ended=max(trial.ended, talk_ended),
+        ended=max(trial.ended, conversation_ended),
         input=[{"role": "user", "content": exchange.user} for exchange in exchanges] or None,
         output=replies[-1].text if replies else None,
         level=_LEVELS.get(trial.outcome),
@@ -72,22 +72,22 @@ def trace_of(trial: Trial, case: Case, labels: Labels) -> Trace:
     )
     if labels.run.context.url:
         root.metadata["job"] = labels.run.context.url
-    broke_off = trial.error.message if trial.error and not (exchanges and exchanges[-1].reply) else None
+    failure = trial.error.message if trial.error and not (exchanges and exchanges[-1].reply) else None
     conversation = Span(
         id=conversation_span(trial.trace_id),
         parent=root.id,
         name="conversation",
         type="agent",
         started=exchanges[0].started if exchanges else trial.started,
-        ended=talk_ended,
+        ended=conversation_ended,
         input=root.input,
         output=root.output,
-        level="ERROR" if broke_off else None,
-        message=broke_off,
+        level="ERROR" if failure else None,
+        message=failure,
         # As metadata and not as usage: an agent that traces itself would otherwise be counted twice.
         metadata={"agent_usage": asdict(trial.spend["agent"]) if "agent" in trial.spend else None},
     )
-    scoring = _scoring(trial, root, talk_ended)
+    scoring = _scoring(trial, root, conversation_ended)
     spans = [root, conversation, *_turns(trial, conversation.id), *([scoring] if scoring else [])]
     starts = [exchange.started for exchange in exchanges]
     for number, generation in enumerate(trial.generations):

@@ -4,26 +4,26 @@ import time
 from functools import partial
 
 from gate.integrations.langfuse import reading
-from gate.integrations.langfuse.backlog import BatchEntry
-from gate.integrations.langfuse.client import Client, Refusal, Trouble
+from gate.integrations.langfuse.client import ErrorKind, LangfuseClient, LangfuseError
+from gate.integrations.langfuse.delivery_status import DeliveryStatus
 from gate.integrations.langfuse.labels import conversation_span
-from gate.integrations.langfuse.ledger import Ledger
 from gate.integrations.langfuse.pacing import Pacer
-from gate.integrations.langfuse.receipts import Kind, Receipts
+from gate.integrations.langfuse.receipts import Receipts, RecordKind
+from gate.integrations.langfuse.trial_queue import BatchEntry
 
 _LAG = 30.0  # seconds until what Langfuse accepted can be read
-_LAG_IN_A_HURRY = 4.0  # at the end of a run, the risk of a duplicate is better than a trace that is missing
+_LAG_AT_END = 4.0  # at the end of a run, the risk of a duplicate is better than a trace that is missing
 
 
 class TraceSender:
-    def __init__(self, client: Client, pacer: Pacer, ledger: Ledger, receipts: Receipts) -> None:
+    def __init__(self, client: LangfuseClient, pacer: Pacer, status: DeliveryStatus, receipts: Receipts) -> None:
         self._client = client
         self._pacer = pacer
-        self._ledger = ledger
+        self._status = status
         self._receipts = receipts
 
     def send(self, batch: list[BatchEntry[bytes]]) -> None:
-        ids = [parcel.key for parcel in batch]
+        ids = [entry.key for entry in batch]
         unanswered_since: float | None = None
 
         def attempt() -> None:
@@ -33,22 +33,22 @@ class TraceSender:
             unanswered_since = None
             self._receipts.sending(ids)
             try:
-                self._client.send_traces([parcel.content for parcel in batch])
-            except Refusal as refusal:
-                if refusal.trouble is Trouble.UNANSWERED:
+                self._client.send_traces([entry.content for entry in batch])
+            except LangfuseError as error:
+                if error.kind is ErrorKind.UNANSWERED:
                     unanswered_since = time.time()
                 else:
                     self._receipts.note(refused=ids[0])
                 raise
 
         self._pacer.call("tracing", attempt)
-        self._ledger.accept(Kind.TRACE, ids)
+        self._status.mark_accepted(RecordKind.TRACE, ids)
 
-    def settle(self, sent: float, ids: list[str]) -> None:
+    def resolve_unanswered(self, sent: float, ids: list[str]) -> None:
         """Finds out whether a batch arrived that an earlier delivery sent without getting an answer."""
         if self._arrived(ids[0], sent):
-            self._receipts.accepted(Kind.TRACE, ids)
-            self._ledger.credit(Kind.TRACE, ids)
+            self._receipts.accepted(RecordKind.TRACE, ids)
+            self._status.mark_already_stored(RecordKind.TRACE, ids)
         else:
             self._receipts.note(refused=ids[0])
 
@@ -57,7 +57,7 @@ class TraceSender:
         look = partial(self._is_stored, trace_id)
         if time.time() - sent < _LAG and look():
             return True
-        while 0 <= time.time() - sent < _LAG and not self._pacer.hurried_for(_LAG_IN_A_HURRY):
+        while 0 <= time.time() - sent < _LAG and not self._pacer.deadline_set_for(_LAG_AT_END):
             time.sleep(0.1)
         return look()
 
@@ -67,7 +67,7 @@ class TraceSender:
         ours = conversation_span(trace_id)
         try:
             return any(observation.get("id") == ours for observation in found)
-        except Refusal as refusal:
-            if refusal.status is None:
+        except LangfuseError as error:
+            if error.status is None:
                 raise
             return False  # the server will not say, and a duplicate is better than a lost trace

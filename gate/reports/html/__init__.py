@@ -18,13 +18,13 @@ from gate.reports.html.header import Header
 from gate.reports.html.overview import Overview
 from gate.reports.html.templating import assets, templates
 
-ROOM = 40_000_000
+MAX_CONVERSATION_BYTES = 40_000_000
 """The most bytes of conversations in a page, worst case first. A browser takes seconds to open a larger page."""
 
 _SCRIPTS = ("dom.js", "turn.js", "scoring.js", "detail.js", "list.js", "page.js")
 
 
-def render(run: Run, read: ReadTrial, folder: Path, room: int | None = ROOM) -> Iterator[str]:
+def render(run: Run, read: ReadTrial, folder: Path, max_bytes: int | None = MAX_CONVERSATION_BYTES) -> Iterator[str]:
     """Yields the page in pieces, so that no more than one case's conversations are in memory."""
     script = Markup("'use strict';\n") + assets(*_SCRIPTS)
     stats = TrialStats()
@@ -34,7 +34,7 @@ def render(run: Run, read: ReadTrial, folder: Path, room: int | None = ROOM) -> 
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         header=Header(run),
-        data_blocks=data_blocks(run, read, stats, room),
+        data_blocks=data_blocks(run, read, stats, max_bytes),
         load_section=_load_section(folder / "load.json"),
         overview=Overview(run, stats),
     )

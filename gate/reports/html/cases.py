@@ -31,8 +31,8 @@ class TrialStats:
     families: Counter[str] = field(default_factory=Counter)
 
 
-def data_blocks(run: Run, read: ReadTrial, stats: TrialStats, room: int | None) -> Iterator[tuple[str, Markup]]:
-    """Yields the id and the JSON of each block. It stops after the case whose trials use up `room` bytes."""
+def data_blocks(run: Run, read: ReadTrial, stats: TrialStats, max_bytes: int | None) -> Iterator[tuple[str, Markup]]:
+    """Yields the id and the JSON of each block. It stops after the case whose trials use up `max_bytes`."""
     ordered = run.worst_first()
     shared = {
         "tools": list(definitions(run.tools).values()),
@@ -50,7 +50,7 @@ def data_blocks(run: Run, read: ReadTrial, stats: TrialStats, room: int | None) 
             yield f"trial-{number}-{place}", _script_safe(block)
             used += len(block)
         stats.cases += 1
-        if room is not None and used > room:
+        if max_bytes is not None and used > max_bytes:
             return
 
 

@@ -55,11 +55,11 @@ def _figures(test: LoadTest, p95_limit: float | None) -> list[tuple[str, str, bo
 
 
 def _charts(test: LoadTest, p95_limit: float | None) -> list[Chart]:
-    moments = test.timeline
-    half = moments[0].second / 2 if moments else 0  # a slice is drawn at its middle
+    slices = test.timeline
+    half = slices[0].second / 2 if slices else 0  # a slice is drawn at its middle
 
     def over_time(name: str, colour: str, field: str) -> Series:
-        return Series(name, colour, [(moment.second - half, getattr(moment, field)) for moment in moments])
+        return Series(name, colour, [(time_slice.second - half, getattr(time_slice, field)) for time_slice in slices])
 
     latency = [over_time("p50", "accent", "p50"), over_time("p95", "fg", "p95")]
     if p95_limit and p95_limit <= 3 * (test.latency_ms.max or 0):  # a far limit would flatten the lines

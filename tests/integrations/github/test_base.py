@@ -10,7 +10,7 @@ import pytest
 from gate.changes.git import Repo
 from gate.core.errors import CannotTell, InputError
 from gate.integrations.github.base_commit import base_commit
-from gate.integrations.github.event import Event
+from gate.integrations.github.event import GitHubEvent
 from tests.support.github import AGENT, BROKEN, CASES, CONFIG, FILES, HARMLESS, TOKEN, Job
 from tests.support.project import clean_env
 from tests.support.server import Response
@@ -20,7 +20,7 @@ ZEROS = "0" * 40
 
 def base_of(job, warnings=None):
     env = clean_env(job.environment())
-    return base_commit(Event.read(env), Repo.find(job.workspace.path, env), [] if warnings is None else warnings)
+    return base_commit(GitHubEvent.read(env), Repo.find(job.workspace.path, env), [] if warnings is None else warnings)
 
 
 def move_main(job, files=None):

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from gate.core.run import Context
-from gate.integrations.github.api import Api, GitHubError
+from gate.integrations.github.api import GitHubApi, GitHubError
 from gate.integrations.github.comment import Marker, post
 from tests.support.github import BOT, BROKEN, FILES, HARMLESS, NUMBER, REPO, TOKEN, Job
 from tests.support.server import HANG_UP, Response
@@ -17,7 +17,8 @@ def marker(commit="a", run_id=1, name="shop", **context):
 
 
 def say(github, text, seconds=60, **options):
-    return post(Api(github.env, REPO, TOKEN, seconds), NUMBER, marker(**options), text)
+    with GitHubApi(github.env, REPO, TOKEN, seconds) as api:
+        return post(api, NUMBER, marker(**options), text)
 
 
 def said(github):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gate.integrations.github.api import Api
-from gate.integrations.github.event import Event
+from gate.integrations.github.api import GitHubApi
+from gate.integrations.github.event import GitHubEvent
 from gate.integrations.github.label import covers
 from tests.support.github import BROKEN, NUMBER, REPO, TOKEN
 from tests.support.server import Response
@@ -83,9 +83,10 @@ def test_proof(github, payload, live, expected):
     github.events += [{"event": "head_ref_force_pushed"}] * live.get("forced", False)
     github.runs = live.get("runs")
     github.add_comment("<!-- gate key=k name= commit=a run=1 accepted=yes -->", "stranger")
-    event = Event("merge_group", REPO, {}, {})
+    event = GitHubEvent("merge_group", REPO, {}, {})
     if payload is not None:
         seen = pull("a", labels=[LABEL], updated_at=payload.get("updated_at", LATE))
-        event = Event("pull_request", REPO, {"action": "synchronize", "pull_request": seen} | payload, {})
+        event = GitHubEvent("pull_request", REPO, {"action": "synchronize", "pull_request": seen} | payload, {})
 
-    assert covers(Api(github.env, REPO, TOKEN), event, NUMBER) is expected
+    with GitHubApi(github.env, REPO, TOKEN) as api:
+        assert covers(api, event, NUMBER) is expected

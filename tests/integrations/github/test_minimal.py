@@ -2,8 +2,8 @@
 
 import pytest
 
-from gate.integrations.github.api import Api, GitHubError
-from gate.integrations.github.event import Event
+from gate.integrations.github.api import GitHubApi, GitHubError
+from gate.integrations.github.event import GitHubEvent
 from gate.integrations.github.label import covers
 from tests.integrations.github.test_comment import said, say
 from tests.support.github import BROKEN, NUMBER, REPO, TOKEN
@@ -66,7 +66,8 @@ def label_covers(github, labels=(), **payload):
         "action": "labeled",
         "pull_request": {"number": NUMBER, "head": {"sha": "a"}, "labels": labels},
     } | payload
-    return covers(Api(github.env, REPO, TOKEN), Event("pull_request", REPO, payload, {}), NUMBER)
+    with GitHubApi(github.env, REPO, TOKEN) as api:
+        return covers(api, GitHubEvent("pull_request", REPO, payload, {}), NUMBER)
 
 
 @pytest.mark.parametrize(

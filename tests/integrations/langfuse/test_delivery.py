@@ -1,4 +1,4 @@
-"""Servers in trouble, and runs that are sent in more than one sitting."""
+"""Servers in trouble, and runs that are sent in more than one delivery."""
 
 import itertools
 import json
@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks.langfuse_delivery import measure
-from gate.integrations.langfuse.client import Refusal
+from gate.integrations.langfuse.client import LangfuseError
 from gate.integrations.langfuse.pacing import Pacer
 from tests.support.langfuse import HOBBY, PROJECT, route
 from tests.support.server import HANG_UP, Response, unused_url
@@ -294,7 +294,7 @@ def test_a_request_past_the_plans_limit_is_not_made():
     pacer.close(20)
     for number in range(30):
         pacer.call("other", lambda number=number: made.append(number))
-    with pytest.raises(Refusal, match="the hobby plan allows 30 such requests a minute"):
+    with pytest.raises(LangfuseError, match="the hobby plan allows 30 such requests a minute"):
         pacer.call("other", lambda: made.append(30))
     pacer.call("datasets", lambda: made.append("another bucket"))
     assert made == [*range(30), "another bucket"]

@@ -7,7 +7,7 @@ import yaml
 
 from gate.authoring.capture.from_langfuse import transcript_of
 from gate.core.errors import InputError
-from gate.integrations.langfuse.access import read_access, switched_on
+from gate.integrations.langfuse.credentials import read_credentials, switched_on
 
 
 def seen(name, given, output, *, trace="t1", parent=None, kind="SPAN", second=0, **more):
@@ -127,11 +127,11 @@ def test_the_shapes_that_applications_trace(observations, turns):
 
 def test_the_variables_are_read_as_the_sdk_reads_them():
     keys = {"LANGFUSE_PUBLIC_KEY": "pk\n", "LANGFUSE_SECRET_KEY": " sk"}
-    assert (read_access(keys).url, read_access(keys).is_cloud) == ("https://cloud.langfuse.com", True)
+    assert (read_credentials(keys).url, read_credentials(keys).is_cloud) == ("https://cloud.langfuse.com", True)
     keys |= {"LANGFUSE_HOST": "http://ann:pw@127.0.0.1:1/lf/", "LANGFUSE_BASE_URL": ""}
-    assert (read_access(keys).url, read_access(keys).token) == ("http://127.0.0.1:1/lf", "cGs6c2s=")
-    assert read_access(keys | {"LANGFUSE_BASE_URL": "http://127.0.0.1:2"}).url == "http://127.0.0.1:2"
+    assert (read_credentials(keys).url, read_credentials(keys).token) == ("http://127.0.0.1:1/lf", "cGs6c2s=")
+    assert read_credentials(keys | {"LANGFUSE_BASE_URL": "http://127.0.0.1:2"}).url == "http://127.0.0.1:2"
     assert not switched_on(keys | {"LANGFUSE_TRACING_ENABLED": "False"})
     for name, value in [("LANGFUSE_HOST", "127.0.0.1"), ("LANGFUSE_HOST", "http://[::"), ("LANGFUSE_TIMEOUT", "nan")]:
         with pytest.raises(InputError, match=name):
-            read_access(keys | {name: value})
+            read_credentials(keys | {name: value})

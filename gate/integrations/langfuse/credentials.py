@@ -16,7 +16,7 @@ _TIMEOUT = 10.0
 
 
 @dataclass(frozen=True, slots=True)
-class Access:
+class Credentials:
     url: str
     public_key: str
     secret_key: str = field(repr=False)
@@ -41,7 +41,7 @@ def switched_on(env: Mapping[str, str]) -> bool:
     return enabled and any(env.get(name, "").strip() for name in KEYS)
 
 
-def read_access(env: Mapping[str, str]) -> Access:
+def read_credentials(env: Mapping[str, str]) -> Credentials:
     """Raises InputError if a key is missing or the address is invalid."""
     keys = [env.get(name, "").strip() for name in KEYS]
     if unset := [name for name, key in zip(KEYS, keys, strict=True) if not key]:
@@ -50,7 +50,7 @@ def read_access(env: Mapping[str, str]) -> Access:
     if not all(key.isascii() and key.isprintable() for key in keys):
         raise refuse("a Langfuse key holds a character that no key has", "copy it again from the project's settings")
     name = next((name for name in ("LANGFUSE_BASE_URL", "LANGFUSE_HOST") if env.get(name, "").strip()), None)
-    return Access(_address(name, env[name]) if name else _CLOUD, keys[0], keys[1], _timeout(env))
+    return Credentials(_address(name, env[name]) if name else _CLOUD, keys[0], keys[1], _timeout(env))
 
 
 def _address(name: str, given: str) -> str:

@@ -39,17 +39,17 @@ class TrialQueue:
                 yield None
 
 
-def batches(parcels: Iterable[BatchEntry[T] | None], most_bytes: int, linger: float) -> Iterator[list[BatchEntry[T]]]:
+def batches(entries: Iterable[BatchEntry[T] | None], most_bytes: int, linger: float) -> Iterator[list[BatchEntry[T]]]:
     """Yields a batch when it is full or has waited `linger` seconds. Waiting saves requests in a slow run."""
     batch: list[BatchEntry[T]] = []
     size, due = 0, 0.0
-    for parcel in parcels:
-        if batch and (size + parcel.size > most_bytes if parcel else time.monotonic() >= due):
+    for entry in entries:
+        if batch and (size + entry.size > most_bytes if entry else time.monotonic() >= due):
             yield batch
             batch, size = [], 0
-        if parcel:
+        if entry:
             due = due if batch else time.monotonic() + linger
-            batch.append(parcel)
-            size += parcel.size
+            batch.append(entry)
+            size += entry.size
     if batch:
         yield batch

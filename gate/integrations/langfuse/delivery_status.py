@@ -7,70 +7,70 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import TypeVar
 
 from gate.core.errors import CannotTell, InputError
-from gate.integrations.langfuse.client import Refusal, Trouble
-from gate.integrations.langfuse.receipts import Kind, Receipts
+from gate.integrations.langfuse.client import ErrorKind, LangfuseError
+from gate.integrations.langfuse.receipts import Receipts, RecordKind
 
 T = TypeVar("T")
 
 
-class Ledger:
+class DeliveryStatus:
     """Anything without a receipt counts as not accepted, so no failure goes unnoticed."""
 
     def __init__(self, receipts: Receipts) -> None:
         self._receipts = receipts
         self._lock = threading.Lock()
-        self._pending: dict[Kind, set[str]] = {kind: set() for kind in Kind}
-        self._wanted: Counter[Kind] = Counter()
-        self._unnamed: Counter[Kind] = Counter()
-        self._before: dict[Kind, set[str]] = {}
-        self.sent: Counter[Kind] = Counter()  # accepted during this delivery
-        self.causes: dict[Kind, str] = {}
+        self._pending: dict[RecordKind, set[str]] = {kind: set() for kind in RecordKind}
+        self._expected: Counter[RecordKind] = Counter()
+        self._unidentified: Counter[RecordKind] = Counter()
+        self._already_stored: dict[RecordKind, set[str]] = {}
+        self.sent: Counter[RecordKind] = Counter()  # accepted during this delivery
+        self.causes: dict[RecordKind, str] = {}
 
-    def want(self, kind: Kind, keys: Collection[str]) -> None:
+    def expect(self, kind: RecordKind, keys: Collection[str]) -> None:
         with self._lock:
-            self._wanted[kind] += len(keys)
-            self._pending[kind].update(key for key in keys if key not in self._before.get(kind, ()))
+            self._expected[kind] += len(keys)
+            self._pending[kind].update(key for key in keys if key not in self._already_stored.get(kind, ()))
 
-    def credit(self, kind: Kind, keys: Iterable[str]) -> None:
+    def mark_already_stored(self, kind: RecordKind, keys: Iterable[str]) -> None:
         """Notes records that the server already had before this delivery."""
         with self._lock:
-            self._before.setdefault(kind, set()).update(keys := set(keys))
+            self._already_stored.setdefault(kind, set()).update(keys := set(keys))
             self._pending[kind] -= keys
 
-    def lacks(self, kind: Kind, key: str) -> bool:
+    def is_pending(self, kind: RecordKind, key: str) -> bool:
         return key in self._pending[kind]
 
-    def accept(self, kind: Kind, keys: Collection[str], unnamed: int = 0) -> None:
+    def mark_accepted(self, kind: RecordKind, keys: Collection[str], unidentified: int = 0) -> None:
         """Notes accepted records. `unidentified` counts further ones that the server accepted without saying which."""
         self._receipts.accepted(kind, keys)
         with self._lock:
             self._pending[kind].difference_update(keys)
-            self._unnamed[kind] += unnamed
-            self.sent[kind] += len(keys) + unnamed
+            self._unidentified[kind] += unidentified
+            self.sent[kind] += len(keys) + unidentified
 
-    def count(self, kind: Kind) -> tuple[int, int]:
+    def count(self, kind: RecordKind) -> tuple[int, int]:
         """How many were accepted, and how many were not."""
         with self._lock:
-            missing = len(self._pending[kind]) - self._unnamed[kind]
-            return self._wanted[kind] - missing, missing
+            missing = len(self._pending[kind]) - self._unidentified[kind]
+            return self._expected[kind] - missing, missing
 
     @contextlib.contextmanager
-    def blaming(self, *kinds: Kind) -> Iterator[None]:
+    def recording_errors(self, *kinds: RecordKind) -> Iterator[None]:
         """Catches any error and stores it as the reason why these kinds of record were not sent."""
         try:
             yield
         except Exception as error:
-            foreseen = isinstance(error, Refusal | CannotTell | InputError)
-            cause = str(error) if foreseen else f"gate itself crashed ({error!r}); please report this as a bug"
+            is_known = isinstance(error, LangfuseError | CannotTell | InputError)
+            cause = str(error) if is_known else f"gate itself crashed ({error!r}); please report this as a bug"
             for kind in kinds:
                 self.causes.setdefault(kind, cause)
 
-    def work_off(self, kind: Kind, jobs: Iterator[T], do: Callable[[T], object], workers: int) -> None:
+    def run_jobs(self, kind: RecordKind, jobs: Iterator[T], do: Callable[[T], object], workers: int) -> None:
         """Runs the jobs on daemon threads. A thread stops at a fatal error, and leaves the rest to the others."""
         lock = threading.Lock()
 
         def work() -> None:
-            with self.blaming(kind):
+            with self.recording_errors(kind):
                 while True:
                     with lock:
                         job = next(jobs, None)
@@ -78,9 +78,9 @@ class Ledger:
                         return
                     try:
                         do(job)
-                    except Refusal as refusal:
-                        self.causes.setdefault(kind, str(refusal))
-                        if refusal.trouble is Trouble.BARRED:
+                    except LangfuseError as error:
+                        self.causes.setdefault(kind, str(error))
+                        if error.kind is ErrorKind.FATAL:
                             return
 
         for thread in [in_background(work) for _ in range(workers)]:
