@@ -20,6 +20,7 @@ HANG = 300  # seconds for which a hanging server hangs, and after which a run co
 PRELOAD = [
     "gate.cli.run",
     "gate.agents.http",
+    "gate.net.http",
     "gate.llm.transport",
     "openai",
     "langfuse.api.client",

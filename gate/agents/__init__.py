@@ -1,1 +1,1 @@
-"""One adapter a protocol, each one method wide."""
+"""One adapter for each type of agent, and the parts that they share. `registry` lists the adapters."""

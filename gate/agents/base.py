@@ -1,7 +1,6 @@
-"""What an adapter is given, and what it gives back.
+"""The interface between gate and an adapter.
 
-An adapter is a module with two functions: `abilities(settings)`, and `connect(settings, site)`, an async context
-manager that yields an Agent. It reports trouble with a trial as TrialError, and never sends a message twice.
+An adapter raises TrialError for what spoils one trial, and never sends a message twice.
 """
 
 import time
@@ -9,37 +8,34 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
+from gate.config.agents import AgentSettings
 from gate.core.case import Case, Mock
 from gate.core.secrets import Redactor
 from gate.core.transcript import Reply, Transcript
 from gate.llm.meter import Meter
 
+if TYPE_CHECKING:
+    from gate.net.http import HttpClient
 
-@dataclass(frozen=True, slots=True)
-class Abilities:
-    """What an adapter can do at all. A case that needs more is refused before anything is played."""
-
-    shows: frozenset[str] = frozenset({"tools", "intent", "events"})
-    mocks: bool = False
-    setup: frozenset[str] = frozenset()  # the keys of Case.setup that it applies
+S = TypeVar("S", bound=AgentSettings)
 
 
 @dataclass(frozen=True, slots=True)
 class AgentContext:
-    """Where one side's agent lives."""
+    """The checkout, environment and limits with which one side's agent runs."""
 
     folder: Path  # of gate.yaml, in this side's checkout
     root: Path  # of this side's checkout
     env: Mapping[str, str]
     timeout: float
-    redactor: Redactor  # tell it of any secret obtained on the way, such as a token
+    redactor: Redactor  # add any secret that the adapter obtains, such as a token
     config_file: str = "gate.yaml"
     config_lines: Mapping[str, int] = field(default_factory=dict)  # of the keys in the `agent` block
     other_root: Path | None = None  # the other side's checkout, whose code must not be imported
-    is_copy: bool = False  # this checkout is our copy of the base commit
-    notes: list[str] = field(default_factory=list)  # what is added here becomes a warning of the run
+    is_base_copy: bool = False  # this checkout is gate's copy of the base commit
+    warnings: list[str] = field(default_factory=list)  # an adapter may add to these warnings of the run
 
     def line_of(self, key: str) -> int | None:
         return self.config_lines.get(key)
@@ -48,6 +44,12 @@ class AgentContext:
     def startup_timeout(self) -> float:
         """Seconds for opening a conversation, which may mean starting a process."""
         return max(self.timeout, 30)
+
+    def http_client(self) -> "HttpClient":
+        """A new client, for use in `async with`. aiohttp is slow to import, so that waits until one is needed."""
+        from gate.net.http import HttpClient
+
+        return HttpClient(self.env)
 
 
 @dataclass(slots=True)
@@ -66,7 +68,7 @@ class Message:
     text: str
     history: list[dict[str, str]]  # role and content; ends with this message
     metadata: dict[str, Any] = field(default_factory=dict)
-    trace: dict[str, str] = field(default_factory=dict)  # the traceparent and baggage headers, where we trace
+    trace_headers: dict[str, str] = field(default_factory=dict)  # traceparent and baggage, if the run is traced
     sent: float = field(default_factory=time.perf_counter)
     latency_ms: float | None = None
 
@@ -74,14 +76,22 @@ class Message:
         return (time.perf_counter() - self.sent) * 1000
 
     def stop_clock(self) -> None:
-        """For an adapter that has more to fetch once the user has the answer."""
+        """Ends the turn's latency now. For an adapter that fetches more after the reply has come."""
         self.latency_ms = self.elapsed_ms()
 
 
-Talk = Callable[[Message], Awaitable[Reply]]
+SendMessage = Callable[[Message], Awaitable[Reply]]
 
 
 class Agent(Protocol):
-    def converse(self, conversation: Conversation) -> AbstractAsyncContextManager[Talk]:
-        """Open one conversation. Opening it is not part of any turn's latency."""
+    def converse(self, conversation: Conversation) -> AbstractAsyncContextManager[SendMessage]:
+        """Opens a conversation, and yields the function that sends a message in it. Opening is not timed."""
         ...
+
+
+@dataclass(frozen=True)
+class Adapter(Generic[S]):
+    """One type of agent. Each module that the registry lists has one, under the name ADAPTER."""
+
+    settings: type[S]
+    connect: Callable[[S, AgentContext], AbstractAsyncContextManager[Agent]]  # entered once for each side of a run

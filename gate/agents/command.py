@@ -1,20 +1,28 @@
-"""An agent that is a program: the plain protocol on its standard input and output."""
+"""The `command` agent: a program that reads requests on its standard input and writes replies on its output."""
 
-import contextlib
-from collections.abc import AsyncIterator
+from typing import Literal
 
-from gate.agents.base import Abilities, Agent, AgentContext
+from gate.agents.base import Adapter, AgentContext
 from gate.agents.process import ChildProcess, environment
-from gate.agents.workers import Workers
-from gate.config.agents import CommandSettings
+from gate.agents.workers import WorkerPool
+from gate.config.agents import Abilities, AgentSettings, Opening
+from gate.config.validation import Command
 
 
-def abilities(settings: CommandSettings) -> Abilities:
-    return Abilities(mocks=True)
+class CommandSettings(AgentSettings):
+    opening = Opening.STARTS_PROCESS
+
+    type: Literal["command"]
+    command: Command
+
+    @property
+    def abilities(self) -> Abilities:
+        return Abilities(mocks=True)
 
 
-@contextlib.asynccontextmanager
-async def connect(settings: CommandSettings, site: AgentContext) -> AsyncIterator[Agent]:
-    env = environment(site, settings.env)
-    async with Workers(lambda: ChildProcess.start(settings.command, site.folder, env, talks=True)) as workers:
-        yield workers
+def connect(settings: CommandSettings, context: AgentContext) -> WorkerPool:
+    env = environment(context, settings.env)
+    return WorkerPool(lambda: ChildProcess.start(settings.command, context.folder, env, interactive=True))
+
+
+ADAPTER = Adapter(CommandSettings, connect)

@@ -1,4 +1,4 @@
-"""Processes that we start for an agent: what they may see, and how they end with all that they started."""
+"""The processes that gate starts for an agent: their environment, their log, and stopping them with their children."""
 
 import asyncio
 import contextlib
@@ -15,20 +15,20 @@ from gate.core.text import CUT, one_line
 
 BOOTSTRAP = Path(__file__).with_name("bootstrap")
 SHADOWED = "INPUT_SHADOWED_"
-"""Before a variable's name: the job's own value of one that the action has set from an input."""
+"""When the action sets a variable from an input, it keeps the job's own value under the name with this prefix."""
 _TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GATE_GITHUB_TOKEN", "INPUT_TOKEN", "INPUT_GITHUB-TOKEN")
-_COMMAND_FOLDERS = ("/_runner_file_commands", "/github/file_commands")  # also of files that later runners add
+_COMMAND_FOLDERS = ("/_runner_file_commands", "/github/file_commands")  # these cover future command files too
 _COMMAND_FILES = ("GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
 _TAIL_BYTES = 8000
 
 
-def environment(site: AgentContext, own: Mapping[str, str]) -> dict[str, str]:
-    """Ours, less the GitHub token under any name, the action's inputs and the runner's command files."""
-    hidden = [site.env[name] for name in (*_TOKENS, *_COMMAND_FILES) if len(site.env.get(name, "")) >= 8]
+def environment(context: AgentContext, own: Mapping[str, str]) -> dict[str, str]:
+    """The run's variables and `own`, without the GitHub token, the action's inputs and the runner's command files."""
+    hidden = [context.env[name] for name in (*_TOKENS, *_COMMAND_FILES) if len(context.env.get(name, "")) >= 8]
     hidden += _COMMAND_FOLDERS
-    prefixes = ("INPUT_", "ACTIONS_") if site.env.get("GITHUB_ACTIONS") or "INPUT_TOKEN" in site.env else ()
-    inherited = {name: value for name, value in site.env.items() if not name.startswith(prefixes)}
-    for name, value in site.env.items():
+    prefixes = ("INPUT_", "ACTIONS_") if context.env.get("GITHUB_ACTIONS") or "INPUT_TOKEN" in context.env else ()
+    inherited = {name: value for name, value in context.env.items() if not name.startswith(prefixes)}
+    for name, value in context.env.items():
         if name.startswith(SHADOWED):
             inherited.pop(name.removeprefix(SHADOWED), None)
             inherited |= {name.removeprefix(SHADOWED): value} if value else {}
@@ -37,21 +37,21 @@ def environment(site: AgentContext, own: Mapping[str, str]) -> dict[str, str]:
         for name, value in (inherited | dict(own)).items()
         if name not in _TOKENS + _COMMAND_FILES and not any(secret in value for secret in hidden)
     }
-    env |= {"PWD": str(site.folder), "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"}
-    if site.other_root:
-        env |= {"GATE_OWN_ROOT": str(site.root), "GATE_OTHER_ROOT": str(site.other_root)}
+    env |= {"PWD": str(context.folder), "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"}
+    if context.other_root:
+        env |= {"GATE_OWN_ROOT": str(context.root), "GATE_OTHER_ROOT": str(context.other_root)}
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(BOOTSTRAP), env.get("PYTHONPATH")]))
     return env
 
 
-def grace(seconds: float) -> float:
-    """How long a process may take to end by itself: that long, or hardly at all where a signal is stopping us."""
+def grace_period(seconds: float) -> float:
+    """The time that a process gets to exit by itself. It is cut short if the run is being cancelled."""
     task = asyncio.current_task()
     return min(seconds, 0.5) if task and task.cancelling() else seconds
 
 
 class ChildProcess:
-    """A process in a group of its own. Its log is kept for error messages and never reaches ours."""
+    """A process in its own process group. The end of its log is kept for error messages, and is never printed."""
 
     def __init__(self, process: asyncio.subprocess.Process, log: asyncio.StreamReader) -> None:
         self.process = process
@@ -60,13 +60,15 @@ class ChildProcess:
         self._draining = asyncio.create_task(self._drain(log))
 
     @classmethod
-    async def start(cls, command: str | Sequence[str], folder: Path, env: Mapping[str, str], *, talks: bool) -> Self:
-        """A text is run by the shell. With `talks`, stdin and stdout are left to the caller."""
+    async def start(
+        cls, command: str | Sequence[str], folder: Path, env: Mapping[str, str], *, interactive: bool
+    ) -> Self:
+        """A string is run by the shell. With `interactive`, the caller uses stdin and stdout, and the log is stderr."""
         pipe = asyncio.subprocess.PIPE
         options: dict[str, Any] = {
-            "stdin": pipe if talks else asyncio.subprocess.DEVNULL,
+            "stdin": pipe if interactive else asyncio.subprocess.DEVNULL,
             "stdout": pipe,
-            "stderr": pipe if talks else asyncio.subprocess.STDOUT,
+            "stderr": pipe if interactive else asyncio.subprocess.STDOUT,
         }
         words = ["/bin/sh", "-c", command] if isinstance(command, str) else command
 
@@ -86,19 +88,19 @@ class ChildProcess:
             await (await spawning).stop(grace=0)
             raise
 
-    def note(self, output: bytes) -> None:
+    def add_to_log(self, output: bytes) -> None:
         self._tail = (self._tail + output)[-_TAIL_BYTES:]
 
-    async def last_words(self) -> str:
-        """The end of its log, ready to follow a sentence."""
+    async def log_tail(self) -> str:
+        """The last lines of the log, as a clause to append to a message. Empty if there are none."""
         await asyncio.wait([self._draining], timeout=0.2)
         lines = [one_line(line, 300) for line in self._tail.decode(errors="replace").splitlines() if line.strip()]
         if lines and len(self._tail) == _TAIL_BYTES:
-            lines[0] = CUT  # it starts in the middle, perhaps of a secret
+            lines[0] = CUT  # the line is cut, perhaps inside a secret, which masking would then miss
         return f"; it last wrote: {' | '.join(lines[-4:])}" if lines else ""
 
     async def exit_code(self, seconds: float) -> int | None:
-        """None where it is still running after that long. Unlike `wait`, this is not held up by its children."""
+        """Returns None if it still runs after that long. Unlike `wait`, it ignores pipes that children hold open."""
         deadline = asyncio.get_running_loop().time() + seconds
         while self.process.returncode is None and asyncio.get_running_loop().time() < deadline:
             await asyncio.sleep(0.005)
@@ -124,4 +126,4 @@ class ChildProcess:
 
     async def _drain(self, log: asyncio.StreamReader) -> None:
         while chunk := await log.read(65536):
-            self.note(chunk)
+            self.add_to_log(chunk)

@@ -1,4 +1,4 @@
-"""An agent that is a Python function, run in worker processes under the user's own interpreter."""
+"""The `python` agent: a function that runs in worker processes under the user's own interpreter."""
 
 import asyncio
 import contextlib
@@ -6,31 +6,53 @@ import os
 import shutil
 import sys
 from collections.abc import AsyncIterator
+from typing import Annotated, Literal
 
-from gate.agents.base import Abilities, Agent, AgentContext
+from pydantic import AfterValidator
+
+from gate.agents.base import Adapter, Agent, AgentContext
 from gate.agents.process import BOOTSTRAP, ChildProcess, environment
-from gate.agents.workers import Workers, receive
-from gate.config.agents import PythonSettings
+from gate.agents.workers import WorkerPool, read_line
+from gate.config.agents import Abilities, AgentSettings, Definition, Opening
+from gate.config.validation import Text
 from gate.core.errors import FaultKind, TrialError, refuse
 from gate.core.text import clip
 
 
-def abilities(settings: PythonSettings) -> Abilities:
-    return Abilities(mocks=True)
+def _function(name: str) -> str:
+    if not all(name.rpartition(":")[::2]) and "${" not in name:
+        raise ValueError(f'"{name}" does not name a function; write it as module:name')
+    return name
+
+
+class PythonSettings(AgentSettings):
+    opening = Opening.SILENT
+
+    type: Literal["python"]
+    function: Annotated[Text, AfterValidator(_function)]
+    python: Text | None = None
+
+    @property
+    def abilities(self) -> Abilities:
+        return Abilities(mocks=True)
+
+    @property
+    def definition(self) -> Definition:
+        return Definition(python_function=self.function)
 
 
 @contextlib.asynccontextmanager
-async def connect(settings: PythonSettings, site: AgentContext) -> AsyncIterator[Agent]:
-    command = [_interpreter(settings, site), str(BOOTSTRAP / "gate_worker.py"), settings.function, str(site.root)]
-    env = environment(site, settings.env)
+async def connect(settings: PythonSettings, context: AgentContext) -> AsyncIterator[Agent]:
+    command = [_interpreter(settings, context), str(BOOTSTRAP / "gate_worker.py"), settings.function, str(context.root)]
+    env = environment(context, settings.env)
 
     async def spawn() -> ChildProcess:
-        child = await ChildProcess.start(command, site.folder, env, talks=True)
+        child = await ChildProcess.start(command, context.folder, env, interactive=True)
         try:
-            greeting = await receive(child)
+            greeting = await read_line(child)
             if "missing" in greeting:
                 remedy = "write `function` as module:name, with the module found from the folder of gate.yaml"
-                raise refuse(greeting["missing"], remedy, site.config_file, site.line_of("function"))
+                raise refuse(greeting["missing"], remedy, context.config_file, context.line_of("function"))
             if "error" in greeting:
                 raise TrialError(FaultKind.CRASHED, f"importing the agent raised {clip(greeting['error'], 2000)}")
         except BaseException:
@@ -38,25 +60,28 @@ async def connect(settings: PythonSettings, site: AgentContext) -> AsyncIterator
             raise
         return child
 
-    async with Workers(spawn) as workers:
+    async with WorkerPool(spawn) as workers:
         # A function that does not exist is a mistake in the config. Any other failure is left to the trials.
         with contextlib.suppress(TrialError, TimeoutError):
-            async with asyncio.timeout(site.startup_timeout):
+            async with asyncio.timeout(context.startup_timeout):
                 await workers.warm_up()
         yield workers
 
 
-def _interpreter(settings: PythonSettings, site: AgentContext) -> str:
-    path = site.env.get("PATH")
+def _interpreter(settings: PythonSettings, context: AgentContext) -> str:
+    path = context.env.get("PATH")
     if settings.python:
         given = os.path.expanduser(settings.python)
-        if found := shutil.which(site.folder / given if os.sep in given else given, path=path):
+        if found := shutil.which(context.folder / given if os.sep in given else given, path=path):
             return str(found)
         remedy = "give the path of a Python interpreter, or remove `python`"
-        raise refuse(f'there is no interpreter "{given}"', remedy, site.config_file, site.line_of("python"))
-    own = [folder / ".venv/bin/python" for folder in (site.folder, site.root)]
+        raise refuse(f'there is no interpreter "{given}"', remedy, context.config_file, context.line_of("python"))
+    own = [folder / ".venv/bin/python" for folder in (context.folder, context.root)]
     # A .venv that `baseline.setup` made comes before an active one, which holds the draft's packages.
-    made_here = [python for python in own if site.is_copy and not python.parent.parent.is_symlink()]
-    active = "VIRTUAL_ENV" in site.env or "CONDA_PREFIX" in site.env
-    candidates = [*(made_here if active else own), "python3", "python"]
+    made_by_setup = [python for python in own if context.is_base_copy and not python.parent.parent.is_symlink()]
+    active = "VIRTUAL_ENV" in context.env or "CONDA_PREFIX" in context.env
+    candidates = [*(made_by_setup if active else own), "python3", "python"]
     return next(filter(None, (shutil.which(str(name), path=path) for name in candidates)), sys.executable)
+
+
+ADAPTER = Adapter(PythonSettings, connect)

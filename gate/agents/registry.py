@@ -1,29 +1,49 @@
-"""Opens the adapter that an `agent` block names."""
+"""The table of adapters. An adapter's module is imported when a config first names its type."""
 
 import contextlib
 import importlib
-from collections.abc import AsyncIterator
-from typing import Any
+from collections.abc import AsyncIterator, Iterator, Mapping
 
-from gate.agents.base import Abilities, Agent, AgentContext
-from gate.config.agents import AgentSettings, ServedSettings
+from gate.agents.base import Adapter, Agent, AgentContext
+from gate.agents.served import ServedSettings
+from gate.agents.server_process import run_server
+from gate.config.agents import AgentSettings, AgentTypes
+
+_MODULES = {
+    "http": "gate.agents.http",
+    "python": "gate.agents.python",
+    "command": "gate.agents.command",
+    "openai": "gate.agents.openai",
+    "prompt": "gate.agents.prompt",
+    "rasa": "gate.agents.rasa",
+    "watsonx": "gate.agents.watsonx",
+}
 
 
-def abilities(settings: AgentSettings) -> Abilities:
-    found: Abilities = _adapter(settings).abilities(settings)
-    return found
+def _adapter(agent_type: str) -> Adapter[AgentSettings]:
+    adapter: object = importlib.import_module(_MODULES[agent_type]).ADAPTER
+    assert isinstance(adapter, Adapter)
+    return adapter
+
+
+class _LazyAgentTypes(Mapping[str, type[AgentSettings]]):
+    def __getitem__(self, agent_type: str) -> type[AgentSettings]:
+        return _adapter(agent_type).settings
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_MODULES)
+
+    def __len__(self) -> int:
+        return len(_MODULES)
+
+
+AGENT_TYPES: AgentTypes = _LazyAgentTypes()
 
 
 @contextlib.asynccontextmanager
-async def open_agent(settings: AgentSettings, site: AgentContext) -> AsyncIterator[Agent]:
-    """Start the agent where we must, and wait until it is ready. Raises CannotTell where it never is."""
+async def open_agent(settings: AgentSettings, context: AgentContext) -> AsyncIterator[Agent]:
+    """Starts the agent if gate has to, and waits until it is ready. Raises CannotTell if it never is."""
     async with contextlib.AsyncExitStack() as stack:
         if isinstance(settings, ServedSettings) and (settings.start or settings.ready):
-            from gate.agents.server import serve
-
-            settings = await stack.enter_async_context(serve(settings, site))
-        yield await stack.enter_async_context(_adapter(settings).connect(settings, site))
-
-
-def _adapter(settings: AgentSettings) -> Any:
-    return importlib.import_module(f"gate.agents.{settings.adapter}")
+            settings = await stack.enter_async_context(run_server(settings, context))
+        yield await stack.enter_async_context(_adapter(settings.type).connect(settings, context))

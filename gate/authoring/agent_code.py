@@ -26,7 +26,7 @@ def found_in(config: Config, agent: AgentSettings, pattern: str) -> Iterator[str
 
 def _homes(config: Config, agent: AgentSettings) -> list[Path]:
     """Where the agent's code may be: beside gate.yaml, or in its function's module at the repository's root."""
-    module = re.split(r"[.:]", getattr(agent, "function", ""))[0]
+    module = re.split(r"[.:]", agent.definition.python_function or "")[0]
     root = next((folder for folder in config.folder.parents if (folder / ".git").exists()), None)
     names = (module, f"{module}.py", f"src/{module}", f"src/{module}.py")
     return [*(root / name for name in names if root and module), config.folder]

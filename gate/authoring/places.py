@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gate.agents.base import Abilities
-from gate.agents.registry import abilities
 from gate.authoring import agent_code
 from gate.authoring.scaffold.starter import STARTER_FUNCTION
 from gate.authoring.writing import create_new, file_stem, to_yaml
@@ -17,11 +15,11 @@ from gate.cases.discovery import project_cases
 from gate.cases.formats.detect import SUFFIXES
 from gate.cases.source import ReadContext
 from gate.cases.suites import SUITE_FILES, Suites
+from gate.config.agents import Abilities, Runtime
 from gate.config.loader import Config
 from gate.core.errors import refuse
 from gate.core.secrets import Redactor
 
-ASKING_AGENTS = ("python", "command")  # they take mocks only if they were written to ask for them
 _READS_A_MOCK = r"""["']mocked["']|\.mocked\b(?!\()|\brequest\.mock\("""
 
 
@@ -88,10 +86,10 @@ def abilities_of(config: Config | None, target: str | None = None) -> Abilities:
     if config is None:
         return Abilities(mocks=True)
     agent, settings = config.agent(target).value, config.settings
-    able = abilities(agent)
-    if agent.type not in ASKING_AGENTS or settings.mocks or settings.mock_all:
+    able = agent.abilities
+    if agent.runtime is not Runtime.PROCESS or not able.mocks or settings.mocks or settings.mock_all:
         return able
-    is_a_stand_in = getattr(agent, "function", "") == STARTER_FUNCTION
+    is_a_stand_in = agent.definition.python_function == STARTER_FUNCTION
     if is_a_stand_in or any(agent_code.found_in(config, agent, _READS_A_MOCK)):
         return able
     return replace(able, mocks=any(case.mocks or case.mock_all for case in project_cases(config, config.folder).cases))

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from gate.cli import options
-from gate.config.loader import load_config, require_config
+from gate.config.loader import require_config
 from gate.core.errors import refuse
 from gate.core.spend import Usage, describe_cost
 from gate.core.text import count, one_line
@@ -16,6 +16,7 @@ from gate.insights.agreement import Agreement, Rate, measure
 from gate.insights.calibration import Calibration, Graded, conclude, read_rubric
 from gate.insights.labelled import read_rows
 from gate.reports.shell import Shell
+from gate.runner.config import load_config
 
 _MOST_SHOWN = 20
 

@@ -7,7 +7,7 @@ from typer import Exit, Option
 
 from gate import api
 from gate.cli import options
-from gate.config.load import MOST_USERS
+from gate.config.load import MAX_USERS
 from gate.core.errors import refuse
 from gate.integrations.github.guard import SecretsGuard
 from gate.integrations.terminal import TerminalListener
@@ -21,7 +21,7 @@ _ABOVE_ZERO = ("duration", "rate", "max_p95_ms")
 def load(
     shell: Shell,
     words: options.Words = None,
-    users: Annotated[int | None, Option(min=1, max=MOST_USERS, metavar="N", help="Conversations at once.")] = None,
+    users: Annotated[int | None, Option(min=1, max=MAX_USERS, metavar="N", help="Conversations at once.")] = None,
     requests: Annotated[
         int | None, Option(min=1, max=10**9, metavar="M", help="Conversations for each user; with --rate, in all.")
     ] = None,

@@ -1,4 +1,4 @@
-"""${NAME} and ${NAME:-default} in gate.yaml, and which values are secrets."""
+"""Expands ${NAME} and ${NAME:-default} in gate.yaml, and finds the secrets among its values."""
 
 import re
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ T = TypeVar("T")
 _REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _QUERY_ITEM = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
-_OURS = {
+_SET_BY_GATE = {
     "GATE_PR": "it is set on a pull request in GitHub Actions; elsewhere export it, or use --target",
     "GATE_HEAD_SHA": "it is set inside a git repository; elsewhere export it",
     "GATE_BASE_SHA": "it is set when there is a base commit; pass --base",
@@ -24,7 +24,7 @@ _OURS = {
 
 @dataclass(frozen=True, slots=True)
 class Deferred(Generic[T]):
-    """Settings whose variables have to be set only once a run uses them."""
+    """Settings that may refer to unset variables. That is an error only when `require` is called."""
 
     value: T
     unset: tuple[Problem, ...] = ()
@@ -35,7 +35,7 @@ class Deferred(Generic[T]):
 
 
 class Expander:
-    """Expands trees. Notes the variables that are unset or empty, and the secrets that it meets."""
+    """Expands the variables in a tree. It records the secrets that it sees, and the variables that are unset."""
 
     def __init__(self, env: Mapping[str, str], file: str) -> None:
         self._env = env
@@ -69,12 +69,12 @@ class Expander:
             # Empty counts as unset: that is what GitHub gives a fork in place of a secret.
             if value := self._env.get(name, "").strip("\r\n"):
                 in_query = "?" in text[: found.start()]
-                if name not in _OURS and (secret_key or in_query or is_secret_name(name) or "headers" in keys):
+                if name not in _SET_BY_GATE and (secret_key or in_query or is_secret_name(name) or "headers" in keys):
                     self.secrets.add(value)
                 return value
             if default is not None:
                 return default
-            remedy = _OURS.get(
+            remedy = _SET_BY_GATE.get(
                 name, "export it, or map it under `env:` in the workflow (forks and Dependabot get no secrets)"
             )
             unset.append(Problem(f"the variable {name} is not set", remedy, self._file, *position))

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from gate.config.validation import Many, Model, Positive, Share, Text
 
-Demand = Literal["code", "flakiness", "latency", "load", "cost", "coverage", "trend"]
+Requirement = Literal["code", "flakiness", "latency", "load", "cost", "coverage", "trend"]
 
 
 class CoverageSettings(Model):
@@ -26,6 +26,6 @@ class ScorecardSettings(Model):
     min_coverage: Share | None = Field(None, description="For each of tools, flows, flow steps and commands.")
     max_age_days: Positive = 7
     max_decline: Share = Field(0.05, description="How far the score may lie below the median of earlier runs.")
-    require: Many[Demand] = Field(
+    require: Many[Requirement] = Field(
         ["code", "flakiness"], description="What must have been measured, besides whatever has a limit above."
     )

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from gate.config.validation import Count, Model, Positive, Share
 
-MOST_USERS = 10_000
+MAX_USERS = 10_000
 LIMIT_KEYS = ("max_p95_ms", "max_first_token_p95_ms", "max_error_rate", "max_failed_rate", "max_slowdown")
 
 NotNegative = Annotated[float, Field(ge=0)]
@@ -14,7 +14,7 @@ NotNegative = Annotated[float, Field(ge=0)]
 
 class LoadSettings(Model):
     in_run: bool = Field(False, description="Whether `gate run` plays the load cases too.")
-    users: Annotated[int, Field(ge=1, le=MOST_USERS)] | None = Field(None, description="Conversations at once.")
+    users: Annotated[int, Field(ge=1, le=MAX_USERS)] | None = Field(None, description="Conversations at once.")
     requests: Count | None = Field(None, description="Conversations for each user; with `rate`, in all.")
     duration: Positive | None = Field(None, description="Seconds in which conversations begin.")
     ramp_up: NotNegative = Field(0, description="Seconds over which the load rises to its full height.")

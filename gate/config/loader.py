@@ -1,30 +1,32 @@
 """Finds gate.yaml and reads it into a Config."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from gate.config.agents import PORT, AgentSettings
+from gate.config.agents import PORT, AgentSettings, AgentTypes, Runtime
 from gate.config.environment import Deferred, Expander
 from gate.config.models import ModelSettings
-from gate.config.settings import AGENT_TYPES, Settings
-from gate.config.text_file import read_text
-from gate.config.validation import validate
+from gate.config.settings import Settings
+from gate.config.validation import Model, validate
 from gate.config.yaml_tree import Map, is_null, locate, parse, problem_at
 from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.secrets import Redactor
 from gate.core.text import did_you_mean
 
+M = TypeVar("M", bound=Model)
+
 NAMES = ("gate.yaml", "gate.yml")
-_LAID_OVER = ("agent", "baseline", "targets", "judge", "simulator")
+# An unset variable in one of these blocks is an error only when a run uses the block.
+_DEFERRED_BLOCKS = ("agent", "baseline", "targets", "judge", "simulator")
 
 
 @dataclass(frozen=True, slots=True)
 class Config:
     path: Path
-    file: str  # what messages call it
+    file: str  # the path as messages show it
     tree: Map  # as typed, with no variable expanded
     settings: Settings
     draft: Deferred[AgentSettings]
@@ -48,8 +50,8 @@ class Config:
         return self.targets[target]
 
     def owns(self, file: Path, folder: Path | None = None) -> bool:
-        """Whether a file is this config or one that it names, and so no case file."""
-        names = (self.path.name, self.settings.baseline.file, getattr(self.draft.value, "tools", None))
+        """Whether the file is this config or one that it names. Such a file is not read as a case file."""
+        names = (self.path.name, self.settings.baseline.file, self.draft.value.definition.tools_file)
         return any(str(file) == os.path.abspath((folder or self.folder) / name) for name in names if name)
 
     def problem(self, path: tuple[str, ...], cause: str, remedy: str) -> Problem:
@@ -57,7 +59,7 @@ class Config:
 
 
 def find_config(given: Path | None = None) -> Path | None:
-    """The file or folder given; else the nearest gate.yaml from here up to the root of the repository."""
+    """The given file, or the config in the given folder. By default, the nearest one up to the repository's root."""
     if given is not None:
         found = next((given / name for name in NAMES if (given / name).is_file()), given)
         if not found.is_file():
@@ -79,22 +81,23 @@ def require_config(given: Path | None = None) -> Path:
     raise refuse("there is no gate.yaml here", "run `gate init` to write one, or point at it with --config")
 
 
-def load_config(path: Path, env: Mapping[str, str], redactor: Redactor, judge_model: str | None = None) -> Config:
-    """Read the file, and teach `redactor` the secrets in it."""
-    file = os.path.relpath(path)
-    return parse_config(read_text(path, file), path, file, env, redactor, judge_model)
-
-
-def parse_config(
-    text: str, path: Path, file: str, env: Mapping[str, str], redactor: Redactor, judge_model: str | None = None
+def build_config(
+    text: str,
+    path: Path,
+    file: str,
+    env: Mapping[str, str],
+    redactor: Redactor,
+    agent_types: AgentTypes,
+    judge_model: str | None = None,
 ) -> Config:
+    """Parses and validates the text of gate.yaml, and adds the secrets in it to `redactor`."""
     tree = parse(text, file)
     if not isinstance(tree, Map):
         raise refuse("holds no settings", "give it at least an `agent` block; `gate init` writes one", file, 1)
     expander = Expander(env, file)
     expanded = expander.expand(tree).value
     redactor.add(expander.secrets)
-    blocks = _Blocks(expander, file)
+    blocks = _BlockValidator(expander, file, agent_types)
     try:
         settings = validate(Settings, expanded, file)
     except InputError as error:
@@ -104,47 +107,45 @@ def parse_config(
     redactor.add_patterns(settings.mask)
     redactor.add(settings.rasa.secrets(env))
 
-    agent = tree["agent"]
-    draft = blocks.agent(agent)
-    targets = {name: blocks.agent(_lay_agent(agent, tree["targets"][name])) for name in settings.targets}
-    baseline = None if settings.baseline.agent is None else blocks.agent(_lay_agent(agent, tree["baseline"]["agent"]))
-    judge = _judge(tree, judge_model)
-    unflagged = _judge(tree, None)  # --judge-model changes who judges, and not who plays the user
-    simulator = unflagged if unflagged and "model" in unflagged else judge
-    if settings.simulator:
-        simulator = _lay(simulator or Map(), tree["simulator"])
-    models = [block and blocks.model(block) for block in (judge, simulator)]
+    def agent_with(changes: Map) -> Deferred[AgentSettings] | None:
+        return blocks.agent(_merge_agent(tree["agent"], changes, agent_types))
+
+    draft = blocks.agent(tree["agent"])
+    targets = {name: target for name in settings.targets if (target := agent_with(tree["targets"][name]))}
+    baseline = None if settings.baseline.agent is None else agent_with(tree["baseline"]["agent"])
+    judge_block, simulator_block = _model_blocks(tree, settings, agent_types, judge_model)
+    judge = blocks.model(judge_block) if judge_block else None
+    simulator = blocks.model(simulator_block) if simulator_block else None
     for key in tree:
-        if key not in _LAID_OVER:
+        if key not in _DEFERRED_BLOCKS:
             blocks.problems += expander.expand(_only(tree, [key])).unset
     raise_any(blocks.problems)
     assert draft is not None
-    known = {name: target for name, target in targets.items() if target}
-    return Config(
-        path, file, tree, settings, draft, known, baseline, models[0] or None, models[1] or None, env, redactor
-    )
+    return Config(path, file, tree, settings, draft, targets, baseline, judge, simulator, env, redactor)
 
 
-class _Blocks:
-    """Checks the blocks that are laid over each other, and gathers their problems."""
+class _BlockValidator:
+    """Validates the blocks of agents and models, and collects the problems of all of them."""
 
-    def __init__(self, expander: Expander, file: str) -> None:
+    def __init__(self, expander: Expander, file: str, agent_types: AgentTypes) -> None:
+        self._agent_types = agent_types
         self._expander = expander
         self._file = file
         self.problems: list[Problem] = []
 
     def agent(self, block: Map) -> Deferred[AgentSettings] | None:
         kind = str(self._expander.expand(block).value.get("type", ""))
-        if kind in AGENT_TYPES:
-            return self._check(AGENT_TYPES[kind], block)
+        if settings_class := self._agent_types.get(kind):
+            return self._validate(settings_class, block)
         cause = f'unknown agent type "{kind}"' if kind else 'the agent has no "type"'
-        self.problems.append(problem_at(self._file, block, ["type"], cause, did_you_mean(kind, AGENT_TYPES)))
+        remedy = did_you_mean(kind, self._agent_types)
+        self.problems.append(problem_at(self._file, block, ["type"], cause, remedy))
         return None
 
     def model(self, block: Map) -> Deferred[ModelSettings] | None:
-        return self._check(ModelSettings, block)
+        return self._validate(ModelSettings, block)
 
-    def _check(self, model: Any, block: Map) -> Deferred[Any] | None:
+    def _validate(self, model: type[M], block: Map) -> Deferred[M] | None:
         expanded = self._expander.expand(block)
         try:
             return Deferred(validate(model, expanded.value, self._file), expanded.unset)
@@ -153,7 +154,7 @@ class _Blocks:
             return None
 
 
-def _only(block: Map, keys: Any) -> Map:
+def _only(block: Map, keys: Container[str]) -> Map:
     kept = Map(block.position)
     for key in block:
         if key in keys:
@@ -161,35 +162,40 @@ def _only(block: Map, keys: Any) -> Map:
     return kept
 
 
-def _lay(under: Map, over: Map) -> Map:
-    merged = Map(over.position)
-    merged.update({**under, **over})
-    merged.positions = {**under.positions, **over.positions}
+def _merge(block: Map, changes: Map) -> Map:
+    merged = Map(changes.position)
+    merged.update({**block, **changes})
+    merged.positions = {**block.positions, **changes.positions}
     return merged
 
 
-def _lay_agent(agent: Map, over: Map) -> Map:
+def _merge_agent(agent: Map, changes: Map, agent_types: AgentTypes) -> Map:
+    """The agent of a target or of the baseline: `changes`, with those keys of `agent` that still apply."""
     keep = set(agent)
-    if kind := AGENT_TYPES.get(str(over.get("type"))):
-        keep &= set(kind.model_fields)
-    address = str(over.get("url") or over.get("base_url") or "")
-    if address and PORT not in address and "start" not in over:
+    if settings_class := agent_types.get(str(changes.get("type"))):
+        keep &= set(settings_class.model_fields)
+    address = str(changes.get("url") or changes.get("base_url") or "")
+    if address and PORT not in address and "start" not in changes:
         keep -= {"start", "ready"}  # they describe the server at the other address
-    return _lay(_only(agent, keep), over)
+    return _merge(_only(agent, keep), changes)
 
 
-def _judge(tree: Map, judge_model: str | None) -> Map | None:
-    """The `judge` block. A `prompt` agent lends it the model and the server that it does not name itself."""
+def _model_blocks(tree: Map, settings: Settings, agent_types: AgentTypes, judge_model: str | None) -> tuple[Map, Map]:
+    """The blocks of the judge and the simulator, with what they inherit. An empty block means that there is none."""
+    agent = tree["agent"]
     judge = Map(locate(tree, ["agent"])) if is_null(tree.get("judge")) else tree["judge"]
-    if tree["agent"].get("type") == "prompt":
-        elsewhere = judge.get("base_url", tree["agent"].get("base_url")) != tree["agent"].get("base_url")
-        judge = _lay(
-            _only(tree["agent"], ["model"] if elsewhere else ["model", "base_url", "api_key", "api", "headers"]), judge
-        )
+    if agent_types.get(str(agent.get("type")), AgentSettings).runtime is Runtime.SANDBOX:
+        # The judge inherits the sandbox's model. It inherits the key only if it uses the same server.
+        same_server = judge.get("base_url", agent.get("base_url")) == agent.get("base_url")
+        inherited = ["model", "base_url", "api_key", "api", "headers"] if same_server else ["model"]
+        judge = _merge(_only(agent, inherited), judge)
+    simulator = judge
     if judge_model:
-        judge = _lay(judge, Map(judge.position))
+        judge = _merge(judge, Map(judge.position))
         judge["model"], judge.positions["model"] = judge_model, judge.position
-    return judge or None
+    if "model" not in simulator:  # otherwise --judge-model does not change who plays the user
+        simulator = judge
+    return judge, _merge(simulator, tree["simulator"]) if settings.simulator else simulator
 
 
 def project_folder(config: Path | None) -> Path:

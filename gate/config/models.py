@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from gate.config.agents import AgentSettings, Url
-from gate.config.validation import Count, DataMap, Model, Positive, Text
+from gate.config.validation import Count, DataMap, Model, Positive, Text, Url
 
 OPENAI = "https://api.openai.com/v1"
 
@@ -24,18 +23,10 @@ class ModelSettings(Model):
     options: DataMap = Field({}, description="Further fields of each request, such as reasoning_effort.")
 
     def endpoint(self, env: Mapping[str, str]) -> tuple[str, str | None]:
-        """The address and the key. The environment's key goes only to the environment's address, or to OpenAI's."""
-        ambient = (env.get("OPENAI_BASE_URL") or OPENAI).rstrip("/")
-        url = (self.base_url or ambient).rstrip("/")
-        return url, self.api_key or (url == ambient and env.get("OPENAI_API_KEY")) or None
-
-
-class PromptSettings(AgentSettings, ModelSettings):
-    adapter = "prompt"
-    type: Literal["prompt"]
-    prompt: Text = Field(description="The file that holds the system prompt.")
-    tools: Text | None = Field(None, description="A JSON or YAML file of OpenAI tool definitions.")
-    max_tool_rounds: Count = Field(10, description="Rounds of tool calls in one turn, after which it is cut off.")
+        """The URL and the key. OPENAI_API_KEY is sent only to OPENAI_BASE_URL, or to OpenAI if that is not set."""
+        default_url = (env.get("OPENAI_BASE_URL") or OPENAI).rstrip("/")
+        url = (self.base_url or default_url).rstrip("/")
+        return url, self.api_key or (url == default_url and env.get("OPENAI_API_KEY")) or None
 
 
 class Price(Model):

@@ -4,25 +4,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from gate.config.agents import AgentSettings, Command, CommandSettings, HttpSettings, OpenAISettings, PythonSettings
 from gate.config.insights import CoverageSettings, ScorecardSettings
 from gate.config.langfuse import LangfuseSettings, Pattern
 from gate.config.load import LoadSettings
-from gate.config.models import Price, PromptSettings
-from gate.config.rasa import RasaFiles, RasaSettings
-from gate.config.validation import Count, Data, DataMap, Many, Model, Positive, Share, Text
-from gate.config.watsonx import WatsonxSettings
+from gate.config.models import Price
+from gate.config.rasa import RasaFiles
+from gate.config.validation import Command, Count, Data, DataMap, Many, Model, Positive, Share, Text
 from gate.core.case import Mock
-
-AGENT_TYPES: dict[str, type[AgentSettings]] = {
-    "http": HttpSettings,
-    "python": PythonSettings,
-    "command": CommandSettings,
-    "openai": OpenAISettings,
-    "prompt": PromptSettings,
-    "rasa": RasaSettings,
-    "watsonx": WatsonxSettings,
-}
 
 
 def _glob(glob: str) -> str:
@@ -62,12 +50,12 @@ class Policy(Model):
     weakened_tests: Literal["report", "block"] = "report"
 
     def looser_than(self, other: "Policy") -> list[str]:
-        """The keys on which this policy lets more through."""
+        """The keys on which this policy is less strict than the other."""
         mine, theirs = self._strictness(), other._strictness()
         return [key for key in mine if mine[key] < theirs[key]]
 
     def tightened(self, changes: dict[str, Any]) -> "Policy":
-        """With those of `changes` that are stricter."""
+        """A copy with only those changes applied that make it stricter."""
         wanted = Policy.model_validate(self.model_dump() | changes)
         return self.model_copy(update={key: getattr(wanted, key) for key in self.looser_than(wanted)})
 

@@ -1,11 +1,21 @@
-"""Checks a tree against a pydantic model, and words what is wrong with its line and a remedy."""
+"""Validates a YAML tree against a pydantic model, and reports each problem with its position and a remedy."""
 
+import shlex
 import typing
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from gate.config.yaml_tree import is_null, problem_at, typed
@@ -21,8 +31,19 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _url(url: str) -> str:
+    if not url.startswith(("http://", "https://", "${")):
+        raise ValueError("this is not a web address; start it with http:// or https://")
+    return url
+
+
+def _command(command: Any) -> Any:
+    is_word_list = isinstance(command, list) and all(isinstance(word, str) for word in command)
+    return shlex.join(command) if is_word_list else command
+
+
 Many = Annotated[list[T], BeforeValidator(_as_list)]
-"""One value stands for a list of one."""
+"""A list, which may be written as a single value."""
 
 Data = Annotated[Any, BeforeValidator(typed)]
 DataMap = Annotated[dict[str, Any], BeforeValidator(typed)]
@@ -30,8 +51,11 @@ Text = Annotated[str, Field(min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(ge=1)]
+Url = Annotated[str, AfterValidator(_url)]
+Command = Annotated[Text, BeforeValidator(_command)]
+"""A shell command, or a list of words that is quoted into one."""
 
-_KINDS = {
+_MESSAGES = {
     "string_type": ("must be text", 'quote it if it holds ": " or starts with { or ['),
     "dict_type": ("must be a mapping", "write `key: value` lines indented under it"),
     "model_type": ("must be a mapping", "write `key: value` lines indented under it"),
@@ -42,7 +66,10 @@ _KINDS = {
 
 
 class Model(BaseModel):
-    """Unknown keys are errors. A key with no value counts as absent; a key in `verbatim` keeps even "null" as text."""
+    """The base class of all that is read from a file.
+
+    Unknown keys are errors. A key with no value counts as absent, unless it is listed in `verbatim`.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
     verbatim: ClassVar[frozenset[str]] = frozenset()
@@ -59,7 +86,7 @@ class Model(BaseModel):
 
 
 def validate(model: type[M], node: Any, file: str, path: Path = (), hints: Mapping[str, str] | None = None) -> M:
-    """The part of `node` at `path` as a `model`. `hints` gives remedies for keys that belong somewhere else."""
+    """Validates the part of `node` at `path`. `hints` has the remedies for keys that belong somewhere else."""
     try:
         return model.model_validate(_at(node, path))
     except ValidationError as error:
@@ -67,15 +94,15 @@ def validate(model: type[M], node: Any, file: str, path: Path = (), hints: Mappi
 
 
 def validate_as(kind: Any, node: Any, file: str, path: Path = ()) -> Any:
-    """As `validate`, for any type that pydantic knows."""
+    """Like `validate`, for any type that pydantic knows."""
     try:
-        return _adapter(kind).validate_python(_at(node, path))
+        return _type_adapter(kind).validate_python(_at(node, path))
     except ValidationError as error:
         raise InputError(*_problems(error, kind, node, file, path, {})) from error
 
 
 @cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
+def _type_adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
@@ -100,10 +127,10 @@ def _problems(
             cause, remedy = f"unknown key {label}", unknown[detail["loc"]]
         elif detail["type"] == "missing":
             if any(f"mean {label}?" in text and at[:-1] == detail["loc"][:-1] for at, text in unknown.items()):
-                continue  # it is there, misspelt, and that is reported
+                continue  # the key is misspelt, which is reported as an unknown key
             cause, remedy = f"{label} is missing", "add it"
-        elif detail["type"] in _KINDS:
-            cause, remedy = _KINDS[detail["type"]]
+        elif detail["type"] in _MESSAGES:
+            cause, remedy = _MESSAGES[detail["type"]]
             cause = f"{label} {cause}"
         elif detail["type"] == "value_error":
             cause, _, remedy = detail["msg"].removeprefix("Value error, ").partition("; ")

@@ -1,6 +1,7 @@
 """YAML and JSON as a tree that knows its positions and keeps every scalar as it was typed.
 
-Scalars are text. One without quotes is a `Plain`, and `typed` gives it its YAML 1.2 meaning where a field wants that.
+Every scalar is a string. One without quotes is a `Plain`, as YAML calls it. Where a field takes free data, `typed`
+turns a `Plain` into the number, boolean or null that it means in YAML 1.2.
 """
 
 import json
@@ -36,6 +37,8 @@ class Plain(str):
 
 
 class Map(dict[str, Any]):
+    """A mapping with its own position and that of each key."""
+
     __slots__ = ("position", "positions")
 
     def __init__(self, position: Position = (1, 1)) -> None:
@@ -45,6 +48,8 @@ class Map(dict[str, Any]):
 
 
 class Seq(list[Any]):
+    """A list with its own position and that of each item."""
+
     __slots__ = ("position", "positions")
 
     def __init__(self, position: Position = (1, 1)) -> None:
@@ -58,7 +63,7 @@ def is_null(value: object) -> bool:
 
 
 def typed(value: Any, *, exact: bool = False) -> Any:
-    """Ordinary JSON data. `012`, `9:30`, `no` and dates stay text; with `exact`, so does a number like `1.10`."""
+    """Converts a tree to JSON data. `012`, `9:30`, `no` and dates stay text. With `exact`, so does `1.10`."""
     if isinstance(value, dict):
         return {str(key): typed(item, exact=exact) for key, item in value.items()}
     if isinstance(value, list):
@@ -104,7 +109,7 @@ def parse_all(text: str, file: str) -> list[Any]:
     if text.lstrip()[:1] in ("{", "["):  # JSON spells an emoji as two escapes, which YAML refuses
         text = _SURROGATE_PAIR.sub(lambda found: found[1] + json.loads(f'"{found[2]}"'), text)
     try:
-        return [document for document in _Builder(text, file).documents() if not is_null(document)]
+        return [document for document in _TreeBuilder(text, file).documents() if not is_null(document)]
     except yaml.MarkedYAMLError as error:
         unclosed = error.context_mark and ("quoted" in str(error.context) or "simple key" in str(error.context))
         mark = error.context_mark if unclosed else error.problem_mark
@@ -124,8 +129,8 @@ def parse_all(text: str, file: str) -> list[Any]:
         raise InputError(Problem("holds a control character", "remove it", file, line)) from error
 
 
-class _Builder:
-    """Builds from parser events, so that a limit stops the work as soon as it is passed."""
+class _TreeBuilder:
+    """Builds the tree from the parser's events, so that it can stop as soon as the input exceeds a limit."""
 
     def __init__(self, text: str, file: str) -> None:
         self._next = _Loader(text).get_event
@@ -147,10 +152,10 @@ class _Builder:
                     event, f"*{event.anchor} names no anchor above it", "quote a text that starts with *"
                 )
             node, size, height = self._anchors[event.anchor]
-            self._grow(event, size, depth + height)
+            self._count_nodes(event, size, depth + height)
             return node
         nodes_before, deepest_before, self._deepest = self._nodes, self._deepest, 0
-        self._grow(event, 1, depth + (kind is not yaml.ScalarEvent))
+        self._count_nodes(event, 1, depth + (kind is not yaml.ScalarEvent))
         if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
             raise self._refuse(event, f"the tag {event.tag} is not supported", "quote a text that starts with !")
         if kind is yaml.ScalarEvent:
@@ -191,7 +196,7 @@ class _Builder:
                     mapping[key], mapping.positions[key] = source[key], source.positions[key]
         return mapping
 
-    def _grow(self, event: Any, nodes: int, depth: int) -> None:
+    def _count_nodes(self, event: Any, nodes: int, depth: int) -> None:
         self._nodes += nodes
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:

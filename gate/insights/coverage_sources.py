@@ -47,13 +47,13 @@ class Inventory:
 
 
 def inventory(config: Config) -> Inventory:
-    settings, agent = config.settings.coverage, config.draft.value
+    settings, agent = config.settings.coverage, config.draft.value.definition
     found = Inventory(list(settings.tools), {flow: [] for flow in settings.flows}, list(settings.commands))
     found.tools += declared_tools(config)
-    if isinstance(own := getattr(agent, "tools", None), str):
-        found.tools += tools_in_file(config.folder / own)
+    if agent.tools_file:
+        found.tools += tools_in_file(config.folder / agent.tools_file)
 
-    by_habit = ["data"] if config.tree["agent"].get("type") == "rasa" and (config.folder / "data").is_dir() else []
+    by_habit = [agent.flows_folder] if agent.flows_folder and (config.folder / agent.flows_folder).is_dir() else []
     flows: dict[str, list[FlowStep]] = {}
     for path in coverage_files(config, "flow_files", settings.flow_files or by_habit, (".yaml", ".yml")):
         flows |= _flows(path)

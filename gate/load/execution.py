@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gate.agents.base import Agent, Conversation
-from gate.config.agents import AgentSettings, OpenAISettings
+from gate.config.agents import AgentSettings, Opening
 from gate.core.errors import CannotTell, TrialError
 from gate.core.load import LoadResult, LoadTest
 from gate.core.run import Status, Verdict
@@ -30,7 +30,6 @@ from gate.runner.sides import open_sides
 
 _ROUND_SECONDS = 5.0  # a confirming round begins conversations for at most this long
 _PROGRESS_SECONDS = 10.0
-_OPEN_QUIETLY = ("http", "openai", "python", "command")  # opening a conversation sends these agents nothing
 
 
 def play_load(plan: LoadPlan, invocation: Invocation, spent: float = 0.0) -> LoadResult:
@@ -167,11 +166,11 @@ class _LoadRun:
         """Open the connections and worker processes ahead of time, so that no measured request waits for them."""
         workload = stage.workload
         users = min(workload.users, 1 + int(workload.rate)) if workload.rate else workload.users
-        if settings.type == "command":
+        if settings.opening is Opening.STARTS_PROCESS:
             self._running.setdefault(agent, 0)
-        if isinstance(settings, OpenAISettings):
-            self._player.prices.knows(settings.model)  # loads the price list, which the first reply would wait for
-        if settings.type in _OPEN_QUIETLY:
+        if named := settings.named_model:
+            self._player.prices.knows(named.model)  # loads the price list, which the first reply would wait for
+        if settings.opening is not Opening.CONTACTS_AGENT:
             case, meter = stage.cases[0], Meter(self._player.prices)
             with contextlib.suppress(TrialError, TimeoutError):  # the test itself will meet it, and count it
                 async with contextlib.AsyncExitStack() as stack:

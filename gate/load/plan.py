@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gate.agents.registry import abilities
-from gate.config.agents import AgentSettings, ServedSettings
-from gate.config.load import MOST_USERS, LoadSettings
+from gate.config.agents import AgentSettings, Runtime
+from gate.config.load import MAX_USERS, LoadSettings
 from gate.core.case import Case, LoadShape
 from gate.core.check import Check
 from gate.core.errors import InputError, Problem, raise_any, refuse
@@ -55,7 +54,7 @@ def plan_load(project: Project, request: RunRequest, cases: Sequence[Case], flag
     rules_config = config if request.accept else project.base_config or config
     settings = rules_config.settings.load.model_copy(update=flags)
     draft = config.agent(request.target).require()
-    if draft.type == "prompt":
+    if draft.is_sandbox:
         cause = "a load test drives the real agent, and a prompt agent is a sandbox"
         raise InputError(config.problem(("agent",), cause, "list the real one under `targets`, and use --target"))
     warnings: list[str] = []
@@ -73,8 +72,9 @@ def plan_load(project: Project, request: RunRequest, cases: Sequence[Case], flag
         settings=settings,
         false_block_rate=rules_config.settings.policy.false_block_rate,
         accept=request.accept,
-        draft=_unmocked(draft),
-        baseline=replace(baseline, agent=_unmocked(baseline.agent)) if baseline.agent else baseline,
+        # An agent that is offered mocks asks gate before each tool call, which would add to its times.
+        draft=draft.without_mocks(),
+        baseline=replace(baseline, agent=baseline.agent.without_mocks()) if baseline.agent else baseline,
         stages=stages,
         warnings=warnings,
     )
@@ -101,7 +101,7 @@ def _scripted(cases: Sequence[Case], project: Project, warnings: list[str]) -> l
 def _for_load(case: Case, agent: AgentSettings, project: Project) -> Case:
     """The case without its mocks and whatever needs a model. A case that had mocks loses its checks too."""
     settings = project.config.settings
-    setup = {part: value for part, value in case.setup.items() if part in abilities(agent).setup}
+    setup = {part: value for part, value in case.setup.items() if part in agent.abilities.setup}
     as_written = not (case.mocks or case.mock_all or settings.mocks or settings.mock_all) and setup == case.setup
 
     def kept(checks: tuple[Check, ...]) -> tuple[Check, ...]:
@@ -119,13 +119,6 @@ def _for_load(case: Case, agent: AgentSettings, project: Project) -> Case:
     )
 
 
-def _unmocked(agent: AgentSettings) -> AgentSettings:
-    """The agent without mocks. Otherwise it would ask gate before each tool call, which adds to its latency."""
-    if not getattr(agent, "mocks", None):
-        return agent
-    return agent.model_copy(update={"mocks": type(agent).model_fields["mocks"].default})
-
-
 def _baseline(
     project: Project, request: RunRequest, draft: AgentSettings, settings: LoadSettings, *, asked: bool
 ) -> Baseline:
@@ -137,7 +130,7 @@ def _baseline(
         baseline = Baseline(note="a recorded baseline holds no times; set `baseline.agent`")
     else:
         baseline = choose_baseline(project, draft, request.target, [], config, config.settings.policy.case_threshold)
-    if baseline.agent and baseline.agent.type == "prompt":
+    if baseline.agent and baseline.agent.is_sandbox:
         baseline = Baseline(note="the baseline is a prompt agent, which is a sandbox; set `baseline.agent`")
     if asked and baseline.agent is None:
         raise refuse("--max-slowdown needs a baseline", baseline.note)
@@ -157,8 +150,8 @@ def _stages(
         if (settings.users or settings.requests) and set(shapes) == {LoadShape()} and not settings.rate:
             shapes = [LoadShape(settings.users or 1, settings.requests or 1)]  # marked as a load case, with no numbers
         workload = _workload(shapes, settings, flags, agent, concurrency)
-        if workload.users > MOST_USERS:
-            cause = f'the case "{name}" asks for {workload.users:,} users, past the limit of {MOST_USERS:,}'
+        if workload.users > MAX_USERS:
+            cause = f'the case "{name}" asks for {workload.users:,} users, past the limit of {MAX_USERS:,}'
             raise refuse(cause, "ask for fewer", group[0].file, group[0].line)
         if workload.duration and workload.ramp_up > workload.duration:
             cause = f"the ramp-up ({workload.ramp_up:g} s) is longer than the duration ({workload.duration:g} s)"
@@ -172,7 +165,7 @@ def _workload(
 ) -> Workload:
     rate, duration = settings.rate, settings.duration
     if rate:
-        users = settings.users or (_OPEN_SERVED if isinstance(agent, ServedSettings) else _OPEN_PROCESSES)
+        users = settings.users or (_OPEN_SERVED if agent.runtime is Runtime.SERVER else _OPEN_PROCESSES)
         own = sum(shape.users * shape.requests for shape in shapes)
         default = max(_REQUESTS, round(rate * _REQUESTS))
     else:

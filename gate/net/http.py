@@ -16,10 +16,10 @@ from yarl import URL
 from gate.core.errors import FaultKind
 from gate.core.text import encodable, one_line
 from gate.core.version import __version__
+from gate.net.addresses import origin
 from gate.net.environment import proxy_for, ssl_context
 from gate.net.response import HttpResponse
 from gate.net.statuses import HttpError, error_for_status
-from gate.net.urls import origin
 
 _HEADERS = {"user-agent": f"agent-gate/{__version__}", "content-type": "application/json", "accept": "*/*"}
 _MAX_HEADER_BYTES = 65536

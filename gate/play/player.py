@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from gate.agents.base import Agent, Conversation, Message, Talk
+from gate.agents.base import Agent, Conversation, Message, SendMessage
 from gate.cases.script import MAX_TURNS
 from gate.config.settings import Limits
 from gate.core.case import Case, Mock, Turn
@@ -74,7 +74,7 @@ class Player:
         return max(self.limits.max_messages, 2 * (len(case.turns) + simulated))
 
     async def _exchange(
-        self, turn: Turn, talk: Talk, conversation: Conversation, trial: Trial, history: list[dict[str, str]]
+        self, turn: Turn, talk: SendMessage, conversation: Conversation, trial: Trial, history: list[dict[str, str]]
     ) -> None:
         if len(history) + 2 > conversation.max_messages:
             cause = f"the conversation ran into its limit of {conversation.max_messages} messages; raise max_messages"

@@ -52,9 +52,9 @@ def choose_baseline(
     for candidate in (targeted, config.draft):
         if candidate.value.in_repo:
             return _from_base_commit(project, config, candidate.require())
-    was = getattr(targeted.value, "model", None)
-    if was and was != getattr(draft, "model", was):
-        return Baseline("live", f"the model that the base commit names, {was}", targeted.require())
+    old, new = targeted.value.named_model, draft.named_model
+    if old and new and old.model != new.model:
+        return Baseline("live", f"the model that the base commit names, {old.model}", targeted.require())
     return Baseline(note="the agent runs elsewhere; set `baseline.agent` or `baseline.file` to compare with main")
 
 
@@ -69,7 +69,7 @@ def _identity(agent: AgentSettings) -> dict[str, Any]:
 def _from_base_commit(project: Project, config: Config, agent: AgentSettings) -> Baseline:
     settings = config.settings
     packages = dependency_files(project.changed, project.context.folder, settings.watch, settings.ignore)
-    if packages and not settings.baseline.setup and agent.type != "prompt":
+    if packages and not settings.baseline.setup and not agent.is_sandbox:
         cause = f"{packages[0]} changed, and both sides would share the new dependencies"
         return Baseline(note=f"{cause}; set `baseline.setup` to install the base commit's own", lost=True)
     return Baseline("base_commit", f"commit {str(project.base)[:7]}, played live", agent, at_base=True)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gate.cases.script import MAX_TURNS, read_script
-from gate.config.models import PromptSettings
 from gate.core.case import Case
 from gate.core.errors import InputError, Role
 from gate.core.spend import Usage
@@ -67,8 +66,9 @@ def estimate_run(setup: RunSetup, prompt: str) -> tuple[list[Estimate], int]:
     config, run, cases = setup.project.config, setup.plan.run, list(setup.cases.values())
     agents = [agent for agent in (setup.draft, setup.baseline.agent) if agent]
     prompt_tokens = rough_tokens(prompt + json.dumps(run.tools))
-    has_tools = bool(run.tools) or not isinstance(setup.draft, PromptSettings)
-    models = [(getattr(agent, "model", None), getattr(agent, "base_url", None)) for agent in agents]
+    has_tools = bool(run.tools) or not setup.draft.is_sandbox
+    named = [agent.named_model for agent in agents]
+    models = [(model.model if model else None, model.base_url if model else None) for model in named]
     spenders = [
         Spender("agent", model, url, prompt_tokens, bool(run.tools), models.count((model, url)))
         for model, url in dict.fromkeys(models)

@@ -18,11 +18,9 @@ _WRITTEN = re.compile(r"log|call|count|state|trace|history|cache|output|seen|pid
 
 
 def code_fingerprint(project: Project) -> str:
-    repo, agent = project.repo, project.config.draft.value
+    repo, agent = project.repo, project.config.draft.value.definition
     head = repo and repo.ask("rev-parse", "--verify", "--quiet", "HEAD^{tree}")
-    paths = [
-        from_root(project.context.folder, name) for key in ("prompt", "tools") if (name := getattr(agent, key, ""))
-    ]
+    paths = [from_root(project.context.folder, name) for name in (agent.prompt_file, agent.tools_file) if name]
     paths += repo.modified("HEAD") if repo and head else []
     paths += filter(_SOURCE.search, project.untracked)
     return digest([head, list(hashes(project, paths).items())])

@@ -3,10 +3,8 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from gate.agents.base import Abilities
-from gate.agents.registry import abilities
 from gate.cases.script import MAX_TURNS, read_script
-from gate.config.agents import AgentSettings
+from gate.config.agents import Abilities, AgentSettings
 from gate.config.environment import Deferred
 from gate.config.loader import Config
 from gate.config.models import OPENAI, ModelSettings
@@ -15,19 +13,10 @@ from gate.core.errors import Problem, Role
 from gate.llm.prices import Prices
 
 _THINGS = {"tools": "tool calls", "intent": "intents", "events": "events"}
-_RASA_ACTIONS = "add `actions: {port: 5055}` to the agent, and point the bot's action_endpoint there (docs/rasa.md)"
-_RASA_TRACKER = "remove `tracker: false`, and start Rasa with --enable-api"
-_REMEDIES = {
-    "http": {
-        "mocks": "have it ask gate for them and add `mocks: true` to it (docs/mocks.md), or remove them",
-        "shows": "give its JSONPath under `response`",
-    },
-    "rasa": {"mocks": _RASA_ACTIONS, "stubs": _RASA_ACTIONS, "fixtures": _RASA_TRACKER, "shows": _RASA_TRACKER},
-}
 
 
 def problems(cases: Sequence[Case], agent: AgentSettings, config: Config, judge_config: Config) -> list[Problem]:
-    able = abilities(agent)
+    able = agent.abilities
     found = [
         Problem(
             f'the case "{case.name}" {cause}', remedy, os.path.relpath(config.folder / case.file), line or case.line
@@ -57,8 +46,8 @@ def our_models(
     cases: Sequence[Case], agent: AgentSettings, judge_config: Config
 ) -> Iterator[tuple[Role, Deferred[ModelSettings], Sequence[Case]]]:
     """Each model that gate itself would call, with the cases that need it."""
-    if cases and isinstance(agent, ModelSettings):
-        yield "agent", Deferred(agent), cases
+    if cases and agent.is_sandbox and (model := agent.named_model):
+        yield "agent", Deferred(model), cases
     if judge_config.simulator and (scripted := [case for case in cases if case.script is not None]):
         yield "simulator", judge_config.simulator, scripted
     if judge_config.judge and (judged := [case for case in cases if case.needs_judge]):
@@ -88,18 +77,17 @@ def _lacking(case: Case, agent: AgentSettings, able: Abilities, judge_config: Co
             yield f"has {fewest} things to say in {most} turns at most", f"add `limits: {{max_turns: {fewest}}}`", 0
         elif read_script(case.script).steps == () and not case.turns:
             yield "has a script in which the user says nothing", 'add a step such as: Say "Hello"', 0
-    remedies = _REMEDIES.get(agent.type, {})
     if (case.mocks or case.mock_all) and not able.mocks:
-        remedy = remedies.get("mocks", "remove them, or see docs/mocks.md")
+        remedy = able.remedies.get("mocks", "remove them, or see docs/mocks.md")
         yield f"has mocks, which this {agent.type} agent cannot apply", remedy, 0
     for part in case.setup.keys() - able.setup:
-        remedy = remedies.get(part, "remove them, or use a rasa agent")
+        remedy = able.remedies.get(part, "remove them, or use a rasa agent")
         if case.format == "adk":
             remedy = "no agent type can; remove it, or leave the file out"
         yield f"has {part}, which this {agent.type} agent cannot apply", remedy, 0
     for _, check in case.all_checks():
         if (needed := check.needs) and needed not in able.shows:
             cause = f"checks {check.kind}, but this {agent.type} agent does not show {_THINGS[needed]}"
-            remedy = remedies.get("shows", "use an agent that does")
+            remedy = able.remedies.get("shows", "use an agent that does")
             yield cause, check.not_shown_remedy or remedy, check.line
             return

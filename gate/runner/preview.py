@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from gate.agents.registry import abilities
-from gate.config.agents import OpenAISettings, ServedSettings
-from gate.config.models import ModelSettings, PromptSettings
+from gate.agents.prompt_files import read_prompt, read_tools
+from gate.config.agents import Runtime
 from gate.core.errors import InputError, raise_any
 from gate.runner.declared_tools import declared_tools
 from gate.runner.preflight import has_cost_limit, model_problems, our_models, prices_of
@@ -26,11 +25,9 @@ def preview_run(setup: RunSetup) -> Preview:
     run, draft, config = setup.plan.run, setup.draft, setup.project.config
     cases = list(setup.cases.values())
     tools = []
-    if isinstance(draft, PromptSettings):
-        from gate.agents.prompt import read_prompt, read_tools
-
+    if prompt_file := draft.definition.prompt_file:
         context = setup.project.agent_context()
-        preview.prompt, tools = read_prompt(draft, context), read_tools(draft, context)
+        preview.prompt, tools = read_prompt(prompt_file, context), read_tools(draft.definition.tools_file, context)
     else:
         try:
             tools = list(declared_tools(config).values())
@@ -40,15 +37,16 @@ def preview_run(setup: RunSetup) -> Preview:
             )
     run.tools = [{"type": "function", "function": tool} for tool in tools]
     run.models |= {role: model.value.model for role, model, _ in our_models(cases, draft, setup.judge_config)}
-    if isinstance(draft, OpenAISettings):
-        run.models["agent"] = draft.model
-    if isinstance(baseline := setup.baseline.agent, ModelSettings):
+    if draft.named_model:
+        run.models["agent"] = draft.named_model.model
+    baseline = setup.baseline.agent
+    if baseline and baseline.is_sandbox and (model := baseline.named_model):
         prices = prices_of(config, setup.judge_config)
-        raise_any(model_problems(baseline, "agent", config, prices, limited=has_cost_limit(config, cases)))
+        raise_any(model_problems(model, "agent", config, prices, limited=has_cost_limit(config, cases)))
     preview.tools = _real_or_mocked(setup)
     if config.settings.mocks or config.settings.mock_all:
         sides = {"draft": draft, "baseline": baseline}
-        if unmocked := " or the ".join(side for side, agent in sides.items() if agent and not abilities(agent).mocks):
+        if unmocked := " or the ".join(side for side, agent in sides.items() if agent and not agent.abilities.mocks):
             warning = f"the mocks in {config.file} do not reach the {unmocked}: its tools are real"
             preview.warnings.append(warning)
             run.warnings.append(warning)
@@ -57,11 +55,11 @@ def preview_run(setup: RunSetup) -> Preview:
 
 def _real_or_mocked(setup: RunSetup) -> str:
     settings, draft = setup.project.config.settings, setup.draft
-    if isinstance(draft, PromptSettings):
+    if draft.is_sandbox:
         return "mocked, in a sandbox with only the agent's model and prompt"
-    if not abilities(draft).mocks:
+    if not draft.abilities.mocks:
         return f"real, as this {draft.type} agent takes no mocks"
     in_cases = any(case.mocks or case.mock_all or "stubs" in case.setup for case in setup.cases.values())
     if settings.mocks or settings.mock_all or in_cases:
         return "mocked where the agent asks for a mock and one matches; the rest are real"
-    return "real, as no mock is set" if isinstance(draft, ServedSettings) else ""
+    return "real, as no mock is set" if draft.runtime is Runtime.SERVER else ""

@@ -14,13 +14,14 @@ from gate.cases.filtering import paths_among, pick
 from gate.changes.base import merge_base
 from gate.changes.git import Repo
 from gate.changes.selection import from_root
-from gate.config.loader import NAMES, Config, find_config, load_config, parse_config, require_config
+from gate.config.loader import NAMES, Config, find_config, require_config
 from gate.config.text_file import decode
 from gate.core.case import Case
 from gate.core.errors import InputError, refuse
 from gate.core.request import RunRequest
 from gate.core.run import RUN_FILES, Context
 from gate.core.secrets import Redactor
+from gate.runner.config import load_config, parse_config
 
 
 @dataclass

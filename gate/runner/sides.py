@@ -56,11 +56,13 @@ async def _prepare_copy(project: Project, agent: AgentSettings) -> tuple[AgentSe
     context = replace(context, env=env)
     if setup := config.settings.baseline.setup:
         seconds = config.settings.baseline.setup_timeout
-        child = await ChildProcess.start(redirect(setup), context.folder, environment(context, agent.env), talks=False)
+        child = await ChildProcess.start(
+            redirect(setup), context.folder, environment(context, agent.env), interactive=False
+        )
         try:
             if (code := await child.exit_code(seconds)) != 0:
                 ending = f"took more than {seconds:g} s" if code is None else f"exited with {code}"
-                raise CannotTell(f"`baseline.setup` {ending}{await child.last_words()}")
+                raise CannotTell(f"`baseline.setup` {ending}{await child.log_tail()}")
         finally:
             await asyncio.shield(child.stop(grace=0))
     link_installed(project.root, project.base_root, project.context.folder)

@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from gate.agents.base import AgentContext, Conversation, Message
+from gate.agents.prompt import PromptSettings
 from gate.agents.registry import open_agent
-from gate.config.models import PromptSettings
 from gate.core.case import Case
 from gate.core.secrets import Redactor
 from gate.core.transcript import Transcript
@@ -128,14 +128,17 @@ def test_bad_files_are_refused_before_any_call(project, play, serve, sandbox, fi
     assert words in result.stderr
 
 
-def test_a_site_is_enough_to_open_the_agent_and_the_trace_goes_with_each_call(project, serve, sandbox):
+def test_a_context_is_enough_to_open_the_agent_and_the_trace_goes_with_each_call(project, serve, sandbox):
     server = serve(model(lambda _: "Hello"))
-    site = AgentContext(project.path, project.path, {}, 60, Redactor())
+    context = AgentContext(project.path, project.path, {}, 60, Redactor())
     conversation = Conversation("id", Case(name="", file="", line=1, format=""), Meter(Prices({})), Transcript(), 4)
 
-    async def talk_once():
-        async with open_agent(PromptSettings(**sandbox(server)), site) as agent, agent.converse(conversation) as talk:
-            return await talk(Message("Hi", [], trace={"traceparent": "00-a-b-01"}))
+    async def send_once():
+        async with (
+            open_agent(PromptSettings(**sandbox(server)), context) as agent,
+            agent.converse(conversation) as send,
+        ):
+            return await send(Message("Hi", [], trace_headers={"traceparent": "00-a-b-01"}))
 
-    assert asyncio.run(talk_once()).text == "Hello"
+    assert asyncio.run(send_once()).text == "Hello"
     assert calls(server)[0].headers["traceparent"] == "00-a-b-01"

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from gate.config.watsonx import WatsonxSettings
+from gate.agents.watsonx.settings import WatsonxSettings
 from tests.support.model import judgement, model
 from tests.support.project import ROOT
 from tests.support.server import Response

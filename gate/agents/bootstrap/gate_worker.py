@@ -1,4 +1,4 @@
-"""Serves one Python function over the plain protocol.
+"""Serves one Python function: it reads gate's requests as lines of JSON, and writes the replies.
 
 This runs under the user's interpreter, where gate is not installed: it needs the standard library of Python 3.8 only.
 """
@@ -14,7 +14,7 @@ from collections.abc import Awaitable
 from typing import Any, Callable  # noqa: UP035
 
 
-class Missing(Exception):
+class FunctionNotFound(Exception):
     pass
 
 
@@ -31,12 +31,12 @@ def load(reference: str, root: str) -> Callable[..., Any]:
         found: Any = importlib.import_module(module_name)
     except ModuleNotFoundError as error:
         if f"{module_name}.".startswith(f"{error.name}."):
-            raise Missing(f'there is no module "{module_name}"') from error
+            raise FunctionNotFound(f'there is no module "{module_name}"') from error
         raise
     for part in name.split("."):
         found = getattr(found, part, None)
     if not callable(found):
-        raise Missing(f'the module "{module_name}" has no function "{name}"')
+        raise FunctionNotFound(f'the module "{module_name}" has no function "{name}"')
     function: Callable[..., Any] = found
     return function
 
@@ -57,10 +57,10 @@ def as_json(value: Any) -> Any:
 
 
 class Request(dict):  # type: ignore[type-arg]
-    """The plain protocol's request. `mock` is a method and no key, so that the request stays plain JSON."""
+    """What the function is called with. `mock` is a method and not a key, so that the request remains JSON data."""
 
     def mock(self, name: str, arguments: Any = None) -> Any:
-        """Gives {"mocked": False}, or {"mocked": True} with a "result" or an "error"."""
+        """Returns {"mocked": False}, or {"mocked": True} with a "result" or an "error"."""
         return worker.ask({"mock": {"name": name, "arguments": arguments}})
 
 
@@ -72,11 +72,11 @@ class Worker:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         self.loop: Any = None
-        self.asking = threading.Lock()  # tools may run in several threads
+        self.lock = threading.Lock()  # tools may run in several threads
         self.in_turn = False
 
     def ask(self, question: Any) -> Any:
-        with self.asking:
+        with self.lock:
             if not self.in_turn:
                 raise RuntimeError("a mock can be asked for only until the function has replied")
             self.send(question)
@@ -98,14 +98,14 @@ class Worker:
                 asyncio.set_event_loop(self.loop)
                 result = self.loop.run_until_complete(result)
         finally:
-            with self.asking:
+            with self.lock:
                 self.in_turn = False
         return result if isinstance(result, dict) else {"reply": result}
 
     def serve(self, reference: str, root: str) -> None:
         try:
             function = load(reference, root)
-        except Missing as error:
+        except FunctionNotFound as error:
             return self.send({"missing": str(error)})
         except Exception as error:
             return self.send({"error": describe(error)})

@@ -1,4 +1,4 @@
-"""Keeps each side's Python processes to that side's code.
+"""Makes the draft and the baseline each import the code of their own checkout.
 
 An editable install, a plain install or PYTHONPATH may point at the other checkout. Python imports this file at start,
 under the user's interpreter: it needs the standard library of Python 3.8 only.
@@ -15,7 +15,7 @@ from typing import Any
 OWN = os.environ.get("GATE_OWN_ROOT", "")
 OTHER = os.environ.get("GATE_OTHER_ROOT", "")
 HERE = os.path.dirname(os.path.abspath(__file__))
-START = os.getcwd()
+WORKING_FOLDER = os.getcwd()
 
 
 def inside(path: str, folder: str) -> bool:
@@ -31,8 +31,8 @@ LIBRARIES = [HERE] + [
 ]
 
 
-def twin(path: str) -> str:
-    """The same place in our own checkout, for a path in the other one."""
+def in_own_checkout(path: str) -> str:
+    """Maps a path in the other side's checkout to the same place in this one. Any other path is unchanged."""
     real = os.path.realpath(path)
     if not inside(real, OTHER) or is_library(real) or (inside(OWN, OTHER) and inside(real, OWN)):
         return path
@@ -44,8 +44,8 @@ def installed_from_checkout(name: str, origin: str) -> bool:
     packages = os.path.dirname(os.path.dirname(origin) if origin.endswith("__init__.py") else origin)
     for entry in os.listdir(packages):
         try:
-            with open(os.path.join(packages, entry, "direct_url.json")) as note:
-                is_local = '"file:' in note.read()
+            with open(os.path.join(packages, entry, "direct_url.json")) as origin_file:
+                is_local = '"file:' in origin_file.read()
             with open(os.path.join(packages, entry, "RECORD")) as record:
                 if is_local and any(line.startswith((name + "/", name + ".py")) for line in record):
                     return True
@@ -54,7 +54,7 @@ def installed_from_checkout(name: str, origin: str) -> bool:
     return False
 
 
-class OwnSide:
+class OwnCheckoutFinder:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
@@ -62,13 +62,15 @@ class OwnSide:
             return None
         if not spec.has_location or not spec.origin:
             folders = list(spec.submodule_search_locations or ())
-            if folders != [twin(folder) for folder in folders]:
-                spec.submodule_search_locations = [twin(folder) for folder in folders]
+            if folders != [in_own_checkout(folder) for folder in folders]:
+                spec.submodule_search_locations = [in_own_checkout(folder) for folder in folders]
             return spec
         if "-packages" in spec.origin:
-            own = path is None and PathFinder.find_spec(name, [START, START + "/src", OWN, OWN + "/src"])
+            own = path is None and PathFinder.find_spec(
+                name, [WORKING_FOLDER, WORKING_FOLDER + "/src", OWN, OWN + "/src"]
+            )
             return own if own and own.origin and installed_from_checkout(name, spec.origin) else spec
-        moved = twin(spec.origin)
+        moved = in_own_checkout(spec.origin)
         if moved == spec.origin:
             return spec
         if not os.path.exists(moved):
@@ -76,13 +78,13 @@ class OwnSide:
         return spec_from_file_location(name, moved)
 
 
-def run_the_users_own() -> None:
+def run_users_sitecustomize() -> None:
     spec = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if os.path.abspath(entry) != HERE])
     if spec and spec.loader:
         spec.loader.exec_module(module_from_spec(spec))
 
 
 if OWN and OTHER:
-    sys.path[:] = [twin(entry) if os.path.isabs(entry) else entry for entry in sys.path]
-    sys.meta_path.insert(0, OwnSide())
-    run_the_users_own()
+    sys.path[:] = [in_own_checkout(entry) if os.path.isabs(entry) else entry for entry in sys.path]
+    sys.meta_path.insert(0, OwnCheckoutFinder())
+    run_users_sitecustomize()

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from gate.agents.base import Abilities
 from gate.authoring import places
 from gate.authoring.capture.conversations import Replies, case_from_transcript, changing_tools
 from gate.authoring.capture.logs import Captured, read_log
 from gate.authoring.writing import create, file_stem, paths_for, render
 from gate.cases.discovery import project_cases
+from gate.config.agents import Abilities, AgentSettings, Runtime
 from gate.config.loader import Config
 from gate.core.case import Case
 from gate.core.errors import InputError, Problem, raise_any, refuse
@@ -38,7 +38,6 @@ class CaseBuilder:
     redactor: Redactor
     able: Abilities
     judged: bool  # the project has a judge
-    is_rasa: bool = False
     replies: Replies | None = None
     tags: Sequence[str] = ()
     enabled: bool = True
@@ -61,7 +60,7 @@ class CaseBuilder:
             replies=self.replies or (Replies.SEMANTIC if self.judged else Replies.WORDS),
             every_reply=captured.is_ours or self.replies is not None,
         )
-        if self.is_rasa and "mocks" in case:
+        if self.able.mocks_actions_only and "mocks" in case:
             _unmock_skill_tools(case, transcript)
         for turn, metadata in zip(case["turns"], captured.turn_metadata, strict=False):
             turn |= {"metadata": metadata} if metadata else {}
@@ -176,24 +175,23 @@ def builder_for(
     judged = bool(config and config.judge)
     if config and replies is Replies.SEMANTIC and not judged:
         raise refuse("--replies semantic needs a judge", "add `judge: {model: ...}` to gate.yaml")
-    kind = config.agent(target).value.type if config else ""
+    agent = config.agent(target).value if config else None
     return CaseBuilder(
         redactor=redactor,
         able=able if mocks is None else replace(able, mocks=mocks),
         judged=judged,
-        is_rasa=kind == "rasa",
         replies=replies,
         tags=tags or (),
-        mock_caveat="" if able.mocks or mocks is False else _mock_caveat(kind, kept=bool(mocks)),
+        mock_caveat="" if agent is None or able.mocks or mocks is False else _mock_caveat(agent, kept=bool(mocks)),
     )
 
 
-def _mock_caveat(kind: str, *, kept: bool) -> str:
+def _mock_caveat(agent: AgentSettings, *, kept: bool) -> str:
     dropped = "so tool results are not kept as mocks, and its real tools will run"
-    if kind in places.ASKING_AGENTS:
+    if agent.runtime is Runtime.PROCESS and agent.abilities.mocks:
         return "" if kept else f"the agent's code does not seem to ask for mocks, {dropped}; --mocks keeps them"
     outcome = "so `gate run` refuses a case that has some" if kept else dropped
-    return f"this {kind} agent takes no mocks, {outcome}; see docs/mocks.md"
+    return f"this {agent.type} agent takes no mocks, {outcome}; see docs/mocks.md"
 
 
 def import_conversations(conversations: Iterable[Captured], builder: CaseBuilder, writer: CaseWriter) -> list[str]:

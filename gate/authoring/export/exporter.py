@@ -6,7 +6,6 @@ from pathlib import Path
 
 from gate.authoring.export import adk, results, sheet
 from gate.authoring.export.files import LONGEST_CELL, Rows, stored_length, write_xlsx
-from gate.config.watsonx import WatsonxSettings
 from gate.core.errors import refuse
 from gate.core.files import make_folder, write_atomically
 from gate.core.text import count, one_line
@@ -35,7 +34,8 @@ class CaseExporter:
     def to_adk(self, out: Path, agent: str | None) -> int:
         """Write one file a case into the folder `out`, and give their number."""
         settings = self._config.draft.value if self._config else None
-        usual = settings.agent if isinstance(settings, WatsonxSettings) and "${" not in settings.agent else None
+        name = settings.definition.deployed_name if settings else None
+        usual = name if name and "${" not in name else None
         files = {}
         for case, name in zip(self._cases, adk.file_names(self._cases), strict=True):
             data, losses = adk.ground_truth(case, agent)

@@ -8,9 +8,10 @@ from pathlib import Path
 from gate.authoring.scaffold import starter
 from gate.authoring.writing import create, refuse_unwritable
 from gate.changes.git import Repo
-from gate.config.loader import NAMES, load_config, parse_config
+from gate.config.loader import NAMES
 from gate.core.errors import InputError, refuse
 from gate.core.secrets import Redactor
+from gate.runner.config import load_config, parse_config
 
 
 @dataclass(frozen=True, slots=True)

@@ -107,11 +107,11 @@ def workflow_name(folder: str) -> str:
 def workflow(name: str, config: Config, root: Path) -> str:
     """An agent that runs from the repository needs the job's packages, which only the host action can see."""
     agent = config.draft.value
-    on_host = agent.in_repo and agent.type != "prompt"
+    on_host = agent.in_repo and not agent.is_sandbox
     setup = ""
     if on_host:
-        install = _install(config.folder, root) if agent.type == "python" else None
-        setup = _PYTHON if agent.type == "python" else ""
+        install = _install(config.folder, root) if agent.definition.python_function else None
+        setup = _PYTHON if agent.definition.python_function else ""
         setup += f"      - run: {scalar(install)}\n" if install else "      # Install what the agent needs here.\n"
     named = re.findall(r"(?<!\$)\$\{([A-Za-z_]\w*)\}", json.dumps(config.tree))
     env = "".join(

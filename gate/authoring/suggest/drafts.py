@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gate.agents.base import Abilities
 from gate.authoring.suggest.advisor import SuggestionModel
 from gate.authoring.writing import read_back, to_yaml
 from gate.checks.text import Contains, NotContains
 from gate.checks.tools import ToolCalled, ToolNotCalled
+from gate.config.agents import Abilities
 from gate.core.case import Case
 from gate.core.check import Demand
 from gate.core.errors import CannotTell, InputError

@@ -113,7 +113,7 @@ def try_fix(setup: RunSetup, fix: Fix, invocation: Invocation) -> Run:
         copy = Path(scratch, "prompt")
         copy.write_bytes(fix.edited.encode())
         setup.baseline = Baseline("live", "the prompt as it is", setup.draft)
-        setup.draft = setup.draft.model_copy(update={"prompt": str(copy)})
+        setup.draft = setup.draft.with_prompt_file(str(copy))
         setup.plan.run.baseline = setup.baseline.kind
         setup.plan.subjects = [replace(subject, live=True) for subject in setup.plan.subjects]
         with _played(setup, invocation) as (run, _):

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gate.agents.prompt import read_tools
+from gate.agents.prompt_files import read_tools
 from gate.authoring import agent_code, places
 from gate.config.agents import AgentSettings
 from gate.config.loader import Config
-from gate.config.models import PromptSettings
 from gate.config.text_file import read_text
 from gate.core.errors import InputError, refuse
 from gate.core.text import clip
@@ -32,19 +31,19 @@ class Knowledge:
 
 
 def prompt_file(project: Project, agent: AgentSettings, given: Path | None) -> Path | None:
-    return given or (project.config.folder / agent.prompt if isinstance(agent, PromptSettings) else None)
+    named = agent.definition.prompt_file
+    return given or (project.config.folder / named if named else None)
 
 
 def tools_of(project: Project, agent: AgentSettings, given: Path | None) -> list[dict[str, Any]]:
     if given is None:
-        if isinstance(agent, PromptSettings):
-            return read_tools(agent, project.agent_context())
+        if agent.definition.prompt_file:
+            return read_tools(agent.definition.tools_file, project.agent_context())
         named_only = {name: {"name": name} for name in project.config.settings.coverage.tools}
         return list((named_only | declared_tools(project.config)).values())
     if not given.is_file():
         raise refuse("there is no such file", "check --tools", str(given))
-    named = PromptSettings.model_construct(model="", type="prompt", prompt="", tools=os.path.abspath(given))
-    return read_tools(named, project.agent_context())
+    return read_tools(os.path.abspath(given), project.agent_context())
 
 
 def knowledge_folders(config: Config) -> list[Path]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gate.cases.discovery import project_cases
 from gate.config.langfuse import LangfuseSettings
-from gate.config.loader import Config, load_config, require_config
+from gate.config.loader import Config, require_config
 from gate.core.case import Case
 from gate.core.codec import digest
 from gate.core.errors import CannotTell, refuse
@@ -25,6 +25,7 @@ from gate.integrations.langfuse.labels import Labels
 from gate.integrations.langfuse.receipts import DeliverySettings, Receipts, RecordKind, require_masks
 from gate.reports.files import write_reports
 from gate.reports.shell import Shell
+from gate.runner.config import load_config
 from gate.runner.merge import find_own_config
 from gate.store.journal import Journal
 from gate.store.plan import Plan, load_plan

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gate.config.langfuse import LangfuseSettings
-from gate.config.loader import Config, load_config
+from gate.config.loader import Config
 from gate.core.case import Case
 from gate.core.errors import InputError, refuse
 from gate.core.run import Run, Tracing
@@ -15,6 +15,7 @@ from gate.core.trial import Trial
 from gate.integrations.langfuse.credentials import Credentials, read_credentials, switched_on
 from gate.integrations.langfuse.receipts import DeliverySettings, Receipts, require_masks
 from gate.reports.shell import Shell
+from gate.runner.config import load_config
 from gate.runner.listener import Listener
 from gate.runner.prepare import RunSetup
 from gate.runner.preview import Preview

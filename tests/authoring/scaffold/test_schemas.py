@@ -13,10 +13,10 @@ from gate.authoring.scaffold.starter import STARTER_CASE, config
 from gate.authoring.scaffold.templates import OUTLINES, as_yaml
 from gate.cases.formats import native
 from gate.cases.source import ReadContext, Source
-from gate.config.loader import parse_config
 from gate.config.yaml_tree import parse, typed
 from gate.core.errors import InputError
 from gate.core.secrets import Redactor
+from gate.runner.config import parse_config
 from tests.support.project import ROOT
 
 AGENT = "agent: {type: python, function: 'a:b'}\n"

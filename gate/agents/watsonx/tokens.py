@@ -1,45 +1,47 @@
-"""Bearer tokens for watsonx Orchestrate: one exchange for all conversations, repeated before the token runs out."""
+"""Bearer tokens for watsonx Orchestrate. All conversations share one, which is renewed before it expires."""
 
 import asyncio
 import base64
 import contextlib
 import json
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
-from gate.config.watsonx import WatsonxSettings
+from gate.agents.watsonx.settings import WatsonxSettings
 from gate.core.errors import FaultKind, TrialError
 from gate.core.secrets import Redactor
-from gate.net.http import HttpSession
+from gate.net.addresses import origin
 from gate.net.statuses import HttpError
-from gate.net.urls import origin
 
-_USED_SHARE = 0.8  # of a token's life
-_ASSUMED_LIFE = 600.0  # seconds, for a token that does not state its own
+if TYPE_CHECKING:
+    from gate.net.http import HttpSession
+
+_RENEW_AFTER = 0.8  # of a token's lifetime
+_DEFAULT_LIFETIME = 600.0  # seconds, for a token that does not state its own
 
 
-class Tokens:
+class TokenProvider:
     def __init__(self, settings: WatsonxSettings, redactor: Redactor) -> None:
         self._settings = settings
         self._redactor = redactor
         self._lock = asyncio.Lock()
         self._token = settings.token
-        self._good_until = 0.0
+        self._renew_at = 0.0
         self._refusal: TrialError | None = None
         self.renewable = bool(settings.api_key or settings.password)
 
-    async def get(self, line: HttpSession, refused: str | None = None) -> str | None:
-        """`refused` is a token that the service has just turned down. None where the instance takes no token."""
+    async def get(self, http: "HttpSession", refused: str | None = None) -> str | None:
+        """Returns None if the instance takes no token. `refused` is a token that the service has just rejected."""
         if self.renewable:
             async with self._lock:
                 if self._refusal:  # trying a wrong password again and again can lock the account
                     raise TrialError(FaultKind.REJECTED, str(self._refusal))
-                if self._token is None or self._token == refused or time.monotonic() >= self._good_until:
-                    await self._exchange(line)
+                if self._token is None or self._token == refused or time.monotonic() >= self._renew_at:
+                    await self._exchange(http)
         return self._token
 
-    async def _exchange(self, line: HttpSession) -> None:
+    async def _exchange(self, http: "HttpSession") -> None:
         settings = self._settings
         hosting, url = settings.token_service
         headers = {"accept": "application/json"}
@@ -51,22 +53,22 @@ class Tokens:
             secret = {"api_key": settings.api_key} if settings.api_key else {"password": settings.password}
             body = {"username": settings.username, **secret}
         try:
-            async with line.request("POST", url, body, headers) as answer:
-                text = await answer.text()
+            async with http.request("POST", url, body, headers) as response:
+                text = await response.text()
         except TrialError as error:
             failure = service_error(
                 error, f"the token service at {origin(url)}", "`api_key`, `hosting` and `token_url`"
             )
             self._refusal = failure if failure.fault.kind is FaultKind.REJECTED else None
             raise failure from error
-        data = _object(text)
+        data = _parse_object(text)
         token = data.get("access_token") or data.get("token")
-        if not isinstance(token, str) or not token.strip():  # the answer is not quoted: it may hold a token elsewhere
+        if not isinstance(token, str) or not token.strip():  # not quoted: another key may hold a token
             raise TrialError(
                 FaultKind.BAD_REPLY, f"the token service at {origin(url)} gave no token; check `token_url`"
             )
         self._redactor.add([token, str(data.get("refresh_token") or "")])
-        self._token, self._good_until = token, time.monotonic() + _USED_SHARE * _life(data, token)
+        self._token, self._renew_at = token, time.monotonic() + _RENEW_AFTER * _lifetime(data, token)
 
 
 def service_error(error: TrialError, service: str, keys: str) -> TrialError:
@@ -79,18 +81,18 @@ def service_error(error: TrialError, service: str, keys: str) -> TrialError:
     return HttpError(kind, error.cause_at(service), remedy, retry_after=error.retry_after)
 
 
-def _object(text: str | bytes) -> dict[str, Any]:
+def _parse_object(text: str | bytes) -> dict[str, Any]:
     with contextlib.suppress(ValueError, RecursionError):
         if isinstance(data := json.loads(text), dict):
             return data
     return {}
 
 
-def _life(data: dict[str, Any], token: str) -> float:
-    """Seconds, from the answer or else from the token's own claims."""
+def _lifetime(data: dict[str, Any], token: str) -> float:
+    """The token's lifetime in seconds, from the response or else from the token's own claims."""
     with contextlib.suppress(KeyError, TypeError, ValueError, OverflowError):
         return max(0.0, float(data["expires_in"]))
     with contextlib.suppress(LookupError, TypeError, ValueError, OverflowError):
-        claims = _object(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
+        claims = _parse_object(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
         return max(0.0, float(claims["exp"]) - float(claims.get("iat", time.time())))
-    return _ASSUMED_LIFE
+    return _DEFAULT_LIFETIME

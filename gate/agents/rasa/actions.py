@@ -8,63 +8,68 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from gate.agents.base import AgentContext, Conversation
-from gate.agents.server import serve
-from gate.config.agents import PORT, HttpSettings, Ready
-from gate.config.rasa import RasaSettings
+from gate.agents.http import HttpSettings
+from gate.agents.rasa.settings import RasaSettings
+from gate.agents.served import Ready
+from gate.agents.server_process import run_server
+from gate.config.agents import PORT
 from gate.core.errors import CannotTell, FaultKind, TrialError
 from gate.core.events import dig
 from gate.core.matching import matches
 from gate.core.text import as_text, one_line
 from gate.core.transcript import ToolCall
+from gate.net.addresses import origin
 from gate.net.http import HttpClient, HttpSession
 from gate.net.response import MAX_STREAM_BYTES
 from gate.net.statuses import HttpError, error_for_status
-from gate.net.urls import origin
 from gate.proxy.server import CallbackResponse, CallbackServer, callback_server, error_response, json_response
 from gate.transcripts.rasa_tracker import Call, filled
 
-_NOTHING: dict[str, Any] = {"events": [], "responses": []}
+_EMPTY_RESPONSE: dict[str, Any] = {"events": [], "responses": []}
 
 
 @contextlib.asynccontextmanager
-async def open_actions(settings: RasaSettings, site: AgentContext) -> AsyncIterator["Actions"]:
-    own = settings.actions
-    assert own is not None
+async def open_action_server(
+    settings: RasaSettings, context: AgentContext, client: HttpClient
+) -> AsyncIterator["ActionServer"]:
+    """Listens as the bot's action server, and starts the real one if `actions.start` says how."""
+    actions = settings.actions
+    assert actions is not None
     async with contextlib.AsyncExitStack() as stack:
         try:
-            listener = await stack.enter_async_context(callback_server(own.host, own.port))
+            server = await stack.enter_async_context(callback_server(actions.host, actions.port))
         except OSError as error:
             raise CannotTell(
-                f"cannot stand in as the action server on {own.host}:{own.port} ({error.strerror or error}); if the"
-                " real one listens there, move it and name it in `actions.forward`, or else change `actions.port`"
+                f"cannot stand in as the action server on {actions.host}:{actions.port} ({error.strerror or error});"
+                " if the real one listens there, move it and name it in `actions.forward`, or else change"
+                " `actions.port`"
             ) from error
-        forward = own.forward
-        if own.start:
-            local = f"http://127.0.0.1:{PORT}"
-            ready = Ready(url=f"{local}/health", timeout=settings.ready.timeout if settings.ready else 60)
-            server = HttpSettings(type="http", url=f"{local}/webhook", start=own.start, ready=ready, env=settings.env)
-            forward = (await stack.enter_async_context(serve(server, site))).url
-        client = await stack.enter_async_context(HttpClient(site.env))
-        yield Actions(listener, own.port, forward, client, site.timeout)
+        forward = actions.forward
+        if actions.start:
+            url = f"http://127.0.0.1:{PORT}"
+            ready = Ready(url=f"{url}/health", timeout=settings.ready.timeout if settings.ready else 60)
+            real = HttpSettings(type="http", url=f"{url}/webhook", start=actions.start, ready=ready, env=settings.env)
+            forward = (await stack.enter_async_context(run_server(real, context))).url
+        yield ActionServer(server, actions.port, forward, client, context.timeout)
 
 
-class Actions:
-    """One side's action server."""
+class ActionServer:
+    """The stand-in action server of one side."""
 
     def __init__(
-        self, listener: CallbackServer, port: int, forward: str | None, client: HttpClient, timeout: float
+        self, server: CallbackServer, port: int, forward: str | None, client: HttpClient, timeout: float
     ) -> None:
-        self._listener = listener
+        self._server = server
         self._client = client
         self._url = forward
         self._timeout = timeout
         self.port = port
 
     @contextlib.contextmanager
-    def session(self, conversation: Conversation) -> Iterator["Session"]:
-        session = Session(self, conversation, self._client.session())
-        with self._listener.route(conversation.id, session.answer):
-            yield session
+    def serve(self, conversation: Conversation) -> Iterator["ConversationActions"]:
+        actions = ConversationActions(self, conversation, self._client.session())
+        with self._server.route(conversation.id, actions.answer):
+            yield actions
 
     async def forward(self, http: HttpSession, request: dict[str, Any], call: ToolCall) -> CallbackResponse:
         """Returns the real action server's response. The bot also gets its refusals and crashes, to handle itself."""
@@ -95,16 +100,16 @@ class Actions:
         return CallbackResponse(status, body)
 
 
-class Session:
-    """The actions of one conversation. Rasa swallows a failed action, so our own trouble is kept for `settle`."""
+class ConversationActions:
+    """Answers the actions of one conversation. Rasa hides a failed action, so `merge_calls` raises the error later."""
 
-    def __init__(self, actions: Actions, conversation: Conversation, http: HttpSession) -> None:
+    def __init__(self, server: ActionServer, conversation: Conversation, http: HttpSession) -> None:
         self._http = http
-        self._actions = actions
+        self._server = server
         self._conversation = conversation
         self._stubs: dict[str, Any] = conversation.case.setup.get("stubs", {})
         self._calls: list[ToolCall] = []
-        self._trouble: TrialError | None = None
+        self._error: TrialError | None = None
         self._asked = False
 
     async def answer(self, request: dict[str, Any]) -> CallbackResponse:
@@ -112,71 +117,71 @@ class Session:
         call = ToolCall(name, slots, started=time.time())
         self._asked = True
         try:
-            answer = self._stand_in(call) or await self._actions.forward(self._http, request, call)
+            answer = self._mock_response(call) or await self._server.forward(self._http, request, call)
         except TrialError as error:
-            self._trouble = self._trouble or error
+            self._error = self._error or error
             return error_response(500, str(error))
         call.ended = time.time()
         if answer.status != 449:  # Rasa asks again, with its domain
             self._calls.append(call)
         return answer
 
-    def _stand_in(self, call: ToolCall) -> CallbackResponse | None:
-        fitting = (m for m in self._conversation.mocks if m.tool == call.name and matches(m.when, call.arguments))
+    def _mock_response(self, call: ToolCall) -> CallbackResponse | None:
+        matching = (m for m in self._conversation.mocks if m.tool == call.name and matches(m.when, call.arguments))
         if call.name in self._stubs:
             call.result = self._stubs[call.name]
-        elif mock := next(fitting, None):
+        elif mock := next(matching, None):
             call.error = mock.error
             call.result = _as_response(mock.returns, call.name) if mock.error is None else None
         elif self._conversation.mock_all:
-            call.result = _NOTHING
+            call.result = _EMPTY_RESPONSE
         else:
             return None
         call.mocked = True
         return json_response(call.result) if call.error is None else error_response(500, call.error)
 
-    def settle(self, shown: list[Call]) -> list[Call]:
-        """The calls that the tracker shows, with what we saw of each, and those that only we saw.
+    def merge_calls(self, shown: list[Call]) -> list[Call]:
+        """Merges the calls that the tracker shows with those that this server answered.
 
-        Raises where an action could not be answered, or went around us: then the case was not played as written.
+        Raises if an action could not be answered, or if one with a stub ran for real.
         """
-        if self._trouble:
-            raise self._trouble
+        if self._error:
+            raise self._error
         seen, self._calls = self._calls, []
         calls = []
         for call in shown:
             name = call.tool.name
-            at = next((at for at, ours in enumerate(seen) if ours.name == name), None) if call.is_action else None
-            if at is not None:
-                calls += [Call(ours, is_action=True) for ours in seen[: at + 1]]
+            at = next((at for at, served in enumerate(seen) if served.name == name), None)
+            if call.is_action and at is not None:
+                calls += [Call(served, is_action=True) for served in seen[: at + 1]]
                 del seen[: at + 1]
-            elif self._stands_in_for(call):
-                raise TrialError(FaultKind.NO_MOCK, self._went_around(call))
+            elif self._should_be_mocked(call):
+                raise TrialError(FaultKind.NO_MOCK, self._bypass_message(call))
             else:
                 calls.append(call)
-        return calls + [Call(ours, is_action=True) for ours in seen]
+        return calls + [Call(served, is_action=True) for served in seen]
 
-    def _stands_in_for(self, call: Call) -> bool:
+    def _should_be_mocked(self, call: Call) -> bool:
         name, conversation = call.tool.name, self._conversation
         mocked = any(mock.tool == name and matches(mock.when, call.tool.arguments) for mock in conversation.mocks)
         if not call.is_action:
             return mocked or conversation.mock_all
-        # Once the bot has asked us, an action that it did not ask for is a built-in one that we do not know.
+        # Once the bot has called this server, an action that did not come here must be a built-in one.
         return mocked or name in self._stubs or (conversation.mock_all and not self._asked)
 
-    def _went_around(self, call: Call) -> str:
+    def _bypass_message(self, call: Call) -> str:
         cause = f"the bot ran {one_line(call.tool.name)} without asking gate, so it was not stubbed"
         if not call.is_action:
             return f"{cause}; gate can stand in for custom actions only, not for a skill's tools"
-        return f"{cause}; set action_endpoint.url in endpoints.yml to gate's port {self._actions.port}"
+        return f"{cause}; set action_endpoint.url in endpoints.yml to gate's port {self._server.port}"
 
 
 def _as_response(returns: Any, action: str) -> dict[str, Any]:
     if returns is None:
-        return _NOTHING
+        return _EMPTY_RESPONSE
     if isinstance(returns, str):
-        return _NOTHING | {"responses": [{"text": returns}]}
-    if isinstance(returns, dict) and returns.keys() <= _NOTHING.keys():
-        return _NOTHING | returns
+        return _EMPTY_RESPONSE | {"responses": [{"text": returns}]}
+    if isinstance(returns, dict) and returns.keys() <= _EMPTY_RESPONSE.keys():
+        return _EMPTY_RESPONSE | returns
     cause = f"the mock of {action} is no answer of a Rasa action; have it return `events` and `responses`, or a text"
     raise TrialError(FaultKind.NO_MOCK, cause)

@@ -1,4 +1,4 @@
-"""Settings of the `watsonx` agent."""
+"""The settings and traits of the `watsonx` agent."""
 
 import base64
 import contextlib
@@ -6,8 +6,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from gate.config.agents import ServedSettings, Url
-from gate.config.validation import DataMap, Text
+from gate.agents.served import ServedSettings
+from gate.config.agents import Abilities, Definition
+from gate.config.validation import DataMap, Text, Url
 
 Hosting = Literal["ibm_cloud", "mcsp", "cpd"]
 
@@ -18,7 +19,6 @@ _CPD_PATH = "/icp4d-api/v1/authorize"
 
 
 class WatsonxSettings(ServedSettings):
-    adapter = "watsonx"
     type: Literal["watsonx"]
     url: Url = Field(description="The service instance, without /v1.")
     agent: Text = Field(description="The agent's name or id.")
@@ -47,8 +47,8 @@ class WatsonxSettings(ServedSettings):
         return self
 
     @model_validator(mode="after")
-    def _api_is_able(self) -> Self:
-        # Two sides that reached one environment would always agree.
+    def _api_supports_settings(self) -> Self:
+        # Both sides would silently reach the same environment, and so always agree.
         if self.api == "chat_v1" and "environment" in self.model_fields_set:
             raise ValueError("`api: chat_v1` cannot choose an environment; use `api: runs`, or remove `environment`")
         if self.api == "chat_v1" and self.intent == "tool":
@@ -60,8 +60,16 @@ class WatsonxSettings(ServedSettings):
         return self.url
 
     @property
+    def abilities(self) -> Abilities:
+        return Abilities(shows=frozenset({"intent"} if self.api == "chat_v1" else {"tools", "intent"}))
+
+    @property
+    def definition(self) -> Definition:
+        return Definition(deployed_name=self.agent)
+
+    @property
     def token_service(self) -> tuple[Hosting, str]:
-        """Who exchanges the key for a token, and where."""
+        """The kind and the URL of the service that exchanges the key for a token."""
         hosting = self._hosting or "ibm_cloud"
         if self.token_url:
             return hosting, self.token_url

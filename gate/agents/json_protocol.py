@@ -1,4 +1,4 @@
-"""The plain protocol: the request that we send, and the reply that we read."""
+"""gate's own JSON request and reply, which the docs call the plain protocol."""
 
 import math
 from typing import Any
@@ -11,23 +11,24 @@ from gate.llm.meter import Meter
 from gate.net.replies import bad_reply
 from gate.transcripts.tool_calls import read_tool_call
 
-_TRACING = ("traceparent", "baggage")
+_TRACE_HEADERS = ("traceparent", "baggage")
 
 
-def request(conversation: Conversation, message: Message) -> dict[str, Any]:
+def build_request(conversation: Conversation, message: Message) -> dict[str, Any]:
+    trace = {name: message.trace_headers[name] for name in _TRACE_HEADERS if name in message.trace_headers}
     return {
         "conversation_id": conversation.id,
         "message": message.text,
         "messages": message.history,
         "variables": conversation.case.variables,
-        "metadata": message.metadata | {name: message.trace[name] for name in _TRACING if name in message.trace},
+        "metadata": message.metadata | trace,
     }
 
 
 def read_reply(data: Any, meter: Meter) -> Reply:
     if not isinstance(data, dict) or "reply" not in data:
         raise bad_reply(f'the reply has no "reply" key: {one_line(as_text(data))}')
-    charge(meter, data.get("usage"), data.get("cost"))
+    record_usage(meter, data.get("usage"), data.get("cost"))
     text, calls, intent, events = (data.get(key) for key in ("reply", "tool_calls", "intent", "events"))
     if text is None and calls:
         text = ""
@@ -44,8 +45,8 @@ def read_reply(data: Any, meter: Meter) -> Reply:
     return Reply(text, None if calls is None else [read_tool_call(call) for call in calls], shown_intent, events)
 
 
-def charge(meter: Meter, usage: Any, cost: Any = None, model: str | None = None) -> None:
-    """Count what the agent says that it spent."""
+def record_usage(meter: Meter, usage: Any, cost: Any = None, model: str | None = None) -> None:
+    """Counts the tokens and dollars that the agent reports."""
     if not isinstance(usage, dict) and cost is None:
         return
     usage = usage if isinstance(usage, dict) else {}

@@ -1,4 +1,4 @@
-"""Reads one answer of watsonx Orchestrate from its stream: the events of a run, or the frames of a chat."""
+"""Reads one reply of watsonx Orchestrate: from the events of a run, the frames of a chat, or a single object."""
 
 import contextlib
 from typing import Any
@@ -17,11 +17,11 @@ _FAILURES = ("error", "run.failed", "thread.run.failed")
 _ENDS = ("run.completed", "done")
 
 
-class Stream:
+class ReplyReader:
     def __init__(self, message: Message) -> None:
         self._message = message
         self._texts: list[str] = []
-        self._pieces: list[str] = []
+        self._deltas: list[str] = []
         self._calls: dict[str | int, ToolCall] = {}
         self._first_token_ms: float | None = None
         self._size = 0
@@ -29,33 +29,33 @@ class Stream:
         self.thread: str | None = None
         self.usage: Any = None
 
-    async def read(self, answer: HttpResponse) -> Reply:
-        self.thread = answer.headers.get("x-ibm-thread-id")
+    async def read(self, response: HttpResponse) -> Reply:
+        self.thread = response.headers.get("x-ibm-thread-id")
         name = ""
-        async for line in answer.lines():  # runs send bare lines of JSON, and chats send server-sent events
+        async for line in response.lines():  # runs send bare lines of JSON, and chats send server-sent events
             name = line[6:].strip() if line.startswith("event:") else name if line else ""
             if not line.startswith(("event:", "id:", "retry:", ":")):
-                self._take(line.removeprefix("data:").strip(), name)
+                self._read_frame(line.removeprefix("data:").strip(), name)
         if not self._texts and not self._ended:
             raise TrialError(FaultKind.UNAVAILABLE, "the stream ended before the agent's message was complete")
-        if not (self._texts or self._pieces or self._calls):
+        if not (self._texts or self._deltas or self._calls):
             raise bad_reply("the run ended with no message in it")
-        text = "\n\n".join(filter(None, self._texts)) or "".join(self._pieces)
+        text = "\n\n".join(filter(None, self._texts)) or "".join(self._deltas)
         return Reply(text, list(self._calls.values()), first_token_ms=self._first_token_ms)
 
-    async def read_whole(self, answer: HttpResponse) -> Reply:
-        """The answer of a v1 chat, which is one object and shows no tool calls."""
-        body = await answer.json()
+    async def read_whole(self, response: HttpResponse) -> Reply:
+        """Reads the reply of a v1 chat, which is one object and shows no tool calls."""
+        body = await response.json()
         whole = _mapping(body)
-        said = _mapping(next(iter(_mappings(whole.get("choices"))), {}).get("message"))
-        if not isinstance(said.get("content"), str | list):
+        message = _mapping(next(iter(_mappings(whole.get("choices"))), {}).get("message"))
+        if not isinstance(message.get("content"), str | list):
             raise bad_reply(f'the reply has no message in "choices": {one_line(as_text(body))}')
         thread = whole.get("thread_id")
-        self.thread = thread if isinstance(thread, str) else answer.headers.get("x-ibm-thread-id")
+        self.thread = thread if isinstance(thread, str) else response.headers.get("x-ibm-thread-id")
         self.usage = whole.get("usage")
-        return Reply(_text(said["content"], "\n\n"))
+        return Reply(_text(message["content"], "\n\n"))
 
-    def _take(self, line: str, name: str) -> None:
+    def _read_frame(self, line: str, name: str) -> None:
         if line in ("", "[DONE]"):
             return
         frame = _mapping(parse_json(line))
@@ -70,49 +70,49 @@ class Stream:
         self.thread = thread if isinstance(thread, str) else self.thread
         self.usage = data.get("usage") or frame.get("usage") or self.usage
         self._ended |= kind in _ENDS
-        self._steps(delta.get("step_details") or data.get("step_details"), again=False)
+        self._read_steps(delta.get("step_details") or data.get("step_details"), is_summary=False)
         if kind in _WHOLE_MESSAGE:
             whole = _mapping(data.get("message") or choice.get("message"))
             self._ended |= kind == "thread.message.completed"
             if whole and whole.get("role") != "user":
-                self._steps(whole.get("step_details"), again=True)
-                self._say(self._texts, _text(whole.get("content"), "\n\n"))
-        elif piece := _text(delta.get("content"), ""):
-            self._say(self._pieces, piece)
+                self._read_steps(whole.get("step_details"), is_summary=True)
+                self._add_text(self._texts, _text(whole.get("content"), "\n\n"))
+        elif text := _text(delta.get("content"), ""):
+            self._add_text(self._deltas, text)
 
-    def _say(self, parts: list[str], text: str) -> None:
+    def _add_text(self, parts: list[str], text: str) -> None:
         parts.append(text)
-        self._grow(len(text) // 2)  # it comes twice: in pieces, then whole
+        self._count_size(len(text) // 2)  # each text comes twice: in deltas, and then whole
         if text and self._first_token_ms is None:
             self._first_token_ms = self._message.elapsed_ms()
 
-    def _grow(self, size: int) -> None:
+    def _count_size(self, size: int) -> None:
         self._size += size
         if self._size > MAX_REPLY_BYTES:
             raise too_large()
 
-    def _steps(self, details: Any, *, again: bool) -> None:
-        """A call may be announced more than once, so it is known by its id. `again` marks the closing summary."""
+    def _read_steps(self, details: Any, *, is_summary: bool) -> None:
+        """Records tool calls and results. A call may come twice, in a step and in the summary, so its id is the key."""
         for step in _mappings(details):
             if step.get("type") == "tool_response":
-                self._respond(step)
+                self._read_tool_result(step)
             elif step.get("type") in ("tool_calls", "tool_call"):
                 for fields in _mappings(step.get("tool_calls", [step])):
                     call = read_tool_call(fields)
                     key = str(fields.get("id") or fields.get("tool_call_id") or "")
-                    if key not in self._calls and (key or not again or not self._made(call)):
-                        self._grow(len(as_text(fields)))
+                    if key not in self._calls and (key or not is_summary or not self._has_call(call)):
+                        self._count_size(len(as_text(fields)))
                         self._calls[key or len(self._calls)] = call
 
-    def _made(self, call: ToolCall) -> bool:
-        return any((made.name, made.arguments) == (call.name, call.arguments) for made in self._calls.values())
+    def _has_call(self, call: ToolCall) -> bool:
+        return any((known.name, known.arguments) == (call.name, call.arguments) for known in self._calls.values())
 
-    def _respond(self, step: dict[str, Any]) -> None:
+    def _read_tool_result(self, step: dict[str, Any]) -> None:
         waiting = (call for call in self._calls.values() if call.name == step.get("name") and call.result is None)
         call = self._calls.get(str(step.get("tool_call_id"))) or next(waiting, None)
         if call and call.result is None:
             call.result = step.get("content")
-            self._grow(len(as_text(call.result)))
+            self._count_size(len(as_text(call.result)))
             if isinstance(call.result, str) and call.result[:1] in ("{", "["):
                 with contextlib.suppress(TrialError):
                     call.result = parse_json(call.result)
@@ -126,8 +126,8 @@ def _mappings(value: Any) -> list[dict[str, Any]]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def _text(content: Any, between: str) -> str:
-    """What the user sees of a message: its texts, and the question and the labels of a choice."""
+def _text(content: Any, separator: str) -> str:
+    """The part of a message that the user sees: its texts, and the question and options of a choice."""
     if isinstance(content, str):
         return content
     texts = []
@@ -135,4 +135,4 @@ def _text(content: Any, between: str) -> str:
         labels = [f"- {option['label']}" for option in _mappings(item.get("options")) if "label" in option]
         lines = [item.get("text") or item.get("description") or item.get("title"), *labels]
         texts.append("\n".join(line for line in lines if isinstance(line, str)))
-    return between.join(filter(None, texts))
+    return separator.join(filter(None, texts))

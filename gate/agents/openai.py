@@ -1,12 +1,17 @@
-"""An agent served behind OpenAI's chat-completions or responses API."""
+"""The `openai` agent: a server that speaks OpenAI's chat completions or Responses API."""
 
 import contextlib
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from gate.agents import mocks, plain
-from gate.agents.base import Abilities, Agent, AgentContext, Conversation, Message, Talk
-from gate.config.agents import OpenAISettings
+from pydantic import Field
+
+from gate.agents import json_protocol
+from gate.agents.base import Adapter, Agent, AgentContext, Conversation, Message, SendMessage
+from gate.agents.served import ServedMocks, ServedSettings, with_mocks
+from gate.config.agents import Abilities, Opening
+from gate.config.models import OPENAI, ModelSettings
+from gate.config.validation import DataMap, Text, Url
 from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import as_text, one_line
@@ -14,24 +19,50 @@ from gate.core.transcript import Reply
 from gate.llm.dialects import DIALECTS, MALFORMED
 from gate.llm.meter import Meter
 from gate.llm.streams import ASSEMBLERS, ReportedError, raise_if_error
-from gate.net.http import HttpClient
 from gate.net.replies import bad_reply, too_large
 from gate.net.response import HttpResponse
 from gate.transcripts.tool_calls import read_tool_call
 
+if TYPE_CHECKING:
+    from gate.net.http import HttpClient
 
-def abilities(settings: OpenAISettings) -> Abilities:
-    return Abilities(shows=frozenset({"tools"}), mocks=settings.mocks is not None)
+
+class OpenAISettings(ServedSettings):
+    opening = Opening.SILENT
+
+    type: Literal["openai"]
+    base_url: Url = OPENAI
+    model: Text
+    api_key: str | None = None
+    api: Literal["chat", "responses"] = "chat"
+    stream: bool = False
+    mocks: ServedMocks = Field(None, description="True where the agent asks gate for mocks over HTTP.")
+    options: DataMap = Field({}, description="Further fields of each request, such as temperature.")
+
+    @property
+    def address(self) -> str:
+        return self.base_url
+
+    @property
+    def abilities(self) -> Abilities:
+        return Abilities(shows=frozenset({"tools"}), mocks=self.mocks is not None)
+
+    @property
+    def named_model(self) -> ModelSettings:
+        return ModelSettings.model_construct(model=self.model, base_url=self.base_url)
+
+    def without_mocks(self) -> Self:
+        return self.model_copy(update={"mocks": None})
 
 
 @contextlib.asynccontextmanager
-async def connect(settings: OpenAISettings, site: AgentContext) -> AsyncIterator[Agent]:
-    async with HttpClient(site.env) as pool, mocks.offered(OpenAIAgent(settings, pool), settings.mocks) as agent:
+async def connect(settings: OpenAISettings, context: AgentContext) -> AsyncIterator[Agent]:
+    async with context.http_client() as client, with_mocks(OpenAIAgent(settings, client), settings.mocks) as agent:
         yield agent
 
 
 class OpenAIAgent:
-    def __init__(self, settings: OpenAISettings, client: HttpClient) -> None:
+    def __init__(self, settings: OpenAISettings, client: "HttpClient") -> None:
         self._settings = settings
         self._client = client
         self._dialect = DIALECTS[settings.api]
@@ -42,12 +73,12 @@ class OpenAIAgent:
         self._headers |= {name.lower(): value for name, value in settings.headers.items()}
 
     @contextlib.asynccontextmanager
-    async def converse(self, conversation: Conversation) -> AsyncIterator[Talk]:
+    async def converse(self, conversation: Conversation) -> AsyncIterator[SendMessage]:
         session = self._client.session()
 
-        async def talk(message: Message) -> Reply:
+        async def send(message: Message) -> Reply:
             body = {**self._options, "model": self._settings.model, **self._dialect.body(message.history, (), None)}
-            async with session.request("POST", self._url, body, self._headers | message.trace) as response:
+            async with session.request("POST", self._url, body, self._headers | message.trace_headers) as response:
                 try:
                     return await self._read(response, message, conversation.meter)
                 except ReportedError as error:
@@ -57,14 +88,14 @@ class OpenAIAgent:
                     cause = f"the reply is not that of the {self._settings.api} API ({error!r}); check `api`"
                     raise bad_reply(cause) from error
 
-        yield talk
+        yield send
 
     async def _read(self, response: HttpResponse, message: Message, meter: Meter) -> Reply:
         if response.is_stream:
             data, first_token_ms = await self._read_stream(response, message)
         else:
             data, first_token_ms = raise_if_error(await response.json()), None
-        plain.charge(meter, data.get("usage"), model=self._settings.model)
+        json_protocol.record_usage(meter, data.get("usage"), model=self._settings.model)
         text, calls = self._dialect.output(data)
         tool_calls = None if calls is None else [read_tool_call(call) for call in calls]
         return Reply(text, tool_calls, first_token_ms=first_token_ms)
@@ -84,3 +115,6 @@ class OpenAIAgent:
         if (data := stream.result()) is None:
             raise TrialError(FaultKind.UNAVAILABLE, "the stream ended before the reply was complete")
         return data, first_token_ms
+
+
+ADAPTER = Adapter(OpenAISettings, connect)

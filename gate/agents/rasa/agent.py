@@ -1,4 +1,4 @@
-"""A Rasa server: messages go over its REST channel, and what happened is read from its tracker."""
+"""Sends messages over Rasa's REST channel, and reads what happened from its tracker."""
 
 import contextlib
 import re
@@ -6,20 +6,20 @@ from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
-from gate.agents.base import Abilities, Agent, AgentContext, Conversation, Message, Talk
-from gate.config.rasa import RasaSettings
+from gate.agents.base import Agent, AgentContext, Conversation, Message, SendMessage
+from gate.agents.rasa.settings import RasaSettings
 from gate.core.errors import FaultKind, TrialError
 from gate.core.events import Event, dig
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply
-from gate.net.http import HttpClient, HttpSession
 from gate.net.replies import bad_reply
 from gate.net.response import MAX_STREAM_BYTES
 from gate.net.statuses import HttpError
 from gate.transcripts.rasa_tracker import Tracker, intent_of
 
 if TYPE_CHECKING:
-    from gate.agents.rasa_actions import Actions, Session
+    from gate.agents.rasa.actions import ActionServer, ConversationActions
+    from gate.net.http import HttpClient, HttpSession
 
 _WEBHOOK = re.compile(r"/webhooks/[^/]+/webhook$")
 _API_REMEDIES = {
@@ -30,47 +30,45 @@ _API_REMEDIES = {
 }
 
 
-def abilities(settings: RasaSettings) -> Abilities:
-    setup = frozenset(name for name, able in (("fixtures", settings.tracker), ("stubs", settings.actions)) if able)
-    shows = Abilities().shows if settings.tracker else frozenset()
-    return Abilities(shows, mocks=settings.actions is not None, setup=setup)
-
-
 @contextlib.asynccontextmanager
-async def connect(settings: RasaSettings, site: AgentContext) -> AsyncIterator[Agent]:
+async def connect(settings: RasaSettings, context: AgentContext) -> AsyncIterator[Agent]:
     async with contextlib.AsyncExitStack() as stack:
-        actions = None
+        client = await stack.enter_async_context(context.http_client())
+        server = None
         if settings.actions:
-            from gate.agents.rasa_actions import open_actions
+            from gate.agents.rasa.actions import open_action_server
 
-            actions = await stack.enter_async_context(open_actions(settings, site))
-        yield RasaAgent(settings, await stack.enter_async_context(HttpClient(site.env)), actions)
+            server = await stack.enter_async_context(open_action_server(settings, context, client))
+        yield RasaAgent(settings, client, server)
 
 
 class RasaAgent:
-    def __init__(self, settings: RasaSettings, pool: HttpClient, actions: "Actions | None") -> None:
+    def __init__(self, settings: RasaSettings, client: "HttpClient", action_server: "ActionServer | None") -> None:
         self._settings = settings
-        self._pool = pool
-        self._actions = actions
+        self._client = client
+        self._action_server = action_server
 
     @contextlib.asynccontextmanager
-    async def converse(self, conversation: Conversation) -> AsyncIterator[Talk]:
-        with contextlib.ExitStack() as stack:
-            session = stack.enter_context(self._actions.session(conversation)) if self._actions else None
-            chat = _Chat(self._settings, self._pool.session(), conversation, session)
+    async def converse(self, conversation: Conversation) -> AsyncIterator[SendMessage]:
+        with self._action_server.serve(conversation) if self._action_server else contextlib.nullcontext() as actions:
+            chat = _RasaConversation(self._settings, self._client.session(), conversation, actions)
             if self._settings.tracker:
                 await chat.open()
-            yield chat.talk
+            yield chat.send
 
 
-class _Chat:
+class _RasaConversation:
     def __init__(
-        self, settings: RasaSettings, line: HttpSession, conversation: Conversation, session: "Session | None"
+        self,
+        settings: RasaSettings,
+        http: "HttpSession",
+        conversation: Conversation,
+        actions: "ConversationActions | None",
     ) -> None:
         self._settings = settings
-        self._line = line
+        self._http = http
         self._conversation = conversation
-        self._session = session
+        self._actions = actions
         self._tracker = Tracker()
         address, _, self._query = settings.url.partition("?")
         address = address.rstrip("/")
@@ -78,35 +76,35 @@ class _Chat:
         self._webhook = f"{address}/webhooks/{settings.channel}/webhook" if address == self._base else address
 
     async def open(self) -> None:
-        """Start the session and set the fixtures. This also proves the API before any message is sent."""
+        """Starts the session and sets the fixtures. If Rasa's API is off, this fails before any message is sent."""
         if fixtures := self._conversation.case.setup.get("fixtures"):
             await self._api("POST", "tracker/events", [{"event": "slot", **slot} for slot in fixtures])
         opening = self._tracker.open(await self._events())
         self._conversation.transcript.opening_events = opening
-        if self._session:
-            self._session.settle(self._tracker.calls(opening))
+        if self._actions:
+            self._actions.merge_calls(self._tracker.calls(opening))
 
-    async def talk(self, message: Message) -> Reply:
+    async def send(self, message: Message) -> Reply:
         body: dict[str, Any] = {"sender": self._conversation.id, "message": message.text}
         if message.metadata:
             body["metadata"] = message.metadata
         url = f"{self._webhook}?{self._query}".rstrip("?")
-        async with self._line.request("POST", url, body, {**message.trace, **self._settings.headers}) as answer:
-            messages = await answer.json()
+        async with self._http.request("POST", url, body, message.trace_headers | self._settings.headers) as response:
+            messages = await response.json()
         message.stop_clock()
         if not isinstance(messages, list) or not all(isinstance(item, dict) for item in messages):
             raise bad_reply(f"the reply is not a list of Rasa messages: {one_line(as_text(messages))}")
         if not self._settings.tracker:
             # The channel splits a text at its blank lines.
-            return Reply("\n\n".join(filter(None, (_said(item, item) for item in messages))))
+            return Reply("\n\n".join(filter(None, (_text_of(item, item) for item in messages))))
         opening, events = self._tracker.turn(await self._events(), message.text)
         if opening is not None:
             self._conversation.transcript.opening_events = opening
         calls = self._tracker.calls(events)
-        if self._session:
-            calls = self._session.settle(calls)
-        said = [_said(event, event.get("data")) for event in events if event.get("event") == "bot"]
-        text = "\n".join(filter(None, said or (_said(item, item) for item in messages)))
+        if self._actions:
+            calls = self._actions.merge_calls(calls)
+        texts = [_text_of(event, event.get("data")) for event in events if event.get("event") == "bot"]
+        text = "\n".join(filter(None, texts or (_text_of(item, item) for item in messages)))
         return Reply(text, [call.tool for call in calls], intent_of(events), events)
 
     async def _events(self) -> list[Event]:
@@ -121,8 +119,8 @@ class _Chat:
         query = "&".join(filter(None, [urlencode({"include_events": "ALL", **token}), self._query]))
         url = f"{self._base}/conversations/{quote(self._conversation.id, safe='')}/{route}?{query}"
         try:
-            async with self._line.request(method, url, body, self._settings.headers) as answer:
-                return await answer.json(MAX_STREAM_BYTES)  # a tracker holds the whole conversation
+            async with self._http.request(method, url, body, self._settings.headers) as response:
+                return await response.json(MAX_STREAM_BYTES)  # a tracker holds the whole conversation
         except HttpError as error:
             if error.status in _API_REMEDIES:
                 cause = f"Rasa answered {error.status} for the conversation's tracker; {_API_REMEDIES[error.status]}"
@@ -130,8 +128,8 @@ class _Chat:
             raise
 
 
-def _said(message: dict[str, Any], extras: Any) -> str:
-    """A message's text, or what it shows in place of one."""
+def _text_of(message: dict[str, Any], extras: Any) -> str:
+    """A message's text, or else its image, attachment or custom payload."""
     shown = message.get("text") or next(
         filter(None, (dig(extras, key) for key in ("image", "attachment", "custom"))), ""
     )

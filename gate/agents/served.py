@@ -1,0 +1,85 @@
+"""What the agents that are reached over HTTP share: their settings, and the choice of serving mocks to them."""
+
+import contextlib
+from abc import abstractmethod
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from gate.agents.base import Agent, Conversation, SendMessage
+from gate.config.agents import AgentSettings, Runtime
+from gate.config.validation import Command, Model, Positive, Text, Url
+from gate.config.yaml_tree import typed
+from gate.core.errors import FaultKind, TrialError
+
+
+class Ready(Model):
+    url: Url
+    contains: str | None = None
+    timeout: Positive = 60
+
+
+class ServedSettings(AgentSettings):
+    """The settings of an agent behind a URL. gate runs `start` and waits for `ready` before the adapter connects."""
+
+    runtime = Runtime.SERVER
+
+    headers: dict[str, str] = Field(default_factory=dict)
+    start: Command | None = None
+    ready: Ready | None = None
+
+    @property
+    def in_repo(self) -> bool:
+        return self.start is not None
+
+    @property
+    @abstractmethod
+    def address(self) -> str:
+        """The URL at which the agent listens."""
+
+
+class MockServer(Model):
+    """Where gate serves the mocks to an agent that asks for them."""
+
+    host: Text = Field("127.0.0.1", description="The interface to listen on.")
+    port: Annotated[int, Field(ge=1, le=65535)] | None = Field(None, description="Default: a free one.")
+    url: Url | None = Field(None, description="How the agent reaches that port. Default: http://HOST:PORT.")
+
+    @model_validator(mode="after")
+    def _reachable(self) -> Self:
+        if self.url and not self.port:
+            raise ValueError('"url" needs a fixed port to lead to; add "port"')
+        if not self.url and (self.host == "0.0.0.0" or ":" in self.host):
+            raise ValueError(f'the agent cannot call {self.host}; add "url" and "port"')
+        return self
+
+
+def _true_or_false(value: Any) -> Any:
+    if isinstance(value, list):
+        raise ValueError("the rules belong under a `mocks` at the top of the file; here write `mocks: true`")
+    return {} if typed(value) is True else None if typed(value) is False else value
+
+
+ServedMocks = Annotated[MockServer | None, BeforeValidator(_true_or_false)]
+
+
+def with_mocks(agent: Agent, server: MockServer | None) -> contextlib.AbstractAsyncContextManager[Agent]:
+    """Serves mocks to the agent if its settings have `mocks`. Otherwise the agent refuses cases that have mocks."""
+    if server is None:
+        return contextlib.nullcontext(_RefusesMocks(agent))
+    from gate.agents.mock_server import serve_mocks
+
+    return serve_mocks(agent, server.host, server.port, server.url)
+
+
+class _RefusesMocks:
+    """Keeps a case with mocks away from real tools. The check before a run covers the draft, but not the baseline."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+
+    def converse(self, conversation: Conversation) -> contextlib.AbstractAsyncContextManager[SendMessage]:
+        if conversation.case.mocks or conversation.case.mock_all:
+            cause = "the case has mocks, but this side has no `mocks: true`, so its tools would be real"
+            raise TrialError(FaultKind.NO_MOCK, cause)
+        return self._agent.converse(conversation)
