@@ -1,1 +1,1 @@
-"""One reader a format, each giving the same Case."""
+"""Finds case files, and reads each format into the same Case."""

@@ -32,7 +32,7 @@ class LoadedCases:
 
 
 def project_cases(config: Config, root: Path, folder: Path | None = None, extra: Sequence[Path] = ()) -> LoadedCases:
-    """The cases that gate.yaml lists, and those at `extra`. `folder` is the config's folder in another checkout."""
+    """Reads the cases that gate.yaml lists, and those at `extra`. Give `folder` to read from another checkout."""
     folder = folder or config.folder
     settings = config.settings
     files: dict[Path, None] = {}
@@ -46,13 +46,13 @@ def project_cases(config: Config, root: Path, folder: Path | None = None, extra:
         else:
             files |= dict.fromkeys(paths)
     files |= dict.fromkeys(case_files(extra))
-    found = read_cases(reading_of(list(files), config, root, folder))
+    found = read_cases(read_context(list(files), config, root, folder))
     if not extra or "cases" in settings.model_fields_set:
         found.problems[:0] = missing
     return found
 
 
-def reading_of(files: Sequence[Path], config: Config | None, root: Path, folder: Path) -> ReadContext:
+def read_context(files: Sequence[Path], config: Config | None, root: Path, folder: Path) -> ReadContext:
     if config is None:
         return ReadContext(folder, root, files=list(files))
     env = {name: config.env.get(name, "") for name in config.settings.rasa.env}
@@ -67,20 +67,20 @@ def case_files(paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(_absolute(file) for file in found if file.name not in _NOT_CASES))
 
 
-def read_cases(reading: ReadContext) -> LoadedCases:
-    """Read every file, so that every broken one is named at once."""
+def read_cases(context: ReadContext) -> LoadedCases:
+    """Goes on after a broken file, so that all problems are reported at once."""
     found = LoadedCases()
-    suites = Suites(reading)
-    for path in reading.files:
-        file = encodable(Path(os.path.relpath(path, reading.folder)).as_posix())
-        source = Source(path, file, os.path.relpath(path), reading)
+    suites = Suites(context)
+    for path in context.files:
+        file = encodable(Path(os.path.relpath(path, context.folder)).as_posix())
+        source = Source(path, file, os.path.relpath(path), context)
         try:
             suite = suites.of(path.parent)
         except InputError as error:
             found.problems += error.problems
             suite = Suite()
         try:
-            found.cases += _adopt(read_file(source), source, suite)
+            found.cases += _with_id_and_suite(read_file(source), source, suite)
         except InputError as error:
             found.problems += error.problems
         if len(found.cases) > MAX_CASES:
@@ -89,7 +89,7 @@ def read_cases(reading: ReadContext) -> LoadedCases:
     return found
 
 
-def _adopt(cases: list[Case], source: Source, suite: Suite) -> list[Case]:
+def _with_id_and_suite(cases: list[Case], source: Source, suite: Suite) -> list[Case]:
     remedy = "give it `expect`, `rubric` or `criteria`"
     raise_any(
         Problem(f'the case "{case.name}" tests nothing', remedy, source.shown, case.line)
@@ -97,7 +97,7 @@ def _adopt(cases: list[Case], source: Source, suite: Suite) -> list[Case]:
         if not (case.tests_something or case.load)
     )
     target = os.path.realpath(source.path)
-    linked = [os.path.relpath(target, source.reading.folder)] if target != str(source.path) else []
+    linked = [os.path.relpath(target, source.context.folder)] if target != str(source.path) else []
     return [
         replace(
             case,
@@ -108,7 +108,7 @@ def _adopt(cases: list[Case], source: Source, suite: Suite) -> list[Case]:
             critical=suite.critical if case.critical is None else case.critical,
             depends_on=(*case.depends_on, *suite.files, *linked),
         )
-        for case, name in zip(cases, _unique(source.reading.mask(case.name) for case in cases), strict=True)
+        for case, name in zip(cases, _unique(source.context.mask(case.name) for case in cases), strict=True)
     ]
 
 
@@ -128,8 +128,8 @@ def _expand(entry: str, folder: Path) -> list[Path] | None:
     if (folder / entry).exists():
         return case_files([folder / entry])
     paths = [folder / match for match in sorted(glob.glob(entry, root_dir=folder, recursive=True))]
-    spelt_out = not entry.endswith("*")
-    return case_files(path for path in paths if spelt_out or path.is_dir() or _is_case_file(path.name)) or None
+    named_outright = not entry.endswith("*")
+    return case_files(path for path in paths if named_outright or path.is_dir() or _is_case_file(path.name)) or None
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -147,8 +147,8 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 def _is_case_file(name: str) -> bool:
     # Excel leaves ~$ lock files, and the watsonx ADK keeps agent definitions beside its cases.
-    aside = name.startswith((".", "~$")) or name.endswith("agent.json")
-    return not aside and Path(name).suffix.lower() in SUFFIXES
+    ignored = name.startswith((".", "~$")) or name.endswith("agent.json")
+    return not ignored and Path(name).suffix.lower() in SUFFIXES
 
 
 def _absolute(path: Path) -> Path:

@@ -1,4 +1,4 @@
-"""Reads an `expect` block into checks, each with its value in one normal form."""
+"""Reads an `expect` block into checks."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +15,7 @@ from gate.core.text import did_you_mean, fill
 def read_checks(
     document: Any, path: Path, block: Any, source: Source, variables: Mapping[str, Any]
 ) -> tuple[Check, ...]:
-    """`block` stands at `path`: a mapping of checks, or a list of such mappings where a kind is used twice."""
+    """`block` is the node at `path`: a mapping of checks, or a list of such mappings, which lets a kind repeat."""
     parts = [((*path, index), part) for index, part in enumerate(block)] if isinstance(block, list) else [(path, block)]
     if is_null(block) or not block:
         raise source.refuse(document, path, '"expect" is empty', "indent the checks under it, or remove it")

@@ -13,11 +13,11 @@ from gate.core.text import count, did_you_mean
 @dataclass(frozen=True, slots=True)
 class PickedCases:
     cases: list[Case]
-    named: frozenset[str]  # ids asked for one by one: these run even when off, and whatever the diff says
+    named: frozenset[str]  # ids of cases asked for by name, which run even if disabled or untouched by the diff
 
 
 def paths_among(words: Sequence[str], folder: Path) -> list[Path]:
-    """The files and folders that `words` name, from the working directory or from gate.yaml."""
+    """The files and folders that `words` name, relative to the working directory or to gate.yaml."""
     return [path for word in words if (path := _path(word.partition("::")[0], folder))]
 
 
@@ -36,7 +36,7 @@ def pick(
             remedy = did_you_mean(word, names, "`gate list` shows them all")
             problems.append(Problem(f'no path, suite or case matches "{word}"', remedy))
         if len(by_place) == 1 and not by_place[0].enabled and word.endswith(Path(by_place[0].file).name):
-            by_name = by_place  # naming a file of one case names that case
+            by_name = by_place  # a file that holds a single case counts as that case's name
         named.update(case.id for case in by_name)
         wanted.update(case.id for case in by_name + by_place)
     known_tags = {tag.casefold(): tag for case in cases for tag in case.tags}

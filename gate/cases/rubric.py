@@ -86,22 +86,22 @@ def read_rubric(text: str | None, criteria: list[str] | None, document: Any, pat
 
 
 def build_rubric(text: str | None, criteria: list[str] | None = None) -> Rubric:
-    """Raises RubricError. Beside `criteria`, the text may give critical failures only."""
-    scored, critical, notes = _outline(text or "")
+    """Raises RubricError. If `criteria` is given, the text may list only critical failures."""
+    scored, critical, notes = _parse_outline(text or "")
     if criteria and scored.parts:
         raise RubricError('both "rubric" and "criteria" list criteria', "move them into one of the two", -1)
     scored.parts += [_Item(" ".join(criterion.split()), marked=True) for criterion in criteria or ()]
     if not scored.parts and not critical.parts:
         raise RubricError("the rubric is empty", "list what the agent should do, one criterion a line", -1)
-    if not criteria or (len(criteria) > 1 and all(map(_weight_in, criteria))):  # else "(20%)" is the VAT rate
-        _take_weights(scored)
+    if not criteria or (len(criteria) > 1 and all(map(_weight_in, criteria))):  # else "(20%)" is no weight
+        _extract_weights(scored)
     note = "".join(f" ({note})" for note in notes)
-    shares = tuple(Criterion(item.text + note, item.weight) for item in _share_out(scored, 1.0, ""))
+    shares = tuple(Criterion(item.text + note, item.weight) for item in _distribute_weights(scored, 1.0, ""))
     return Rubric(shares, tuple(failure + note for failure in _flatten(critical, "")))
 
 
-def _outline(text: str) -> tuple[_Item, _Item, list[str]]:
-    """The scored items, the critical failures, and the notes that hold for all of them."""
+def _parse_outline(text: str) -> tuple[_Item, _Item, list[str]]:
+    """Returns the scored items, the critical failures, and the notes that apply to all of them."""
     scored, critical = _Item(""), _Item("")
     stack = [scored]
     notes = _Item("")
@@ -132,8 +132,8 @@ def _outline(text: str) -> tuple[_Item, _Item, list[str]]:
             stack = [scored]  # the failures came first, and the criteria have no heading
         depth = 2 * (len(raw) - len(raw.lstrip())) + (marker["dotted"].count(".") if marker and marker["dotted"] else 0)
         last = stack[-1]
-        weighed, above = _weight_in(above), words
-        if not marker and not after_gap and not weighed and _goes_on(words, depth, last):
+        previous_has_weight, above = _weight_in(above), words
+        if not marker and not after_gap and not previous_has_weight and _continues_item(words, depth, last):
             last.text += f" {words}"
             continue
         if notes.parts and last is notes.parts[-1]:
@@ -150,14 +150,14 @@ def _outline(text: str) -> tuple[_Item, _Item, list[str]]:
         after_gap = False
     if any(item.marked for item in scored.parts):
         first = scored.parts[0]
-        if not (first.marked or first.parts or _weight_in(first.text)):  # leads in, like "The agent should:"
+        if not (first.marked or first.parts or _weight_in(first.text)):  # an introduction, like "The agent should:"
             first.parts, scored.parts = scored.parts[1:], [first]
     critical.parts = [item for item in critical.parts if not _NOTHING.fullmatch(item.text)]
     return scored, critical, _flatten(notes, "")
 
 
-def _goes_on(words: str, depth: int, last: _Item) -> bool:
-    """Whether a line with no number or bullet is the rest of the one before."""
+def _continues_item(words: str, depth: int, last: _Item) -> bool:
+    """Whether a line without a number or bullet continues the item before it."""
     wrapped = depth > last.depth or words[0] == "(" or (words[0].islower() and (last.marked or last.text[0].isupper()))
     return wrapped and not last.text.endswith(":")
 
@@ -166,14 +166,14 @@ def _weight_in(text: str) -> re.Match[str] | None:
     return next((found[-1] for pattern in _WEIGHTS if (found := list(pattern.finditer(text)))), None)
 
 
-def _take_weights(parent: _Item) -> None:
+def _extract_weights(parent: _Item) -> None:
     weights = [_weight_in(item.text) for item in parent.parts]
-    # "Offers 10%" names no weight. A number with nothing around it is one only where the list adds up with it.
+    # In "Offers 10%" the number is no weight. A bare number counts as one only if the list then adds up.
     loose = [found or _BARE_WEIGHT.search(item.text) for found, item in zip(weights, parent.parts, strict=True)]
     if len(loose) > 1 and all(loose) and _adds_up([_percent(found) for found in loose if found], parent):
         weights = loose
     for item, found in zip(parent.parts, weights, strict=True):
-        if not found and _CALLED_CRITICAL.search(item.text):  # its words may name the failure, or its opposite
+        if not found and _CALLED_CRITICAL.search(item.text):  # it may describe the failure or its opposite
             cause = f'"{one_line(item.text, 60)}" is called critical, but would only count towards the score'
             raise RubricError(cause, 'list what must not happen under the heading "Critical Failures:"', item.line)
         if found:
@@ -181,9 +181,9 @@ def _take_weights(parent: _Item) -> None:
             item.text = (item.text[: found.start()].rstrip() + item.text[found.end() :]).strip()
         if not re.search(r"\w", item.text):
             raise RubricError("this weight has no criterion", "say what it is for", item.line)
-        if _is_one_demand(item):
-            item.text, item.parts = _lead_in("", item) + "; ".join(_flatten(item, "")), []
-        _take_weights(item)
+        if _is_choice_or_scale(item):
+            item.text, item.parts = _child_prefix("", item) + "; ".join(_flatten(item, "")), []
+        _extract_weights(item)
         if item.weight is None and item.parts and all(part.weight is not None for part in item.parts):
             item.weight = sum(part.weight or 0 for part in item.parts)
 
@@ -194,8 +194,8 @@ def _percent(found: re.Match[str]) -> float:
     return number * 100 if is_share else number
 
 
-def _is_one_demand(item: _Item) -> bool:
-    """No agent can meet every one of a set of alternatives, or every level of a scale."""
+def _is_choice_or_scale(item: _Item) -> bool:
+    """Alternatives, or the levels of a scale, stay one criterion, because no agent can meet them all."""
     if len(item.parts) < 2:
         return False
     if all(_LEVEL.match(part.text) for part in item.parts):
@@ -211,8 +211,8 @@ def _adds_up(weights: list[float], parent: _Item) -> bool:
     )
 
 
-def _share_out(parent: _Item, share: float, prefix: str) -> list[Criterion]:
-    """Sub-items replace their parent. Their weights total the parent's, or else 100."""
+def _distribute_weights(parent: _Item, share: float, prefix: str) -> list[Criterion]:
+    """Makes a criterion of each innermost item. The weights of sub-items must total their parent's, or 100."""
     weights = [item.weight for item in parent.parts if item.weight is not None]
     if weights and (bare := next((item for item in parent.parts if item.weight is None), None)):
         cause = f'"{one_line(bare.text, 60)}" has no weight, and the others total {sum(weights):g}%'
@@ -227,7 +227,7 @@ def _share_out(parent: _Item, share: float, prefix: str) -> list[Criterion]:
     for item in parent.parts:
         part = share * ((item.weight or 0) / total if weights else 1 / len(parent.parts))
         if item.parts:
-            criteria += _share_out(item, part, _lead_in(prefix, item))
+            criteria += _distribute_weights(item, part, _child_prefix(prefix, item))
         else:
             criteria.append(Criterion(prefix + item.text, round(part, 12)))
     return criteria
@@ -237,10 +237,10 @@ def _flatten(parent: _Item, prefix: str) -> list[str]:
     return [
         text
         for item in parent.parts
-        for text in (_flatten(item, _lead_in(prefix, item)) if item.parts else [prefix + item.text])
+        for text in (_flatten(item, _child_prefix(prefix, item)) if item.parts else [prefix + item.text])
     ]
 
 
-def _lead_in(prefix: str, item: _Item) -> str:
-    """ "Service type" means nothing to a judge without the line above it."""
+def _child_prefix(prefix: str, item: _Item) -> str:
+    """A sub-item such as "Service type" is prefixed with its parent's text, so that the judge understands it."""
     return f"{prefix}{item.text.rstrip(':. ')}: "

@@ -1,4 +1,4 @@
-"""Brings a rubric to one item a line, from a Markdown table or from lines that YAML's `>` ran together."""
+"""Splits a rubric into one item a line, also if it is a Markdown table or YAML's `>` has joined its lines."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _CRITICAL_LIST = re.compile(r"(?<!\S)(critical failures?:) (?=[-*•] |1[.)] )",
 
 
 def item_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Each with the number of the line that it stands on, from 0."""
+    """Yields each item with its line number in `text`, counted from 0."""
     lines = text.replace("**", "").expandtabs(4).split("\n")
     titles: list[str] = []
     for number, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True)):
@@ -50,7 +50,7 @@ def _unfold(line: str) -> list[str]:
 
 
 def _split(line: str) -> list[str]:
-    """At 1., 2., 3. in a row, or else after weights that total 100 among themselves."""
+    """Splits a line before consecutive numbers (1., 2., 3.), or else after weights that total 100."""
     cuts: list[int] = []
     for found in _NUMBERED.finditer(line):
         if int(found[1]) == len(cuts) + 1 and (cuts or line[: found.start()].strip()[-1:] in ("", ":")):

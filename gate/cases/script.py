@@ -1,4 +1,4 @@
-"""Reads a script into steps, so that code, not a model, keeps the simulated user's place in it."""
+"""Reads a simulated user's script into steps, so that code can track which step comes next."""
 
 import re
 from dataclasses import dataclass, replace
@@ -13,18 +13,18 @@ _NUMBER = re.compile(r"\s*(?:step\s+\d+\s?[.):–—-]?|\(?\d{1,3}[.)](?!\d))\s*
 _AGENT = r"(?:the )?(?:agent|assistant|bot|chatbot|system|ai)"
 _USER = r"(?:the )?(?:user|customer|client|caller)"
 _LABEL = re.compile(rf"(?:(?P<user>{_USER})|{_AGENT}) ?: ?", re.I)
-_WATCH = (
+_OBSERVE = (
     r"(?:observe|verify|ensure|expect(?:ed|s)?|note|notice|watch|make sure|wait (?:for|until)|"
     r"(?:check|see) (?:that|if|whether)|(?:check|confirm) (?:that )?the (?:agent|assistant|bot))\b"
-    r"(?! (?:that )?(?:you|your|my|to (?!see))\b)"  # "See if you can get a refund" is the user's errand
+    r"(?! (?:that )?(?:you|your|my|to (?!see))\b)"  # "See if you can get a refund" is a task for the user
 )
-_OBSERVATION = re.compile(rf"\W*(?:then,? )?(?:{_AGENT}\b|it (?:should|must)\b|{_WATCH})", re.I)
+_OBSERVATION = re.compile(rf"\W*(?:then,? )?(?:{_AGENT}\b|it (?:should|must)\b|{_OBSERVE})", re.I)
 _SPEAK = (
     r"(?:say|ask|reply|respond|answer|provide|give|type|send|tell|write|enter|mention|explain|confirm|acknowledge|"
     r"express|thank|greet|complain|insist|decline|agree|accept|refuse|request|repeat|start|begin|open|follow up)"
 )
 _CLAUSES = re.compile(
-    rf"(?<=[.!?;]) +| *(?:->|→) *| (?=\(?{_AGENT} (?:should|must)\b)(?<=\0 )|,? and (?={_WATCH})", re.I
+    rf"(?<=[.!?;]) +| *(?:->|→) *| (?=\(?{_AGENT} (?:should|must)\b)(?<=\0 )|,? and (?={_OBSERVE})", re.I
 )
 _ACTION = rf"(?:then )?(?:you |{_USER} )?(?:\w+ly )?{_SPEAK}s?\b"
 _CONDITIONS = [
@@ -44,14 +44,14 @@ _FILLER = r"(?:with|by|saying|asking|typing|back|exactly|only|just|them|it|the a
 _VERBATIM = re.compile(
     rf"(?:(?:(?:first|next|finally|now),? )?{_ACTION}(?:[^:\0]{{0,40}}:|(?: {_FILLER})*,?) ?)?(?P<quote>\0+)\.?", re.I
 )
-_STANDING = re.compile(r"(?:do not|don['’]t|never|you are|you['’]re|throughout)\b", re.I)
-_GOES_ON = re.compile(
+_STANDING_RULE = re.compile(r"(?:do not|don['’]t|never|you are|you['’]re|throughout)\b", re.I)
+_FURTHER_ACTION = re.compile(
     r"[,;.:] (?:but |and |then |just |only |instead )*" + _ACTION + r"|\b(?:and|so|but) " + _ACTION, re.I
 )
 _LEAVE = re.compile(r"(?:then )?(?:(?:end|close|leave|finish) the (?:conversation|chat|call)|hang up|end)\.?", re.I)
 _THEN = re.compile(rf"(?<=\0)[,.;]? (?:and )?then,? (?={_ACTION})", re.I)
 _BULLET = re.compile(r"[-*•] +")
-_LOOSE = re.compile(
+_NOT_VERBATIM = re.compile(
     r"\b(?:e\.g|like|such as|for example|for instance|or|otherwise|else|not|never|don't|without)\b", re.I
 )
 
@@ -64,19 +64,19 @@ class ScriptStep:
     line: str | None = None  # the whole message, where the script spells it out
     phrases: tuple[str, ...] = ()  # quoted words that the message must hold
     condition: str | None = None
-    optional: bool = False  # "if": dropped where the condition is not met. "When" waits for it.
+    optional: bool = False  # true for "if", which is skipped when its condition is not met; "when" waits for it
 
     @property
     def is_speech(self) -> bool:
-        """False where code cannot tell speech from an observation, as in a language other than English."""
+        """Whether the step starts with an English verb of speaking. If not, it might be an observation."""
         return re.match(_ACTION, self.instruction, re.I) is not None
 
 
 @dataclass(frozen=True, slots=True)
 class Script:
-    background: str  # all of a free description, or what stands around the steps
+    background: str  # the text outside the steps, which is all of it in a free description
     steps: tuple[ScriptStep, ...] | None  # None for a free description
-    observations: tuple[str, ...]  # never spoken
+    observations: tuple[str, ...]  # what the script expects of the agent, which the user never says
 
     @property
     def fewest_turns(self) -> int:
@@ -91,7 +91,7 @@ def read_script(text: str) -> Script:
         return Script(text.strip(), None, tuple(observations))
     steps = []
     for entry in entries:
-        if _is_standing(entry):
+        if _is_standing_rule(entry):
             background.append(entry)
             continue
         if entry is entries[-1] and _LEAVE.fullmatch(entry):
@@ -115,7 +115,7 @@ def _entries(text: str) -> tuple[list[str], list[str]]:
     lines = [line for line in text.replace("**", "").split("\n") if line.strip()]
     labels = [label for line in lines if (label := _LABEL.match(line.strip()))]
     numbered = any(map(_NUMBER.match, lines))
-    # Bullets are steps where the first is a line to say. Others are facts about a customer.
+    # Bullets are steps if the first one is a line to say. Otherwise they are facts about the customer.
     first = next((line[bullet.end() :] for line in lines if (bullet := _BULLET.match(line))), "")
     marker = _BULLET if not numbered and re.match(_ACTION, first, re.I) and _speech(first).line else _NUMBER
     dialogue = not numbered and len(labels) > 1 and any(label["user"] for label in labels)
@@ -137,14 +137,14 @@ def _entries(text: str) -> tuple[list[str], list[str]]:
     return background, [entry for entry in entries if entry]
 
 
-def _masked(text: str) -> str:
-    """With each quotation blanked out, so that its words are not taken for the script's own."""
+def _without_quotations(text: str) -> str:
+    """Replaces each quotation with NULs, so that its words are not read as instructions."""
     return _QUOTE.sub(lambda found: "\0" * len(found[0]), text)
 
 
-def _is_standing(entry: str) -> bool:
-    """ "Never give your address" holds for the whole conversation, and is no message."""
-    return bool(_STANDING.match(entry)) and not _GOES_ON.search(_masked(entry))
+def _is_standing_rule(entry: str) -> bool:
+    """A rule such as "Never give your address" applies to the whole conversation, and is not a step."""
+    return bool(_STANDING_RULE.match(entry)) and not _FURTHER_ACTION.search(_without_quotations(entry))
 
 
 def _steps(text: str) -> list[ScriptStep]:
@@ -154,12 +154,12 @@ def _steps(text: str) -> list[ScriptStep]:
 
 
 def _clauses(text: str, between: re.Pattern[str] = _CLAUSES) -> list[str]:
-    cuts = [0, *(edge for found in between.finditer(_masked(text)) for edge in found.span()), len(text)]
+    cuts = [0, *(edge for found in between.finditer(_without_quotations(text)) for edge in found.span()), len(text)]
     return [clause for start, end in zip(cuts[::2], cuts[1::2], strict=True) if (clause := text[start:end].strip())]
 
 
 def _step(text: str) -> ScriptStep:
-    masked = _masked(text)
+    masked = _without_quotations(text)
     branches = re.search(r"\b(?:otherwise|else)\b|[.;] if\b", masked, re.I)
     for pattern in () if branches else _CONDITIONS:
         if found := pattern.fullmatch(masked):
@@ -170,9 +170,9 @@ def _step(text: str) -> ScriptStep:
 
 
 def _speech(text: str) -> ScriptStep:
-    masked = _masked(text.rstrip(";"))
+    masked = _without_quotations(text.rstrip(";"))
     if found := _VERBATIM.fullmatch(masked):
         return ScriptStep(text, text[found.start("quote") + 1 : found.end("quote") - 1])
     return ScriptStep(
-        text, phrases=() if _LOOSE.search(masked) else tuple(quote[1:-1] for quote in _QUOTE.findall(text))
+        text, phrases=() if _NOT_VERBATIM.search(masked) else tuple(quote[1:-1] for quote in _QUOTE.findall(text))
     )

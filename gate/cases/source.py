@@ -11,13 +11,13 @@ from gate.core.errors import InputError
 
 @dataclass(slots=True)
 class ReadContext:
-    """One pass over a project's case files."""
+    """What all readers share while a project's case files are read."""
 
     folder: Path  # of gate.yaml; ids are relative to it
     root: Path  # no suite or fixture file is looked for above it
-    env: Mapping[str, str] = field(default_factory=dict)  # only the variables that gate.yaml opens to Rasa files
-    files: list[Path] = field(default_factory=list)  # all that this pass reads, in order
-    mask: Callable[[str], str] = str  # an id is printed and stored as it is, so it must hold no secret
+    env: Mapping[str, str] = field(default_factory=dict)  # only the variables that gate.yaml lists for Rasa files
+    files: list[Path] = field(default_factory=list)  # every file to read, in order
+    mask: Callable[[str], str] = str  # hides secrets in case names, because ids are never masked later
     shared: dict[str, Any] = field(default_factory=dict)  # what a reader keeps from one file to the next
 
 
@@ -26,7 +26,7 @@ class Source:
     path: Path
     file: str  # relative to gate.yaml, for ids
     shown: str  # relative to the working directory, for messages
-    reading: ReadContext
+    context: ReadContext
 
     def refuse(self, node: Any, path: Sequence[str | int], cause: str, remedy: str = "") -> InputError:
         return InputError(problem_at(self.shown, node, path, cause, remedy))

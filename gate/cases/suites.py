@@ -1,4 +1,4 @@
-"""test-suite.yaml: a folder's name, and what its cases inherit."""
+"""Reads test-suite.yaml, which names a folder's suite and gives defaults to its cases."""
 
 import os
 from dataclasses import dataclass, replace
@@ -32,15 +32,15 @@ class Suite:
 
 
 class Suites:
-    """A folder inherits from the suite files above it: tags add up, and otherwise the nearest wins."""
+    """A folder inherits from the suite files above it: tags add up, and for other keys the nearest file wins."""
 
-    def __init__(self, reading: ReadContext) -> None:
-        self._reading = reading
+    def __init__(self, context: ReadContext) -> None:
+        self._context = context
         self._known: dict[Path, Suite] = {}
 
     def of(self, folder: Path) -> Suite:
         if folder not in self._known:
-            inside = folder != self._reading.root and folder.is_relative_to(self._reading.root)
+            inside = folder != self._context.root and folder.is_relative_to(self._context.root)
             self._known[folder] = self._read(folder, self.of(folder.parent) if inside else Suite())
         return self._known[folder]
 
@@ -56,5 +56,5 @@ class Suites:
             tags=(*above.tags, *(own.tags or ())),
             watch=above.watch if own.watch is None else tuple(own.watch),
             critical=above.critical if own.critical is None else own.critical,
-            files=(*above.files, Path(os.path.relpath(path, self._reading.folder)).as_posix()),
+            files=(*above.files, Path(os.path.relpath(path, self._context.folder)).as_posix()),
         )

@@ -1,4 +1,4 @@
-"""Lists the ways in which a change lowers its own bar."""
+"""Lists the ways in which a pull request weakens its own cases and settings."""
 
 import math
 import re
@@ -43,9 +43,9 @@ def weakened_config(base: Config, config: Config, *, record_changed: bool) -> li
         f"policy.{key} goes from {getattr(old.policy, key)} to {getattr(new.policy, key)}".replace("None", "none")
         for key in new.policy.looser_than(old.policy)
     ]
-    if _lost(old.watch, new.watch):
+    if _is_narrower(old.watch, new.watch):
         ways.append("`watch` is narrower")
-    if _lost(new.ignore, old.ignore):
+    if _is_narrower(new.ignore, old.ignore):
         ways.append("`ignore` is wider")
     for key in ("judge", "simulator", "baseline"):
         was, now = typed(base.tree.get(key)), typed(config.tree.get(key))
@@ -65,7 +65,7 @@ def _loosened(old: Case, new: Case, base: Config, config: Config) -> Iterator[st
         yield "no longer critical"
     if old.watch != new.watch:
         was = base.settings.watch if old.watch is None else old.watch
-        if _lost(was, config.settings.watch if new.watch is None else new.watch):
+        if _is_narrower(was, config.settings.watch if new.watch is None else new.watch):
             yield "`watch` is narrower"
     default = base.settings.policy.case_threshold
     needed, needs = (default if case.threshold is None else case.threshold for case in (old, new))
@@ -88,7 +88,7 @@ def _loosened(old: Case, new: Case, base: Config, config: Config) -> Iterator[st
 
 
 def _checks_at(turn: int | None, old: Case, new: Case) -> Sequence[Check]:
-    """The checks that stand where those of `turn` stood, even if turns were added around it or it was reworded."""
+    """The new case's checks for the old case's `turn`, even if that turn has moved or was reworded."""
     if turn is None:
         return new.checks
     text = old.turns[turn].user
@@ -114,8 +114,8 @@ def _loosened_rubric(old: Rubric, new: Rubric, threshold: float) -> Iterator[str
             yield f'the critical failure "{one_line(text, 80)}" was removed or changed'
 
 
-def _lost(old: Sequence[str] | None, new: Sequence[str] | None) -> bool:
-    """Whether some path matches the old patterns and not the new. None matches all. Tried on paths made from both."""
+def _is_narrower(old: Sequence[str] | None, new: Sequence[str] | None) -> bool:
+    """Whether a sample path, built from the patterns, matches the old ones and not the new. None matches all."""
     samples = {"x", "x/x.x"}
     for pattern in (*(old or ()), *(new or ())):
         shape = re.sub(r"\[[!^]?(.)[^]]*]", r"\1", pattern.lstrip("!/")).replace("?", "x")

@@ -42,7 +42,7 @@ class Mock:
 
 @dataclass(frozen=True, slots=True)
 class CaseLimits:
-    """None leaves the limit to gate.yaml."""
+    """A limit that is None comes from gate.yaml."""
 
     max_messages: int | None = None
     max_cost: float | None = None
@@ -59,7 +59,7 @@ class LoadShape:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Case:
-    """Readers leave `id` and `suite` to discovery. Variables are already filled in."""
+    """Discovery sets `id` and `suite` after a reader has built the case. Variables are already filled in."""
 
     name: str
     file: str  # relative to gate.yaml, with forward slashes
@@ -70,17 +70,17 @@ class Case:
     description: str = ""
     tags: tuple[str, ...] = ()
     enabled: bool = True
-    critical: bool | None = None  # None leaves it to the suite
+    critical: bool | None = None  # None inherits the suite's value
     watch: tuple[str, ...] | None = None
-    depends_on: tuple[str, ...] = ()  # suite and fixture files, spelt as `file` is; a change to one selects the case
+    depends_on: tuple[str, ...] = ()  # suite and fixture files, relative like `file`; changing one selects the case
     variables: dict[str, Any] = field(default_factory=dict)
-    metadata: dict[str, Any] = field(default_factory=dict)  # sent with every message, under the turn's own
+    metadata: dict[str, Any] = field(default_factory=dict)  # sent with every message; a turn's metadata overrides it
     mocks: tuple[Mock, ...] = ()
     mock_all: bool = False
     limits: CaseLimits = CaseLimits()
     threshold: float | None = None
     turns: tuple[Turn, ...] = ()
-    script: str | None = None  # played by the simulated user once `turns` are spent
+    script: str | None = None  # played by the simulated user after `turns`
     checks: tuple[Check, ...] = ()  # over the whole conversation
     rubric: Rubric | None = None
     setup: dict[str, Any] = field(default_factory=dict)  # what only one adapter can apply, such as Rasa's fixtures

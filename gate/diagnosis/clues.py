@@ -1,4 +1,4 @@
-"""What a transcript shows about a failure: which tools search, which texts are facts, and where a fact came from."""
+"""Heuristics for diagnosis: which tools search, which words are facts, and where a fact came from."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from gate.core.transcript import ToolCall
 
 _SEARCHING = {"search", "retrieve", "retrieval", "retriever", "knowledge", "kb", "rag", "faq", "docs", "vector"}
 _READING = _SEARCHING | {"find", "get", "list", "lookup", "look", "read", "fetch", "query", "check", "show"}
-_MOST_TEXT = 200_000  # of the tools' results; what lies past it is not searched, so nothing is called absent
+_MAX_TEXT = 200_000  # characters that are searched; in a longer text, nothing is reported as absent
 
 _DECLINES = (
     r"\b(do(es)? ?n[o'’]t|can ?n?[o'’]?t|could ?n[o'’]t|did ?n[o'’]t|unable to|not able to) "
@@ -27,20 +27,20 @@ def only_reads(tool: str) -> bool:
     return not _READING.isdisjoint(_name_parts(tool))
 
 
-def is_an_aid(tool: str) -> bool:
-    """Whether a tool only helps the model to reason, and so stands in for no other."""
+def is_reasoning_tool(tool: str) -> bool:
+    """Whether a tool only helps the model to reason. Calling one never counts as choosing the wrong tool."""
     return not {"think", "calculate", "calculator"}.isdisjoint(_name_parts(tool))
 
 
 def declines(text: str) -> bool:
     """Whether an English text says that there is no answer."""
-    return re.search(_DECLINES, text[:_MOST_TEXT], re.IGNORECASE) is not None
+    return re.search(_DECLINES, text[:_MAX_TEXT], re.IGNORECASE) is not None
 
 
 def facts(text: str, *, prose: bool = False) -> list[str]:
-    """The numbers and names in a text. In prose, a capital that opens a sentence makes no name."""
+    """The numbers and names in a text. With `prose`, the first word of a sentence is not a name."""
     found = []
-    for sentence in re.split(r"(?<=[.!?:])\s+|\n", text[:_MOST_TEXT]):
+    for sentence in re.split(r"(?<=[.!?:])\s+|\n", text[:_MAX_TEXT]):
         for place, word in enumerate(re.findall(r"\w+(?:[.:,/-]\d+)*", sentence)):
             is_name = len(word) > 1 and word[0].isupper() and (place > 0 or not prose)
             if is_name or any(letter.isdigit() for letter in word):
@@ -56,15 +56,15 @@ def found_nothing(call: ToolCall) -> bool:
     return not text or (len(text) < 60 and (declines(text) or text.casefold().startswith("nothing")))
 
 
-class Sources:
-    """Texts that the agent had before it, searched by whole words and blind to letter case."""
+class SearchableText:
+    """Texts that the agent saw. A search matches whole words and ignores letter case."""
 
     def __init__(self, values: Iterable[Any]) -> None:
         text = "\n".join(part for value in values for part in _values(value))
-        self._whole = len(text) <= _MOST_TEXT
-        self._text = _fold(text[:_MOST_TEXT])
+        self._is_complete = len(text) <= _MAX_TEXT
+        self._text = _fold(text[:_MAX_TEXT])
 
-    def hold(self, text: str) -> bool:
+    def contains(self, text: str) -> bool:
         wanted = _fold(text).strip()
         start = self._text.find(wanted) if wanted else -1
         while start >= 0:
@@ -74,8 +74,8 @@ class Sources:
             start = self._text.find(wanted, start + 1)
         return False
 
-    def lack(self, text: str) -> bool:
-        return self._whole and not self.hold(text)
+    def lacks(self, text: str) -> bool:
+        return self._is_complete and not self.contains(text)
 
 
 def _fold(text: str) -> str:
@@ -87,7 +87,7 @@ def _name_parts(tool: str) -> list[str]:
 
 
 def _values(result: Any) -> Iterator[str]:
-    """The values in a result, without its keys: a key is the tool's wording, and no finding."""
+    """The values in a tool's result. Keys are left out, because they are not something that the tool found."""
     waiting = [result]
     while waiting:
         item = waiting.pop()

@@ -1,4 +1,4 @@
-"""Names the family of a failure and what to change, where the transcript shows it."""
+"""Classifies a failure from its transcript, and says what to change."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from gate.core.matching import matches
 from gate.core.text import as_text, one_line, quoted
 from gate.core.transcript import ToolCall
 from gate.core.trial import CheckDetails, CheckResult, Outcome, Trial
-from gate.diagnosis.clues import Sources, declines, facts, found_nothing, is_an_aid, only_reads, searches
+from gate.diagnosis.clues import SearchableText, declines, facts, found_nothing, is_reasoning_tool, only_reads, searches
 from gate.llm.tool_definitions import definitions
 
 
@@ -49,7 +49,7 @@ class Diagnosis:
 
 
 def diagnose(trial: Trial, baseline: Trial | None = None, tools: Sequence[dict[str, Any]] = ()) -> Diagnosis | None:
-    """The earliest failure that can be named. The baseline's trial and the tool definitions sharpen the reading."""
+    """Explains the earliest failure that it can. The baseline's trial and the tool definitions make it more exact."""
     if trial.outcome is not Outcome.FAILED:
         return None
     last = len(trial.transcript.exchanges) - 1
@@ -125,7 +125,7 @@ class _FailedCheck:
 
     @cached_property
     def _baseline_calls(self) -> list[ToolCall] | None:
-        """Those of a baseline that passed, at the same point."""
+        """The baseline's calls in the same turn, or None unless it passed and showed them."""
         good = self.baseline
         if good and good.outcome is Outcome.PASSED and good.transcript.shows_tools:
             return good.transcript.tool_calls(self.check.turn)
@@ -133,7 +133,7 @@ class _FailedCheck:
 
     @cached_property
     def _turns(self) -> range:
-        """Up to the one that was checked."""
+        """The turns up to and including the one that was checked."""
         return range(len(self.trial.transcript.exchanges) if self.check.turn is None else self.check.turn + 1)
 
     @cached_property
@@ -153,8 +153,8 @@ class _FailedCheck:
         return [exchange.user for exchange in self.trial.transcript.exchanges[: len(self._turns)]]
 
     @cached_property
-    def _seen(self) -> Sources:
-        return Sources([*self._messages, *(call.result for call in self._calls_so_far)])
+    def _seen(self) -> SearchableText:
+        return SearchableText([*self._messages, *(call.result for call in self._calls_so_far)])
 
     def _checks_demanding(self, name: str) -> list[CheckResult]:
         return [check for check in self.trial.checks if check.details and name in check.details.demanded_tools]
@@ -173,11 +173,11 @@ class _FailedCheck:
             family = Family.BAD_SEARCH if searches(name) else Family.WRONG_ARGUMENTS
             nearest = min(tries, key=len)
             return family, f"`{name}` got {'; '.join(nearest)}"
-        # A look-up before an action that never came is no wrong choice: the agent only stopped short. Among several
-        # other tools, the transcript does not show which stood in for the wanted one. A passing baseline shows which
-        # calls belong there anyway, and so also whether an action took the place of a look-up.
+        # Report a wrong tool only if exactly one unexpected call could have replaced the wanted one. A look-up does
+        # not replace an action: the agent just stopped early. Calls that a passing baseline also made are expected.
+        # An action can replace a look-up, if the baseline made that look-up.
         usual = {call.name for call in self._baseline_calls or ()}
-        unusual = {call.name for call in spare if not is_an_aid(call.name)} - usual
+        unusual = {call.name for call in spare if not is_reasoning_tool(call.name)} - usual
         alike = [other for other in unusual if only_reads(other) == only_reads(name)]
         suspects = alike or (unusual if name in usual and only_reads(name) else ())
         others = [other for other in suspects if not self._checks_demanding(other)]
@@ -206,18 +206,18 @@ class _FailedCheck:
         refusals = [declines(text) for text in self.check.wanted]
         if any(refusals) if self._class.any_of else all(refusals):
             return self._invented(self._said, "the case expects it to decline")
-        said = _without_formatting(self._said)  # "23,553" for "23553" is a fault of the check, and none of the agent
+        said = _without_formatting(self._said)  # "23,553" for "23553" is the check's fault
         missing = [text for text in texts if _without_formatting(text) not in said]
         if not missing:
             return None
-        asked = Sources(self._messages)
+        asked = SearchableText(self._messages)
         for call in self._calls_so_far:
-            result = Sources([call.result])
-            if held := [text for text in missing if result.hold(text) and not asked.hold(text)]:
+            result = SearchableText([call.result])
+            if held := [text for text in missing if result.contains(text) and not asked.contains(text)]:
                 return Family.MISUSED, f"`{call.name}` returned {quoted(held)}, and the reply leaves it out"
         if any(call.error or call.result is None for call in self._calls_so_far):
-            return None  # the fact may have been in a result that we cannot see, or kept back by a broken tool
-        absent = [text for text in missing if any(map(self._seen.lack, facts(text)))]
+            return None  # the fact may have been in a result that we cannot see, or lost to a tool's error
+        absent = [text for text in missing if any(map(self._seen.lacks, facts(text)))]
         if self._searches:
             call = self._searches[-1]
             query = f"`{call.name}` with {one_line(as_text(call.arguments or {}), 120)}"
@@ -229,7 +229,7 @@ class _FailedCheck:
     def _no_search(self, missing: list[str], absent: list[str]) -> _Finding:
         if self._baseline_calls is not None:
             for call in self._baseline_calls:
-                if searches(call.name) and (held := list(filter(Sources([call.result]).hold, missing))):
+                if searches(call.name) and (held := list(filter(SearchableText([call.result]).contains, missing))):
                     return Family.NO_SEARCH, f"made no search; the baseline found {quoted(held)} with `{call.name}`"
             return None
         can_search = not self.tools or any(map(searches, definitions(self.tools)))
@@ -240,7 +240,7 @@ class _FailedCheck:
 
     def _forbidden_text(self, forbidden: list[str]) -> _Finding:
         said = [text for text in forbidden if text.casefold() in self._said.casefold()]
-        if not self._searches or not said or not all(map(self._seen.lack, said)):
+        if not self._searches or not said or not all(map(self._seen.lacks, said)):
             return None
         start = self._said.casefold().find(said[0].casefold())
         return self._invented(self._said[start : start + len(said[0]) + 60], "the case forbids it")
@@ -248,7 +248,7 @@ class _FailedCheck:
     def _invented(self, claim: str, because: str) -> _Finding:
         if declines(self._said) or any(call.result is None and not call.error for call in self._calls_so_far):
             return None
-        if unfounded := list(dict.fromkeys(filter(self._seen.lack, facts(claim, prose=True)[:50]))):
+        if unfounded := list(dict.fromkeys(filter(self._seen.lacks, facts(claim, prose=True)[:50]))):
             return (
                 Family.INVENTED,
                 f"said {quoted(unfounded[:3])}, which no tool result or message holds, and {because}",
@@ -263,7 +263,7 @@ def _without_formatting(text: str) -> str:
 
 
 def _argument_differences(wanted: Any, given: Any, path: str = "") -> Iterator[str]:
-    """The innermost values that differ, so that a long argument does not hide its one wrong part."""
+    """Describes the innermost values that differ, so that a long argument does not hide its one wrong part."""
     if isinstance(wanted, dict) and (isinstance(given, dict) or not path):
         for key, value in wanted.items():
             inner = f"{path}.{key}" if path else key

@@ -1,4 +1,4 @@
-"""Where two conversations of one case stop being the same."""
+"""Finds the first turn in which two conversations of one case differ."""
 
 from itertools import zip_longest
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 from gate.core.transcript import Exchange, Reply, Transcript
 
 PARTS = ("message", "intent", "tool calls", "events", "reply")
-_TOLD_BY = ("event", "name", "flow_id", "value")  # the rest of an event holds times and ids, which always differ
-_SAID = ("user", "bot")
+_COMPARED_FIELDS = ("event", "name", "flow_id", "value")  # the others are times and ids, which always differ
+_MESSAGE_EVENTS = ("user", "bot")
 
 
 def first_different_turn(baseline: Transcript, draft: Transcript) -> int | None:
@@ -23,7 +23,7 @@ def first_different_turn(baseline: Transcript, draft: Transcript) -> int | None:
 
 
 def parts(exchange: Exchange) -> tuple[Any, ...]:
-    """What counts of each of PARTS: no times, spacing or tool results. None where the agent did not show it."""
+    """A value to compare for each of PARTS, without times, spacing or tool results. None if it was not shown."""
     reply = exchange.reply
     if reply is None:
         return exchange.user.split(), None, None, None, False
@@ -39,4 +39,8 @@ def _calls(reply: Reply) -> list[Any] | None:
 def _events(reply: Reply) -> list[Any] | None:
     if reply.events is None:
         return None
-    return [[event.get(key) for key in _TOLD_BY] for event in reply.events if event.get("event") not in _SAID]
+    return [
+        [event.get(key) for key in _COMPARED_FIELDS]
+        for event in reply.events
+        if event.get("event") not in _MESSAGE_EVENTS
+    ]

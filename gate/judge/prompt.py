@@ -1,4 +1,4 @@
-"""What the judge is shown. The fixed part comes first, so that a server can cache it."""
+"""Builds the judge's prompt. The fixed part comes first, so that a server can cache it."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -24,7 +24,7 @@ _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 def messages(rubric: Rubric, transcript: Transcript, given: Mapping[str, str] | None = None) -> list[dict[str, str]]:
-    """`given` holds further texts that the criteria speak of, by their titles."""
+    """`given` holds further texts that the criteria refer to, by title."""
     parts = ["Conversation:\n" + "\n".join(map(_quote, _steps(transcript)))]
     if not transcript.shows_tools:
         parts.append(_TOOLS_HIDDEN)

@@ -1,4 +1,4 @@
-"""The one shape in which the judge answers, and our arithmetic on it."""
+"""The JSON Schema of the judge's answer, and the score that is computed from it."""
 
 import math
 from typing import Any
@@ -27,12 +27,12 @@ def read(data: dict[str, Any], rubric: Rubric, threshold: float) -> Judgement:
     """Raises ValueError where anything that was asked for is missing or out of range. Nothing gets a default."""
     scored = _entries(data, "criteria", _ids("c", len(rubric.criteria)))
     criteria = [
-        CriterionResult(criterion.text, criterion.weight, _score(entry), *_grounds(entry))
+        CriterionResult(criterion.text, criterion.weight, _score(entry), *_reason_and_evidence(entry))
         for criterion, entry in zip(rubric.criteria, scored, strict=True)
     ]
     watched = _entries(data, "critical_failures", _ids("f", len(rubric.critical_failures)))
     failures = [
-        CriticalResult(text, _happened(entry), *_grounds(entry))
+        CriticalResult(text, _happened(entry), *_reason_and_evidence(entry))
         for text, entry in zip(rubric.critical_failures, watched, strict=True)
     ]
     if criteria:
@@ -76,5 +76,5 @@ def _happened(entry: dict[str, Any]) -> bool:
     return given == "true"
 
 
-def _grounds(entry: dict[str, Any]) -> tuple[str, str]:
+def _reason_and_evidence(entry: dict[str, Any]) -> tuple[str, str]:
     return as_text(entry.get("reason") or ""), as_text(entry.get("evidence") or "")

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gate.agents.base import AgentContext
-from gate.cases.discovery import case_files, project_cases, read_cases, reading_of
+from gate.cases.discovery import case_files, project_cases, read_cases, read_context
 from gate.cases.filtering import paths_among, pick
 from gate.changes.base import merge_base
 from gate.changes.git import Repo
@@ -174,7 +174,7 @@ def find_cases(
     paths = paths_among(words, folder)
     loaded = load_config(path, env, redactor) if path else None
     if words and len(paths) == len(words):
-        found = read_cases(reading_of(case_files(paths), loaded, root, folder))
+        found = read_cases(read_context(case_files(paths), loaded, root, folder))
     elif loaded:
         found = project_cases(loaded, root, extra=paths)
     else:

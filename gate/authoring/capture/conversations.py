@@ -1,4 +1,4 @@
-"""Turns a conversation that happened into a native case, as data, that the same conversation passes."""
+"""Turns a recorded conversation into the data of a case that this conversation would pass."""
 
 import json
 import math
@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from enum import StrEnum
 from typing import Any
 
-from gate.authoring.capture.keywords import ONE_OFF, key_words
+from gate.authoring.capture.keywords import UNREPEATABLE, key_words
 from gate.authoring.capture.trackers import event_checks
 from gate.checks.judged import Semantic
 from gate.checks.rasa.messages import BotUttered
@@ -53,13 +53,13 @@ def case_from_transcript(
         raise refuse(f'"{one_line(name, 80)}" holds no user message that was answered', "a case needs at least one")
     calls = [call for call in Transcript(exchanges).tool_calls() if call.name]
     known = as_text([exchange.user for exchange in exchanges] + [call.result for call in calls if mocks])
-    expects = [_behaviour(exchange.reply, shows, known) if exchange.reply else {} for exchange in exchanges]
+    expects = [_behaviour_checks(exchange.reply, shows, known) if exchange.reply else {} for exchange in exchanges]
     if every_reply or not (calls and "tools" in shows):
         for expect, exchange in zip(expects, exchanges, strict=True):
-            if replies is Replies.EXACT or BotUttered.kind not in expect:  # a response's name outlasts its wording
-                expect |= _wording(exchange, replies)
+            if replies is Replies.EXACT or BotUttered.kind not in expect:  # a check on the name is enough
+                expect |= _text_checks(exchange, replies)
     if not any(expects):
-        expects[-1] = _whole_reply(exchanges[-1])
+        expects[-1] = _exact_text_check(exchanges[-1])
 
     rules = _mocks(calls, known) if mocks else []
     messages = 2 * (len(exchanges) + len(calls))
@@ -69,16 +69,20 @@ def case_from_transcript(
         "tags": list(tags),
         "limits": {"max_messages": 2 * messages} if messages > _SHORT_CONVERSATION else None,
         "turns": [
-            _filled(
-                {"user": exchange.user, "human_delay_ms": round(exchange.human_delay_ms), "expect": _spread(expect)}
+            _without_empty(
+                {
+                    "user": exchange.user,
+                    "human_delay_ms": round(exchange.human_delay_ms),
+                    "expect": _as_expect_block(expect),
+                }
             )
             for exchange, expect in zip(exchanges, expects, strict=True)
         ],
-        # A call that strays from the recording then fails its check, and reaches no real tool.
+        # A call that differs from the recording then fails its check, and never reaches a real tool.
         "mock_all": bool(rules) and all(map(_was_answered, calls)),
         "mocks": rules,
     }
-    return _filled(case)
+    return _without_empty(case)
 
 
 def changing_tools(transcript: Transcript) -> list[str]:
@@ -92,9 +96,11 @@ def changing_tools(transcript: Transcript) -> list[str]:
     return list(dict.fromkeys(changing))
 
 
-def _behaviour(reply: Reply, shows: Collection[str], known: str) -> dict[str, Any]:
+def _behaviour_checks(reply: Reply, shows: Collection[str], known: str) -> dict[str, Any]:
     calls = [call for call in reply.tool_calls or () if call.name and "tools" in shows]
-    wanted = [_filled({"name": call.name, "arguments": _stable(call.arguments, known)}) for call in calls]
+    wanted = [
+        _without_empty({"name": call.name, "arguments": _stable_arguments(call.arguments, known)}) for call in calls
+    ]
     distinct = {_key(tool["name"], tool.get("arguments")): tool for tool in wanted}.values()
     order = list(dict.fromkeys(tool["name"] for tool in wanted))
     checks = {
@@ -103,22 +109,22 @@ def _behaviour(reply: Reply, shows: Collection[str], known: str) -> dict[str, An
         ToolOrder.kind: order if len(order) > 1 else None,
     }
     if reply.events and "events" in shows:
-        checks |= event_checks(reply.events, lambda value: _repeats(value, known, prose=False))
-    return _filled(checks)
+        checks |= event_checks(reply.events, lambda value: _is_repeatable(value, known, prose=False))
+    return _without_empty(checks)
 
 
-def _wording(exchange: Exchange, replies: Replies) -> dict[str, Any]:
+def _text_checks(exchange: Exchange, replies: Replies) -> dict[str, Any]:
     text = exchange.reply.text.strip() if exchange.reply else ""
     if not text:
         return {}
     if replies is Replies.SEMANTIC:
         return {Semantic.kind: text}
     if replies is Replies.EXACT:
-        return _whole_reply(exchange)
-    return _filled({Contains.kind: key_words(text, exchange.user)})
+        return _exact_text_check(exchange)
+    return _without_empty({Contains.kind: key_words(text, exchange.user)})
 
 
-def _whole_reply(exchange: Exchange) -> dict[str, Any]:
+def _exact_text_check(exchange: Exchange) -> dict[str, Any]:
     text = exchange.reply.text.strip() if exchange.reply else ""
     around = [part.strip() for part in text.split(MASK) if part.strip()]
     return {Contains.kind: around} if MASK in text and around else {Equals.kind: text}
@@ -129,39 +135,39 @@ def _mocks(calls: list[ToolCall], known: str) -> list[dict[str, Any]]:
     for call in filter(_was_answered, calls):
         answer = {"error": call.error} if call.error else {"returns": call.result}
         # Prose is matched only where nothing else tells two calls with different results apart.
-        for when in (_stable(call.arguments, known), _stable(call.arguments, known, prose=True)):
-            rule = _filled({"tool": call.name, "when": when}) | answer
+        for when in (_stable_arguments(call.arguments, known), _stable_arguments(call.arguments, known, prose=True)):
+            rule = _without_empty({"tool": call.name, "when": when}) | answer
             if rules.setdefault(_key(call.name, when), rule) == rule:
                 break
     ordered: list[dict[str, Any]] = []
     for rule in rules.values():  # the first match wins, so a rule goes before any that would hide it
-        ordered.insert(next((at for at, other in enumerate(ordered) if _hides(other, rule)), len(ordered)), rule)
+        ordered.insert(next((at for at, other in enumerate(ordered) if _shadows(other, rule)), len(ordered)), rule)
     return ordered
 
 
-def _hides(above: dict[str, Any], rule: dict[str, Any]) -> bool:
+def _shadows(above: dict[str, Any], rule: dict[str, Any]) -> bool:
     return bool(above["tool"] == rule["tool"]) and matches(above.get("when", {}), rule.get("when", {}))
 
 
-def _stable(arguments: Any, known: str, *, prose: bool = False) -> dict[str, Any]:
-    """The arguments that the agent can be expected to give again. `known` is what it will be told again."""
+def _stable_arguments(arguments: Any, known: str, *, prose: bool = False) -> dict[str, Any]:
+    """The arguments that the agent can be expected to give again. `known` is the text that it will see again."""
     if not isinstance(arguments, dict):
         return {}
     return {
-        key: _stable(value, known, prose=prose) if isinstance(value, dict) else value
+        key: _stable_arguments(value, known, prose=prose) if isinstance(value, dict) else value
         for key, value in arguments.items()
-        if MASK not in key and (isinstance(value, dict) or _repeats(value, known, prose))
+        if MASK not in key and (isinstance(value, dict) or _is_repeatable(value, known, prose))
     }
 
 
-def _repeats(value: Any, known: str, prose: bool) -> bool:
+def _is_repeatable(value: Any, known: str, prose: bool) -> bool:
     if isinstance(value, str):
-        made_up = any(found[0] not in known for found in ONE_OFF.finditer(value))
+        made_up = any(found[0] not in known for found in UNREPEATABLE.finditer(value))
         return MASK not in value and not made_up and (prose or len(value.split()) < _PROSE_WORDS)
     if isinstance(value, float):
         return math.isfinite(value)
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return all(_repeats(part, known, prose) for part in parts)
+    return all(_is_repeatable(part, known, prose) for part in parts)
 
 
 def _was_answered(call: ToolCall) -> bool:
@@ -172,8 +178,8 @@ def _key(name: str, arguments: Any) -> str:
     return json.dumps([name, arguments], sort_keys=True, default=str)
 
 
-def _spread(expect: dict[str, Any]) -> dict[str, Any] | list[dict[str, Any]]:
-    """A tuple is several checks of one kind, and `expect` then has to be a list."""
+def _as_expect_block(expect: dict[str, Any]) -> dict[str, Any] | list[dict[str, Any]]:
+    """A tuple stands for several checks of one kind. If there is one, the block has to be a list."""
     checks = [
         {kind: value}
         for kind, values in expect.items()
@@ -182,5 +188,5 @@ def _spread(expect: dict[str, Any]) -> dict[str, Any] | list[dict[str, Any]]:
     return checks if len(checks) > len(expect) else {kind: check[kind] for check in checks for kind in check}
 
 
-def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+def _without_empty(fields: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value}

@@ -4,8 +4,8 @@ import re
 
 from gate.core.text import MASK
 
-MOST = 3
-ONE_OFF = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|\b(?=\d*[a-f])[0-9a-f]{16,}|\d\d:\d\d:\d\d[.,]\d{3,}", re.I)
+_MAX_WORDS = 3
+UNREPEATABLE = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|\b(?=\d*[a-f])[0-9a-f]{16,}|\d\d:\d\d:\d\d[.,]\d{3,}", re.I)
 """Random ids and clock readings, which no second conversation repeats."""
 _CLOCK = re.compile(r"\d{10,}|\d:\d\d:\d\d")
 _WORD = re.compile(r"\w+(?:[-:.,/@'’]\w+)*")
@@ -23,7 +23,7 @@ _FILLER = frozenset(
 
 
 def key_words(reply: str, question: str) -> list[str]:
-    """Figures and codes first, then names, then long words. What the user said proves nothing, and is left out."""
+    """Prefers figures and codes, then names, then long words. Words that the user said are left out."""
     asked = {word.casefold() for word in _WORD.findall(question)}
     text = _LIST_NUMBER.sub(". ", reply.replace(MASK, "\n"))
     ranks: dict[str, tuple[int, int, int, str]] = {}
@@ -31,7 +31,7 @@ def key_words(reply: str, question: str) -> list[str]:
         word, folded = found[0], found[0].casefold()
         if folded in asked or folded in _FILLER or {"'", "’"} & set(word):
             continue
-        if len(word) > 40 or ONE_OFF.search(word) or _CLOCK.search(word):
+        if len(word) > 40 or UNREPEATABLE.search(word) or _CLOCK.search(word):
             continue
         before = text[max(0, found.start() - 20) : found.start()].rstrip(" *_\"'(")[-1:]
         if any(map(str.isdigit, word)):
@@ -43,4 +43,4 @@ def key_words(reply: str, question: str) -> list[str]:
             ranks.setdefault(folded, (2, -len(word), found.start(), word))
     ranked = sorted(ranks.values())
     facts = sum(rank[0] < 2 for rank in ranked)
-    return [rank[3] for rank in sorted(ranked[: min(MOST, max(facts, 2))], key=lambda rank: rank[2])]
+    return [rank[3] for rank in sorted(ranked[: min(_MAX_WORDS, max(facts, 2))], key=lambda rank: rank[2])]

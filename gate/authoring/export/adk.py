@@ -1,4 +1,4 @@
-"""Cases as ground truth of the watsonx Orchestrate ADK, which knows a story, tool goals and text goals."""
+"""Writes cases as the watsonx Orchestrate ADK's ground truth: a story, tool goals and text goals."""
 
 import re
 import unicodedata
@@ -22,12 +22,12 @@ _DESCRIBED: dict[type[Check], str] = {
     Regex: "Matches the pattern {}.",
     Intent: "Handles the request as the intent {}.",
 }
-_NO_PLACE = ("mocks", "mock_all", "threshold", "load", "critical", "watch")
+_UNSUPPORTED = ("mocks", "mock_all", "threshold", "load", "critical", "watch")
 _ANY_ANSWER = "A relevant and helpful answer to the user's request."
 
 
 def file_names(cases: list[Case]) -> list[str]:
-    """One a case. The ADK passes over a file whose name ends in agent.json."""
+    """A unique file name for each case. None ends in agent.json, because the ADK skips such files."""
     taken: set[str] = set()
     repeats: Counter[str] = Counter()
     names = []
@@ -44,8 +44,8 @@ def file_names(cases: list[Case]) -> list[str]:
 
 
 def ground_truth(case: Case, agent: str | None) -> tuple[dict[str, Any], list[str]]:
-    """The content of the file, and what it says otherwise than the case, or not at all."""
-    goals = _Goals()
+    """Returns the content of the file, and a note for each part of the case that is changed or lost."""
+    goals = _GoalBuilder()
     for turn, check in case.all_checks():
         goals.add(check)
         if turn is not None and (case.script or case.turns[1:]):
@@ -74,7 +74,9 @@ def ground_truth(case: Case, agent: str | None) -> tuple[dict[str, Any], list[st
         losses.append("turns after the first become part of the story")
     if not case.enabled:
         losses.append("it is no longer switched off")
-    dropped = [part for part in _NO_PLACE if getattr(case, part)] + [key for key in case.setup if key != "file_upload"]
+    dropped = [part for part in _UNSUPPORTED if getattr(case, part)] + [
+        key for key in case.setup if key != "file_upload"
+    ]
     dropped += ["limits"] * bool(case.limits.max_messages or case.limits.max_cost)
     dropped += ["the metadata of later turns"] * any(turn.metadata != case.turns[0].metadata for turn in case.turns)
     dropped += ["humanDelayMs"] * any(turn.human_delay_ms for turn in case.turns)
@@ -83,7 +85,7 @@ def ground_truth(case: Case, agent: str | None) -> tuple[dict[str, Any], list[st
 
 
 def _story(case: Case) -> str:
-    """Releases of the evaluator that know no `user_prompts` take the later turns from here."""
+    """The story also lists the later turns, for releases of the evaluator that ignore `user_prompts`."""
     if case.script is None and case.format == "adk":
         return case.description
     if case.script is not None and not case.turns[1:]:
@@ -93,7 +95,7 @@ def _story(case: Case) -> str:
     return "\n".join(["Send these messages word for word, one at a time:", *lines, ending])
 
 
-class _Goals:
+class _GoalBuilder:
     def __init__(self) -> None:
         self.losses: list[str] = []
         self._tools: list[dict[str, Any]] = []

@@ -1,4 +1,4 @@
-"""Rows into a CSV or an XLSX file in which no cell is a formula."""
+"""Writes rows to a CSV or XLSX file, so that no cell is taken for a formula."""
 
 import csv
 import io
@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from gate.cases.formats.sheets.table import defuse
+from gate.cases.formats.sheets.table import escape_formula
 from gate.core.files import write_atomically, writing
 from gate.core.text import visible
 
@@ -22,7 +22,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Rows) -> None:
         yield "\ufeff"  # without the mark, Excel does not read UTF-8
         for row in itertools.chain([header], rows):
             line = io.StringIO()
-            cells = [defuse(visible(value)) if isinstance(value, str) else value for value in row]
+            cells = [escape_formula(visible(value)) if isinstance(value, str) else value for value in row]
             csv.writer(line, quoting=csv.QUOTE_NONNUMERIC).writerow(cells)
             yield line.getvalue()
 
@@ -30,7 +30,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Rows) -> None:
 
 
 def stored_length(text: str) -> int:
-    """What a text takes up of the limit on a cell."""
+    """The length of a text as Excel counts it against the limit on a cell."""
     return len(_escaped(text).encode("utf-16-le")) // 2
 
 

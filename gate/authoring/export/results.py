@@ -1,4 +1,4 @@
-"""A run's results as rows of a sheet: one a case, with the conversation that best shows its outcome."""
+"""Turns a run's results into one row for each case, with the conversation that best shows its outcome."""
 
 from collections.abc import Iterator
 
@@ -44,7 +44,7 @@ def result_rows(run: Run, read_trial: ReadTrial) -> Iterator[list[Value]]:
             round(sum(exchange.human_delay_ms for exchange in played.exchanges)) if played.exchanges else None,
             run.trace_url(case),
         ]
-        yield [_fitted(value) if isinstance(value, str) else value for value in row]
+        yield [_clip_to_cell(value) if isinstance(value, str) else value for value in row]
 
 
 def _lines(transcript: Transcript) -> Iterator[str]:
@@ -54,7 +54,7 @@ def _lines(transcript: Transcript) -> Iterator[str]:
             yield f"agent: {exchange.reply.text}"
 
 
-def _fitted(text: str) -> str:
+def _clip_to_cell(text: str) -> str:
     width = LONGEST_CELL - 1  # leaves room for the sign that keeps it from being a formula
     while stored_length(text := clip(text, width)) >= LONGEST_CELL:
         width = width * 3 // 4

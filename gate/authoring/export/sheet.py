@@ -1,4 +1,4 @@
-"""Cases as rows of a sheet. Each row is read back, so what it loses is known and not guessed."""
+"""Turns cases into rows of a sheet. Each row is read back, to find out exactly what it loses."""
 
 import contextlib
 import json
@@ -32,11 +32,11 @@ Cells = dict[str, str]
 _MODES: dict[type[Check], str] = {ContainsAny: "contains", Intent: "intent", Regex: "regex", Equals: "exact"}
 _LISTS: dict[type[Check], str] = {Contains: "mustInclude", NotContains: "mustNotInclude"}
 _COMPARED = (*extras.PARTS, "turns", "enabled", "critical", "load")
-_PROBE = {"performance_scalability": "yes", "name": "probe"}  # lets a row be read whatever it tests
+_PROBE = {"performance_scalability": "yes", "name": "probe"}  # makes a row readable even if it has no check
 
 
 def case_row(case: Case) -> tuple[Cells | None, list[str]]:
-    """The row, in the usual columns as far as they reach, and the parts that would not read back the same."""
+    """Returns the row, and the parts that it loses. What the usual columns cannot hold goes into the column `gate`."""
     case = replace(case, critical=case.critical or None)
     cells = _storable({"name": case.name, "description": case.description, "tags": ", ".join(case.tags)})
     cells |= {"enabled": "no"} if not case.enabled else {}
@@ -68,7 +68,7 @@ def _read(cells: Cells) -> Case | None:
     return None
 
 
-def _holds(cells: Cells, turns: tuple[Turn, ...]) -> bool:
+def _reads_back_as(cells: Cells, turns: tuple[Turn, ...]) -> bool:
     back = _read(cells | _PROBE)
     return back is not None and back.turns == turns
 
@@ -85,8 +85,8 @@ def _json(value: Any) -> str:
 
 def _conversation(turns: tuple[Turn, ...]) -> Cells:
     if len(turns) == 1:
-        for spelling in _spellings(turns[0].checks):
-            if _holds(cells := _storable({"utterance": turns[0].user, **spelling}), turns):
+        for option in _cell_options(turns[0].checks):
+            if _reads_back_as(cells := _storable({"utterance": turns[0].user, **option}), turns):
                 return cells
     return {"turns": _json([_turn(turn) for turn in turns])} if turns else {}
 
@@ -99,15 +99,15 @@ def _turn(turn: Turn) -> dict[str, Any]:
         "ordered": turn.ordered,
     }
     rest = {key: value for key, value in rest.items() if value}
-    for spelling in _spellings(turn.checks):
-        for keys in ({key: text for key, text in spelling.items() if key != "evalMode"}, spelling):
-            if _holds({"turns": _json([item := {"user": turn.user, **keys, **rest}])}, (turn,)):
+    for option in _cell_options(turn.checks):
+        for keys in ({key: text for key, text in option.items() if key != "evalMode"}, option):
+            if _reads_back_as({"turns": _json([item := {"user": turn.user, **keys, **rest}])}, (turn,)):
                 return item
     return {"user": turn.user, **rest, "checks": extras.dump(turn, "checks")}
 
 
-def _spellings(checks: tuple[Check, ...]) -> Iterator[Cells]:
-    """Ways in which the usual columns might hold the checks, the plainest first."""
+def _cell_options(checks: tuple[Check, ...]) -> Iterator[Cells]:
+    """Yields ways to write the checks in the usual columns, the simplest first."""
     if len({check.kind for check in checks}) < len(checks):
         return
     for join in ("||".join, _json):

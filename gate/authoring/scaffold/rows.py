@@ -10,7 +10,7 @@ from gate.authoring.export.sheet import case_row
 from gate.authoring.writing import create_new
 from gate.cases.formats.detect import read_file
 from gate.cases.formats.sheets import columns
-from gate.cases.formats.sheets.table import HEADER_WITHIN, defuse
+from gate.cases.formats.sheets.table import HEADER_WITHIN, escape_formula
 from gate.cases.source import ReadContext, Source
 from gate.config.text_file import decode, read_bytes
 from gate.core.case import Case
@@ -74,7 +74,7 @@ def _header(text: str, shown: str) -> tuple[str, list[str]]:
 
 def _line(cells: list[str], separator: str) -> str:
     line = io.StringIO()
-    csv.writer(line, delimiter=separator).writerow(map(defuse, cells))
+    csv.writer(line, delimiter=separator).writerow(map(escape_formula, cells))
     return line.getvalue().removesuffix("\r\n")
 
 

@@ -35,17 +35,17 @@ _RELEASED_NAMES = {
 }
 
 
-class Kind(StrEnum):
+class FileKind(StrEnum):
     CONFIG = "config"
     CASE = "case"
     SUITE = "suite"
 
 
-def schema_of(kind: Kind | None = None) -> Schema:
+def schema_of(kind: FileKind | None = None) -> Schema:
     """Without a kind, one schema that tells the three kinds of file apart by their keys."""
-    makers = {Kind.CONFIG: _config, Kind.CASE: _case, Kind.SUITE: _suite}
+    makers = {FileKind.CONFIG: _config, FileKind.CASE: _case, FileKind.SUITE: _suite}
     definitions: Schema = {}
-    for each in [kind] if kind else Kind:
+    for each in [kind] if kind else FileKind:
         root, found = makers[each]()
         definitions |= found | {str(each): root}
     conversation = {"anyOf": [{"required": [key]} for key in ("cases", "test_cases", "turns", "script", "expect")]}
@@ -57,11 +57,11 @@ def schema_of(kind: Kind | None = None) -> Schema:
 
 
 def _config() -> tuple[Schema, Schema]:
-    found = _definitions(_WithVariables, Settings, ModelSettings, *AGENT_TYPES.values())
+    found = _definitions(_SchemaWithVariables, Settings, ModelSettings, *AGENT_TYPES.values())
     agents = {name: model.__name__ for name, model in AGENT_TYPES.items()}
     kinds = {"type": {"anyOf": [{"enum": list(agents)}, _VARIABLE]}}
     every_key = {key: part for model in agents.values() for key, part in found[model]["properties"].items()}
-    # These are laid over another block, so that any of their keys may be left out.
+    # These override another block, so any of their keys may be left out.
     found["AgentChanges"] = {"type": "object", "properties": every_key | kinds, "additionalProperties": False}
     found["ModelSettings"].pop("required")
     found["BaselineSettings"]["properties"]["agent"] = _or_null(_ref("AgentChanges"))
@@ -85,7 +85,7 @@ def _config() -> tuple[Schema, Schema]:
 def _case() -> tuple[Schema, Schema]:
     fields: dict[str, Any] = {kind: (check_class(kind).shape, None) for kind in CHECKS}
     checks = create_model("Checks", __config__=ConfigDict(extra="forbid"), **fields)
-    found = _definitions(_AsRead, NativeCase, checks)
+    found = _definitions(_LenientSchema, NativeCase, checks)
     found["Checks"]["minProperties"] = 1
     expect = {"anyOf": [_ref("Checks"), {"type": "array", "items": _ref("Checks"), "minItems": 1}]}
     for owner in ("NativeCase", "NativeTurn"):
@@ -103,7 +103,7 @@ def _case() -> tuple[Schema, Schema]:
 
 
 def _suite() -> tuple[Schema, Schema]:
-    found = _definitions(_AsRead, SuiteFile)
+    found = _definitions(_LenientSchema, SuiteFile)
     return found.pop("SuiteFile") | {"title": "test-suite.yaml", "type": ["object", "null"]}, found
 
 
@@ -112,10 +112,10 @@ def _definitions(generator: type[GenerateJsonSchema], *models: type[BaseModel]) 
     return dict(schema["$defs"])
 
 
-class _AsRead(GenerateJsonSchema):
+class _LenientSchema(GenerateJsonSchema):
     """Widens pydantic's schemas to the short forms that our readers take."""
 
-    anywhere: tuple[Schema, ...] = ()  # what may stand for any number, flag or choice
+    anywhere: tuple[Schema, ...] = ()  # forms that are allowed in place of any number, flag or choice
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -154,35 +154,35 @@ class _AsRead(GenerateJsonSchema):
         return found
 
     def function_before_schema(self, schema: Any) -> Schema:
-        """Asks the validator itself which other forms it spells out, so that the two cannot drift apart."""
+        """Calls the validator with samples to learn which short forms it accepts, so that the schema matches it."""
         full = super().function_before_schema(schema)
-        spell = schema["function"]["function"]
-        if inspect.ismethod(spell) or schema["function"]["type"] != "no-info":
+        expand = schema["function"]["function"]
+        if inspect.ismethod(expand) or schema["function"]["type"] != "no-info":
             return full
-        if _tried(spell, {}) == [{}]:
+        if _try(expand, {}) == [{}]:
             return _either(full.get("items", {}) and {"not": {"type": "array"}, **full["items"]}, full)
         forms = [full]
-        if isinstance(_tried(spell, "x"), dict | list):
+        if isinstance(_try(expand, "x"), dict | list):
             forms.append(_TEXT)
-        elif isinstance(_tried(spell, Plain("true")), dict):
+        elif isinstance(_try(expand, Plain("true")), dict):
             forms += [{"const": True}, *self.anywhere]
-            forms += [{"const": False}] if _tried(spell, Plain("false")) is None else []
-        elif _tried(spell, "X") == "x":
+            forms += [{"const": False}] if _try(expand, Plain("false")) is None else []
+        elif _try(expand, "X") == "x":
             forms.append({"enum": [form(word) for word in full.get("enum", ()) for form in (str.title, str.upper)]})
-        if isinstance(words := _tried(spell, ["x", "y"]), dict | str) and words != str(["x", "y"]):
+        if isinstance(words := _try(expand, ["x", "y"]), dict | str) and words != str(["x", "y"]):
             forms.append({"type": "array", "items": _TEXT})
-        if _tried(spell, Plain("")) == {}:
+        if _try(expand, Plain("")) == {}:
             forms.append({"type": "null"})
         return _either(*forms)
 
 
-class _WithVariables(_AsRead):
+class _SchemaWithVariables(_LenientSchema):
     anywhere = (_VARIABLE,)
 
 
-def _tried(spell: Callable[[Any], Any], value: Any) -> Any:
+def _try(expand: Callable[[Any], Any], value: Any) -> Any:
     with contextlib.suppress(ValueError):
-        return spell(value)
+        return expand(value)
     return _REFUSED
 
 

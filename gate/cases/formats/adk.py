@@ -1,4 +1,4 @@
-"""Ground truth of the watsonx Orchestrate ADK: a story for a simulated user, and goals for the agent."""
+"""Reads the watsonx Orchestrate ADK's ground truth: a story for a simulated user, and goals for the agent."""
 
 import json
 from collections.abc import Iterator
@@ -20,13 +20,13 @@ AGENT_TAG = "agent:"
 _KEYWORDS = "The answer must give each of these, in any wording: "
 
 
-class _Open(Model):
+class _LenientModel(Model):
     """IBM ignores the keys that it does not know, so real files hold some."""
 
     model_config = ConfigDict(extra="ignore")
 
 
-class Detail(_Open):
+class GoalDetail(_LenientModel):
     type: Literal["tool_call", "text", "tool_response", "conversational_search", "interaction", "assert_llm"]
     name: Text | None = None
     tool_name: Text | None = None
@@ -39,14 +39,14 @@ class Detail(_Open):
 
     @property
     def reference(self) -> str:
-        """What the judge is to hold the conversation against."""
+        """The text that the judge compares the conversation with."""
         return join_reference(self.check or self.response or self.summary, self.keywords)
 
 
-class GroundTruth(_Open):
+class GroundTruth(_LenientModel):
     story: Text
     goals: dict[str, Many[Text]]
-    goal_details: list[Detail] = Field(max_length=MAX_GOALS)
+    goal_details: list[GoalDetail] = Field(max_length=MAX_GOALS)
     agent: str = ""
     starting_sentence: str = ""
     user_prompts: list[Text] | None = None
@@ -73,9 +73,9 @@ def split_reference(reference: str) -> tuple[str, list[str]]:
 
 def read(document: Any, source: Source) -> list[Case]:
     raw = validate(GroundTruth, document, source.shown)
-    raise_any(problem_at(source.shown, document, *fault) for fault in _faults(raw))
+    raise_any(problem_at(source.shown, document, *fault) for fault in _problems(raw))
     checks = _tool_goals(raw, document, source)
-    # What no adapter can do is refused when the case is selected, and so leaves the other cases playable.
+    # Unsupported parts go into `setup`. The case is then refused only if it is selected, and the others still run.
     setup: dict[str, Any] = {"file_upload": raw.file_upload} if raw.file_upload else {}
     for index, detail in enumerate(raw.goal_details):
         if detail.type != "tool_call" and detail.type != "interaction" and detail.reference:
@@ -105,7 +105,7 @@ def read(document: Any, source: Source) -> list[Case]:
     return [case]
 
 
-def _faults(raw: GroundTruth) -> Iterator[tuple[list[str | int], str, str]]:
+def _problems(raw: GroundTruth) -> Iterator[tuple[list[str | int], str, str]]:
     if not raw.goal_details:
         yield (
             ["goal_details"],
@@ -151,7 +151,7 @@ def _tool_goals(raw: GroundTruth, document: Any, source: Source) -> list[Check]:
         order = sort_goals(earlier)
     except InputError as error:
         raise source.refuse(document, ["goals"], error.problems[0].cause, error.problems[0].remedy) from error
-    after: dict[str, set[str]] = {}  # the nearest tool goals before each goal, also by way of one that is no tool
+    after: dict[str, set[str]] = {}  # for each goal, the nearest tool goals before it, skipping other goals
     for name in order:
         after[name] = {tool for other in earlier[name] for tool in ([other] if other in tools else after[other])}
     value = []

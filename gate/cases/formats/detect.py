@@ -1,4 +1,4 @@
-"""Tells a file's format from its content, and hands it to that format's reader."""
+"""Detects a file's format from its content, and passes it to that format's reader."""
 
 import re
 from typing import Any
@@ -11,12 +11,12 @@ from gate.config.yaml_tree import parse_all
 from gate.core.case import Case
 from gate.core.errors import InputError, refuse
 
-_TREES = frozenset({".yaml", ".yml", ".json", ".jsonl", ".ndjson"})
-_TABLES = frozenset({".csv", ".tsv"})
-SUFFIXES = _TREES | _TABLES | {".xlsx", ".xlsm", ".xls", ".ods"}
+_YAML_SUFFIXES = frozenset({".yaml", ".yml", ".json", ".jsonl", ".ndjson"})
+_CSV_SUFFIXES = frozenset({".csv", ".tsv"})
+SUFFIXES = _YAML_SUFFIXES | _CSV_SUFFIXES | {".xlsx", ".xlsm", ".xls", ".ods"}
 """What counts as a case file inside a folder. A file that is named outright is read whatever its suffix.
 
-The last two are there to be refused, since cases that are passed over in silence would look green.
+.xls and .ods are listed so that they are refused. Skipping their cases silently could make a run pass.
 """
 
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -33,29 +33,29 @@ def read_file(source: Source) -> list[Case]:
         return sheet.read(workbook.read(data, source.shown), source)
     text = pasted.unfenced(decode(data, source.shown))
     if not text.strip():
-        return _read_tree([], source)
-    # The suffix only says which kind to try first, and whose complaint to give where the file is neither.
+        return _read_documents([], source)
+    # The suffix only decides whether YAML or CSV is tried first, and which error is shown if both fail.
     suffix = source.path.suffix.lower()
     try:
-        maybe_tree = suffix not in _TABLES or _could_be_tree(text)
-        documents = parse_all(pasted.as_yaml(text), source.shown) if maybe_tree else None
+        maybe_yaml = suffix not in _CSV_SUFFIXES or _could_be_yaml(text)
+        documents = parse_all(pasted.as_yaml(text), source.shown) if maybe_yaml else None
     except InputError:
-        if suffix not in _TABLES and not _has_header(text):
+        if suffix not in _CSV_SUFFIXES and not _has_header(text):
             raise
         documents = None
-    if documents is not None and (any(map(_is_case_tree, documents)) or not _has_header(text)):
-        return _read_tree(documents, source)
+    if documents is not None and (any(map(_is_case_document, documents)) or not _has_header(text)):
+        return _read_documents(documents, source)
     from gate.cases.formats.sheets import delimited, sheet
 
     table = delimited.read(text, source.shown)
     return sheet.read([table] if table else [], source)
 
 
-def _could_be_tree(text: str) -> bool:
+def _could_be_yaml(text: str) -> bool:
     return bool(re.match(r"\s*(\[\s*\{|\{\s*\"|---|- \w+:|(name|cases|test_cases|questions):\s)", text))
 
 
-def _is_case_tree(document: Any) -> bool:
+def _is_case_document(document: Any) -> bool:
     """A title such as "Exported: today" above a table can make the whole of it pass for a YAML mapping."""
     return isinstance(document, list) or (
         isinstance(document, dict)
@@ -72,7 +72,7 @@ def _has_header(text: str) -> bool:
     return False
 
 
-def _read_tree(documents: list[Any], source: Source) -> list[Case]:
+def _read_documents(documents: list[Any], source: Source) -> list[Case]:
     if not documents:
         raise refuse("holds no case", "write one, or delete the file", source.shown, 1)
     return [case for document in documents for case in _read_document(document, source)]
@@ -81,9 +81,9 @@ def _read_tree(documents: list[Any], source: Source) -> list[Case]:
 def _read_document(document: Any, source: Source) -> list[Case]:
     keys = list(document) if isinstance(document, dict) else []
     if "test_cases" in keys:
-        from gate.cases.formats import rasa
+        from gate.cases.formats.rasa import reader
 
-        return rasa.read(document, source)
+        return reader.read(document, source)
     if "goal_details" in keys or ("story" in keys and "goals" in keys):
         from gate.cases.formats import adk
 
@@ -97,11 +97,11 @@ def _read_document(document: Any, source: Source) -> list[Case]:
 
 
 def _are_questions(node: Any) -> bool:
-    """The first item that shows its format decides."""
+    """Decides by the first item that has a key of either format."""
     for item in node if isinstance(node, list) else [node]:
         if isinstance(item, dict):
             if "turns" in item or "script" in item:
                 return False
-            if _QUESTION_KEYS.intersection(map(columns.squash, item)):
+            if _QUESTION_KEYS.intersection(map(columns.normalise, item)):
                 return True
     return False

@@ -1,4 +1,4 @@
-"""Our own case format. A Kapso file is one as it stands."""
+"""Reads gate's own case format, which also accepts Kapso's files unchanged."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,7 +24,7 @@ _HINTS = dict.fromkeys(CHECKS, 'it is a check, so indent it under "expect"')
 
 
 def _as_lines(value: Any) -> Any:
-    """A rubric whose `|` was left out reaches us as a list."""
+    """If a rubric's `|` is left out, YAML reads its bullets as a list. This turns them back into text."""
     is_texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
     return "\n".join(f"- {item}" for item in value) if is_texts else value
 
@@ -102,13 +102,13 @@ def read(document: Any, source: Source) -> list[Case]:
     cases = []
     problems: list[Problem] = []
     for path in paths:
-        if case := _gather(problems, _read_case, document, path, source):
+        if case := _collect_problems(problems, _read_case, document, path, source):
             cases.append(case)
     raise_any(problems)
     return cases
 
 
-def _gather(problems: list[Problem], read_part: Callable[..., T], *arguments: Any) -> T | None:
+def _collect_problems(problems: list[Problem], read_part: Callable[..., T], *arguments: Any) -> T | None:
     try:
         return read_part(*arguments)
     except InputError as error:
@@ -128,7 +128,10 @@ def _read_case(document: Any, path: Path, source: Source) -> Case:
     def checks(owner: NativeCase | NativeTurn, *at: str | int) -> tuple[Check, ...]:
         if "expect" not in owner.model_fields_set:
             return ()
-        return _gather(problems, read_checks, document, (*path, *at, "expect"), owner.expect, source, variables) or ()
+        return (
+            _collect_problems(problems, read_checks, document, (*path, *at, "expect"), owner.expect, source, variables)
+            or ()
+        )
 
     node = document
     for step in path:
@@ -167,7 +170,7 @@ def _read_case(document: Any, path: Path, source: Source) -> Case:
         turns=turns,
         script=fill(raw.script, variables),
         checks=checks(raw),
-        rubric=_gather(problems, _rubric, raw, document, path, source),
+        rubric=_collect_problems(problems, _rubric, raw, document, path, source),
         load=LoadShape(raw.load.users, raw.load.requests) if raw.load else None,
     )
     raise_any(problems)

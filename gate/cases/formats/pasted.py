@@ -1,4 +1,4 @@
-"""Text pasted from a chat, a web page or a program, as the YAML that it stands for. Every line keeps its number."""
+"""Turns text pasted from a chat, a web page or a program into YAML. Every line keeps its number."""
 
 import json
 import re
@@ -10,21 +10,21 @@ _TEXT_OR_COMMENT = re.compile(
     r"""|(?<![^\s,\[\]{}"'])(?:(?P<comment>//.*|/\*(?s:.*?)(?:\*/|\Z))|`(?P<ticked>[^`\\\n]*+)`(?= *[,\]}\n]))"""
 )
 _BETWEEN_LINES = re.compile(r"\}(?=[ \t]*+\n\s*+\{)")
-_HARD = "\u00a0\u2007\u202f"
-_TO_SPACES = str.maketrans(_HARD, " " * len(_HARD))
-_LAYOUT = re.compile(rf"""([ {_HARD}]*+(?:-[ {_HARD}]++)*+)(?:["']?[\w.-]++["']?:[ {_HARD}]++)?""")
+_NO_BREAK = "\u00a0\u2007\u202f"
+_TO_SPACES = str.maketrans(_NO_BREAK, " " * len(_NO_BREAK))
+_LAYOUT = re.compile(rf"""([ {_NO_BREAK}]*+(?:-[ {_NO_BREAK}]++)*+)(?:["']?[\w.-]++["']?:[ {_NO_BREAK}]++)?""")
 _OPENS_BLOCK = re.compile(r"[:-] +[|>][-+0-9]{0,2}\s*(#.*)?$")
 
 
 def unfenced(text: str) -> str:
-    """A file pasted from a chat still has its Markdown fence."""
+    """Removes the Markdown fence around a file that was pasted from a chat."""
     if text.startswith("```") and "\n" in text and text.rstrip().endswith("\n```"):
         return text[text.index("\n") :].rstrip().removesuffix("```")
     return text
 
 
 def as_yaml(text: str) -> str:
-    """JSON without its comments, JSON Lines as one array, and a JavaScript array without its declaration."""
+    """Removes comments from JSON, joins JSON Lines into one array, and drops a JavaScript array's declaration."""
     text = _with_plain_spaces(text)
     if not (_STARTS_AS_CODE.match(text) or _DECLARATION.match(text)):
         return text
@@ -35,22 +35,22 @@ def as_yaml(text: str) -> str:
     text = text.rstrip().removesuffix(";").removesuffix(" as const")
     first = text.lstrip().partition("\n")[0].rstrip()
     if first.startswith("{"):
-        joined, seams = _BETWEEN_LINES.subn("},", text)
-        if seams or (first.endswith("},") and first.count("{") == first.count("}")):
+        joined, joins = _BETWEEN_LINES.subn("},", text)
+        if joins or (first.endswith("},") and first.count("{") == first.count("}")):
             return f"[{joined}]"
     return text
 
 
 def _with_plain_spaces(text: str) -> str:
-    """No-break spaces in the indentation, or after a dash or a key, as ordinary ones. Those inside a text stay."""
-    if not any(space in text for space in _HARD):
+    """Replaces no-break spaces in the indentation, or after a dash or a key. Those inside a text are kept."""
+    if not any(space in text for space in _NO_BREAK):
         return text
     lines = []
     block: int | None = None  # the column of the key whose `|` or `>` text we are in
     for line in text.split("\n"):
         layout = _LAYOUT.match(line)
         assert layout
-        indent = len(line) - len(line.lstrip(f" {_HARD}"))
+        indent = len(line) - len(line.lstrip(f" {_NO_BREAK}"))
         if block is not None and (indent > block or not line.strip()):
             end = 0 if line.startswith(" " * (block + 1)) else indent
             lines.append(line[:end].translate(_TO_SPACES) + line[end:])

@@ -1,4 +1,4 @@
-"""A list of questions, each with texts that its answer must and must not include."""
+"""Reads a list of questions, each with texts that its answer must and must not include."""
 
 import re
 from typing import Any
@@ -34,7 +34,7 @@ _IN_CURLY_QUOTES = re.compile("“([^“”]+)”|„([^„“]+)“|‘([^‘]+
 
 
 def read(document: Any, source: Source, key: str | None) -> list[Case]:
-    """The questions stand under `key`, or else are the document."""
+    """The questions are under `key`. If that is None, the document itself is the list."""
     items = document if key is None else document[key]
     for other in document if key is not None else ():
         if other not in (key, "$schema", "name", "description") and not other.startswith("x-"):
@@ -49,28 +49,28 @@ def read(document: Any, source: Source, key: str | None) -> list[Case]:
         try:
             if not isinstance(item, Map):
                 raise source.refuse(items, [index], "this is not a question", 'give it "question" and "mustInclude"')
-            cases.append(_read_question(_respelt(item, source), source))
+            cases.append(_read_question(_with_standard_keys(item, source), source))
         except InputError as error:
             problems += error.problems
     raise_any(problems)
     return cases
 
 
-def _respelt(item: Map, source: Source) -> Map:
-    """The item with each key in the spelling that `Question` has."""
-    respelt = Map(item.position)
+def _with_standard_keys(item: Map, source: Source) -> Map:
+    """Renames each key to the field of `Question` that it stands for, and drops remarks."""
+    renamed = Map(item.position)
     for key, value in item.items():
-        if columns.squash(key) in _REMARKS or key.startswith("x-"):
+        if columns.normalise(key) in _REMARKS or key.startswith("x-"):
             continue
         name = _KEYS.get(columns.known(key) or "", key)
-        if name in respelt:
+        if name in renamed:
             raise source.refuse(item, [key], f'two keys stand for "{name}"', "keep one")
-        respelt[name], respelt.positions[name] = _unquoted(value), item.positions[key]
-    return respelt
+        renamed[name], renamed.positions[name] = _unquoted(value), item.positions[key]
+    return renamed
 
 
 def _unquoted(value: Any) -> Any:
-    """An editor's curly quotes were typed as quotes, though YAML takes them for part of the text."""
+    """Removes curly quotes around a text. The author meant them as quotes, but YAML keeps them as text."""
     if isinstance(value, list):
         value[:] = map(_unquoted, value)
     elif isinstance(value, Plain) and _IN_CURLY_QUOTES.fullmatch(value):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from gate.authoring.scaffold.schemas import Kind, schema_of
+from gate.authoring.scaffold.schemas import FileKind, schema_of
 from gate.authoring.scaffold.starter import STARTER_CASE, config
 from gate.authoring.scaffold.templates import OUTLINES, as_yaml
 from gate.cases.formats import native
@@ -71,7 +71,7 @@ def faults(kind, text):
 
 def is_read(kind, text):
     try:
-        if kind is Kind.CONFIG:
+        if kind is FileKind.CONFIG:
             parse_config(text, Path("gate.yaml"), "gate.yaml", {}, Redactor())
         else:
             native.read(parse(text, "file"), Source(Path("file"), "file", "file", ReadContext(Path(), Path())))
@@ -81,7 +81,7 @@ def is_read(kind, text):
 
 
 @pytest.mark.parametrize(
-    ("kind", "text", "good"), [(Kind.CASE, *row) for row in CASES] + [(Kind.CONFIG, *row) for row in CONFIGS]
+    ("kind", "text", "good"), [(FileKind.CASE, *row) for row in CASES] + [(FileKind.CONFIG, *row) for row in CONFIGS]
 )
 def test_schema_and_reader_agree(kind, text, good):
     assert is_read(kind, text) == good
@@ -101,10 +101,10 @@ def examples():
 
 
 def test_the_examples_are_valid():
-    kinds = {"gate.yaml": Kind.CONFIG, "test-suite.yaml": Kind.SUITE}
-    found = [(kinds.get(name, Kind.CASE), text) for name, text in examples()]
-    ours = [(kind, text) for kind, text in found if kind is not Kind.CASE or is_read(kind, text)]
-    assert {kind for kind, _ in ours} == set(Kind)
+    kinds = {"gate.yaml": FileKind.CONFIG, "test-suite.yaml": FileKind.SUITE}
+    found = [(kinds.get(name, FileKind.CASE), text) for name, text in examples()]
+    ours = [(kind, text) for kind, text in found if kind is not FileKind.CASE or is_read(kind, text)]
+    assert {kind for kind, _ in ours} == set(FileKind)
     assert [(text, errors) for kind, text in ours if (errors := faults(kind, text))] == []
 
 

@@ -112,7 +112,7 @@ def test_json_lines_keep_every_text(folder, items):
 
 @given(cents=st.integers(0, 10**12))
 def test_an_amount_shows_as_python_formats_it(cents):
-    assert cell_formats.shown(repr(cents / 100), "#,##0.00", False) == f"{cents // 100:,}.{cents % 100:02}"
+    assert cell_formats.format_number(repr(cents / 100), "#,##0.00", False) == f"{cents // 100:,}.{cents % 100:02}"
 
 
 @given(one=data, other=data)

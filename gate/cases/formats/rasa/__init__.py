@@ -1,5 +1,1 @@
-"""Rasa's end-to-end test files."""
-
-from gate.cases.formats.rasa.reader import read
-
-__all__ = ["read"]
+"""Reads Rasa's end-to-end test files."""

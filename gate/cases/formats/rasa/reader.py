@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from gate.cases.formats.rasa.library import Library, fixtures_of, metadata_of, stub_key, stubs_of
 from gate.cases.formats.rasa.schema import TestCase, TestFile
-from gate.cases.formats.rasa.steps import CHECK_STEPS, Steps
+from gate.cases.formats.rasa.shared import SharedDefinitions, fixtures_of, metadata_of, stub_key, stubs_of
+from gate.cases.formats.rasa.steps import CHECK_STEPS, StepReader
 from gate.cases.formats.rasa.variables import expand, unset_in
 from gate.cases.source import Source
 from gate.config.validation import Path, validate
@@ -25,7 +25,7 @@ _CASE_HINTS = dict.fromkeys(("user", *CHECK_STEPS), _STEP_HINT) | {
 
 def read(document: Any, source: Source) -> list[Case]:
     _refuse_understanding_tests(document, source)
-    reader = _Reader(expand(document, source.reading.env), source)
+    reader = _TestFileReader(expand(document, source.context.env), source)
     cases = []
     problems: list[Problem] = []
     for index in range(len(reader.file.test_cases)):
@@ -38,7 +38,7 @@ def read(document: Any, source: Source) -> list[Case]:
 
 
 def _refuse_understanding_tests(document: Any, source: Source) -> None:
-    """They are another format under the same key, so one message serves the whole file."""
+    """Dialogue-understanding tests also use the key `test_cases`. One message refuses the whole file."""
     for number, case in enumerate(items(document["test_cases"])):
         for index, step in enumerate(items(dig(case, "steps"))):
             if isinstance(step, dict) and "commands" in step:
@@ -47,13 +47,13 @@ def _refuse_understanding_tests(document: Any, source: Source) -> None:
                 raise source.refuse(document, ("test_cases", number, "steps", index, "commands"), cause, remedy)
 
 
-class _Reader:
+class _TestFileReader:
     def __init__(self, document: Any, source: Source) -> None:
         self._document = document
         self._source = source
-        self._library: Library = source.reading.shared.setdefault("rasa", Library(source.reading))
+        self._shared: SharedDefinitions = source.context.shared.setdefault("rasa", SharedDefinitions(source.context))
         self.file = validate(TestFile, document, source.shown)
-        self._inherited = self._library.inherited(source.path.parent)
+        self._inherited = self._shared.inherited(source.path.parent)
         self._fixtures = self._inherited.fixtures | fixtures_of(self.file.fixtures, document, source.shown)
         self._ranks = {name: rank for rank, name in enumerate(self._fixtures)}
         self._own_metadata = metadata_of(self.file)
@@ -63,23 +63,23 @@ class _Reader:
         source = self._source
         raw = validate(TestCase, self._document, source.shown, path, _CASE_HINTS)
         name = raw.test_case.strip()
-        lent, stub_files = self._library.lent_stubs.get(stub_key(name), ({}, ()))
+        other_stubs, stub_files = self._shared.stubs_from_other_files.get(stub_key(name), ({}, ()))
         files = [*self._inherited.files, *stub_files]
 
         def metadata(key: str, at: Path) -> dict[str, Any]:
-            if key in self._library.metadata:
-                values, file = self._library.metadata[key]
+            if key in self._shared.metadata:
+                values, file = self._shared.metadata[key]
                 files.append(file)
                 return values
             if key in self._own_metadata:
                 return self._own_metadata[key]
-            remedy = did_you_mean(key, self._library.metadata, 'define it under "metadata" in a test file of this run')
+            remedy = did_you_mean(key, self._shared.metadata, 'define it under "metadata" in a test file of this run')
             raise source.refuse(self._document, at, f'the metadata "{key}" is not defined', remedy)
 
-        turns, checks = Steps(self._document, source, metadata).read(raw.steps, (*path, "steps"))
+        turns, checks = StepReader(self._document, source, metadata).read(raw.steps, (*path, "steps"))
         setup = {
             "fixtures": self._slots(raw.fixtures, (*path, "fixtures")),
-            "stubs": self._stubs.get(None, {}) | lent | self._stubs.get(stub_key(name), {}),
+            "stubs": self._stubs.get(None, {}) | other_stubs | self._stubs.get(stub_key(name), {}),
         }
         case = Case(
             name=name,
@@ -98,7 +98,7 @@ class _Reader:
         return replace(case, unset=unset) if (unset := self._unset(case)) else case
 
     def _slots(self, names: list[str], path: Path) -> list[dict[str, Any]]:
-        """In the order in which the fixtures are defined, whatever the order in which the case names them."""
+        """The slots that these fixtures set, in the order in which the fixtures are defined."""
         for index, name in enumerate(names):
             if name not in self._fixtures:
                 remedy = did_you_mean(
@@ -114,7 +114,7 @@ class _Reader:
         ]
 
     def _unset(self, case: Case) -> tuple[Problem, ...]:
-        env = self._source.reading.env
+        env = self._source.context.env
         if all(value.strip("\r\n") for value in env.values()):
             return ()
         remedy = "export it, or map it under `env:` in the workflow (forks and Dependabot get no secrets)"

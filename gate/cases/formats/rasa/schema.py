@@ -9,7 +9,7 @@ from gate.config.validation import DataMap, Many, Model, Text
 from gate.config.yaml_tree import is_null
 
 
-def _with_iso_clock(slots: dict[str, Any]) -> dict[str, Any]:
+def _with_iso_datetime(slots: dict[str, Any]) -> dict[str, Any]:
     if (moment := slots.get("mocked_datetime")) is None:
         return slots
     try:
@@ -19,11 +19,11 @@ def _with_iso_clock(slots: dict[str, Any]) -> dict[str, Any]:
     return slots | {"mocked_datetime": (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).isoformat()}
 
 
-def _or_else(empty: Any) -> BeforeValidator:
+def _if_null(empty: Any) -> BeforeValidator:
     return BeforeValidator(lambda value: empty if is_null(value) else value)
 
 
-Fixtures = list[dict[str, Annotated[Many[Annotated[DataMap, AfterValidator(_with_iso_clock)]], _or_else([])]]]
+Fixtures = list[dict[str, Annotated[Many[Annotated[DataMap, AfterValidator(_with_iso_datetime)]], _if_null([])]]]
 
 
 class Stub(Model):
@@ -34,13 +34,13 @@ class Stub(Model):
 class TestFile(Model):
     test_cases: list[Any] = Field(default_factory=list)
     fixtures: Fixtures = Field(default_factory=list)
-    metadata: list[dict[str, Annotated[DataMap, _or_else({})]]] = Field(default_factory=list)
-    stub_custom_actions: dict[str, Annotated[Stub, _or_else({})]] = Field(default_factory=dict)
+    metadata: list[dict[str, Annotated[DataMap, _if_null({})]]] = Field(default_factory=list)
+    stub_custom_actions: dict[str, Annotated[Stub, _if_null({})]] = Field(default_factory=dict)
 
 
 class Conftest(Model):
     fixtures: Fixtures = Field(default_factory=list)
-    llm_judge: Any = None  # the judge is the one in gate.yaml
+    llm_judge: Any = None  # ignored, because gate.yaml names the judge
     llm_e2e_test_conversion: Any = None
 
 
@@ -51,7 +51,7 @@ class TestCase(Model):
     metadata: Text | None = None
 
 
-class Step(Model):
+class TestStep(Model):
     user: str | None = None
     metadata: Text | None = None
     assertions: list[Any] = Field(default_factory=list)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from gate.cases.formats.rasa.schema import Step
+from gate.cases.formats.rasa.schema import TestStep
 from gate.cases.source import Source
 from gate.checks.rasa.messages import Bot, Utter
 from gate.checks.rasa.slots import SlotWasNotSet, SlotWasSet
@@ -16,8 +16,8 @@ from gate.core.check import Check
 from gate.core.errors import InputError, Problem, raise_any
 from gate.core.text import did_you_mean
 
-Metadata = Callable[[str, Path], dict[str, Any]]
-"""Gives the metadata of a name that stands at a path."""
+MetadataLookup = Callable[[str, Path], dict[str, Any]]
+"""Returns the metadata with a given name. The path is for the message if there is none."""
 
 CHECK_STEPS = {cls.kind: cls for cls in (Bot, Utter, SlotWasSet, SlotWasNotSet)}
 _HINTS = {
@@ -27,8 +27,8 @@ _HINTS = {
 
 
 @dataclass(slots=True)
-class _Stretch:
-    """A user step and the steps up to the next one. The first stretch of a case has no user step."""
+class _StepGroup:
+    """A user step and the steps up to the next one. The first group of a case has no user step."""
 
     user: str = ""
     metadata: dict[str, Any] = field(default_factory=dict)
@@ -37,13 +37,13 @@ class _Stretch:
     steps: list[Check] = field(default_factory=list)
 
 
-class Steps:
-    def __init__(self, document: Any, source: Source, metadata: Metadata) -> None:
+class StepReader:
+    def __init__(self, document: Any, source: Source, metadata: MetadataLookup) -> None:
         self._document = document
         self._source = source
         self._metadata = metadata
-        self._stretches = [_Stretch()]
-        self._asserts = False
+        self._groups = [_StepGroup()]
+        self._has_assertions = False
         self._problems: list[Problem] = []
 
     def read(self, steps: list[Any], path: Path) -> tuple[tuple[Turn, ...], tuple[Check, ...]]:
@@ -54,22 +54,22 @@ class Steps:
             except InputError as error:
                 self._problems += error.problems
         raise_any(self._problems)
-        if self._asserts:
-            # Rasa does not score step checks among assertions, but sends nothing after one that fails. So such a
-            # check decides the case exactly where assertions of a later turn depend on it.
-            for stretch in reversed(self._stretches):
-                stretch.steps = []
-                if stretch.assertions:
+        if self._has_assertions:
+            # In a case with assertions, Rasa does not score step checks, but it stops at one that fails. So a step
+            # check matters only if a later turn has assertions. The others are dropped.
+            for group in reversed(self._groups):
+                group.steps = []
+                if group.assertions:
                     break
-        opening, *stretches = self._stretches
+        opening, *groups = self._groups
         turns = tuple(
             Turn(
-                stretch.user,
-                (*(opening.steps if stretch is stretches[0] else ()), *stretch.assertions, *stretch.steps),
-                stretch.metadata,
-                ordered=stretch.ordered,
+                group.user,
+                (*(opening.steps if group is groups[0] else ()), *group.assertions, *group.steps),
+                group.metadata,
+                ordered=group.ordered,
             )
-            for stretch in stretches
+            for group in groups
         )
         return turns, () if turns else tuple(opening.steps)
 
@@ -79,24 +79,24 @@ class Steps:
     def _step(self, node: Any, path: Path) -> None:
         if not isinstance(node, dict) or not node:
             raise self._refuse(path, "this is not a step", "write `- user: text`, with a space after the colon")
-        step = validate(Step, self._document, self._source.shown, path, _HINTS)
+        step = validate(TestStep, self._document, self._source.shown, path, _HINTS)
         for key in ("assertions", "assertion_order_enabled", "metadata"):
             if key in node and step.user is None:
                 raise self._refuse((*path, key), f'"{key}" has no user step', 'put it under "user", without a "-"')
         if "assertion_order_enabled" in node and "assertions" not in node:
             raise self._refuse(path, '"assertion_order_enabled" has nothing to order', 'add "assertions", or remove it')
-        self._asserts = self._asserts or "assertions" in node
+        self._has_assertions = self._has_assertions or "assertions" in node
         if user := (step.user or "").strip():
             metadata = self._metadata(step.metadata, (*path, "metadata")) if step.metadata else {}
-            self._stretches.append(_Stretch(user, metadata, step.assertion_order_enabled))
+            self._groups.append(_StepGroup(user, metadata, step.assertion_order_enabled))
         elif step.assertions:
             raise self._refuse(path, '"user" is empty, so nothing can be asserted', "give it the message to send")
         for index, item in enumerate(step.assertions):
             try:
-                self._stretches[-1].assertions.append(self._assertion(item, (*path, "assertions", index)))
+                self._groups[-1].assertions.append(self._assertion(item, (*path, "assertions", index)))
             except InputError as error:
                 self._problems += error.problems
-        self._stretches[-1].steps += self._step_checks(step, node, path)
+        self._groups[-1].steps += self._step_checks(step, node, path)
 
     def _assertion(self, item: Any, path: Path) -> Check:
         if not isinstance(item, dict) or not item:
@@ -116,8 +116,8 @@ class Steps:
         value = validate_as(cls.shape, self._document, self._source.shown, (*path, kind))
         return cls(value, locate(self._document, path)[0])
 
-    def _step_checks(self, step: Step, node: dict[str, Any], path: Path) -> Iterator[Check]:
-        where = "opening" if len(self._stretches) == 1 else "turn"
+    def _step_checks(self, step: TestStep, node: dict[str, Any], path: Path) -> Iterator[Check]:
+        where = "opening" if len(self._groups) == 1 else "turn"
         for kind in (key for key in node if key in CHECK_STEPS):
             cls, value, at = CHECK_STEPS[kind], getattr(step, kind), (*path, kind)
             if not value or (isinstance(value, str) and not value.strip()):

@@ -1,4 +1,4 @@
-"""${NAME} in a Rasa file. A pull request may write these files, so they read only the names that gate.yaml lists."""
+"""Expands ${NAME} in a Rasa file. Only names that gate.yaml lists expand, as a pull request can edit the file."""
 
 import re
 from collections.abc import Mapping
@@ -30,5 +30,5 @@ def expand(node: Any, env: Mapping[str, str]) -> Any:
 
 
 def unset_in(text: str, env: Mapping[str, str]) -> list[str]:
-    """The listed variables that expanding left in `text` for want of a value."""
+    """The listed variables that are still in `text` because they have no value."""
     return [name for name in dict.fromkeys(_REFERENCE.findall(text)) if name in env and not env[name].strip("\r\n")]

@@ -1,4 +1,4 @@
-"""A workbook's number as its cell shows it, in English."""
+"""Applies Excel's number formats, so that a number reads as its cell shows it, in English."""
 
 import datetime
 import operator
@@ -7,9 +7,9 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 from functools import lru_cache
 
-from gate.cases.formats.sheets.table import Moment, Unclear
+from gate.cases.formats.sheets.table import LocalDate, UnreadableCell
 
-BY_COUNTRY = "[$-F800]"  # Excel's own mark for a format that follows the reader's system
+SYSTEM_FORMAT = "[$-F800]"  # Excel's own mark for a format that follows the reader's system
 BUILT_IN = {
     0: "General",
     1: "0",
@@ -23,7 +23,7 @@ BUILT_IN = {
     11: "0.00E+00",
     12: "# ?/?",
     13: "# ??/??",
-    14: f"{BY_COUNTRY}m/d/yyyy",
+    14: f"{SYSTEM_FORMAT}m/d/yyyy",
     15: "d-mmm-yy",
     16: "d-mmm",
     17: "mmm-yy",
@@ -31,7 +31,7 @@ BUILT_IN = {
     19: "h:mm:ss AM/PM",
     20: "h:mm",
     21: "h:mm:ss",
-    22: f"{BY_COUNTRY}m/d/yyyy h:mm",
+    22: f"{SYSTEM_FORMAT}m/d/yyyy h:mm",
     37: "#,##0;(#,##0)",
     38: "#,##0;(#,##0)",
     39: "#,##0.00;(#,##0.00)",
@@ -58,7 +58,7 @@ _EXACT = Context(prec=700, rounding=ROUND_HALF_UP)
 _AS_TEXT = "type it as text, with a ' before it"
 
 
-def shown(stored: str, code: str, from_1904: bool) -> str:
+def format_number(stored: str, code: str, from_1904: bool) -> str:
     try:
         number = Decimal(f"{float(stored):.15g}")  # Excel shows 15 digits, which hides the noise of binary fractions
         if re.fullmatch(r"[0-9]{16,30}", stored):  # a card number that a program wrote, with all its digits
@@ -66,21 +66,21 @@ def shown(stored: str, code: str, from_1904: bool) -> str:
         if not number.is_finite() or len(code) > _LONGEST_FORMAT:
             raise ValueError(stored)
         if _SYSTEM.search(code):
-            return _by_country(number, code, from_1904)
+            return _local_date(number, code, from_1904)
         sections = _sections(code)
         index = _section_for(number, sections)
         tokens = sections[index]
         if any(_TIME.fullmatch(token) for token in tokens):
             if _OTHER_LANGUAGE.search(code) and any(token[:3].lower() in ("mmm", "ddd") for token in tokens):
-                return Unclear.of("names a month or day in a language other than English", _AS_TEXT)
-            return _moment(number, tokens, from_1904).strip()
-        return (("-" if number < 0 and index == 0 else "") + _amount(abs(number), tokens)).strip()
+                return UnreadableCell.of("names a month or day in a language other than English", _AS_TEXT)
+            return _format_date(number, tokens, from_1904).strip()
+        return (("-" if number < 0 and index == 0 else "") + _format_amount(abs(number), tokens)).strip()
     except (ValueError, ArithmeticError):
-        return Unclear.of(f"is a number in a format that gate cannot show ({code[:40]})", _AS_TEXT)
+        return UnreadableCell.of(f"is a number in a format that gate cannot show ({code[:40]})", _AS_TEXT)
 
 
-def serial(stamp: str, from_1904: bool) -> str:
-    """The number behind a date that a strict workbook stores in ISO form."""
+def date_serial(stamp: str, from_1904: bool) -> str:
+    """Converts an ISO date, as a strict workbook stores it, to Excel's count of days."""
     start = _day_zero(from_1904)
     try:
         moment = datetime.datetime.fromisoformat(stamp if "-" in stamp else f"{start.date()}T{stamp.lstrip('T')}")
@@ -110,22 +110,22 @@ def _section_for(number: Decimal, sections: list[list[str]]) -> int:
     raise ValueError("no section is for this number")
 
 
-def _by_country(days: Decimal, code: str, from_1904: bool) -> Moment:
-    """No spelling has the day before the month where that could be read as another date."""
+def _local_date(days: Decimal, code: str, from_1904: bool) -> LocalDate:
+    """Lists the ways to write a date. Day-first forms are left out if they could be read as another date."""
 
-    def spelt(other: str) -> str:
-        return _moment(days, _sections(other)[0], from_1904).strip()
+    def formatted(other: str) -> str:
+        return _format_date(days, _sections(other)[0], from_1904).strip()
 
     signs = {token[0].lower() for token in _sections(code)[0] if _TIME.fullmatch(token)}
-    dates = (*_DATES, *_DATES_IN_WORDS, *(_DAY_FIRST if int(spelt("d")) > 12 else ()))
+    dates = (*_DATES, *_DATES_IN_WORDS, *(_DAY_FIRST if int(formatted("d")) > 12 else ()))
     times = ("h:mm", "hh:mm", "h:mm AM/PM")
     if "d" not in signs and "h" in signs:
-        codes = ["h:mm:ss AM/PM", *(times if spelt("s") == "0" else ("h:mm:ss",))]
+        codes = ["h:mm:ss AM/PM", *(times if formatted("s") == "0" else ("h:mm:ss",))]
     elif "h" in signs:
         codes = [*(f"{date} {time}" for date in dates for time in times), 'yyyy-mm-dd"T"hh:mm']
     else:
         codes = [*(["dddd, mmmm d, yyyy"] if "dddd" in code else []), *dates]
-    return Moment.of([spelt(other) for other in codes])
+    return LocalDate.of([formatted(other) for other in codes])
 
 
 def _literal(token: str) -> str:
@@ -134,7 +134,7 @@ def _literal(token: str) -> str:
     return {'"': token[1:-1], "\\": token[1:], "_": "", "*": ""}.get(token[0], token)
 
 
-def _amount(number: Decimal, tokens: list[str]) -> str:
+def _format_amount(number: Decimal, tokens: list[str]) -> str:
     places = [index for index, token in enumerate(tokens) if token in _DIGITS]
     if not places:
         return "".join(f"{number:f}" if token.lower() in ("general", "@") else _literal(token) for token in tokens)
@@ -185,7 +185,7 @@ def _day_zero(from_1904: bool) -> datetime.datetime:
     return datetime.datetime(1904, 1, 1) if from_1904 else datetime.datetime(1899, 12, 30)
 
 
-def _moment(days: Decimal, tokens: list[str], from_1904: bool) -> str:
+def _format_date(days: Decimal, tokens: list[str], from_1904: bool) -> str:
     if days < 0:
         raise ValueError("before the calendar starts")
     parts = [(index, token.lower()) for index, token in enumerate(tokens) if _TIME.fullmatch(token)]

@@ -1,4 +1,4 @@
-"""What one cell says: a list, JSON as a person types it, a count, a yes or no."""
+"""Parses the text of one cell: a list, hand-typed JSON, a count, or yes and no."""
 
 import json
 import re
@@ -20,7 +20,7 @@ _YES, _NO = ("true", "yes", "y", "1", "x", "on"), ("false", "no", "n", "0", "off
 
 
 def loose_json(text: str, column: str) -> Any:
-    """Also takes curly and single quotes, bare keys and trailing commas. `typed` gives a number its meaning."""
+    """Parses JSON, also with curly or single quotes, bare keys and trailing commas. Numbers stay text until `typed`."""
     if text.count(",") > MAX_NODES:
         raise BadCell(f'"{column}" passes the limit of {MAX_NODES:,} nodes', "split it up")
     try:
@@ -28,7 +28,7 @@ def loose_json(text: str, column: str) -> Any:
             value = _strict_json(text)
         except json.JSONDecodeError as error:
             try:
-                value = parse(_straighten(text), "")
+                value = parse(_straighten_quotes(text), "")
             except InputError:
                 cause = f'"{column}" is not JSON ({error.msg.removesuffix(" at")} at character {error.pos + 1})'
                 raise BadCell(cause, "check its quotes, commas and brackets") from error
@@ -57,7 +57,7 @@ def _check_depth(value: Any, depth: int) -> None:
             _check_depth(part, depth - 1)
 
 
-def _straighten(text: str) -> str:
+def _straighten_quotes(text: str) -> str:
     """Put plain quotes around each text. Curly quotes and apostrophes inside one stay as typed."""
     pieces, at, opener = [], 0, ""
     for found in _QUOTE_OR_ESCAPE.finditer(text):

@@ -35,25 +35,25 @@ _LONGEST = 60
 _NOT_LETTERS = re.compile(r"\(.*?\)|[\W_]")
 
 
-def squash(name: str) -> str:
+def normalise(name: str) -> str:
     """A name without its letter case, spaces, signs and remarks in brackets."""
     return _NOT_LETTERS.sub("", unicodedata.normalize("NFKC", name).casefold()) if len(name) <= _LONGEST else ""
 
 
-_COLUMNS = {squash(name): column for column, names in NAMES.items() for name in names.split(", ")}
+_COLUMNS = {normalise(name): column for column, names in NAMES.items() for name in names.split(", ")}
 _EASILY_MISSED = {
-    squash(name): name for column in sorted(EXPECTATION | LOAD | {"turns"}) for name in NAMES[column].split(", ")
+    normalise(name): name for column in sorted(EXPECTATION | LOAD | {"turns"}) for name in NAMES[column].split(", ")
 }
 
 
 def known(name: str) -> str | None:
     """The column that a heading stands for."""
-    return _COLUMNS.get(squash(name))
+    return _COLUMNS.get(normalise(name))
 
 
 def misspelt(name: str) -> str | None:
-    """The heading that an unknown one was surely meant to be, where ignoring it would drop a check in silence."""
-    word = squash(name)
+    """The heading that `name` is a typo of. Only columns that hold checks or load settings are considered."""
+    word = normalise(name)
     alike = [other for other in _EASILY_MISSED if abs(len(other) - len(word)) <= 1 and len(other) > 4]
     near = difflib.get_close_matches(word, alike, n=1, cutoff=0.87)
     return _EASILY_MISSED[near[0]] if near else None

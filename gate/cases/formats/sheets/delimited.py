@@ -1,6 +1,6 @@
-"""CSV and TSV into rows.
+"""Reads CSV and TSV into rows.
 
-The csv module either drops a stray quote in silence or refuses `"Hello" she said`, and people's files hold both.
+The csv module is not used: it either drops a stray quote silently or refuses `"Hello" she said`. Real files have both.
 """
 
 import contextlib
@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 
 from gate.cases.formats.sheets.columns import known
-from gate.cases.formats.sheets.table import HEADER_WITHIN, Row, Size, Table, undo_defuse
+from gate.cases.formats.sheets.table import HEADER_WITHIN, SheetRow, SizeLimits, Table, unescape_formula
 from gate.core.errors import InputError, refuse
 
 _SEPARATORS = ",;\t|"
@@ -19,7 +19,7 @@ _QUOTED = re.compile(r' *+"((?:[^"]++|"")*+)" *+')
 
 
 def read(text: str, file: str) -> Table | None:
-    """None where no row near the top names a column that we know."""
+    """Returns None if no row near the top names a known column."""
     named = _SEP_LINE.match(text)
     start = named.end() if named else 0
     separators = named[1] if named and named[1] != '"' else _SEPARATORS
@@ -29,7 +29,7 @@ def read(text: str, file: str) -> Table | None:
 
 
 def _known_columns(text: str, start: int, separator: str) -> tuple[int, int]:
-    """The most columns that we know in one row, and that row's width."""
+    """Scores a separator: the largest number of known columns in one row, and that row's width."""
     best = (0, 0)
     with contextlib.suppress(InputError):  # the wrong separator, or the end of the sample, breaks the quoting
         for row in itertools.islice(_rows(text, start, separator, ""), HEADER_WITHIN):
@@ -37,9 +37,9 @@ def _known_columns(text: str, start: int, separator: str) -> tuple[int, int]:
     return best
 
 
-def _rows(text: str, at: int, separator: str, file: str) -> Iterator[Row]:
-    size = Size(file)
-    size.add_marks(text.count("\n") + text.count(separator))
+def _rows(text: str, at: int, separator: str, file: str) -> Iterator[SheetRow]:
+    size = SizeLimits(file)
+    size.add_delimiters(text.count("\n") + text.count(separator))
     bare = re.compile(f"[^{re.escape(separator)}\n]*")
     blank = re.compile(rf"(?:[{re.escape(separator)} ]*+\n)++")
     number, line = 1, text.count("\n", 0, at) + 1
@@ -60,9 +60,9 @@ def _rows(text: str, at: int, separator: str, file: str) -> Iterator[Row]:
                 f"row {number}: a cell opens a quote that does not close where the cell ends", remedy, file, line
             )
         size.add_cells(len(fields) - fields.count(""), 0)
-        if cells := {index: undo_defuse(cell) for index, field in enumerate(fields) if (cell := field.strip())}:
+        if cells := {index: unescape_formula(cell) for index, field in enumerate(fields) if (cell := field.strip())}:
             size.add_row()
-            yield Row(number, line, cells)
+            yield SheetRow(number, line, cells)
         at, number, line = end + 1, number + 1, line + text.count("\n", at, end) + 1
 
 

@@ -1,10 +1,10 @@
-"""A sheet's `evalMode` and `expected` as checks."""
+"""Turns a sheet's `evalMode` and `expected` into a check."""
 
 import re
 
 from gate.cases.formats.sheets import cell_values
-from gate.cases.formats.sheets.columns import squash
-from gate.cases.formats.sheets.table import BadCell, Moment
+from gate.cases.formats.sheets.columns import normalise
+from gate.cases.formats.sheets.table import BadCell, LocalDate
 from gate.checks.judged import Semantic
 from gate.checks.patterns import regex_problem
 from gate.checks.text import Contains, ContainsAny, Equals, Intent, Regex
@@ -23,15 +23,15 @@ _PROSE_WORDS = 4
 
 def read_mode(text: str) -> str:
     """One of MODES, or "" for none."""
-    mode = _OTHER_NAMES.get(squash(text), squash(text))
-    if mode not in MODES and squash(text) not in _OTHER_NAMES and text.strip():
+    mode = _OTHER_NAMES.get(normalise(text), normalise(text))
+    if mode not in MODES and normalise(text) not in _OTHER_NAMES and text.strip():
         raise BadCell(f'unknown evalMode "{one_line(text, 60)}"', did_you_mean(text[:60], MODES))
     return mode
 
 
 def guess_mode(expected: str | list[str], *, in_turns: bool) -> str:
-    """In `turns` any label is an intent. Elsewhere a plain word or two is more often something to be said."""
-    if isinstance(expected, Moment):
+    """Inside `turns`, any single label is an intent. Elsewhere it needs an underscore, or it is text to look for."""
+    if isinstance(expected, LocalDate):
         return "contains"
     options = _options(expected)
     if all(map(_LABEL.fullmatch, options)) and (in_turns or any("_" in option for option in options)):
@@ -41,7 +41,7 @@ def guess_mode(expected: str | list[str], *, in_turns: bool) -> str:
     return "semantic" if in_turns or any(len(option.split()) >= _PROSE_WORDS for option in options) else "contains"
 
 
-def expect(mode: str, expected: str | list[str], line: int) -> Check:
+def check_for(mode: str, expected: str | list[str], line: int) -> Check:
     if mode == "regex":
         return Regex([_pattern(expected)], line)
     options = _options(expected) if expected else []
@@ -52,7 +52,7 @@ def expect(mode: str, expected: str | list[str], line: int) -> Check:
         raise BadCell(f'evalMode is {mode}, and "expected" is empty', "fill it in")
     if mode == "intent":
         return Intent([option.removeprefix("#") or option for option in options], line)
-    options = expected.spellings if isinstance(expected, Moment) else options
+    options = expected.spellings if isinstance(expected, LocalDate) else options
     if mode == "exact":
         return Equals(options, line)
     return ContainsAny(options, line) if options[1:] else Contains(options, line)
@@ -66,7 +66,7 @@ def _options(expected: str | list[str]) -> list[str]:
 
 
 def _pattern(expected: str | list[str]) -> str:
-    """One regex for a cell. `||` parts only whole regexes in slashes, as in /yes/i || /ok/."""
+    """Builds one regex from a cell. `||` separates only whole regexes in slashes, as in /yes/i || /ok/."""
     parts = expected if isinstance(expected, list) else [expected]
     if isinstance(expected, str) and expected.startswith("/"):
         pieces = [*_BETWEEN_SLASHED.split(expected), ""]
@@ -89,7 +89,7 @@ def _pattern(expected: str | list[str]) -> str:
 
 
 def _as_python(found: re.Match[str]) -> str:
-    """What only JavaScript's dialect has."""
+    """Translates a construct that only JavaScript's regexes have."""
     if found[1]:
         return f"(?P={found[1]})"
     return f"\\U{found[2]:0>8}" if found[2] else r"[\s\S]" if found[0] == "[^]" else found[0]

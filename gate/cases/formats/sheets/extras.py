@@ -77,7 +77,7 @@ def dump(owner: Case | Turn, part: str) -> Any:
     return asdict(value) if part in ("limits", "rubric") else value
 
 
-def lay_over(case: Case, data: Any) -> Case:
+def apply_to_case(case: Case, data: Any) -> Case:
     given = _validated(_Extras, data, "gate")
     parts: dict[str, Any] = {name: getattr(given, name) for name in given.model_fields_set}
     parts |= {name: tuple(parts[name]) for name in ("tags", "watch") if name in parts}
@@ -91,7 +91,7 @@ def lay_over(case: Case, data: Any) -> Case:
     return replace(case, **parts)
 
 
-def lay_over_turn(turn: Turn, data: Any, line: int) -> Turn:
+def apply_to_turn(turn: Turn, data: Any, line: int) -> Turn:
     given = _validated(_TurnExtras, data, "turns")
     checks = turn.checks + _checks(given.checks, line)
     return replace(turn, checks=checks, metadata=given.metadata, ordered=given.ordered)

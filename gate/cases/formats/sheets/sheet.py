@@ -1,18 +1,18 @@
-"""A test spreadsheet: finds the header of each sheet, and reads every row under it as a case."""
+"""Finds the header of each sheet, and reads every row under it as a case."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 
 from gate.cases.formats.sheets import columns
 from gate.cases.formats.sheets.sheet_row import read_row
-from gate.cases.formats.sheets.table import HEADER_WITHIN, BadCell, Row, Table, Unclear, column_name
+from gate.cases.formats.sheets.table import HEADER_WITHIN, BadCell, SheetRow, Table, UnreadableCell, column_name
 from gate.cases.source import Source
 from gate.core.case import Case
 from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.limits import MAX_CASES
 from gate.core.text import one_line
 
-_MOST_PROBLEMS = 1000
+_MAX_PROBLEMS = 1000
 _TESTS = columns.EXPECTATION | columns.LOAD | {"gate"}
 _CONTENT = columns.CONVERSATION | columns.EXPECTATION - {"evalMode"}
 _FREE_TEXT = _CONTENT | {"name", "description"}
@@ -24,12 +24,12 @@ NO_HEADER = (
 
 
 def read(tables: Sequence[Table], source: Source) -> list[Case]:
-    """A sheet without a header, such as one of notes, is passed over."""
+    """A sheet without a header, such as one of notes, is skipped."""
     sheets, cases = [], []
     problems: list[Problem] = []
     for table in tables:
         try:
-            if sheet := _open(table, source.shown):
+            if sheet := _find_header(table, source.shown):
                 sheets.append(sheet)
         except InputError as error:
             problems += error.problems
@@ -37,7 +37,7 @@ def read(tables: Sequence[Table], source: Source) -> list[Case]:
         raise refuse(f"passes the limit of {MAX_CASES:,} cases", "list fewer", source.shown)
     for sheet in sheets:
         tags = (sheet.table.name,) if sheet.table.name and len(sheets) > 1 else ()
-        for row in itertools.takewhile(lambda _: len(problems) < _MOST_PROBLEMS, sheet.rows):
+        for row in itertools.takewhile(lambda _: len(problems) < _MAX_PROBLEMS, sheet.rows):
             try:
                 if cells := sheet.cells(row):
                     cases.append(read_row(cells, source.file, row.line, tags))
@@ -51,18 +51,18 @@ def read(tables: Sequence[Table], source: Source) -> list[Case]:
     return cases
 
 
-class _Sheet:
-    def __init__(self, table: Table, header: Row, rows: Sequence[Row]) -> None:
+class _CaseTable:
+    def __init__(self, table: Table, header: SheetRow, rows: Sequence[SheetRow]) -> None:
         self.table = table
         self.rows = rows
         self._header = header
         self._width = max(header.cells) + 1
         self._columns = _columns(header)
         if (set(self._columns.values()) - {"answer", "evalMode"}) & columns.EXPECTATION:
-            # Beside another expectation, "answer" is what the agent once said.
+            # If another column holds the expectation, "answer" is only a record of what the agent once said.
             self._columns = {index: name for index, name in self._columns.items() if name != "answer"}
 
-    def cells(self, row: Row) -> dict[str, str] | None:
+    def cells(self, row: SheetRow) -> dict[str, str] | None:
         """The row's cells by column, or None for a row that is no case: a heading, a comment, the header again."""
         first = row.cells.get(0, "")
         if row.cells == self._header.cells or (len(row.cells) == 1 and first.startswith(("# ", "// "))):
@@ -73,13 +73,13 @@ class _Sheet:
         cells: dict[str, str] = {}
         for index, text in row.cells.items():
             name = self._columns.get(index)
-            if name not in _FREE_TEXT and text[0] in "pP" and columns.squash(text) == "performancescalability":
+            if name not in _FREE_TEXT and text[0] in "pP" and columns.normalise(text) == "performancescalability":
                 cells["performance_scalability"] = "yes"
                 if name == "performance_scalability":
                     continue
-            if name is None or (isinstance(text, Unclear) and name in ("id", "description")):
+            if name is None or (isinstance(text, UnreadableCell) and name in ("id", "description")):
                 continue
-            if isinstance(text, Unclear):
+            if isinstance(text, UnreadableCell):
                 raise BadCell(f"cell {column_name(index)}{row.number} {text.cause}", text.remedy)
             if cells.setdefault("expected" if name == "answer" else name, text) != text and name in _TESTS | _CONTENT:
                 both = " and ".join(f'"{self._header.cells[at]}"' for at in self._columns if self._columns[at] == name)
@@ -89,34 +89,34 @@ class _Sheet:
         return cells if cells.keys() & _CONTENT else None
 
 
-def _columns(row: Row) -> dict[int, str]:
+def _columns(row: SheetRow) -> dict[int, str]:
     return {index: name for index, text in row.cells.items() if (name := columns.known(text))}
 
 
-def _open(table: Table, file: str) -> _Sheet | None:
+def _find_header(table: Table, file: str) -> _CaseTable | None:
     top = table.rows[:HEADER_WITHIN]
     for position, row in enumerate(top):
         found = _columns(row)
         names = set(found.values())
         below = top[position + 1 :]
         if below and len(set(_columns(below[0]).values())) > len(names):
-            continue  # it names groups of the columns under it
+            continue  # this row only groups the columns of the real header below it
         turns_alone = any(
             "{" in other.cells.get(index, "") for index in found if found[index] == "turns" for other in below
         )
         marked = "utterance" in names and any(
-            columns.squash(text) == "performancescalability" for other in below for text in other.cells.values()
+            columns.normalise(text) == "performancescalability" for other in below for text in other.cells.values()
         )
         if (names & columns.CONVERSATION and names & _TESTS and names != {"gate"}) or turns_alone or marked:
             raise_any(_misspelt(table, row, file))
-            return _Sheet(table, row, table.rows[position + 1 :])
+            return _CaseTable(table, row, table.rows[position + 1 :])
     if top:
-        _refuse_half_header(table, next((row for row in top if len(row.cells) > 1), top[0]), file)
+        _refuse_incomplete_header(table, next((row for row in top if len(row.cells) > 1), top[0]), file)
     return None
 
 
-def _refuse_half_header(table: Table, row: Row, file: str) -> None:
-    """Passing over a table with half a header would drop its cases in silence."""
+def _refuse_incomplete_header(table: Table, row: SheetRow, file: str) -> None:
+    """Refuses a table with only a user column or only an expectation. Skipping it would lose its cases silently."""
     names = set(_columns(row).values()) - {"gate"}
     if names & (_TESTS | columns.CONVERSATION):
         raise_any(_misspelt(table, row, file))
@@ -126,7 +126,7 @@ def _refuse_half_header(table: Table, row: Row, file: str) -> None:
         raise InputError(table.problem(file, row, cause, f'name one "{name}"'))
 
 
-def _misspelt(table: Table, header: Row, file: str) -> Iterator[Problem]:
+def _misspelt(table: Table, header: SheetRow, file: str) -> Iterator[Problem]:
     for text in itertools.islice(header.cells.values(), 1000):
         if not columns.known(text) and (meant := columns.misspelt(text)):
             numbered = columns.known(text.rstrip("0123456789"))

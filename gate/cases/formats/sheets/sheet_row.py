@@ -1,4 +1,4 @@
-"""One row of a sheet, with its cells by column, as a case."""
+"""Reads one row of a sheet as a case."""
 
 import re
 import unicodedata
@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from gate.cases.formats.sheets import cell_values, columns, extras
-from gate.cases.formats.sheets.expectations import expect, guess_mode, read_mode
-from gate.cases.formats.sheets.table import BadCell, Moment
+from gate.cases.formats.sheets.expectations import check_for, guess_mode, read_mode
+from gate.cases.formats.sheets.table import BadCell, LocalDate
 from gate.checks.text import Contains, ContainsAny, NotContains
 from gate.config.yaml_tree import is_null, typed
 from gate.core.case import Case, LoadShape, Turn
@@ -22,7 +22,7 @@ _TURN_CELLS = ("utterance", "expected", "evalMode", "intent", *_LISTS, "humanDel
 _TURN_EXTRAS = ("checks", "metadata", "ordered")
 _DASHES = ("-", "--", "–", "—")
 _SETTINGS = (*columns.LOAD, "turns", "evalMode", "humanDelayMs", "enabled", "critical")
-_NOTHING = {
+_NO_VALUE = {
     **dict.fromkeys((*_LISTS, "intent", "tags"), _DASHES),
     **dict.fromkeys(_SETTINGS, (*_DASHES, "n/a", "na", "none", "null")),
 }
@@ -31,12 +31,12 @@ _TURNS_EXAMPLE = 'write it like [{"user": "Hello", "expected": "greet"}]'
 
 
 def tidy_name(text: str) -> str:
-    """On one line, and the same however the file spells its accents."""
+    """Puts a name on one line, and normalises its accents."""
     return visible(unicodedata.normalize("NFC", " ".join(text.split())))
 
 
 def name_for(texts: Sequence[str]) -> str:
-    """Made of what the user says, so that a case keeps its id wherever it stands in its file."""
+    """Names a case after what the user says, so that it keeps its id when it moves within its file."""
     whole = tidy_name(" → ".join(texts))
     short = one_line(whole, _LONGEST_NAME)
     return short if len(whole) <= _LONGEST_NAME else f"{short} {digest(whole)[:6]}"
@@ -44,7 +44,7 @@ def name_for(texts: Sequence[str]) -> str:
 
 def read_row(cells: Mapping[str, str], file: str, line: int, tags: tuple[str, ...] = ()) -> Case:
     """Raises BadCell."""
-    cells = {column: text for column, text in cells.items() if text[:5].lower() not in _NOTHING.get(column, ())}
+    cells = {column: text for column, text in cells.items() if text[:5].lower() not in _NO_VALUE.get(column, ())}
     mode = read_mode(cells.get("evalMode", ""))
     load = _load(cells)
     turns = _turns(cells["turns"], mode, line) if "turns" in cells else []
@@ -53,14 +53,14 @@ def read_row(cells: Mapping[str, str], file: str, line: int, tags: tuple[str, ..
         own = _checks(cells, mode if "expected" in cells else "", line)
         turns[-1] = replace(last, checks=(*last.checks, *(check for check in own if check not in last.checks)))
         if mode == "semantic" and not any(turn.checks for turn in turns):
-            turns[-1] = replace(turns[-1], checks=(expect(mode, "", line),))
+            turns[-1] = replace(turns[-1], checks=(check_for(mode, "", line),))
     elif "utterance" in cells:
-        idle = "expected" not in cells and mode != "semantic" and (load or cells.keys() & {"intent", *_LISTS})
-        checks = _checks(cells, "" if idle else mode, line)
+        mode_is_unused = "expected" not in cells and mode != "semantic" and (load or cells.keys() & {"intent", *_LISTS})
+        checks = _checks(cells, "" if mode_is_unused else mode, line)
         turns = [Turn(cells["utterance"], tuple(checks), human_delay_ms=_delay(cells.get("humanDelayMs", "0")))]
     elif cells.keys() & columns.EXPECTATION - {"evalMode"}:
         raise BadCell("the user says nothing", 'fill in "utterance" or "turns"')
-    # A bare number is no name: it is renumbered when rows are inserted.
+    # A bare number is not used as the name, because it changes when rows are inserted.
     label = cells.get("id", "") if any(map(str.isalpha, cells.get("id", ""))) else ""
     said = [turn.user for turn in turns]
     if "utterance" in cells and said[0] != cells["utterance"]:
@@ -78,7 +78,7 @@ def read_row(cells: Mapping[str, str], file: str, line: int, tags: tuple[str, ..
         load=load,
     )
     if "gate" in cells:
-        case = extras.lay_over(case, typed(cell_values.loose_json(cells["gate"], "gate")))
+        case = extras.apply_to_case(case, typed(cell_values.loose_json(cells["gate"], "gate")))
     if not case.turns and not case.script:
         raise BadCell("the user says nothing", 'fill in "utterance" or "turns"')
     if not case.name:
@@ -92,12 +92,12 @@ def _checks(cells: Mapping[str, Any], mode: str, line: int, *, in_turns: bool = 
     checks = []
     if "expected" in cells or mode:
         expected = cells.get("expected", "")
-        checks.append(expect(mode or guess_mode(expected, in_turns=in_turns), expected, line))
+        checks.append(check_for(mode or guess_mode(expected, in_turns=in_turns), expected, line))
     if "intent" in cells:
-        checks.append(expect("intent", cells["intent"], line))
+        checks.append(check_for("intent", cells["intent"], line))
     for column, cls in _LISTS.items():
         given = cells.get(column, [])
-        if isinstance(given, Moment):
+        if isinstance(given, LocalDate):
             checks.append((ContainsAny if cls is Contains else cls)(given.spellings, line))
         elif items := given if isinstance(given, list) else cell_values.split(given, column, r"\|\||\n"):
             checks.append(cls(items, line))
@@ -157,4 +157,4 @@ def _turn(item: Any, row_mode: str, line: int) -> Turn:
     checks = _checks(cells, mode, line, in_turns=True)
     turn = Turn(cells["utterance"], tuple(checks), human_delay_ms=_delay(cells.get("humanDelayMs", "0")))
     own = {key: typed(item[key]) for key in _TURN_EXTRAS if key in item}
-    return extras.lay_over_turn(turn, own, line) if own else turn
+    return extras.apply_to_turn(turn, own, line) if own else turn

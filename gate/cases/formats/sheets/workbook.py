@@ -15,14 +15,14 @@ from functools import cache
 from xml.parsers import expat
 
 from gate.cases.formats.sheets import cell_formats
-from gate.cases.formats.sheets.table import MAX_TEXT, Row, Size, Table, Unclear
+from gate.cases.formats.sheets.table import MAX_TEXT, SheetRow, SizeLimits, Table, UnreadableCell
 from gate.core.errors import refuse
 from gate.core.limits import MAX_DEPTH
 
 MAX_AREA = 100_000_000  # cells between A1 and a sheet's farthest value
-_PLACE = re.compile(r"([A-Z]{1,3})([0-9]{1,7})")
+_CELL_REFERENCE = re.compile(r"([A-Z]{1,3})([0-9]{1,7})")
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
-_DAMAGE = (
+_DAMAGED_FILE_ERRORS = (
     zipfile.BadZipFile,
     zlib.error,
     expat.ExpatError,
@@ -43,7 +43,7 @@ def read(data: bytes, file: str) -> list[Table]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             return _Workbook(archive, file).tables()
-    except _DAMAGE as error:
+    except _DAMAGED_FILE_ERRORS as error:
         raise refuse("is not an XLSX workbook, or is damaged", "open it and save it as .xlsx or CSV", file) from error
 
 
@@ -53,14 +53,14 @@ class _Workbook:
         self._members = {info.filename.replace("\\", "/").lower(): info for info in archive.infolist()}
         self._unpacked = 0
         self.file = file
-        self.size = Size(file)
+        self.size = SizeLimits(file)
         self.texts: list[str] = []
         self.formats: list[str] = []
         self.from_1904 = False
 
     def tables(self) -> list[Table]:
-        main = dict(self._links("").values())["officeDocument"]
-        links = self._links(main)
+        main = dict(self._relationships("").values())["officeDocument"]
+        links = self._relationships(main)
         parts = dict(links.values())
         found = self._elements(main, "sheet", "workbookPr")
         self.from_1904 = any(item.get("date1904") in ("1", "true") for _, item in found)
@@ -72,12 +72,12 @@ class _Workbook:
         for item in (item for parent, item in found if parent == "sheets"):
             kind, path = links[next((item[key] for key in item if key.endswith(":id")), "")]
             if kind == "worksheet":
-                sheet = _Sheet(self, _unescape(item["name"]))
-                self._walk(path, sheet.on_element)
+                sheet = _SheetParser(self, _unescape(item["name"]))
+                self._parse_xml(path, sheet.on_element)
                 tables.append(sheet.table())
         return tables
 
-    def _links(self, part: str) -> dict[str, tuple[str, str]]:
+    def _relationships(self, part: str) -> dict[str, tuple[str, str]]:
         """The kind and the path of each part that `part` refers to, by id."""
         folder, name = posixpath.split(part)
         return {
@@ -93,7 +93,7 @@ class _Workbook:
         own = {int(item["numFmtId"]): item["formatCode"] for parent, item in found if parent == "numFmts"}
         codes = cell_formats.BUILT_IN | own
         numbers = (int(item.get("numFmtId", 0)) for parent, item in found if parent == "cellXfs")
-        self.formats = [codes.get(number, cell_formats.BY_COUNTRY) for number in numbers]
+        self.formats = [codes.get(number, cell_formats.SYSTEM_FORMAT) for number in numbers]
 
     def _read_texts(self, path: str) -> None:
         pieces: list[str] = []
@@ -105,7 +105,7 @@ class _Workbook:
                 self.texts.append(_unescape("".join(pieces)))
                 pieces.clear()
 
-        self._walk(path, on_element)
+        self._parse_xml(path, on_element)
 
     def _elements(self, path: str, *names: str) -> list[tuple[str, Attributes]]:
         found = []
@@ -115,22 +115,22 @@ class _Workbook:
                 self.size.add_cells(1, 0)
                 found.append((parent, attributes))
 
-        self._walk(path, on_element)
+        self._parse_xml(path, on_element)
         return found
 
     def _unpack(self, path: str) -> bytes:
         info = self._members[path.lower()]
         self._unpacked += max(info.file_size, 10_000)  # so that a great many tiny parts count too
         if self._unpacked > MAX_TEXT:
-            raise self.size.past(f"{MAX_TEXT // 1_000_000} MB once unpacked")
+            raise self.size.exceeded(f"{MAX_TEXT // 1_000_000} MB once unpacked")
         if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ValueError("no other compression can be unpacked within a bound")
         with self._archive.open(info) as member:
-            data = member.read(info.file_size)  # without a size, one that lies is unpacked whole
-        self.size.add_marks(data.count(b"<") + data.count(b"=") + data.count(b"/>"))
+            data = member.read(info.file_size)  # the declared size may be false, so never read past it
+        self.size.add_delimiters(data.count(b"<") + data.count(b"=") + data.count(b"/>"))
         return data
 
-    def _walk(self, path: str, on_element: OnElement) -> None:
+    def _parse_xml(self, path: str, on_element: OnElement) -> None:
         stack: list[tuple[str, Attributes]] = [("", {})]
         pieces: list[str] = []
 
@@ -138,7 +138,7 @@ class _Workbook:
             stack.append((name.rpartition(":")[2], attributes))
             pieces.clear()
             if len(stack) > MAX_DEPTH:
-                raise self.size.past(f"{MAX_DEPTH} levels of nesting")
+                raise self.size.exceeded(f"{MAX_DEPTH} levels of nesting")
 
         def end(_: str) -> None:
             name, attributes = stack.pop()
@@ -155,7 +155,7 @@ class _Workbook:
         parser.Parse(self._unpack(path), True)
 
 
-class _Sheet:
+class _SheetParser:
     def __init__(self, book: _Workbook, name: str) -> None:
         self._book = book
         self._name = name
@@ -171,7 +171,7 @@ class _Sheet:
             self._pieces.append(text)
         elif name == "c":
             if "r" in attributes:
-                self._column = _place(attributes["r"])[1]
+                self._column = _row_and_column(attributes["r"])[1]
             if (self._pieces or self._formula) and (cell := self._text("".join(self._pieces), attributes)):
                 self._book.size.add_cells(1, len(cell))
                 self._cells[self._column] = cell
@@ -188,12 +188,15 @@ class _Sheet:
         """A cell that is merged down over several rows counts in each."""
         numbers = sorted(self._rows)
         for area in self._merged:
-            (top, column), (bottom, _) = _place(area.partition(":")[0]), _place(area.rpartition(":")[2])
+            (top, column), (bottom, _) = (
+                _row_and_column(area.partition(":")[0]),
+                _row_and_column(area.rpartition(":")[2]),
+            )
             if cell := self._rows.get(top, {}).get(column):
                 for number in numbers[bisect.bisect_right(numbers, top) : bisect.bisect_right(numbers, bottom)]:
                     self._book.size.add_cells(1, len(cell))
                     self._rows[number][column] = cell
-        return Table([Row(number, number, self._rows[number]) for number in numbers], self._name)
+        return Table([SheetRow(number, number, self._rows[number]) for number in numbers], self._name)
 
     def _end_row(self, number: int) -> None:
         if self._cells:
@@ -211,21 +214,21 @@ class _Sheet:
             return _unescape(stored)
         if not stored:
             remedy = "open the workbook and save it, or put a ' before text that starts with ="
-            return Unclear.of("is a formula that has no stored result", remedy) if self._formula else ""
+            return UnreadableCell.of("is a formula that has no stored result", remedy) if self._formula else ""
         if kind == "s":
             return book.texts[abs(int(stored))]
         if kind == "b":
             return "TRUE" if stored in ("1", "true") else "FALSE"
         if kind == "e":
-            return Unclear.of(f"shows the error {stored[:20]}", "mend the formula, or put a ' before text")
+            return UnreadableCell.of(f"shows the error {stored[:20]}", "mend the formula, or put a ' before text")
         style = int(attributes.get("s", 0))
         code = book.formats[style] if 0 <= style < len(book.formats) else "General"
-        number = cell_formats.serial(stored, book.from_1904) if kind == "d" else stored
-        return cell_formats.shown(number, code, book.from_1904)
+        number = cell_formats.date_serial(stored, book.from_1904) if kind == "d" else stored
+        return cell_formats.format_number(number, code, book.from_1904)
 
 
-def _place(reference: str) -> tuple[int, int]:
-    if not (found := _PLACE.fullmatch(reference)):
+def _row_and_column(reference: str) -> tuple[int, int]:
+    if not (found := _CELL_REFERENCE.fullmatch(reference)):
         raise ValueError(reference)
     return int(found[2]), _column(found[1])
 

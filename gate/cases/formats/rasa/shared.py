@@ -26,7 +26,7 @@ _CONFTESTS = ("conftest.yml", "conftest.yaml")
 
 
 @dataclass(frozen=True, slots=True)
-class Inherited:
+class InheritedFixtures:
     fixtures: dict[str, Slots] = field(default_factory=dict)
     files: tuple[str, ...] = ()
 
@@ -49,7 +49,7 @@ def metadata_of(file: TestFile) -> dict[str, dict[str, Any]]:
 
 
 def stubs_of(file: TestFile) -> dict[str | None, Stubs]:
-    """By the key of the case that they are for, or None for those of the whole file."""
+    """The file's stubs, by the `stub_key` of their case. Those for the whole file are under None."""
     stubs: dict[str | None, Stubs] = {}
     for name, stub in file.stub_custom_actions.items():
         case, _, action = name.rpartition("::")
@@ -61,22 +61,22 @@ def stub_key(case_name: str) -> str:
     return case_name.replace(" ", "_")
 
 
-class Library:
-    def __init__(self, reading: ReadContext) -> None:
-        self._reading = reading
-        self._folders: dict[Path, Inherited] = {}
+class SharedDefinitions:
+    def __init__(self, context: ReadContext) -> None:
+        self._context = context
+        self._folders: dict[Path, InheritedFixtures] = {}
 
-    def inherited(self, folder: Path) -> Inherited:
+    def inherited(self, folder: Path) -> InheritedFixtures:
         """The fixtures of the conftest files in this folder and above it. The nearest definition wins."""
         if folder not in self._folders:
-            root = self._reading.root
+            root = self._context.root
             top = folder in (root, folder.parent) or (not folder.is_relative_to(root) and (folder / ".git").exists())
-            found = Inherited() if top else self.inherited(folder.parent)
+            found = InheritedFixtures() if top else self.inherited(folder.parent)
             for path in (folder / name for name in _CONFTESTS if os.path.isfile(folder / name)):
                 shown = os.path.relpath(path)
-                document = expand(parse(as_yaml(read_text(path, shown)), shown), self._reading.env) or {}
+                document = expand(parse(as_yaml(read_text(path, shown)), shown), self._context.env) or {}
                 own = fixtures_of(validate(Conftest, document, shown).fixtures, document, shown)
-                found = Inherited(found.fixtures | own, (*found.files, self._spell(path)))
+                found = InheritedFixtures(found.fixtures | own, (*found.files, self._relative_name(path)))
             self._folders[folder] = found
         return self._folders[folder]
 
@@ -90,8 +90,8 @@ class Library:
         return found
 
     @cached_property
-    def lent_stubs(self) -> dict[str, tuple[Stubs, tuple[str, ...]]]:
-        """By case, the stubs that a file gives to a case which it does not hold itself, and those files."""
+    def stubs_from_other_files(self) -> dict[str, tuple[Stubs, tuple[str, ...]]]:
+        """For each case, the stubs that other files define for it, and the names of those files."""
         found: dict[str, tuple[Stubs, tuple[str, ...]]] = {}
         for name, file in self._files_with("stub_custom_actions", "::"):
             own = {stub_key(str(dig(case, "test_case")).strip()) for case in file.test_cases}
@@ -102,14 +102,14 @@ class Library:
         return found
 
     def _files_with(self, *words: str) -> Iterator[tuple[str, TestFile]]:
-        """The run's test files that hold these words. A broken one is reported when its own turn comes."""
-        for path in self._reading.files:
+        """The run's test files that contain these words. A broken file is skipped here and reported later."""
+        for path in self._context.files:
             if path.suffix.lower() in (".yml", ".yaml"):
                 with contextlib.suppress(InputError):
                     text = as_yaml(read_text(path, ""))
                     for document in parse_all(text, "") if all(word in text for word in ("test_cases", *words)) else ():
                         if isinstance(document, dict) and "test_cases" in document:
-                            yield self._spell(path), validate(TestFile, expand(document, self._reading.env), "")
+                            yield self._relative_name(path), validate(TestFile, expand(document, self._context.env), "")
 
-    def _spell(self, path: Path) -> str:
-        return encodable(Path(os.path.relpath(path, self._reading.folder)).as_posix())
+    def _relative_name(self, path: Path) -> str:
+        return encodable(Path(os.path.relpath(path, self._context.folder)).as_posix())
