@@ -13,6 +13,7 @@ from gate.config.models import ModelSettings
 from gate.core.errors import FaultKind, Role, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import encodable, one_line
+from gate.net.environment import ssl_context
 from gate.net.statuses import error_for_status
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Transport:
         self._who = "agent's model" if role == "agent" else role
         self._timeout = timeout
         self._idle: list[AsyncOpenAI] = []
-        self._ssl_context: ssl.SSLContext | None = None
+        self._env = env
 
     def open(self) -> None:
         """Imports openai ahead of time. That takes about a second, which must not count towards a turn's latency."""
@@ -105,8 +106,8 @@ class Transport:
         import openai
 
         local = bool(_LOOPBACK.match(self.url))
-        if self._ssl_context is None:
-            self._ssl_context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else _certificates()
+        # Plain HTTP to loopback needs no certificates, which are slow to load.
+        verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else ssl_context(self._env)
         address, _, query = self.url.partition("?")
         return openai.AsyncOpenAI(
             base_url=address,
@@ -115,13 +116,5 @@ class Transport:
             default_query=dict(parse_qsl(query)),
             max_retries=0,
             timeout=None,
-            http_client=openai.DefaultAsyncHttpxClient(
-                verify=self._ssl_context, trust_env=not local, follow_redirects=False
-            ),
+            http_client=openai.DefaultAsyncHttpxClient(verify=verify, trust_env=not local, follow_redirects=False),
         )
-
-
-def _certificates() -> ssl.SSLContext:
-    import httpx
-
-    return httpx.create_ssl_context()

@@ -12,6 +12,7 @@ from contextlib import suppress
 import pytest
 
 from tests.support.bots import case, config, in_repo, served, suite
+from tests.support.model import model
 from tests.support.server import HANG_UP, Response, unused_url
 
 # A loopback address that gate does not treat as one, so that requests to it can go through a proxy.
@@ -61,6 +62,15 @@ def test_https_needs_a_trusted_certificate(project, serve, tls, tmp_path):
     assert run(project, server.url, env={"SSL_CERT_DIR": str(tmp_path / "authorities")}).code == 0
     missing = run(project, server.url, env={"SSL_CERT_FILE": str(tmp_path / "missing.pem")})
     assert (missing.code, first_error(missing)[0]) == (3, "unreachable")
+
+
+def test_a_model_is_trusted_by_the_same_certificates(project, serve, tls, tmp_path):
+    server = serve(model(lambda _: "ok"), tls=tls)
+    agent = {"type": "prompt", "model": "m", "base_url": server.url, "prompt": "prompt.md"}
+    project.write({**config(agent=agent), "prompt.md": "Help.", "cases/a.yaml": case("a")})
+    untrusted = project.run()
+    assert (untrusted.code, first_error(untrusted)[0], server.requests) == (3, "unreachable", [])
+    assert project.run(env={"SSL_CERT_FILE": str(tmp_path / "authorities/own.pem")}).code == 0
 
 
 @pytest.mark.parametrize("variable", ["HTTP_PROXY", "http_proxy", "ALL_PROXY"])
