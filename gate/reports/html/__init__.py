@@ -25,7 +25,7 @@ _SCRIPTS = ("dom.js", "turn.js", "scoring.js", "detail.js", "list.js", "page.js"
 
 
 def render(run: Run, read: ReadTrial, folder: Path, max_bytes: int | None = MAX_CONVERSATION_BYTES) -> Iterator[str]:
-    """Yields the page in pieces, so that no more than one case's conversations are in memory."""
+    """Yields the page in pieces, so that the conversations are never all in memory."""
     script = Markup("'use strict';\n") + assets(*_SCRIPTS)
     stats = TrialStats()
     return templates.get_template("page.html").generate(

@@ -18,6 +18,8 @@ from gate.reports import wording
 _LARGE_TRIAL = 200_000  # bytes; the texts of a larger one are shortened
 _LONGEST_TEXT = 20_000
 _ROWS_AT_ONCE = 500
+_CHUNK_BYTES = 32_000
+_ELEMENT = b'<script type="application/json" id="%s">%s</script>\n'
 _CHECK_FIELDS = [part.name for part in fields(CheckResult) if part.name != "details"]  # only diagnosis reads those
 TONES = {Outcome.PASSED: "good", Outcome.FAILED: "bad", Outcome.ERROR: "warn", Outcome.SKIPPED: "idle"}
 
@@ -31,7 +33,19 @@ class TrialStats:
     families: Counter[str] = field(default_factory=Counter)
 
 
-def data_blocks(run: Run, read: ReadTrial, stats: TrialStats, max_bytes: int | None) -> Iterator[tuple[str, Markup]]:
+def data_blocks(run: Run, read: ReadTrial, stats: TrialStats, max_bytes: int | None) -> Iterator[Markup]:
+    """Yields the JSON blocks as script elements, in chunks. A loop in the template would be slower for each trial."""
+    chunk = bytearray()
+    for element_id, json in _blocks(run, read, stats, max_bytes):
+        # With every "<" escaped, no text in the JSON can end the element.
+        chunk += _ELEMENT % (element_id.encode(), json.replace(b"<", b"\\u003c"))
+        if len(chunk) >= _CHUNK_BYTES:
+            yield Markup(chunk.decode())
+            chunk.clear()
+    yield Markup(chunk.decode())
+
+
+def _blocks(run: Run, read: ReadTrial, stats: TrialStats, max_bytes: int | None) -> Iterator[tuple[str, bytes]]:
     """Yields the id and the JSON of each block. It stops after the case whose trials use up `max_bytes`."""
     ordered = run.worst_first()
     shared = {
@@ -40,23 +54,18 @@ def data_blocks(run: Run, read: ReadTrial, stats: TrialStats, max_bytes: int | N
         "traceUrl": run.tracing and run.tracing.trace_url,
         "recorded": run.baseline == "recorded",
     }
-    yield "shared", _script_safe(codec.dump(shared))
+    yield "shared", codec.dump(shared)
     for start in range(0, len(ordered), _ROWS_AT_ONCE):
         rows = [_row(run, case) for case in ordered[start : start + _ROWS_AT_ONCE]]
-        yield f"rows-{start}", _script_safe(codec.dump(rows))
+        yield f"rows-{start}", codec.dump(rows)
     used = 0
     for number, case in enumerate(ordered):
         for place, block in enumerate(_trial_blocks(run, case, read, stats)):
-            yield f"trial-{number}-{place}", _script_safe(block)
+            yield f"trial-{number}-{place}", block
             used += len(block)
         stats.cases += 1
         if max_bytes is not None and used > max_bytes:
             return
-
-
-def _script_safe(json: bytes) -> Markup:
-    """Escapes every "<" in the JSON, so that no text in it can end the script element."""
-    return Markup(json.replace(b"<", b"\\u003c").decode())
 
 
 def _row(run: Run, case: CaseResult) -> dict[str, Any]:
