@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from gate.authoring.writing import scalar
+from gate.checks.judged import Semantic
+from gate.checks.text import Contains, ContainsAny, Equals, NotContains
+from gate.checks.tools import ToolCalled
 
 DECLINES = ("don't know", "do not know", "don’t know", "cannot", "can't", "can’t", "could not", "couldn't", "couldn’t",
             "unable", "no information", "don't have", "don’t have", "do not have", "not sure")  # fmt: skip
@@ -98,16 +101,18 @@ def as_yaml(name: str, template: Template, said: Sequence[str], expected: str, *
 def _checks(template: Template, expected: str) -> list[str]:
     phrases = choices(expected)
     if template is Template.EXACT:
-        return [f"equals: {scalar(expected)}"]
+        return [f"{Equals.kind}: {scalar(expected)}"]
     if template is Template.SEMANTIC:
-        return [f"semantic: {{reference: {scalar(expected)}}}"]
+        return [f"{Semantic.kind}: {{reference: {scalar(expected)}}}"]
     if template is Template.TOOLS:
-        return ["tool_called:", f"  - name: {scalar(expected)}", "    # arguments: {id: A-1001}"]
+        return [f"{ToolCalled.kind}:", f"  - name: {scalar(expected)}", "    # arguments: {id: A-1001}"]
     if template is Template.UNANSWERABLE:
-        return [f"not_contains: {_listed(phrases)}", "contains_any:  # the ways in which it declines"] + [
-            f"  - {scalar(phrase)}" for phrase in DECLINES
+        return [
+            f"{NotContains.kind}: {_listed(phrases)}",
+            f"{ContainsAny.kind}:  # the ways in which it declines",
+            *(f"  - {scalar(phrase)}" for phrase in DECLINES),
         ]
-    return [f"{'contains_any' if phrases[1:] else 'contains'}: {_listed(phrases)}"]
+    return [f"{(ContainsAny if phrases[1:] else Contains).kind}: {_listed(phrases)}"]
 
 
 def _listed(texts: Sequence[str]) -> str:
