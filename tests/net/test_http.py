@@ -7,12 +7,15 @@ import socketserver
 import ssl
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
 
+import gate
 from tests.support.bots import case, config, in_repo, served, suite
 from tests.support.model import model
+from tests.support.project import clean_env
 from tests.support.server import HANG_UP, Response, unused_url
 
 # A loopback address that gate does not treat as one, so that requests to it can go through a proxy.
@@ -126,6 +129,22 @@ def test_a_proxy_that_cannot_be_used_makes_the_agent_unreachable(project, serve)
     for proxy, reason in reasons.items():
         message = f"cannot connect to {url} ({reason}); check that the agent is running there"
         assert first_error(run(project, f"{url}/private", env={"HTTPS_PROXY": proxy})) == ("unreachable", message)
+
+
+def test_runs_in_several_threads_use_the_proxy_and_certificates_of_their_own_env(project, serve, tls, tmp_path):
+    proxies = [serve(ok), serve(ok)]
+    project.write({**served("${URL}"), "cases/a.yaml": case("a")})
+    direct, secure = serve(ok, host=ELSEWHERE), serve(ok, tls=tls)
+    envs = [
+        *({"URL": direct.url, "HTTP_PROXY": proxy.url} for proxy in proxies),
+        {"URL": direct.url},
+        {"URL": secure.url, "SSL_CERT_DIR": str(tmp_path / "authorities")},
+        {"URL": secure.url},
+    ]
+    with ThreadPoolExecutor(len(envs)) as threads:
+        codes = list(threads.map(lambda env: gate.run(project.path, env=clean_env(env)).exit_code, envs))
+    assert codes == [0, 0, 0, 0, 3]
+    assert [len(server.requests) for server in (*proxies, direct, secure)] == [1, 1, 1, 1]
 
 
 def test_ipv6(project, serve):
@@ -253,5 +272,6 @@ def test_aiohttp_is_imported_only_as_far_as_it_is_needed(project, serve):
     env = {"PYTHONPROFILEIMPORTTIME": "1"}
     in_process = project.write(in_repo(suite("a"), {"a": "ok"})).run(env=env)
     assert (in_process.code, "aiohttp" in in_process.stderr) == (0, False)
+    assert "aiohttp" not in project.write(served(unused_url())).gate("list", env=env).stderr
     over_http = project.write(served(serve(ok).url)).run(env=env)
     assert [name in over_http.stderr for name in ("aiohttp.client", "aiohttp.web", "httpx")] == [True, False, False]
