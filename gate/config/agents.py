@@ -38,7 +38,7 @@ class Abilities:
     mocks: bool = False
     mocks_actions_only: bool = False  # a mock can replace a Rasa action, but not a tool of a skill
     setup: frozenset[str] = frozenset()  # the keys of Case.setup that it applies
-    remedies: Mapping[str, str] = field(default_factory=dict)  # how to gain "mocks", "shows" or a key of `setup`
+    remedies: Mapping[str, str] = field(default_factory=dict)  # advice, by "mocks", "shows" or a key of `setup`
 
 
 @dataclass(frozen=True, slots=True)

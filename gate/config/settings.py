@@ -88,7 +88,7 @@ class BaselineSettings(Model):
 
 
 class Settings(Model):
-    """The agent and model blocks are laid over each other before they are checked: read those from Config."""
+    """The agent and model blocks are raw here. Config has them merged and validated."""
 
     name: Text | None = None
     cases: Many[Text] = Field(["cases"], min_length=1)

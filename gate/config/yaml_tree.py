@@ -97,7 +97,7 @@ def problem_at(file: str, node: Any, path: Sequence[str | int], cause: str, reme
 
 
 def parse(text: str, file: str) -> Any:
-    """The one document in `text`, or None where it is empty."""
+    """The one document in `text`, or None if it is empty."""
     documents = parse_all(text, file)
     if len(documents) > 1:
         raise InputError(problem_at(file, documents[1], (), "holds more than one document", "remove the `---` line"))
@@ -121,7 +121,7 @@ def parse_all(text: str, file: str) -> list[Any]:
         line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
         if "\u00a0" in "".join(text.split("\n")[max(0, line - 2) : line]):
             remedy = "a no-break space, as web pages have, stands here or a line above; retype it as an ordinary space"
-        if "nesting depth" in cause:  # the parser reads ahead, and met its own limit before we met ours
+        if "nesting depth" in cause:  # the parser reads ahead, so it can reach its own limit first
             raise InputError(Problem(*_TOO_DEEP, file, line, column)) from error
         raise InputError(Problem(f"is not valid YAML: {cause}", remedy, file, line, column)) from error
     except yaml.reader.ReaderError as error:
