@@ -11,7 +11,7 @@ from typing import Protocol
 
 from gate.agents.base import Agent, Conversation, Message, SendMessage
 from gate.cases.script import MAX_TURNS
-from gate.config.settings import Limits
+from gate.config.settings import Limits, Settings
 from gate.core.case import Case, Mock, Turn
 from gate.core.errors import FaultKind, TrialError
 from gate.core.transcript import Exchange, Transcript
@@ -38,6 +38,12 @@ class Player:
     mock_all: bool = False
     simulator: Simulator | None = None
     baggage: Baggage | None = None
+
+    @classmethod
+    def of(cls, settings: Settings, prices: Prices, budget: Budget) -> "Player":
+        """A player with the limits and the mocks of gate.yaml."""
+        mocks = tuple(rule.to_mock() for rule in settings.mocks)
+        return cls(limits=settings.limits, prices=prices, budget=budget, mocks=mocks, mock_all=settings.mock_all)
 
     def begin(self, case: Case, trial: Trial) -> Meter:
         """Set the trial's ids and start time, and give the meter that counts its spending."""

@@ -1,7 +1,7 @@
 """Scores a finished conversation: every check, then the rubric."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from gate.core.case import Case, Criterion, Rubric
 from gate.core.check import Needs, Scope
@@ -11,6 +11,9 @@ from gate.core.transcript import Transcript
 from gate.core.trial import CheckResult, Judgement, Outcome, Trial
 from gate.llm.meter import Meter
 
+if TYPE_CHECKING:  # it is slow to import, and most runs need no judge
+    from gate.judge.model_judge import ModelJudge
+
 _NOT_SHOWN = {
     Needs.TOOLS: 'its tool calls; have each reply carry "tool_calls", as [] where there are none',
     Needs.INTENT: 'an intent; have each reply carry "intent"',
@@ -18,20 +21,7 @@ _NOT_SHOWN = {
 }
 
 
-class Judge(Protocol):
-    """The interface of ModelJudge, whose module is slow to import."""
-
-    async def score(
-        self,
-        rubric: Rubric,
-        transcript: Transcript,
-        threshold: float,
-        meter: Meter,
-        given: Mapping[str, str] | None = None,
-    ) -> Judgement: ...
-
-
-async def score_trial(trial: Trial, case: Case, judge: Judge | None, threshold: float, meter: Meter) -> None:
+async def score_trial(trial: Trial, case: Case, judge: "ModelJudge | None", threshold: float, meter: Meter) -> None:
     """Fills in the trial's checks, judgement, score and outcome. Raises TrialError if the outcome is unknown."""
 
     async def ask_judge(criterion: str, seen: Transcript, own: float | None, given: Mapping[str, str]) -> Judgement:

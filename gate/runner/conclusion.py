@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field, replace
 
+from gate.core.errors import Fault
 from gate.core.run import CaseResult, Finding, Rule, Run, Status, TrialRef
 from gate.core.text import count
 from gate.core.trial import Outcome, Side
@@ -23,6 +24,7 @@ class Ending:
     stopped: str | None = None  # why it could not finish
     outage: bool = False  # the cause was an agent or a model that is down, so the cases that were not played are errors
     interrupted: bool = False
+    baseline_down: Fault | None = None  # once this is set, baseline trials end in error at once
     warnings: list[str] = field(default_factory=list)
 
 

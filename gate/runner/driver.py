@@ -1,28 +1,31 @@
 """Plays the trials that the verdict asks for, until it asks for no more."""
 
 import asyncio
-import contextlib
 import random
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import TYPE_CHECKING
 
-from gate.agents.base import Agent
 from gate.core.case import Case
 from gate.core.errors import Fault, FaultKind, TrialError
 from gate.core.trial import Outcome, Purpose, Side, Trial
 from gate.net.retries import Backoff
+from gate.play.player import Player
 from gate.play.scoring import score_trial
+from gate.runner.conclusion import Ending
 from gate.runner.listener import Listener
 from gate.runner.outages import OutageDetector
-from gate.runner.participants import Participants
 from gate.runner.prepare import RunSetup
 from gate.runner.run_folder import RunFolder
+from gate.runner.sides import Sides
 from gate.runner.throttle import Throttle
 from gate.verdict.scheduler import Scheduler
+
+if TYPE_CHECKING:
+    from gate.judge.model_judge import ModelJudge
 
 FRESH_STARTS = 2
 _FREE_STARTS = 8  # further starts after a 429 that our own concurrency may have caused
@@ -34,37 +37,29 @@ _BACKOFFS = {
 }
 
 
-class Stop(Exception):
-    """The run cannot go on. Trials under way are left to finish."""
-
-
+@dataclass
 class Driver:
-    def __init__(self, setup: RunSetup, folder: RunFolder, listeners: Sequence[Listener]) -> None:
-        self._setup = setup
-        self._tally = folder.tally
-        self._journal = folder.journal
-        self._listeners = listeners
-        self._concurrency = setup.project.config.settings.limits.concurrency
+    """Sets `ending.stopped` if the run cannot go on. The trials that are under way are then left to finish."""
+
+    setup: RunSetup
+    folder: RunFolder
+    listeners: Sequence[Listener]
+    ending: Ending
+    player: Player
+    judge: "ModelJudge | None"
+    sides: Sides
+
+    def __post_init__(self) -> None:
+        plan, error = self.setup.plan, self.sides.baseline_error
+        self._concurrency = self.setup.project.config.settings.limits.concurrency
         self._throttle = Throttle(self._concurrency)
+        self._scheduler = Scheduler(plan.subjects, self.folder.tally.evidence, plan.rules)
         self._outages: defaultdict[str, OutageDetector] = defaultdict(OutageDetector)  # by side or role
-        self.agents: dict[Side, Agent] = {}
-        self.baseline_down: Fault | None = None  # once set, baseline trials end in error at once
-        self.stopped: str | None = None
-        self.outage: Fault | None = None  # set if the run stopped because an agent or a model is down
-
-    @cached_property
-    def _scheduler(self) -> Scheduler:
-        return Scheduler(self._setup.plan.subjects, self._tally.evidence, self._setup.plan.rules)
-
-    def has_work(self) -> bool:
-        plan, tally = self._setup.plan, self._tally
-        if plan.subjects and not tally.trials:
-            return True
-        old_left = set(plan.old_versions) - tally.old_versions.keys()
-        return bool(old_left or Scheduler(plan.subjects, tally.evidence, plan.rules).review().next_trials)
+        if error and self.sides.baseline_expected:
+            self.ending.baseline_down = Fault(FaultKind.UNREACHABLE, error)
 
     def _next_trials(self) -> list[Trial]:
-        plan = self._setup.plan
+        plan = self.setup.plan
         orders = self._scheduler.review().next_trials
         # Either side may go first. Otherwise two sides that share a backend could differ by their order alone.
         pairs = (list(pair) for _, pair in groupby(orders, key=lambda order: (order.case_id, order.number)))
@@ -77,15 +72,15 @@ class Driver:
         return trials or [
             Trial(case_id=case_id, side=Side.DRAFT, purpose=Purpose.OLD_VERSION)
             for case_id in plan.old_versions
-            if case_id not in self._tally.old_versions
+            if case_id not in self.folder.tally.old_versions
         ]
 
-    async def drive(self, participants: Participants) -> None:
-        while not self.stopped and (trials := self._next_trials()):
-            for listener in self._listeners:
+    async def drive(self) -> None:
+        while not self.ending.stopped and (trials := self._next_trials()):
+            for listener in self.listeners:
                 listener.trials_ordered(len(trials))
             queue = _drain(trials)
-            workers = [asyncio.create_task(self._work(queue, participants)) for _ in trials[: self._concurrency]]
+            workers = [asyncio.create_task(self._work(queue)) for _ in trials[: self._concurrency]]
             try:
                 await asyncio.gather(*workers)
             finally:
@@ -93,27 +88,30 @@ class Driver:
                     worker.cancel()
                 await asyncio.gather(*workers, return_exceptions=True)
 
-    async def _work(self, queue: Iterator[Trial], participants: Participants) -> None:
+    async def _work(self, queue: Iterator[Trial]) -> None:
         for trial in queue:
-            if self.stopped:
+            if self.ending.stopped:
                 return
-            cases = self._setup.old_cases if trial.purpose is Purpose.OLD_VERSION else self._setup.cases
-            with contextlib.suppress(Stop):
-                await self._play_trial(trial, cases[trial.case_id], participants)
+            cases = self.setup.old_cases if trial.purpose is Purpose.OLD_VERSION else self.setup.cases
+            await self._play_trial(trial, cases[trial.case_id])
 
-    async def _play_trial(self, trial: Trial, case: Case, participants: Participants) -> None:
+    async def _play_trial(self, trial: Trial, case: Case) -> None:
         """Play one trial, starting it afresh where it ends in error."""
         starts, free_starts = FRESH_STARTS, _FREE_STARTS
         while True:
-            if trial.side is Side.BASELINE and self.baseline_down:
-                participants.player.begin(case, trial)
-                trial.error, trial.ended = self.baseline_down, trial.started
+            if trial.side is Side.BASELINE and self.ending.baseline_down:
+                self.player.begin(case, trial)
+                trial.error, trial.ended = self.ending.baseline_down, trial.started
                 return self._record(trial, case)
             async with self._throttle.slot():
-                if self.stopped:
-                    raise Stop
+                try:
+                    self.player.budget.admit()
+                except TrialError as spent:
+                    self.ending.stopped = self.ending.stopped or str(spent)
+                if self.ending.stopped:
+                    return None
                 crowded = self._throttle.limit > 1
-                error = await self._attempt(trial, case, participants)
+                error = await self._attempt(trial, case)
                 pause = self._pace(trial, error, FRESH_STARTS - starts)
             if error is None or error.fault.kind in _NEVER_AGAIN:
                 break
@@ -125,34 +123,26 @@ class Driver:
                 break
             trial.retried = True
             self._record(trial, case)
-            trial = Trial(
-                case_id=trial.case_id,
-                side=trial.side,
-                index=trial.index,
-                purpose=trial.purpose,
-                attempt=trial.attempt + 1,
-            )
+            attempt = trial.attempt + 1
+            trial = Trial(case_id=case.id, side=trial.side, index=trial.index, purpose=trial.purpose, attempt=attempt)
             await asyncio.sleep(pause)
         self._check_for_outage(trial)
         return self._record(trial, case)
 
-    async def _attempt(self, trial: Trial, case: Case, participants: Participants) -> TrialError | None:
-        meter = participants.player.begin(case, trial)
-        threshold = self._setup.policy.case_threshold if case.threshold is None else case.threshold
+    async def _attempt(self, trial: Trial, case: Case) -> TrialError | None:
+        meter = self.player.begin(case, trial)
+        threshold = self.setup.policy.case_threshold if case.threshold is None else case.threshold
+        agent = self.sides.draft if trial.side is Side.DRAFT else self.sides.baseline
+        assert agent is not None
         try:
-            meter.admit()
-        except TrialError as error:
-            self.stopped = str(error)
-            raise Stop from error
-        try:
-            await participants.player.play(case, trial, self.agents[trial.side], meter)
-            await score_trial(trial, case, participants.judge, threshold, meter)
+            await self.player.play(case, trial, agent, meter)
+            await score_trial(trial, case, self.judge, threshold, meter)
             meter.check()
         except TrialError as error:
             trial.outcome, trial.score, trial.error = Outcome.ERROR, None, error.fault
             return error
         except asyncio.CancelledError:
-            self._tally.count_spending(trial)
+            self.folder.tally.count_spending(trial)
             raise
         finally:
             trial.ended = time.time()
@@ -175,22 +165,22 @@ class Driver:
             for role in trial.spend.keys() - {"agent"}:
                 self._outages[role].answered()
         elif fault.kind is FaultKind.MAX_RUN_COST:
-            self.stopped = fault.message
+            self.ending.stopped = fault.message
         elif self._outages[party := trial.side if fault.source == "agent" else fault.source].is_down(fault):
             if party is Side.BASELINE:
-                self.baseline_down = fault
-            elif not self.stopped:
-                self.stopped, self.outage = f"the {party} is down: {fault.message}", fault
+                self.ending.baseline_down = fault
+            elif not self.ending.stopped:
+                self.ending.stopped, self.ending.outage = f"the {party} is down: {fault.message}", True
 
     def _record(self, trial: Trial, case: Case) -> None:
-        redactor = self._setup.project.redactor
+        redactor = self.setup.project.redactor
         for check in trial.checks:
             check.reason, check.actual = redactor.reason(check.reason), redactor.reason(check.actual)
         if trial.error:
             trial.error = replace(trial.error, message=redactor.reason(trial.error.message))
         trial = redactor.value(trial)
-        self._tally.add(self._journal.append(trial), trial)
-        for listener in self._listeners:
+        self.folder.tally.add(self.folder.journal.append(trial), trial)
+        for listener in self.listeners:
             listener.trial_ended(trial, case)
 
 

@@ -1,66 +1,84 @@
 """Opens the agents and the models, plays the trials, and closes everything again, whatever happens."""
 
 import contextlib
+from collections.abc import AsyncIterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from gate.core.errors import CannotTell, Fault, FaultKind
+from gate.core.errors import CannotTell
 from gate.core.spend import total
-from gate.core.trial import Side
 from gate.llm.meter import Budget
+from gate.play.player import Player
 from gate.runner.baseline import Baseline
 from gate.runner.conclusion import Ending
 from gate.runner.driver import Driver
 from gate.runner.invocation import Invocation
-from gate.runner.participants import open_participants
+from gate.runner.preflight import prices_of
 from gate.runner.prepare import RunSetup
 from gate.runner.run_folder import RunFolder
 from gate.runner.sides import open_sides
+
+if TYPE_CHECKING:
+    from gate.judge.model_judge import ModelJudge
 
 
 def play_trials(setup: RunSetup, folder: RunFolder, invocation: Invocation) -> Ending:
     """Play the trials that `folder` still lacks, and say how the playing ended."""
     ending = Ending()
-    driver = Driver(setup, folder, invocation.listeners)
     try:
-        invocation.run_until_interrupted(lambda: _play(setup, folder, invocation, driver, ending))
+        if folder.tally.lacks_trials(setup.plan):
+            invocation.run_until_interrupted(lambda: _play(setup, folder, invocation, ending))
     except CannotTell as error:
         ending.stopped = str(error)
     finally:
         for listener in invocation.listeners:
             listener.playing_ended()
     ending.interrupted = invocation.interrupt.signal is not None
-    if driver.stopped and not ending.stopped:
-        ending.stopped, ending.outage = driver.stopped, driver.outage is not None
-    if driver.baseline_down:
-        ending.warnings.append(f"the baseline is down: {driver.baseline_down.message}")
+    if ending.baseline_down:
+        ending.warnings.append(f"the baseline is down: {ending.baseline_down.message}")
     ending.warnings += setup.project.notes
     setup.project.notes.clear()
     return ending
 
 
-async def _play(setup: RunSetup, folder: RunFolder, invocation: Invocation, driver: Driver, ending: Ending) -> None:
-    if not driver.has_work():
-        return
-    plan, limit = setup.plan, setup.project.config.settings.limits.max_run_cost
-    shares = plan.rules.shards if plan.rules.partial else 1
+async def _play(setup: RunSetup, folder: RunFolder, invocation: Invocation, ending: Ending) -> None:
+    plan, config = setup.plan, setup.project.config
+    limit, shares = config.settings.limits.max_run_cost, plan.rules.shards if plan.rules.partial else 1
     budget = Budget(limit and limit / shares, total(folder.tally.spend.values()).known_cost)
-    async with contextlib.AsyncExitStack() as stack:
-        participants = await stack.enter_async_context(open_participants(setup, budget))
-        participants.player.baggage = next(filter(None, (listener.baggage for listener in invocation.listeners)), None)
-        # The old versions of weakened cases are played against the draft alone.
-        baseline = setup.baseline if setup.cases else Baseline(at_base=setup.baseline.at_base)
+    player = Player.of(config.settings, prices_of(config, setup.judge_config), budget)
+    player.baggage = next(filter(None, (listener.baggage for listener in invocation.listeners)), None)
+    # The old versions of weakened cases are played against the draft alone.
+    baseline = setup.baseline if setup.cases else Baseline(at_base=setup.baseline.at_base)
+    async with _open_models(setup, player) as judge, contextlib.AsyncExitStack() as stack:
         try:
             sides = await stack.enter_async_context(open_sides(setup.project, setup.draft, baseline))
         except CannotTell:
             ending.outage = True
             raise
-        driver.agents[Side.DRAFT] = sides.draft
-        if sides.baseline:
-            driver.agents[Side.BASELINE] = sides.baseline
-        elif sides.baseline_error and sides.baseline_expected:
-            driver.baseline_down = Fault(FaultKind.UNREACHABLE, sides.baseline_error)
-        elif sides.baseline_error:
+        if sides.baseline_error and not sides.baseline_expected:
             plan.subjects = [replace(subject, live=False) for subject in plan.subjects]
             plan.run.baseline = "none"
             plan.run.baseline_note = f"the base commit has no such agent ({sides.baseline_error})"
-        await driver.drive(participants)
+        await Driver(setup, folder, invocation.listeners, ending, player, judge, sides).drive()
+
+
+@contextlib.asynccontextmanager
+async def _open_models(setup: RunSetup, player: Player) -> AsyncIterator["ModelJudge | None"]:
+    """Give the player its simulated user, and yield the judge. Each is imported and opened only if a case needs it."""
+    config, models = setup.project.config, setup.judge_config
+    cases = [*setup.cases.values(), *setup.old_cases.values()]
+    judge = None
+    async with contextlib.AsyncExitStack() as stack:
+        if models.judge and any(case.needs_judge for case in cases):
+            from gate.judge.model_judge import ModelJudge
+            from gate.llm.client import Client
+
+            client = Client(models.judge.value, "judge", config.env, config.settings.limits.timeout)
+            judge = ModelJudge(await stack.enter_async_context(client))
+        if models.simulator and any(case.script is not None for case in cases):
+            from gate.llm.client import Client
+            from gate.play.simulator import ModelSimulator
+
+            client = Client(models.simulator.value, "simulator", config.env, config.settings.limits.timeout)
+            player.simulator = ModelSimulator(await stack.enter_async_context(client))
+        yield judge

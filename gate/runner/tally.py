@@ -7,7 +7,9 @@ from gate.core.run import TrialRef
 from gate.core.spend import Spend, add_spend
 from gate.core.text import one_line
 from gate.core.trial import Outcome, Purpose, Side, Trial
+from gate.store.plan import Plan
 from gate.verdict.evidence import Evidence, TrialSummary
+from gate.verdict.scheduler import Scheduler
 
 
 @dataclass(slots=True)
@@ -48,6 +50,11 @@ class Tally:
                     counts = self.checks.setdefault(check.kind, [0, 0])
                     counts[0] += check.outcome is Outcome.PASSED
                     counts[1] += 1
+
+    def lacks_trials(self, plan: Plan) -> bool:
+        if (plan.subjects and not self.trials) or set(plan.old_versions) - self.old_versions.keys():
+            return True
+        return bool(Scheduler(plan.subjects, self.evidence, plan.rules).review().next_trials)
 
     def count_spending(self, trial: Trial) -> None:
         add_spend(self.spend, trial.spend)
