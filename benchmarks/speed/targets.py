@@ -44,7 +44,7 @@ def _beside_rival(size: int, most_cpu: float) -> Group:
         *ours, rival = bench.measure(*(Job(tool, cases) for tool in (*AGENTS, RIVAL)))
         for agent, cost in zip(AGENTS, ours, strict=True):
             yield Row(f"CPU, {_cases(cases)}, {agent}", cost.cpu, rival.cpu, RIVAL, "s", most_cpu)
-            yield Row(f"Memory, {_cases(cases)}, {agent}", cost.memory, rival.memory, RIVAL, "MB", 1.0)
+            yield Row(f"Memory, {_cases(cases)}, {agent}", cost.memory, rival.memory, RIVAL, "MB", 0.65)
 
     return rows
 
@@ -55,7 +55,7 @@ def _wall(bench: Bench, scaled: Scale) -> Iterator[Row]:
     *ours, rival = bench.measure(*(Job(tool, cases, _DELAY_MS) for tool in (*AGENTS, RIVAL)))
     for agent, cost in zip(AGENTS, ours, strict=True):
         what = f"Wall, {_cases(cases)} at {_DELAY_MS} ms, {agent}"
-        yield Row(what, cost.wall, ideal, f"ideal; {RIVAL} {rival.wall:.2f} s", "s", 1.4)
+        yield Row(what, cost.wall, ideal, f"ideal; {RIVAL} {rival.wall:.2f} s", "s", 1.25)
 
 
 def _growth(bench: Bench, scaled: Scale) -> Iterator[Row]:
@@ -80,8 +80,8 @@ def _load(bench: Bench, scaled: Scale) -> Iterator[Row]:
 
 GROUPS: dict[str, Group] = {
     "1": _beside_rival(1, 0.4),
-    "2000": _beside_rival(2000, 0.7),
-    "10000": _beside_rival(10_000, 0.7),
+    "2000": _beside_rival(2000, 0.25),
+    "10000": _beside_rival(10_000, 0.25),
     "wall": _wall,
     "growth": _growth,
     "transcripts": _transcripts,
