@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from gate.authoring.scaffold.project import start_project
+from gate.authoring.scaffold.starter import start_project
 from gate.reports.shell import Shell
 
 _LOCAL = re.compile(r"https?://(localhost|127\.|\[::1\]|0\.0\.0\.0)")

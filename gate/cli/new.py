@@ -64,11 +64,7 @@ def new_case(
     outline = OUTLINES[template]
     said = [text for text in user or () if text.strip()] or (_ask_turns(template) if _at_terminal(shell) else [])
     expected = (expect or "").strip() or (_ask(outline.question) if _at_terminal(shell) else "")
-    off = ""
-    if not (said and expected):
-        off = "put your own words in place of the example, then switch it on"
-    elif outline.judged and loaded and not loaded.judge:
-        off = "add a `judge` to gate.yaml, then switch it on"
+    off = templates.why_off(template, loaded, uses_example=not (said and expected))
     said, expected = shell.redactor.value((said or list(outline.said), expected or outline.expected))
     text = templates.as_yaml(name, template, said, expected, off=off)
     case = read_back(text, path.name)

@@ -1,130 +1,102 @@
-"""The files that `gate init` writes."""
+"""Starts a project from the files in starter_files/: a gate.yaml, a workflow and a first case."""
 
 import json
 import re
 import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-from gate.authoring.writing import file_stem, scalar
-from gate.config.loader import Config
+from gate.authoring.writing import create, file_stem, refuse_unwritable, scalar
+from gate.changes.git import Repo
+from gate.config.loader import NAMES, Config
+from gate.core.errors import InputError, refuse
+from gate.core.secrets import Redactor
+from gate.runner.config import load_config, parse_config
 
-AGENT_FILE = "starter_agent.py"
 STARTER_FUNCTION = "starter_agent:reply"
-AGENT = '''\
-"""A stand-in for your agent. Point `agent` in gate.yaml at the real one, and delete this file."""
 
 
-def reply(request):
-    """Takes {"conversation_id", "message", "messages", ...}. Gives text, or {"reply", "tool_calls"}."""
-    if "open" in request["message"].lower():
-        return "We open at 9:30, Monday to Friday."
-    return "I do not know. I can tell you when we open."
-'''
-STARTER_CASE = """\
-name: opening hours
-turns:
-  - user: When do you open?
-    expect:
-      contains: ["9:30"]
-"""
-OWN_CASE = """\
-# This shows only that the agent answers. `gate record` and `gate new case` write cases that show more.
-name: answers a greeting
-turns:
-  - user: Hello
-    expect:
-      regex: '\\w'
-"""
-_CONFIG = """\
-cases: [cases]
-agent:
-{agent}
-policy:
-  min_score: 0.8  # a run whose mean score is lower is blocked
-
-# Rubrics, simulated users and `gate suggest` need a model, on any OpenAI-compatible server:
-# judge: {{model: MODEL, api_key: "${{OPENAI_API_KEY}}"}}
-"""
-_BASELINE = """
-
-# The address above is the pull request's agent. To compare it with main's, give that one too:
-# baseline:
-#   agent: {url: "https://main.example.com/chat"}
-"""
-_WORKFLOW = """\
-name: {name}
-
-# No path filter: gate picks the cases from the diff, and a required check that never starts stays pending.
-on:
-  pull_request:
-    types: [opened, synchronize, reopened, labeled, unlabeled]  # the label gate:accept lets an intended change through
-  merge_group:
-
-permissions: {{}}
-
-concurrency:
-  group: ${{{{ github.workflow }}}}-${{{{ github.ref }}}}
-  cancel-in-progress: true
-
-jobs:
-  {name}:
-    runs-on: ubuntu-latest
-    timeout-minutes: 30
-    permissions:
-      contents: read
-      pull-requests: write  # for the comment
-    steps:
-      - uses: actions/checkout@v7
-        with:
-          persist-credentials: false
-{setup}      - uses: OWNER/gate{action}@v0  # put the owner of your copy of the action in place of OWNER
-        with:
-          config: {config}
-{env}      - uses: actions/upload-artifact@v7
-        if: ${{{{ !cancelled() }}}}
-        with:
-          name: {name}
-          path: gate-results
-"""
-_PYTHON = """\
-      - uses: actions/setup-python@v7
-        with:
-          python-version: "3.12"
-"""
+@dataclass(frozen=True, slots=True)
+class StartedProject:
+    config: Path
+    workflow: Path
+    files: dict[Path, bool]  # True for each that was written, False for each that was already there
 
 
-def config(url: str | None, function: str | None) -> str:
-    if url:
-        return _CONFIG.format(agent=f"  type: http\n  url: {scalar(url)}{_BASELINE}")
-    return _CONFIG.format(agent=f"  type: python\n  function: {scalar(function or STARTER_FUNCTION)}")
+def start_project(
+    folder: Path, url: str | None, function: str | None, env: Mapping[str, str], redactor: Redactor
+) -> StartedProject:
+    """No file is overwritten."""
+    refuse_unwritable(folder)
+    path = next((folder / name for name in NAMES if (folder / name).exists()), folder / NAMES[0])
+    files = {path: _first_config(path, url, function, env)}
+    if path.exists():  # a first case for an agent that we do not know could only fail
+        config = load_config(path, env, redactor)
+    else:
+        config = parse_config(files[path], path, path.name, env, redactor)
+        files[folder / "cases" / "first.yaml"] = starter_file("first.yaml", own_agent=url or function)
+        if not (url or function):
+            files[folder / "starter_agent.py"] = starter_file("starter_agent.py")
+    repo = Repo.find(folder, env)
+    workflow, text = _workflow(config, repo.root if repo else folder)
+    files[workflow] = text
+    for file in files:
+        if not file.exists():
+            refuse_unwritable(file.parent)
+    return StartedProject(path, workflow, {file: create(file, content) for file, content in files.items()})
 
 
-def workflow_name(folder: str) -> str:
-    """Each project of a repository gets a workflow of its own. `folder` is the config's, from the root."""
-    return "gate" if folder == "." else "gate-" + re.sub(r"[^a-z0-9_-]", "x", file_stem(folder))
+def starter_file(file: str, **values: object) -> str:
+    """Fill in a Jinja template. A value stands between << and >>, because workflows use double braces themselves."""
+    import jinja2
 
-
-def workflow(name: str, config: Config, root: Path) -> str:
-    """An agent that runs from the repository needs the job's packages, which only the host action can see."""
-    agent = config.draft.value
-    on_host = agent.in_repo and not agent.is_sandbox
-    setup = ""
-    if on_host:
-        install = _install(config.folder, root) if agent.definition.python_function else None
-        setup = _PYTHON if agent.definition.python_function else ""
-        setup += f"      - run: {scalar(install)}\n" if install else "      # Install what the agent needs here.\n"
-    named = re.findall(r"(?<!\$)\$\{([A-Za-z_]\w*)\}", json.dumps(config.tree))
-    env = "".join(
-        f"          {variable}: ${{{{ secrets.{variable} }}}}\n"
-        for variable in dict.fromkeys(named)
-        if not variable.startswith(("GATE_", "GITHUB_"))
+    jinja = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("starter_files")),
+        variable_start_string="<<",
+        variable_end_string=">>",
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
     )
-    return _WORKFLOW.format(
+    jinja.filters["scalar"] = scalar
+    return jinja.get_template(f"{file}.jinja").render(values)
+
+
+def _first_config(path: Path, url: str | None, function: str | None, env: Mapping[str, str]) -> str:
+    if url is not None and function is not None:
+        raise refuse("--url and --function name two agents", "give one of them")
+    option = "--function" if url is None else "--url"
+    if "" in (url, function):
+        raise refuse(f"{option} is empty", "give it a value, or leave it out")
+    text = starter_file("gate.yaml", url=url, function=function or STARTER_FUNCTION)
+    secrets = Redactor(env)
+    try:
+        parse_config(text, path, path.name, {}, secrets)
+    except InputError as error:
+        raise refuse(f"{option}: {error.problems[0].cause}", error.problems[0].remedy) from error
+    literal = re.sub(r"\$\{.*?\}", "", url or "")
+    if secrets.text(literal) != literal:
+        remedy = "write '${NAME}' in its place, and export NAME"
+        raise refuse("--url holds a secret, and gate.yaml gets committed", remedy)
+    return text
+
+
+def _workflow(config: Config, root: Path) -> tuple[Path, str]:
+    """The workflow's path and text. Each project of a repository gets a workflow of its own."""
+    folder, agent = config.folder.relative_to(root).as_posix(), config.draft.value
+    name = "gate" if folder == "." else "gate-" + re.sub(r"[^a-z0-9_-]", "x", file_stem(folder))
+    paths = [root / ".github" / "workflows" / f"{name}.{suffix}" for suffix in ("yml", "yaml")]
+    variables = dict.fromkeys(re.findall(r"(?<!\$)\$\{([A-Za-z_]\w*)\}", json.dumps(config.tree)))
+    return next(filter(Path.exists, paths), paths[0]), starter_file(
+        "workflow.yml",
         name=name,
-        setup=setup,
-        action="/host" if on_host else "",
-        config=scalar(config.path.relative_to(root).as_posix()),
-        env=env and f"        env:\n{env}",
+        config=config.path.relative_to(root).as_posix(),
+        # An agent that runs from the repository needs the job's packages, which only the host action can see.
+        on_host=agent.in_repo and not agent.is_sandbox,
+        is_python=agent.definition.python_function,
+        install=_install(config.folder, root),
+        secrets=[variable for variable in variables if not variable.startswith(("GATE_", "GITHUB_"))],
     )
 
 

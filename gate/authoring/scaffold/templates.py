@@ -4,13 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from gate.authoring.writing import scalar
-from gate.checks.judged import Semantic
-from gate.checks.text import Contains, ContainsAny, Equals, NotContains
-from gate.checks.tools import ToolCalled
-
-DECLINES = ("don't know", "do not know", "don’t know", "cannot", "can't", "can’t", "could not", "couldn't", "couldn’t",
-            "unable", "no information", "don't have", "don’t have", "do not have", "not sure")  # fmt: skip
+from gate.authoring.scaffold.starter import starter_file
+from gate.config.loader import Config
 
 
 class Template(StrEnum):
@@ -69,51 +64,18 @@ OUTLINES = {
 }
 
 
-def choices(expected: str) -> list[str]:
-    return [part.strip() for part in expected.split("||") if part.strip()] or [expected]
+def why_off(template: Template, config: Config | None, *, uses_example: bool) -> str:
+    """What the user has to do before the new case can be played. Empty if it is ready."""
+    if uses_example:
+        return "put your own words in place of the example, then switch it on"
+    if OUTLINES[template].judged and config and not config.judge:
+        return "add a `judge` to gate.yaml, then switch it on"
+    return ""
 
 
 def as_yaml(name: str, template: Template, said: Sequence[str], expected: str, *, off: str = "") -> str:
     """The text of a new case. If `off` gives a reason, the case is switched off with that as a comment."""
-    lines = [f"name: {scalar(name)}"] + [f"enabled: false  # {off}"] * bool(off)
-    if template is Template.SIMULATED:
-        lines += [
-            "# A model plays the user from this. Numbered steps work too.",
-            f"script: {scalar(' '.join(said))}",
-            "# A judge scores each of these. For weights and critical failures, write a `rubric`.",
-            "criteria:",
-            f"  - {scalar(expected)}",
-        ]
-    else:
-        lines += ["turns:", *(f"  - user: {scalar(text)}" for text in said), "    expect:"]
-        lines += [f"      {line}" for line in _checks(template, expected)]
-    if template is Template.MULTI_TURN:
-        lines.append("# Any turn may have its own `expect`. One here, at the margin, covers the whole conversation.")
-    if template is Template.TOOLS:
-        lines += [
-            "# The real tool is called, unless it is mocked:",
-            "# mocks:",
-            f"#   - {{tool: {scalar(expected)}, returns: {{status: shipped}}}}",
-        ]
-    return "\n".join(lines) + "\n"
-
-
-def _checks(template: Template, expected: str) -> list[str]:
-    phrases = choices(expected)
-    if template is Template.EXACT:
-        return [f"{Equals.kind}: {scalar(expected)}"]
-    if template is Template.SEMANTIC:
-        return [f"{Semantic.kind}: {{reference: {scalar(expected)}}}"]
-    if template is Template.TOOLS:
-        return [f"{ToolCalled.kind}:", f"  - name: {scalar(expected)}", "    # arguments: {id: A-1001}"]
-    if template is Template.UNANSWERABLE:
-        return [
-            f"{NotContains.kind}: {_listed(phrases)}",
-            f"{ContainsAny.kind}:  # the ways in which it declines",
-            *(f"  - {scalar(phrase)}" for phrase in DECLINES),
-        ]
-    return [f"{(ContainsAny if phrases[1:] else Contains).kind}: {_listed(phrases)}"]
-
-
-def _listed(texts: Sequence[str]) -> str:
-    return f"[{', '.join(map(scalar, texts))}]"
+    phrases = [part.strip() for part in expected.split("||") if part.strip()] or [expected]
+    return starter_file(
+        "case.yaml", name=name, template=template, said=said, expected=expected, phrases=phrases, off=off
+    )

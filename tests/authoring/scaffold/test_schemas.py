@@ -9,7 +9,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from gate.authoring.scaffold.schemas import FileKind, schema_of
-from gate.authoring.scaffold.starter import STARTER_CASE, config
+from gate.authoring.scaffold.starter import STARTER_FUNCTION, starter_file
 from gate.authoring.scaffold.templates import OUTLINES, as_yaml
 from gate.cases.formats import native
 from gate.cases.source import ReadContext, Source
@@ -95,8 +95,9 @@ def examples():
     for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))):
         for text, name in re.findall(r"^```ya?ml\n(# (\S+\.yaml)\n.*?)^```", page.read_text(), re.M | re.S):
             yield Path(name).name, text
-    yield from (("gate.yaml", config(url, None)) for url in (None, "http://127.0.0.1/"))
-    yield "first.yaml", STARTER_CASE
+    for url in (None, "http://127.0.0.1/"):
+        yield "gate.yaml", starter_file("gate.yaml", url=url, function=STARTER_FUNCTION)
+        yield "first.yaml", starter_file("first.yaml", own_agent=url)
     yield from (("new.yaml", as_yaml("a", kind, it.said, it.expected)) for kind, it in OUTLINES.items())
 
 
