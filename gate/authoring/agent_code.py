@@ -5,15 +5,33 @@ import itertools
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from gate.config.agents import AgentSettings
+from gate.authoring.scaffold.starter import STARTER_FUNCTION
+from gate.cases.discovery import project_cases
+from gate.config.agents import Abilities, AgentSettings, Runtime
 from gate.config.loader import Config
 
 _CODE = frozenset({".py", ".js", ".mjs", ".cjs", ".ts", ".go", ".rs", ".rb", ".java", ".kt", ".cs", ".php", ".sh"})
 _NOT_THE_AGENT = re.compile(r"^\.|^(node_modules|venv|site-packages|conftest\.py)$|(^|[._])(tests?|spec)([._]|$)")
+_READS_A_MOCK = r"""["']mocked["']|\.mocked\b(?!\()|\brequest\.mock\("""
 _MOST_FILES = 3000
 _MOST_BYTES = 1_000_000
+
+
+def abilities_of(config: Config | None, target: str | None = None) -> Abilities:
+    """An agent that never asks for mocks cannot play a case that has some. So they count only if it seems to ask."""
+    if config is None:
+        return Abilities(mocks=True)
+    agent, settings = config.agent(target).value, config.settings
+    able = agent.abilities
+    if agent.runtime is not Runtime.PROCESS or not able.mocks or settings.mocks or settings.mock_all:
+        return able
+    is_a_stand_in = agent.definition.python_function == STARTER_FUNCTION
+    if is_a_stand_in or any(found_in(config, agent, _READS_A_MOCK)):
+        return able
+    return replace(able, mocks=any(case.mocks or case.mock_all for case in project_cases(config, config.folder).cases))
 
 
 def found_in(config: Config, agent: AgentSettings, pattern: str) -> Iterator[str]:

@@ -1,26 +1,21 @@
-"""Where in a project new cases belong, and what they may ask of its agent."""
+"""Where in a project new cases belong, and how the user can run them from there."""
 
 import difflib
 import itertools
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from gate.authoring import agent_code
-from gate.authoring.scaffold.starter import STARTER_FUNCTION
-from gate.authoring.writing import create_new, file_stem, to_yaml
+from gate.authoring.writing import create_new, file_stem, refuse_unwritable, to_yaml, without_empty
 from gate.cases.discovery import project_cases
 from gate.cases.formats.detect import SUFFIXES
 from gate.cases.source import ReadContext
 from gate.cases.suites import SUITE_FILES, Suites
-from gate.config.agents import Abilities, Runtime
 from gate.config.loader import Config
 from gate.core.errors import refuse
 from gate.core.secrets import Redactor
-
-_READS_A_MOCK = r"""["']mocked["']|\.mocked\b(?!\()|\brequest\.mock\("""
+from gate.reports.shell import Shell
 
 
 def cases_folder(config: Config | None) -> Path:
@@ -44,7 +39,7 @@ def suite_folders(config: Config | None) -> dict[str, Path]:
     return found
 
 
-def find_suite(config: Config | None, name: str) -> Path | None:
+def _find_suite(config: Config | None, name: str) -> Path | None:
     """The folder of the suite with this name, folder name or path."""
     suites = suite_folders(config)
     spellings = {file_stem(folder.name): folder for folder in suites.values()}
@@ -57,7 +52,7 @@ def folder_for(config: Config | None, suite: str | None) -> Path:
     """The folder that a suite has or would get. A new name close to an existing one is refused as a typo."""
     if not suite:
         return cases_folder(config)
-    if folder := find_suite(config, suite):
+    if folder := _find_suite(config, suite):
         return folder
     if near := difflib.get_close_matches(suite, suite_folders(config), n=1, cutoff=0.7):
         remedy = f'did you mean "{near[0]}"? If not, start it with: gate new suite {shlex.quote(suite)}'
@@ -65,7 +60,54 @@ def folder_for(config: Config | None, suite: str | None) -> Path:
     return cases_folder(config) / file_stem(suite, "suite")
 
 
-def is_listed(config: Config, file: Path) -> bool:
+def writable_folder(config: Config | None, out: Path | None, suite: str | None = None, subfolder: str = "") -> Path:
+    """`out`, or else the suite's folder, or else `subfolder` in the folder of cases."""
+    folder = out or (folder_for(config, suite) if suite else cases_folder(config) / subfolder)
+    refuse_unwritable(folder)
+    return folder
+
+
+def file_and_folder(config: Config, out: Path | None, suite: str | None) -> tuple[Path | None, Path]:
+    """As `writable_folder`, for an `out` that may also name a new YAML file."""
+    if out is None or out.suffix.lower() not in (".yaml", ".yml"):
+        return None, writable_folder(config, out, suite)
+    if os.path.lexists(out):
+        raise refuse("exists already", "choose another name", str(out))
+    return out, writable_folder(config, out.parent)
+
+
+def holds_cases(config: Config, folder: Path) -> bool:
+    return Path(os.path.abspath(folder)) in _folders(config)
+
+
+def start_suite(
+    config: Config | None, name: str, redactor: Redactor, description: str = "", tags: Sequence[str] = ()
+) -> Path:
+    """Write a suite's test-suite.yaml, and give its path."""
+    folder = _find_suite(config, name) or cases_folder(config) / file_stem(name, "suite")
+    path = folder / "test-suite.yml" if (folder / "test-suite.yml").exists() else folder / "test-suite.yaml"
+    fields = {"name": name, "description": description, "tags": list(filter(None, tags))}
+    create_new(path, to_yaml(redactor.value(without_empty(fields))))
+    return path
+
+
+def ensure_suite(shell: Shell, config: Config | None, suite: str | None, folder: Path) -> None:
+    if suite and not folder.exists():
+        shell.out.line(("Wrote ", "green"), os.path.relpath(start_suite(config, suite, shell.redactor)))
+
+
+def warn_if_unlisted(shell: Shell, config: Config | None, file: Path) -> None:
+    if config and not _is_listed(config, file):
+        shell.warn(f"`cases` in {config.file} does not cover {os.path.relpath(file)}, so it runs only when named")
+
+
+def say_how_to_run(shell: Shell, case: Path | str, config: Path | None, target: str | None = None) -> None:
+    words = ["gate", "run", case if isinstance(case, str) else os.path.relpath(case)]
+    words += [*(["--config", str(config)] if config else []), *(["--target", target] if target else [])]
+    shell.out.line("Try it: ", (shlex.join(words), "bold"))
+
+
+def _is_listed(config: Config, file: Path) -> bool:
     """Whether `gate run` will find the cases in this file."""
     file = Path(os.path.abspath(file))
     entries = config.settings.cases
@@ -77,24 +119,6 @@ def is_listed(config: Config, file: Path) -> bool:
     return any(case.file == wanted for case in project_cases(config, config.folder).cases)
 
 
-def holds_cases(config: Config, folder: Path) -> bool:
-    return Path(os.path.abspath(folder)) in _folders(config)
-
-
-def abilities_of(config: Config | None, target: str | None = None) -> Abilities:
-    """Mocks would end each trial of an agent that never asks for them in error. Its code, or other mocks, tell."""
-    if config is None:
-        return Abilities(mocks=True)
-    agent, settings = config.agent(target).value, config.settings
-    able = agent.abilities
-    if agent.runtime is not Runtime.PROCESS or not able.mocks or settings.mocks or settings.mock_all:
-        return able
-    is_a_stand_in = agent.definition.python_function == STARTER_FUNCTION
-    if is_a_stand_in or any(agent_code.found_in(config, agent, _READS_A_MOCK)):
-        return able
-    return replace(able, mocks=any(case.mocks or case.mock_all for case in project_cases(config, config.folder).cases))
-
-
 def _folders(config: Config) -> list[Path]:
     folders = []
     for entry in config.settings.cases:
@@ -103,14 +127,3 @@ def _folders(config: Config) -> list[Path]:
         if not entry.startswith("!") and (path.is_dir() or not (path.exists() or path.suffix.lower() in SUFFIXES)):
             folders.append(path)
     return folders
-
-
-def start_suite(
-    config: Config | None, name: str, redactor: Redactor, description: str = "", tags: Sequence[str] = ()
-) -> Path:
-    """Write a suite's test-suite.yaml, and give its path."""
-    folder = find_suite(config, name) or cases_folder(config) / file_stem(name, "suite")
-    path = folder / "test-suite.yml" if (folder / "test-suite.yml").exists() else folder / "test-suite.yaml"
-    fields = {"name": name, "description": description, "tags": list(filter(None, tags))}
-    create_new(path, to_yaml(redactor.value({key: value for key, value in fields.items() if value})))
-    return path

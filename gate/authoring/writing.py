@@ -110,6 +110,10 @@ def file_stem(name: str, otherwise: str = "case") -> str:
     return f"{stem}-{otherwise}" if _RESERVED.fullmatch(stem) else stem
 
 
+def without_empty(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value}
+
+
 def scalar(text: str) -> str:
     """A text as YAML on one line, to stand after a key or in a list of a template."""
     if _BARE.fullmatch(text) and yaml.safe_load(text) == text == typed(Plain(text)):

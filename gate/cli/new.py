@@ -13,7 +13,6 @@ from gate.authoring.scaffold import templates
 from gate.authoring.scaffold.templates import OUTLINES, Template
 from gate.authoring.writing import create_new, file_stem, read_back
 from gate.cli import options
-from gate.cli.new_cases import ensure_suite, say_how_to_run, warn_if_unlisted
 from gate.core.errors import refuse
 from gate.core.text import did_you_mean
 from gate.reports.shell import Shell
@@ -73,13 +72,13 @@ def new_case(
 
         case = add_row(sheet, case)
     else:
-        ensure_suite(shell, loaded, suite, folder)
+        places.ensure_suite(shell, loaded, suite, folder)
         create_new(path, text)
     shell.out.line(("Added a row to " if sheet else "Wrote ", "green"), os.path.relpath(path))
     if off:
         shell.out.line(f"It is switched off: {off}.")
-    warn_if_unlisted(shell, loaded, path)
-    say_how_to_run(shell, f"{os.path.relpath(path)}::{case.name}" if sheet else path, config)
+    places.warn_if_unlisted(shell, loaded, path)
+    places.say_how_to_run(shell, f"{os.path.relpath(path)}::{case.name}" if sheet else path, config)
 
 
 def _at_terminal(shell: Shell) -> bool:

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -21,10 +21,14 @@ JudgeModel = Annotated[str | None, Option("--judge-model", help="The judge's mod
 ReportOnly = Annotated[bool, Option("--report-only", help="Exit 0 in place of 1 and 3.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
-
+Replies = Annotated[
+    Literal["words", "exact", "semantic"] | None,
+    Option(
+        help="Check every reply by its key words, exactly, or by meaning. Default: semantic with a judge, else words."
+    ),
+]
 Mocks = Annotated[
-    bool | None,
-    Option("--mocks/--no-mocks", help="Keep tool results as mocks. Default: where the agent takes them."),
+    bool | None, Option("--mocks/--no-mocks", help="Keep tool results as mocks. Default: where the agent takes them.")
 ]
 NewTags = Annotated[
     list[str] | None, Option("--tag", metavar="TAG", help="A tag for what is written. May be repeated.")
@@ -33,7 +37,6 @@ NewTags = Annotated[
 
 RUN_HELP = "An id or part of one, a folder, `latest` or `previous`."
 Runs = Annotated[
-    list[str] | None,
-    Argument(metavar="[RUN]...", help=f"{RUN_HELP} Default: the stored runs.", show_default=False),
+    list[str] | None, Argument(metavar="[RUN]...", help=f"{RUN_HELP} Default: the stored runs.", show_default=False)
 ]
 OfTarget = Annotated[str | None, Option("--target", help="Read the runs against this entry of `targets`.")]

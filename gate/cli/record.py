@@ -9,11 +9,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from gate.authoring import places
-from gate.authoring.capture import importing
 from gate.authoring.capture.chat import HELP, Chat
-from gate.authoring.writing import refuse_unwritable, write_case
+from gate.authoring.capture.importing import CaseBuilder
+from gate.authoring.writing import write_case
 from gate.cli import options
-from gate.cli.new_cases import RepliesOption, ensure_suite, say_how_to_run, warn_if_unlisted
 from gate.config.loader import require_config
 from gate.config.text_file import decode
 from gate.core.errors import CannotTell, TrialError, refuse
@@ -31,7 +30,7 @@ def record(
     out: Annotated[Path | None, Option(help="A new .yaml file, or a folder. Default: the first of `cases`.")] = None,
     suite: Annotated[str | None, Option(help="Save into this suite.")] = None,
     variable: Annotated[list[str] | None, Option("--var", metavar="NAME=VALUE", help="A variable of the case.")] = None,
-    replies: RepliesOption = None,
+    replies: options.Replies = None,
     mocks: options.Mocks = None,
     tags: options.NewTags = None,
     config: options.ConfigPath = None,
@@ -47,33 +46,28 @@ def record(
     guard_secrets(request, shell.env)
     with open_project(request, shell.env, shell.redactor) as project:
         agent = project.config.agent(target).require()
-        builder = importing.builder_for(shell.redactor, project.config, target, mocks, replies, tags)
-        file = out if out and out.suffix.lower() in (".yaml", ".yml") else None
-        folder = file.parent if file else out or places.folder_for(project.config, suite)
-        if file and os.path.lexists(file):
-            raise refuse("exists already", "choose another name", str(file))
-        refuse_unwritable(folder)  # before the conversation, which could not be had again
+        builder = CaseBuilder(shell.redactor, project.config, target, mocks, replies, tags)
+        file, folder = places.file_and_folder(project.config, out, suite)  # now, since a chat cannot be had again
         shell.out.line((f"Talking to {project.name}. ", "bold"), (HELP, "dim"))
-        chat = Chat(shell.out, lambda: _next_line(shell.out))
+        chat = Chat(shell.out, lambda: _next_line(shell.out), variables)
         trouble: BaseException | None = None
         try:
-            chat.play(project, agent, variables)
+            chat.play(project, agent)
         except TrialError as error:
             trouble = CannotTell(str(error))
         except SystemExit as stop:
             trouble = stop
-        if not chat.discarded and chat.trial.transcript.replies():
-            case, notes = chat.to_case(builder, name or "", variables)
-            comment = "\n".join(["Recorded with `gate record`.", *notes])
-            ensure_suite(shell, project.config, suite, folder)
+        if captured := chat.captured(name or ""):
+            case = builder.case(captured)
+            comment = "\n".join(["Recorded with `gate record`.", *captured.notes])
+            places.ensure_suite(shell, project.config, suite, folder)
             path = write_case(case, folder, shell.redactor, comment=comment, path=file)
-            shell.out.line(
-                f"Saved {count(len(case['turns']), 'turn')} to {os.path.relpath(path)}; look its checks over"
-            )
-            for note in notes:
+            turns = count(len(case["turns"]), "turn")
+            shell.out.line(f"Saved {turns} to {os.path.relpath(path)}; look its checks over")
+            for note in captured.notes:
                 shell.warn(note)
-            warn_if_unlisted(shell, project.config, path)
-            say_how_to_run(shell, path, config, target)
+            places.warn_if_unlisted(shell, project.config, path)
+            places.say_how_to_run(shell, path, config, target)
         else:
             shell.out.line("Nothing was saved.")
         if trouble:

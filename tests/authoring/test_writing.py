@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gate.authoring.capture.conversations import Replies, case_from_transcript, changing_tools
+from gate.authoring.capture.conversations import case_from_transcript, changing_tools
 from gate.authoring.capture.keywords import key_words
 from gate.authoring.writing import file_stem, read_back, to_yaml, write_case
 from gate.config.text_file import decode
@@ -62,7 +62,7 @@ def test_data_reads_back_the_same(value):
     assert typed(parse(text, "file")) == {"value": value}
 
 
-@given(st.lists(exchanges, min_size=1, max_size=3), st.sampled_from([Replies.WORDS, Replies.EXACT]), st.booleans())
+@given(st.lists(exchanges, min_size=1, max_size=3), st.sampled_from(["words", "exact"]), st.booleans())
 def test_a_conversation_passes_its_own_case(turns, replies, every_reply):
     transcript = Transcript(turns)
     case = case_from_transcript("x", transcript, replies=replies, every_reply=every_reply)

@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gate.agents.registry import open_agent
-from gate.authoring.capture.importing import CaseBuilder
 from gate.authoring.capture.logs import Captured
-from gate.checks.judged import Semantic
-from gate.checks.text import Contains, Equals
+from gate.authoring.writing import without_empty
 from gate.config.agents import AgentSettings
 from gate.core.case import Case, CaseLimits, Turn
 from gate.core.text import as_text, one_line
@@ -33,11 +31,12 @@ class Chat:
 
     console: Console
     ask: Callable[[], str | None]
+    variables: dict[str, Any]
     trial: Trial = field(default_factory=lambda: Trial(case_id="", side=Side.DRAFT))
     expected: dict[int, list[str]] = field(default_factory=dict)  # by turn
     discarded: bool = False
 
-    def play(self, project: Project, agent: AgentSettings, variables: dict[str, Any]) -> None:
+    def play(self, project: Project, agent: AgentSettings) -> None:
         """Raises TrialError where the agent fails. `trial` holds what was said until then."""
         settings = project.config.settings
         player = Player(
@@ -47,7 +46,7 @@ class Chat:
             mock_all=settings.mock_all,
             simulator=self,
         )
-        limits = CaseLimits(max_messages=_MOST_MESSAGES)
+        limits, variables = CaseLimits(max_messages=_MOST_MESSAGES), self.variables
         case = Case(name="recording", file="", line=0, format="native", script="", variables=variables, limits=limits)
 
         async def play() -> None:
@@ -56,11 +55,12 @@ class Chat:
 
         asyncio.run(play())
 
-    def to_case(self, builder: CaseBuilder, name: str, variables: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-        """The conversation as a case, and notes on it. What was typed after /expect replaces the guessed checks."""
-        captured = Captured(self.trial.transcript, "", name=name, is_ours=True)
-        captured.setup = {"variables": variables} if variables else {}
-        return _with_expected(builder.case(captured), self.expected), captured.notes
+    def captured(self, name: str) -> Captured | None:
+        """The conversation so far, or None if there is nothing to save."""
+        if self.discarded or not self.trial.transcript.replies():
+            return None
+        setup = without_empty({"variables": self.variables})
+        return Captured(self.trial.transcript, "", name=name, setup=setup, expected=self.expected, is_ours=True)
 
     async def turns(self, case: Case, transcript: Transcript, meter: Meter) -> AsyncIterator[Turn]:
         self._show_events(transcript.opening_events)
@@ -106,14 +106,3 @@ class Chat:
             rest = {key: value for key, value in event.items() if key not in ("event", "timestamp", "metadata")}
             value = f" = {as_text(event['value'])}" if subject and "value" in event else ""
             self.console.line(("  event", "magenta"), " ", one_line(f"{kind} {as_text(subject or rest or '')}{value}"))
-
-
-def _with_expected(case: dict[str, Any], expected: dict[int, list[str]]) -> dict[str, Any]:
-    for index, texts in expected.items():
-        turn = case["turns"][index]
-        expect = turn.get("expect", {})
-        checks = expect if isinstance(expect, list) else [{kind: value} for kind, value in expect.items()]
-        kept = [check for check in checks if not check.keys() & {Contains.kind, Equals.kind, Semantic.kind}]
-        kept.append({Contains.kind: texts})
-        turn["expect"] = kept if isinstance(expect, list) else {kind: check[kind] for check in kept for kind in check}
-    return case

@@ -2,49 +2,48 @@
 
 import json
 import math
-from collections.abc import Collection, Sequence
-from enum import StrEnum
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal
 
 from gate.authoring.capture.keywords import UNREPEATABLE, key_words
-from gate.authoring.capture.trackers import event_checks
+from gate.authoring.writing import without_empty
 from gate.checks.judged import Semantic
+from gate.checks.rasa.flows import FlowStarted
 from gate.checks.rasa.messages import BotUttered
+from gate.checks.rasa.slots import SlotWasSet
 from gate.checks.text import Contains, Equals, Intent
 from gate.checks.tools import ToolCalled, ToolOrder
 from gate.core.errors import refuse
+from gate.core.events import Event
 from gate.core.matching import matches
 from gate.core.text import MASK, as_text, one_line
 from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
+from gate.transcripts.rasa_tracker import CALM_SLOTS, filled, name_at
 
+Replies = Literal["words", "exact", "semantic"]  # how the text of a reply is checked
+
+_TEXT_KINDS = (Contains.kind, Equals.kind, Semantic.kind)
 _PROSE_WORDS = 8  # a model words an argument of this length differently each time
 _SHORT_CONVERSATION = 20  # messages; a longer one gets a limit of its own
-
-
-class Replies(StrEnum):
-    """How the text of a reply is checked."""
-
-    WORDS = "words"
-    EXACT = "exact"
-    SEMANTIC = "semantic"  # needs a judge
 
 
 def case_from_transcript(
     name: str,
     transcript: Transcript,
     *,
-    description: str = "",
     tags: Sequence[str] = (),
     mocks: bool = True,
-    replies: Replies = Replies.WORDS,
+    replies: Replies = "words",
     every_reply: bool = False,
     shows: Collection[str] = ("tools", "intent", "events"),
+    expected: Mapping[int, list[str]] | None = None,
 ) -> dict[str, Any]:
     """The user's turns, with the tool calls as checks and their results as mocks.
 
     Mask the transcript first: what is masked is left out of the checks, since no agent would repeat it.
     `mocks` and `shows` are the abilities of the agent that will play the case. The replies are checked where no
-    tool was called, or with `every_reply`. Raises InputError where no user message was answered.
+    tool was called, or with `every_reply`. `expected` gives, by turn, texts that replace those checks.
+    Raises InputError where no user message was answered.
     """
     exchanges = [exchange for exchange in transcript.exchanges if exchange.user.strip()]
     while exchanges and exchanges[-1].reply is None:
@@ -56,33 +55,30 @@ def case_from_transcript(
     expects = [_behaviour_checks(exchange.reply, shows, known) if exchange.reply else {} for exchange in exchanges]
     if every_reply or not (calls and "tools" in shows):
         for expect, exchange in zip(expects, exchanges, strict=True):
-            if replies is Replies.EXACT or BotUttered.kind not in expect:  # a check on the name is enough
+            if replies == "exact" or BotUttered.kind not in expect:  # a check on the name is enough
                 expect |= _text_checks(exchange, replies)
     if not any(expects):
-        expects[-1] = _exact_text_check(exchanges[-1])
+        expects[-1] = _exact_text_check(Transcript(exchanges).replies()[-1].text.strip())
+    for turn, texts in (expected or {}).items():
+        kept = {kind: value for kind, value in expects[turn].items() if kind not in _TEXT_KINDS}
+        expects[turn] = kept | {Contains.kind: texts}
 
+    turns = [
+        {"user": exchange.user, "human_delay_ms": round(exchange.human_delay_ms), "expect": _as_expect_block(expect)}
+        for exchange, expect in zip(exchanges, expects, strict=True)
+    ]
     rules = _mocks(calls, known) if mocks else []
     messages = 2 * (len(exchanges) + len(calls))
     case = {
         "name": one_line(name, 300) or "conversation",
-        "description": description,
         "tags": list(tags),
         "limits": {"max_messages": 2 * messages} if messages > _SHORT_CONVERSATION else None,
-        "turns": [
-            _without_empty(
-                {
-                    "user": exchange.user,
-                    "human_delay_ms": round(exchange.human_delay_ms),
-                    "expect": _as_expect_block(expect),
-                }
-            )
-            for exchange, expect in zip(exchanges, expects, strict=True)
-        ],
+        "turns": [without_empty(turn) for turn in turns],
         # A call that differs from the recording then fails its check, and never reaches a real tool.
-        "mock_all": bool(rules) and all(map(_was_answered, calls)),
+        "mock_all": bool(rules) and all(map(was_answered, calls)),
         "mocks": rules,
     }
-    return _without_empty(case)
+    return without_empty(case)
 
 
 def changing_tools(transcript: Transcript) -> list[str]:
@@ -90,7 +86,7 @@ def changing_tools(transcript: Transcript) -> list[str]:
     first: dict[str, tuple[Any, str | None]] = {}
     changing = (
         call.name
-        for call in filter(_was_answered, transcript.tool_calls())
+        for call in filter(was_answered, transcript.tool_calls())
         if first.setdefault(_key(call.name, call.arguments), (call.result, call.error)) != (call.result, call.error)
     )
     return list(dict.fromkeys(changing))
@@ -99,7 +95,7 @@ def changing_tools(transcript: Transcript) -> list[str]:
 def _behaviour_checks(reply: Reply, shows: Collection[str], known: str) -> dict[str, Any]:
     calls = [call for call in reply.tool_calls or () if call.name and "tools" in shows]
     wanted = [
-        _without_empty({"name": call.name, "arguments": _stable_arguments(call.arguments, known)}) for call in calls
+        without_empty({"name": call.name, "arguments": _stable_arguments(call.arguments, known)}) for call in calls
     ]
     distinct = {_key(tool["name"], tool.get("arguments")): tool for tool in wanted}.values()
     order = list(dict.fromkeys(tool["name"] for tool in wanted))
@@ -109,34 +105,56 @@ def _behaviour_checks(reply: Reply, shows: Collection[str], known: str) -> dict[
         ToolOrder.kind: order if len(order) > 1 else None,
     }
     if reply.events and "events" in shows:
-        checks |= event_checks(reply.events, lambda value: _is_repeatable(value, known, prose=False))
-    return _without_empty(checks)
+        checks |= _event_checks(reply.events, known)
+    return without_empty(checks)
+
+
+def _event_checks(events: list[Event], known: str) -> dict[str, Any]:
+    """Checks on the bot's flows, slots and responses, but not Rasa's own. A tuple holds several checks of one kind."""
+
+    def named(kind: str, *path: str) -> list[str]:
+        names = (name_at(event, *path) for event in events if event.get("event") == kind)
+        return list(dict.fromkeys(filter(None, names)))
+
+    slots = {
+        name: event.get("value")
+        for event in events
+        if event.get("event") == "slot" and (name := name_at(event, "name"))
+    }
+    return {
+        FlowStarted.kind: tuple(flow for flow in named("flow_started", "flow_id") if not flow.startswith("pattern_")),
+        SlotWasSet.kind: [
+            {"name": name} | ({"value": value} if _is_repeatable(value, known) else {})
+            for name, value in filled(slots).items()
+            if name not in CALM_SLOTS
+        ],
+        BotUttered.kind: tuple({"utter_name": name} for name in named("bot", "metadata", "utter_action")),
+    }
 
 
 def _text_checks(exchange: Exchange, replies: Replies) -> dict[str, Any]:
     text = exchange.reply.text.strip() if exchange.reply else ""
     if not text:
         return {}
-    if replies is Replies.SEMANTIC:
+    if replies == "semantic":
         return {Semantic.kind: text}
-    if replies is Replies.EXACT:
-        return _exact_text_check(exchange)
-    return _without_empty({Contains.kind: key_words(text, exchange.user)})
+    if replies == "exact":
+        return _exact_text_check(text)
+    return without_empty({Contains.kind: key_words(text, exchange.user)})
 
 
-def _exact_text_check(exchange: Exchange) -> dict[str, Any]:
-    text = exchange.reply.text.strip() if exchange.reply else ""
+def _exact_text_check(text: str) -> dict[str, Any]:
     around = [part.strip() for part in text.split(MASK) if part.strip()]
     return {Contains.kind: around} if MASK in text and around else {Equals.kind: text}
 
 
 def _mocks(calls: list[ToolCall], known: str) -> list[dict[str, Any]]:
     rules: dict[str, dict[str, Any]] = {}
-    for call in filter(_was_answered, calls):
+    for call in filter(was_answered, calls):
         answer = {"error": call.error} if call.error else {"returns": call.result}
         # Prose is matched only where nothing else tells two calls with different results apart.
         for when in (_stable_arguments(call.arguments, known), _stable_arguments(call.arguments, known, prose=True)):
-            rule = _without_empty({"tool": call.name, "when": when}) | answer
+            rule = without_empty({"tool": call.name, "when": when}) | answer
             if rules.setdefault(_key(call.name, when), rule) == rule:
                 break
     ordered: list[dict[str, Any]] = []
@@ -160,7 +178,7 @@ def _stable_arguments(arguments: Any, known: str, *, prose: bool = False) -> dic
     }
 
 
-def _is_repeatable(value: Any, known: str, prose: bool) -> bool:
+def _is_repeatable(value: Any, known: str, prose: bool = False) -> bool:
     if isinstance(value, str):
         made_up = any(found[0] not in known for found in UNREPEATABLE.finditer(value))
         return MASK not in value and not made_up and (prose or len(value.split()) < _PROSE_WORDS)
@@ -170,7 +188,7 @@ def _is_repeatable(value: Any, known: str, prose: bool) -> bool:
     return all(_is_repeatable(part, known, prose) for part in parts)
 
 
-def _was_answered(call: ToolCall) -> bool:
+def was_answered(call: ToolCall) -> bool:
     return call.result is not None or bool(call.error)
 
 
@@ -180,13 +198,7 @@ def _key(name: str, arguments: Any) -> str:
 
 def _as_expect_block(expect: dict[str, Any]) -> dict[str, Any] | list[dict[str, Any]]:
     """A tuple stands for several checks of one kind. If there is one, the block has to be a list."""
-    checks = [
-        {kind: value}
-        for kind, values in expect.items()
-        for value in (values if isinstance(values, tuple) else [values])
-    ]
+    checks = []
+    for kind, values in expect.items():
+        checks += [{kind: value} for value in values] if isinstance(values, tuple) else [{kind: values}]
     return checks if len(checks) > len(expect) else {kind: check[kind] for check in checks for kind in check}
-
-
-def _without_empty(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if value}

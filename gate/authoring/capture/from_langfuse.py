@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from gate.core.errors import TrialError
-from gate.core.text import as_text
+from gate.authoring.capture.logs import Captured
+from gate.core.errors import TrialError, refuse
+from gate.core.text import as_text, count
 from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
 from gate.net.replies import parse_json
 from gate.transcripts import messages
@@ -27,6 +28,16 @@ _QUESTION_KEYS = (
     "request",
 )
 _ANSWER_KEYS = ("reply", "answer", "response", "output", "result", "message", "content", "text")
+
+
+def capture(observations: Iterable[Observation], what: str, name: str) -> Captured:
+    """`what` names the trace or session in messages. Raises InputError if it shows no conversation."""
+    transcript, unread = transcript_of(observations)
+    if not transcript.exchanges:
+        remedy = "set the root observation's input to the user's message, and its output to the reply"
+        raise refuse(f"the {what} shows no user message that was answered", remedy)
+    notes = [f"{count(len(unread), 'trace')} showed no answered message: {', '.join(unread[:5])}"] if unread else []
+    return Captured(transcript, what, name=name, notes=notes)
 
 
 def transcript_of(observations: Iterable[Observation]) -> tuple[Transcript, list[str]]:

@@ -4,17 +4,17 @@ import itertools
 import os
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from gate.authoring import places
-from gate.authoring.capture.conversations import Replies, case_from_transcript, changing_tools
+from gate.authoring.agent_code import abilities_of
+from gate.authoring.capture.conversations import Replies, case_from_transcript, changing_tools, was_answered
 from gate.authoring.capture.logs import Captured, read_log
-from gate.authoring.writing import create, file_stem, paths_for, render
+from gate.authoring.writing import create, file_stem, paths_for, render, without_empty
 from gate.cases.discovery import project_cases
-from gate.config.agents import Abilities, AgentSettings, Runtime
+from gate.config.agents import AgentSettings, Runtime
 from gate.config.loader import Config
 from gate.core.case import Case
 from gate.core.errors import InputError, Problem, raise_any, refuse
@@ -31,19 +31,32 @@ from gate.transcripts.rasa_tracker import tool_runs
 _NAME_LENGTH = 42  # leaves room in a file's name for a number
 
 
-@dataclass(slots=True, kw_only=True)
 class CaseBuilder:
-    """Turns conversations into cases, each with a name of its own."""
+    """Turns conversations into cases, each with a name of its own. `mocks` and `replies` override the defaults."""
 
-    redactor: Redactor
-    able: Abilities
-    judged: bool  # the project has a judge
-    replies: Replies | None = None
-    tags: Sequence[str] = ()
-    enabled: bool = True
-    mock_caveat: str = ""  # noted on each conversation that has tool results
-    caveat_applies: bool = False
-    _names: Counter[str] = field(default_factory=Counter)
+    def __init__(
+        self,
+        redactor: Redactor,
+        config: Config | None,
+        target: str | None,
+        mocks: bool | None,
+        replies: Replies | None,
+        tags: list[str] | None,
+    ) -> None:
+        if "" in (tags or ()):
+            raise refuse("a --tag is empty", "give it a word")
+        able = abilities_of(config, target)
+        if config and replies == "semantic" and not config.judge:
+            raise refuse("--replies semantic needs a judge", "add `judge: {model: ...}` to gate.yaml")
+        self.redactor = redactor
+        self.mock_caveat = ""  # noted on each conversation that has tool results
+        if config and not able.mocks and mocks is not False:
+            self.mock_caveat = _mock_caveat(config.agent(target).value, kept=bool(mocks))
+        self._able = able if mocks is None else replace(able, mocks=mocks)
+        self._replies: Replies = replies or ("semantic" if config and config.judge else "words")
+        self._every_reply = replies is not None
+        self._tags = tags or ()
+        self._names: Counter[str] = Counter()
 
     def case(self, captured: Captured) -> dict[str, Any]:
         """The conversation as a case. Adds to `captured.notes`, and raises InputError if nothing was answered."""
@@ -54,21 +67,34 @@ class CaseBuilder:
         case = case_from_transcript(
             name if self._names[stem] == 1 or captured.is_ours else f"{name} ({self._names[stem]})",
             transcript,
-            tags=self.tags,
-            mocks=self.able.mocks,
-            shows=self.able.shows,
-            replies=self.replies or (Replies.SEMANTIC if self.judged else Replies.WORDS),
-            every_reply=captured.is_ours or self.replies is not None,
+            tags=self._tags,
+            mocks=self._able.mocks,
+            shows=self._able.shows,
+            replies=self._replies,
+            every_reply=captured.is_ours or self._every_reply,
+            expected=captured.expected,
         )
-        if self.able.mocks_actions_only and "mocks" in case:
+        if self._able.mocks_actions_only and "mocks" in case:
             _unmock_skill_tools(case, transcript)
         for turn, metadata in zip(case["turns"], captured.turn_metadata, strict=False):
             turn |= {"metadata": metadata} if metadata else {}
         if "mocks" in case and (tools := changing_tools(transcript)):
             captured.notes.append(f"{quoted(tools)} answered one call in two ways; the mock gives the first answer")
-        if self.mock_caveat and any(call.result is not None or call.error for call in transcript.tool_calls()):
+        if self.mock_caveat and any(map(was_answered, transcript.tool_calls())):
             captured.notes.append(self.mock_caveat)
-        return {"name": case["name"]} | ({} if self.enabled else {"enabled": False}) | captured.setup | case
+        return {"name": case["name"]} | captured.setup | case
+
+
+def _shortened(text: str) -> str:
+    return next(iter(textwrap.wrap(" ".join(text.split())[:200], _NAME_LENGTH)), "")
+
+
+def _mock_caveat(agent: AgentSettings, *, kept: bool) -> str:
+    dropped = "so tool results are not kept as mocks, and its real tools will run"
+    if agent.runtime is Runtime.PROCESS and agent.abilities.mocks:
+        return "" if kept else f"the agent's code does not seem to ask for mocks, {dropped}; --mocks keeps them"
+    outcome = "so `gate run` refuses a case that has some" if kept else dropped
+    return f"this {agent.type} agent takes no mocks, {outcome}; see docs/mocks.md"
 
 
 def _unmock_skill_tools(case: dict[str, Any], transcript: Transcript) -> None:
@@ -80,25 +106,64 @@ def _unmock_skill_tools(case: dict[str, Any], transcript: Transcript) -> None:
             case["mocks"] = kept
 
 
-class CaseWriter:
-    """Writes cases into one folder. A case that is already there, byte for byte, is not written again."""
+@dataclass(slots=True)
+class Importer:
+    """Writes conversations as cases into one folder. A case that is there, byte for byte, is not written again."""
 
-    def __init__(self, folder: Path, redactor: Redactor) -> None:
-        self._folder = folder
-        self._redactor = redactor
-        self._paths: dict[str, Iterator[Path]] = {}
-        self.written: list[Path] = []
-        self.unchanged = 0
+    builder: CaseBuilder
+    folder: Path
+    enabled: bool = True
+    written: list[Path] = field(default_factory=list)
+    unchanged: int = 0
+    caveat_applies: bool = False  # some conversation has the builder's `mock_caveat` among its notes
+    _paths: dict[str, Iterator[Path]] = field(default_factory=dict)
 
-    def add(self, case: dict[str, Any], comment: str) -> None:
-        stem, text = render(case, self._redactor, comment)
-        for path in self._paths.setdefault(stem, paths_for(stem, self._folder)):
+    def add(self, captured: Captured, origin: str) -> dict[str, Any]:
+        """Write one case, and give its data. `origin` says where it is from, in the file's first comment."""
+        case = self.builder.case(captured)
+        if not self.enabled:
+            case = {"name": case["name"], "enabled": False} | case
+        stem, text = render(case, self.builder.redactor, "\n".join([f"Imported from {origin}.", *captured.notes]))
+        for path in self._paths.setdefault(stem, paths_for(stem, self.folder)):
             if create(path, text):
                 self.written.append(path)
-                return
+                break
             if path.is_file() and os.access(path, os.R_OK) and path.read_bytes() == text.encode():
                 self.unchanged += 1
-                return
+                break
+        return case
+
+    def add_all(self, conversations: Iterable[Captured]) -> list[str]:
+        """Write a case for each conversation that makes one. Gives the warnings, except for the caveat on mocks."""
+        warnings = []
+        for captured in conversations:
+            place = f"{captured.file}:{captured.line}" if captured.line else captured.file
+            try:
+                self.add(captured, os.path.basename(place) if captured.line else place)
+            except InputError as error:
+                captured.notes = [f"left out: {error.problems[0].cause}"]
+            warnings += [f"{place}: {note}" for note in captured.notes if note != self.builder.mock_caveat]
+            self.caveat_applies |= self.builder.mock_caveat in captured.notes
+        return warnings
+
+
+def read_conversations(files: list[Path], config: Config | None) -> Iterable[Captured]:
+    """The conversations in logs, Rasa trackers and stored runs.
+
+    Every log is read before any case is written, so that a broken one leaves nothing half done.
+    """
+    runs = {file: run_folder(file, config.folder if config else None) for file in files}
+    logged: list[Captured] = []
+    problems: list[Problem] = []
+    for file in (file for file, folder in runs.items() if folder is None):
+        try:
+            logged += read_log(file, str(file))
+        except InputError as error:
+            problems += error.problems
+    raise_any(problems)
+    stored = {folder: load_run(folder) for folder in runs.values() if folder}
+    cases = {case.id: case for case in project_cases(config, config.folder).cases} if config and stored else {}
+    return itertools.chain(logged, *(_from_run(folder, run, cases) for folder, run in stored.items()))
 
 
 def run_folder(path: Path, project_folder: Path | None) -> Path | None:
@@ -114,7 +179,7 @@ def run_folder(path: Path, project_folder: Path | None) -> Path | None:
     return find_run(str(path), project_folder or Path.cwd())
 
 
-def from_run(folder: Path, run: Run, cases: dict[str, Case]) -> Iterator[Captured]:
+def _from_run(folder: Path, run: Run, cases: dict[str, Case]) -> Iterator[Captured]:
     """One of the draft's conversations for each case. `cases` gives what a transcript lacks, such as variables."""
     with Journal(folder) as journal:
         for result in run.cases:
@@ -127,83 +192,8 @@ def from_run(folder: Path, run: Run, cases: dict[str, Case]) -> Iterator[Capture
                 ending = "failed" if trial.outcome is Outcome.FAILED else "ended in error"
                 captured.notes.append(f"this conversation {ending}, so the case may expect a wrong answer")
             if case := cases.get(result.id):
-                given = {"variables": case.variables, "metadata": case.metadata}
-                captured.setup = {key: value for key, value in given.items() if value}
+                captured.setup = without_empty({"variables": case.variables, "metadata": case.metadata})
                 captured.turn_metadata = [turn.metadata for turn in case.turns]
                 if case.setup:
                     captured.notes.append(f"the first case has {' and '.join(case.setup)}, which this one lacks")
             yield captured
-
-
-def from_logs(paths: Sequence[Path]) -> list[Captured]:
-    """Every file is read before any case is written, so that a broken one leaves nothing half done."""
-    found: list[Captured] = []
-    problems: list[Problem] = []
-    for path in paths:
-        try:
-            found += read_log(path, str(path))
-        except InputError as error:
-            problems += error.problems
-    raise_any(problems)
-    return found
-
-
-def _shortened(text: str) -> str:
-    return next(iter(textwrap.wrap(" ".join(text.split())[:200], _NAME_LENGTH)), "")
-
-
-def read_conversations(files: list[Path], config: Config | None) -> Iterable[Captured]:
-    """The conversations in logs, Rasa trackers and stored runs."""
-    runs = {file: run_folder(file, config.folder if config else None) for file in files}
-    logged = from_logs([file for file, folder in runs.items() if folder is None])
-    stored = {folder: load_run(folder) for folder in runs.values() if folder}
-    cases = {case.id: case for case in project_cases(config, config.folder).cases} if config and stored else {}
-    return itertools.chain(logged, *(from_run(folder, run, cases) for folder, run in stored.items()))
-
-
-def builder_for(
-    redactor: Redactor,
-    config: Config | None,
-    target: str | None,
-    mocks: bool | None,
-    replies: Replies | None,
-    tags: list[str] | None,
-) -> CaseBuilder:
-    if "" in (tags or ()):
-        raise refuse("a --tag is empty", "give it a word")
-    able = places.abilities_of(config, target)
-    judged = bool(config and config.judge)
-    if config and replies is Replies.SEMANTIC and not judged:
-        raise refuse("--replies semantic needs a judge", "add `judge: {model: ...}` to gate.yaml")
-    agent = config.agent(target).value if config else None
-    return CaseBuilder(
-        redactor=redactor,
-        able=able if mocks is None else replace(able, mocks=mocks),
-        judged=judged,
-        replies=replies,
-        tags=tags or (),
-        mock_caveat="" if agent is None or able.mocks or mocks is False else _mock_caveat(agent, kept=bool(mocks)),
-    )
-
-
-def _mock_caveat(agent: AgentSettings, *, kept: bool) -> str:
-    dropped = "so tool results are not kept as mocks, and its real tools will run"
-    if agent.runtime is Runtime.PROCESS and agent.abilities.mocks:
-        return "" if kept else f"the agent's code does not seem to ask for mocks, {dropped}; --mocks keeps them"
-    outcome = "so `gate run` refuses a case that has some" if kept else dropped
-    return f"this {agent.type} agent takes no mocks, {outcome}; see docs/mocks.md"
-
-
-def import_conversations(conversations: Iterable[Captured], builder: CaseBuilder, writer: CaseWriter) -> list[str]:
-    """Write a case for each conversation. Gives the warnings, but for the caveat on mocks, which the builder keeps."""
-    warnings = []
-    for captured in conversations:
-        place = f"{captured.file}:{captured.line}" if captured.line else captured.file
-        try:
-            origin = f"Imported from {os.path.basename(place) if captured.line else place}."
-            writer.add(builder.case(captured), "\n".join([origin, *captured.notes]))
-        except InputError as error:
-            captured.notes = [f"left out: {error.problems[0].cause}"]
-        warnings += [f"{place}: {note}" for note in captured.notes if note != builder.mock_caveat]
-        builder.caveat_applies |= builder.mock_caveat in captured.notes
-    return warnings

@@ -32,6 +32,7 @@ class Captured:
     notes: list[str] = field(default_factory=list)  # what a person should know before trusting the case
     setup: dict[str, Any] = field(default_factory=dict)  # keys of the native case, such as `variables`
     turn_metadata: list[dict[str, Any]] = field(default_factory=list)
+    expected: dict[int, list[str]] = field(default_factory=dict)  # by turn, what a person said the reply must contain
     is_ours: bool = False  # recorded or played by gate, so that its replies are what the user wants to keep
 
 

@@ -3,13 +3,14 @@
 import contextlib
 import difflib
 import json
+import math
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from gate.authoring.suggest.advisor import SuggestionModel
-from gate.authoring.writing import read_back, to_yaml
+from gate.authoring.suggest.material import Material
+from gate.authoring.writing import read_back, to_yaml, without_empty
 from gate.checks.text import Contains, NotContains
 from gate.checks.tools import ToolCalled, ToolNotCalled
 from gate.config.agents import Abilities
@@ -19,7 +20,6 @@ from gate.core.errors import CannotTell, InputError
 from gate.core.text import one_line
 from gate.llm.replies import strict_object
 
-TAG = "suggested"
 _ROUNDS = 3
 _MOST_SHOWN = 150  # of the existing cases; a draft is compared with all of them
 _ALIKE = 0.9
@@ -54,22 +54,22 @@ _CASE = strict_object(
 @dataclass(slots=True)
 class Drafter:
     advisor: SuggestionModel
-    existing: Sequence[Case]
+    material: Material
     able: Abilities
-    tools: list[dict[str, Any]]
     kept: list[dict[str, Any]] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)  # each with its reason
     _drafted: list[Case] = field(default_factory=list)
 
-    def draft(self, wanted: int, focus: str, material: dict[str, Any]) -> None:
+    def draft(self, wanted: int, focus: str) -> None:
         """Ask for cases, and again for those that were refused. Raises CannotTell if none could be kept."""
-        step = max(1, -(-len(self.existing) // _MOST_SHOWN))
+        step = max(1, math.ceil(len(self.material.cases) / _MOST_SHOWN))
         for _ in range(_ROUNDS):
-            given = material | {
-                "Tools": self.tools or sorted(self._known_tools()) or "none are known: name no tool",
-                "Existing cases": [
-                    f"{case.name}: {one_line(_said(case), 160)}" for case in (*self.existing[::step], *self._drafted)
-                ],
+            shown = [*self.material.cases[::step], *self._drafted]
+            given = {
+                "The agent's prompt": self.material.prompt,
+                "Knowledge": self.material.knowledge,
+                "Tools": self.material.tools or sorted(self._known_tools()) or "none are known: name no tool",
+                "Existing cases": [f"{case.name}: {one_line(_said(case), 160)}" for case in shown],
                 "Drafts that were refused": self.refused[-10:],
                 "Focus": focus,
                 "Cases wanted": wanted - len(self.kept),
@@ -105,7 +105,7 @@ class Drafter:
         if unknown := named - self._known_tools():
             raise ValueError(f'the agent has no tool "{min(unknown)}"')
         words = difflib.SequenceMatcher(None, "", _plain(_said(case)), autojunk=False)
-        for other in (*self._drafted, *self.existing):
+        for other in (*self._drafted, *self.material.cases):
             words.set_seq1(_plain(_said(other)))
             alike = all(ratio() >= _ALIKE for ratio in (words.real_quick_ratio, words.quick_ratio, words.ratio))
             if alike or other.name.casefold() == case.name.casefold():
@@ -114,8 +114,9 @@ class Drafter:
         self._drafted.append(case)
 
     def _known_tools(self) -> set[str]:
-        checks = (check for case in self.existing for _, check in case.all_checks() if check.demand is Demand.CALL)
-        return {tool["name"] for tool in self.tools} | {name for check in checks for name in check.tool_names}
+        checks = (check for case in self.material.cases for _, check in case.all_checks())
+        called = {name for check in checks if check.demand is Demand.CALL for name in check.tool_names}
+        return {tool["name"] for tool in self.material.tools} | called
 
     def _native(self, draft: dict[str, Any]) -> dict[str, Any]:
         """Make a case of a draft. The model cannot set whether it is on or critical, or its limits."""
@@ -123,9 +124,8 @@ class Drafter:
             raise ValueError("it has no name")
         told = {key: _pruned(draft.get(key)) for key in ("turns", "script", "expect", "criteria", "rubric")}
         mocks = draft.get("mocks") if self.able.mocks and isinstance(draft.get("mocks"), list) else None
-        data = {"name": one_line(draft["name"], 100), "enabled": False, "tags": [TAG]}
-        data |= {key: value for key, value in told.items() if value}
-        if self.able.mocks and self.tools:
+        data = {"name": one_line(draft["name"], 100), "enabled": False, "tags": ["suggested"]} | without_empty(told)
+        if self.able.mocks and self.material.tools:
             data["mock_all"] = True  # nobody has read this case yet, so it must reach no real tool
         return data | ({"mocks": [_mock(rule) for rule in mocks]} if mocks else {})
 

@@ -7,14 +7,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from gate.authoring.capture.importing import run_folder
+from gate.authoring.suggest import material
 from gate.authoring.suggest.advisor import SuggestionModel
 from gate.authoring.suggest.edits import Prompt
-from gate.cases.filtering import pick
+from gate.cases.discovery import project_cases
+from gate.cases.filtering import paths_among, pick
 from gate.core.case import Case
-from gate.core.errors import CannotTell, FaultKind, refuse
+from gate.core.errors import CannotTell, ExitCode, FaultKind, refuse
 from gate.core.request import RunRequest
-from gate.core.run import CaseResult, Change, Run
-from gate.core.text import count
+from gate.core.run import CaseResult, Change, Rule, Run
+from gate.core.text import count, one_line
 from gate.core.trial import Outcome, Side, Trial
 from gate.diagnosis.families import diagnose
 from gate.llm.replies import strict_object
@@ -46,21 +49,91 @@ class Fix:
     edited: str  # the whole prompt
 
 
-def failure_now(project: Project, request: RunRequest, case: Case, invocation: Invocation) -> Trial | None:
-    """Play the case until it fails, and give that trial. Gives None if it passes every time."""
-    for _ in range(TRIES):
-        with _played(prepare(project, replace(request, words=[case.id])), invocation) as (_, journal):
-            if trial := _failure([trial for _, trial in journal], case):
-                return trial
-    return None
+class Fixer:
+    """Works on the one case that `word` names. Bad input is refused at once, before anything is paid for."""
 
+    def __init__(
+        self,
+        project: Project,
+        request: RunRequest,
+        word: str,
+        *,
+        prompt: Path | None,
+        tools: Path | None,
+        model: str | None,
+        verify: bool,
+    ) -> None:
+        self._project, self._request = project, request
+        config, agent = project.config, project.config.agent(request.target).value
+        own = material.prompt_file(project, agent)
+        if (file := prompt or own) is None:
+            raise refuse(f"gate.yaml does not say where a {agent.type} agent's prompt is", "name it with --prompt FILE")
+        if verify and (own is None or own.resolve() != file.resolve()):
+            remedy = "leave it out, apply the diff and use `gate run`"
+            raise refuse("--verify can only play the prompt of a `prompt` agent", remedy)
+        self.prompt, self._tools = Prompt.read(file), material.tools_of(project, agent, tools)
+        self.advisor = SuggestionModel(project, model)
+        cases = project_cases(config, project.root, extra=paths_among([word], config.folder)).require()
+        found = pick(cases, [word], [], config.folder, off_too=True).cases
+        if len(found) > 1:
+            raise refuse(f'"{word}" matches {count(len(found), "case")}', f'name one, such as "{found[0].id}"')
+        self.case = found[0]
+        self.verification = self._prepare_verification(cases) if verify else None
 
-def failure_in(folder: Path, case: Case) -> Trial | None:
-    with Journal(folder) as journal:
-        trials = [trial for _, trial in journal if trial.case_id == case.id and trial.side is Side.DRAFT]
-    if not trials:
-        raise refuse(f'did not play "{case.name}"', "name another run, or leave --run out", str(folder))
-    return _failure(trials, case)
+    def failure_now(self, invocation: Invocation) -> Trial | None:
+        """Play the case until it fails, and give that trial. Gives None if it passes every time."""
+        for _ in range(TRIES):
+            with _played(self._prepare_case(), invocation) as (_, journal):
+                if trial := _failure([trial for _, trial in journal], self.case):
+                    return trial
+        return None
+
+    def failure_in(self, run: Path) -> Trial | None:
+        if (folder := run_folder(run, self._project.config.folder)) is None:
+            raise refuse("there is no such run", "`gate runs` lists them", str(run))
+        with Journal(folder) as journal:
+            trials = [trial for _, trial in journal if trial.case_id == self.case.id and trial.side is Side.DRAFT]
+        if not trials:
+            raise refuse(f'did not play "{self.case.name}"', "name another run, or leave --run out", str(folder))
+        return _failure(trials, self.case)
+
+    def ask_for_fix(self, trial: Trial) -> Fix:
+        case, diagnosis = self.case, diagnose(trial, None, self._tools)
+        given = {
+            "The prompt": self.prompt.text or "(empty)",
+            "The agent's tools": self._tools,
+            "The test": {
+                "name": case.name,
+                "checks": [check.expected for check in trial.checks],
+                "criteria": [criterion.text for criterion in case.rubric.criteria] if case.rubric else [],
+            },
+            "The conversation": excerpts.conversation(trial.transcript, room=24_000).split("\n"),
+            "Why it failed": excerpts.findings(trial),
+            "The likely cause": diagnosis and f"{diagnosis.family}: {diagnosis.evidence}. {diagnosis.advice}",
+        }
+        fix = self.advisor.ask(_TASK, given, _SCHEMA, self._read_fix)
+        if fix.edited == self.prompt.exact:
+            raise CannotTell(f"the model sees no edit of the prompt that would help: {one_line(fix.reason, 400)}")
+        return fix
+
+    def _read_fix(self, answer: dict[str, Any]) -> Fix:
+        return Fix(str(answer.get("reason") or ""), self.prompt.edited(answer.get("edits")))
+
+    def _prepare_case(self) -> RunSetup:
+        return prepare(self._project, replace(self._request, words=[self.case.id]))
+
+    def _prepare_verification(self, cases: Sequence[Case]) -> RunSetup:
+        """Plan a run of this case and all enabled cases."""
+        named = self._prepare_case()
+        if not any(other.enabled and not other.load and other.id != self.case.id for other in cases):
+            return named
+        setup = prepare(self._project, self._request)
+        if self.case.id not in setup.cases:
+            setup.cases |= named.cases
+            setup.plan.subjects += named.plan.subjects
+            setup.plan.run.cases += named.plan.run.cases
+            setup.plan.rules = replace(setup.plan.rules, selected=len(setup.cases))
+        return setup
 
 
 def _failure(trials: list[Trial], case: Case) -> Trial | None:
@@ -72,39 +145,6 @@ def _failure(trials: list[Trial], case: Case) -> Trial | None:
     if not any(trial.outcome is Outcome.PASSED for trial in settled):
         raise CannotTell(f'"{case.name}" ended in error: {trials[-1].why() if trials else "it was not played"}')
     return None
-
-
-def ask_for_fix(advisor: SuggestionModel, prompt: Prompt, tools: list[dict[str, Any]], case: Case, trial: Trial) -> Fix:
-    diagnosis = diagnose(trial, None, tools)
-    given = {
-        "The prompt": prompt.text or "(empty)",
-        "The agent's tools": tools,
-        "The test": {
-            "name": case.name,
-            "checks": [check.expected for check in trial.checks],
-            "criteria": [criterion.text for criterion in case.rubric.criteria] if case.rubric else [],
-        },
-        "The conversation": excerpts.conversation(trial.transcript, room=24_000).split("\n"),
-        "Why it failed": excerpts.findings(trial),
-        "The likely cause": diagnosis and f"{diagnosis.family}: {diagnosis.evidence}. {diagnosis.advice}",
-    }
-    return advisor.ask(
-        _TASK, given, _SCHEMA, lambda answer: Fix(str(answer.get("reason") or ""), prompt.edited(answer.get("edits")))
-    )
-
-
-def prepare_verification(project: Project, request: RunRequest, case: Case, cases: Sequence[Case]) -> RunSetup:
-    """Plan a run of `case` and all enabled cases. Bad input is refused here, before anything is paid for."""
-    named = prepare(project, replace(request, words=[case.id]))
-    if not any(other.enabled and not other.load and other.id != case.id for other in cases):
-        return named
-    setup = prepare(project, request)
-    if case.id not in setup.cases:
-        setup.cases |= named.cases
-        setup.plan.subjects += named.plan.subjects
-        setup.plan.run.cases += named.plan.run.cases
-        setup.plan.rules = replace(setup.plan.rules, selected=len(setup.cases))
-    return setup
 
 
 def try_fix(setup: RunSetup, fix: Fix, invocation: Invocation) -> Run:
@@ -134,11 +174,15 @@ def _played(setup: RunSetup, invocation: Invocation) -> Iterator[tuple[Run, Jour
         yield conclude(setup.plan, opened.tally, ending), opened.journal
 
 
-def one_case(project: Project, cases: list[Case], word: str) -> Case:
-    found = pick(cases, [word], [], project.config.folder, off_too=True).cases
-    if len(found) > 1:
-        raise refuse(f'"{word}" matches {count(len(found), "case")}', f'name one, such as "{found[0].id}"')
-    return found[0]
+def verdict_on_fix(run: Run, target: Case) -> tuple[ExitCode, list[str]]:
+    """Whether the edit is good, by the run that tried it, and the drops in score that count against it."""
+    effects = {case.id: effect_of_fix(case, case.id == target.id) for case in run.cases}
+    drops = [finding.text for finding in run.blocks if finding.rule is Rule.DROP]
+    if drops or {"broke", "not fixed"} & set(effects.values()):
+        return ExitCode.BLOCK, drops
+    if effects[target.id] != "fixed" or {"could not tell", "may have broken"} & set(effects.values()):
+        return ExitCode.CANNOT_TELL, []
+    return ExitCode.PASS, []
 
 
 def effect_of_fix(case: CaseResult, is_target: bool) -> str:
