@@ -1,65 +1,39 @@
-"""Single requests to Langfuse. Anything but a success raises LangfuseError. Retries are left to the Pacer."""
+"""Requests to Langfuse, within its rate limits and with retries. Anything but a success raises LangfuseError."""
 
 import contextlib
 import gzip
 import re
 import ssl
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from enum import Enum, auto
+from functools import partial
 from typing import Any, cast
 from urllib.parse import quote, urlsplit
 
 import httpx
-from langfuse.api import CreateScoreBatchResults, CreateScoreRequest, LangfuseAPI
-from langfuse.api.core import ApiError, RequestOptions
-from pydantic import ValidationError
+from langfuse.api import CreateScoreBatchResults
+from langfuse.api.core import SyncClientWrapper
 
 from gate.core.codec import digest
+from gate.core.events import dig
 from gate.core.text import as_text, one_line
 from gate.core.version import __version__
 from gate.integrations.langfuse import otlp
 from gate.integrations.langfuse.credentials import Credentials
-from gate.integrations.langfuse.items import DatasetItem
+from gate.integrations.langfuse.pacing import NO_SUCH_ROUTE, Bucket, ErrorKind, LangfuseError, Pacer
+from gate.net.environment import proxy_for, ssl_context
 from gate.net.statuses import retry_after
 
 Json = dict[str, Any]
 
 CURRENT = (4, 59)  # the first server that the SDK supports, and that we know to take an array of scores
-_MOST_TYPED = 500  # scores of a batch; at 0.25 ms each, the typed client would use up the last seconds of a large run
-_ONCE = RequestOptions(max_retries=0)
+_MOST_VIA_SDK = 500  # scores of a batch; the SDK's slow encoding would use up the last seconds of a large run
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_NO_SUCH_ROUTE = (404, 405, 501)
 _REMEDIES = {
     401: "check the keys, and that LANGFUSE_BASE_URL is their region",
     403: "check the keys and the plan's quota",
-    **dict.fromkeys(_NO_SUCH_ROUTE, "check LANGFUSE_BASE_URL"),
+    **dict.fromkeys(NO_SUCH_ROUTE, "check LANGFUSE_BASE_URL"),
 }
-
-
-class ErrorKind(Enum):
-    TRANSIENT = auto()  # it was not stored, and another try may succeed
-    UNANSWERED = auto()  # it may have been stored
-    RATE_LIMITED = auto()
-    TOO_LARGE = auto()
-    REJECTED = auto()  # this request will never succeed
-    FATAL = auto()  # no request of this kind will succeed
-
-
-class LangfuseError(Exception):
-    def __init__(
-        self, kind: ErrorKind, message: str, status: int | None = None, retry_after: float | None = None
-    ) -> None:
-        super().__init__(message)
-        self.kind = kind
-        self.status = status
-        self.retry_after = retry_after
-
-    @property
-    def no_such_route(self) -> bool:
-        """Whether the server lacks this route: it said so, or its answer had the wrong shape."""
-        return self.status in (200, *_NO_SUCH_ROUTE)
 
 
 class _TimeLimitedStream(httpx.SyncByteStream):
@@ -80,30 +54,25 @@ class _TimeLimitedStream(httpx.SyncByteStream):
 
 
 class LangfuseClient:
-    """May be shared by threads. `version` decides which endpoints are used."""
+    """May be shared by threads. `version` decides which endpoints are used, and `env` names proxy and certificates."""
 
-    def __init__(self, credentials: Credentials) -> None:
+    def __init__(self, credentials: Credentials, pacer: Pacer, env: Mapping[str, str]) -> None:
         self.credentials = credentials
+        self.pacer = pacer
         self.version: tuple[int, int] = CURRENT
         self.has_answered = False
-        self._last = threading.local()
-        local = credentials.url.startswith("http://") and urlsplit(credentials.url).hostname in _LOOPBACK
+        url = urlsplit(credentials.url)
+        local = url.scheme == "http" and url.hostname in _LOOPBACK
         self._http = httpx.Client(
             headers={"authorization": f"Basic {credentials.token}", "user-agent": f"agent-gate/{__version__}"},
             timeout=credentials.timeout,
-            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else True,  # spares loading the certificates
-            trust_env=not local,
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else ssl_context(env),  # which is slow to load
+            proxy=proxy_for(url.scheme, url.hostname or "", env),
+            trust_env=False,
             event_hooks={"response": [self._on_response]},
         )
-        api = LangfuseAPI(
-            base_url=credentials.url,
-            username=credentials.public_key,
-            password=credentials.secret_key,
-            httpx_client=self._http,
-        )
-        # Each is imported on first use, which threads must not do at the same time.
-        self._health, self._projects, self._scores = api.health, api.projects, api.scores
-        self._datasets, self._items, self._observations = api.datasets, api.dataset_items, api.observations
+        # The SDK's typed methods are one layer up. Their models require fields that older servers do not send.
+        self._sdk = SyncClientWrapper(base_url=credentials.url, timeout=credentials.timeout, httpx_client=self._http)
 
     def close(self) -> None:
         self._http.close()
@@ -115,61 +84,47 @@ class LangfuseClient:
     def learn_version(self) -> None:
         """Asks for the server's version. If it does not say, it is assumed to be current."""
         try:
-            answer = self._answer(lambda: self._health.health(request_options=_ONCE))
+            with _reading(self._via_sdk("tracing", "GET", "health")) as answer:
+                if found := re.search(r"(\d+)\.(\d+)", str(answer.get("version"))):
+                    self.version = (int(found[1]), int(found[2]))
         except LangfuseError as error:
-            if error.no_such_route:
-                return
-            raise
-        if found := re.search(r"(\d+)\.(\d+)", str(answer.get("version"))):
-            self.version = (int(found[1]), int(found[2]))
+            if not error.no_such_route:
+                raise
 
     def project_id(self) -> str:
-        answer = self._answer(lambda: self._projects.get(request_options=_ONCE))
-        with _reading_answer():
+        with _reading(self._via_sdk("other", "GET", "projects")) as answer:
             return str(answer["data"][0]["id"])
 
     def dataset_id(self, name: str) -> str | None:
         """Makes the dataset, or finds the one of that name."""
-        answer = self._answer(lambda: self._datasets.create(name=name, request_options=_ONCE))
-        return str(answer["id"]) if answer.get("id") else None
+        with _reading(self._via_sdk("datasets", "POST", "v2/datasets", json={"name": name})) as answer:
+            return str(answer["id"]) if answer.get("id") else None
 
     def items(self, dataset: str, page: int) -> tuple[dict[str, Any], int]:
         """The fingerprint of each item on a page, and how many pages there are."""
-        answer = self._answer(
-            lambda: self._items.list(dataset_name=dataset, page=page, limit=100, request_options=_ONCE)
-        )
-        with _reading_answer():
-            about = {item["id"]: item.get("metadata") for item in answer["data"]}
-            fingerprints = {key: isinstance(value, dict) and value.get("fingerprint") for key, value in about.items()}
+        query = {"datasetName": dataset, "page": page, "limit": 100}
+        with _reading(self._via_sdk("datasets", "GET", "dataset-items", params=query)) as answer:
+            fingerprints = {item["id"]: dig(item, "metadata", "fingerprint") for item in answer["data"]}
             return fingerprints, int(answer["meta"]["totalPages"])
 
-    def send_item(self, dataset: str, item: DatasetItem) -> None:
-        self._answer(
-            lambda: self._items.create(
-                dataset_name=dataset,
-                id=item.id,
-                input=item.input,
-                expected_output=item.expected_output,
-                metadata=item.metadata,
-                request_options=_ONCE,
-            )
-        )
+    def send_item(self, item: Json) -> None:
+        with _reading(self._via_sdk("datasets", "POST", "dataset-items", json=item)):
+            pass  # any JSON object is a receipt
 
     def send_link(self, link: Json) -> str:
         """Gives the id of the dataset run. v3 only: v4 answers 200 and stores nothing."""
-        answer = self._answer(lambda: self._http.post(self._url("dataset-run-items"), json=link))
-        with _reading_answer():
+        with _reading(self._via_httpx("datasets", "POST", "dataset-run-items", link)) as answer:
             return str(answer["datasetRunId"])
 
     def send_traces(self, traces: Sequence[bytes]) -> None:
+        """Makes a single try, without the pacer. Before another, the caller has to find out whether this arrived."""
         headers = {
             "content-type": "application/x-protobuf",
             "content-encoding": "gzip",
             "x-langfuse-ingestion-version": "4",
         }
         body = gzip.compress(otlp.request(traces).SerializeToString(), 3)
-        with self._translating_errors():
-            response = self._http.post(self._url("otel/v1/traces"), content=body, headers=headers)
+        response = self._try(partial(self._http.post, self._url("otel/v1/traces"), content=body, headers=headers))
         if response.status_code == 207:
             raise LangfuseError(ErrorKind.REJECTED, f"it answered 207: {one_line(response.text)}")
         if cause := otlp.rejection(response.content, response.headers.get("content-type", "")):
@@ -179,42 +134,30 @@ class LangfuseClient:
         """Returns the indexes of the scores known to be accepted, the number accepted, and why any was rejected."""
         if self.version < CURRENT:
             return self._send_score_events(scores)
-        if len(scores) > _MOST_TYPED:
-            answer = self._answer(lambda: self._http.post(self._url("scores"), json=scores))
-        else:
-            request = cast(list[CreateScoreRequest], scores)  # as the SDK hands them over
-            answer = self._answer(lambda: self._scores.create(request=request, request_options=_ONCE))
-        with _reading_answer():
-            results = CreateScoreBatchResults(**answer) if self._last.response.status_code == 207 else None
+        send = self._via_httpx if len(scores) > _MOST_VIA_SDK else self._via_sdk
+        response = send("other", "POST", "scores", json=scores)
+        with _reading(response) as answer:
+            results = CreateScoreBatchResults(**answer) if response.status_code == 207 else None
             if results is None or results.rejected == 0:
                 return list(range(len(scores))), len(scores), ""
             return [], min(results.accepted, len(scores) - 1), _rejected(answer["errors"])
 
     def observations(self, wanted: Mapping[str, str], fields: str, cursor: str | None) -> tuple[list[Json], str | None]:
         """A page of the observations of a `trace` or a `session`, and the cursor of the next. v4 only."""
-        answer = self._answer(
-            lambda: self._observations.get_many(
-                trace_id=wanted.get("trace"),
-                session_id=wanted.get("session"),
-                fields=fields,
-                limit=100,
-                cursor=cursor,
-                request_options=_ONCE,
-            )
-        )
-        with _reading_answer():
+        ids = {"sessionId": wanted.get("session"), "traceId": wanted.get("trace")}
+        query = {"fields": fields, "limit": 100, "cursor": cursor, **ids}
+        with _reading(self._via_sdk("other", "GET", "v2/observations", params=query)) as answer:
             return [dict(observation) for observation in answer["data"]], (answer.get("meta") or {}).get("cursor")
 
     def v3_record(self, kind: str, record_id: str, part: str) -> tuple[Json, list[Json]]:
         """A trace with its observations, or a session with its traces; empty where there is none. v3 only."""
         try:
-            answer = self._answer(lambda: self._http.get(self._url(f"{kind}/{quote(record_id, safe='')}")))
+            with _reading(self._via_httpx("other", "GET", f"{kind}/{quote(record_id, safe='')}")) as answer:
+                return answer, [dict(entry) for entry in answer[part]]
         except LangfuseError as error:
             if error.status == 404:
                 return {}, []
             raise
-        with _reading_answer():
-            return answer, [dict(entry) for entry in answer[part]]
 
     def _send_score_events(self, scores: Sequence[Json]) -> tuple[list[int], int, str]:
         events = [
@@ -226,9 +169,9 @@ class LangfuseClient:
             }
             for body in scores
         ]
-        answer = self._answer(lambda: self._http.post(self._url("ingestion"), json={"batch": events}))
-        with _reading_answer():
-            if self._last.response.status_code != 207 and not answer.get("errors"):
+        response = self._via_httpx("other", "POST", "ingestion", {"batch": events})
+        with _reading(response) as answer:
+            if response.status_code != 207 and not answer.get("errors"):
                 return list(range(len(scores))), len(scores), ""
             good = {success["id"] for success in answer["successes"]}
             positions = [position for position, event in enumerate(events) if event["id"] in good]
@@ -237,32 +180,29 @@ class LangfuseClient:
     def _url(self, path: str) -> str:
         return f"{self.credentials.url}/api/public/{path}"
 
-    def _answer(self, call: Callable[[], object]) -> Json:
-        """Makes the call and returns its raw JSON. The SDK's models require fields that older servers do not send."""
-        self._last.response = None
-        with self._translating_errors():
-            try:
-                call()
-            except (ValidationError, ApiError, UnicodeError):
-                if self._last.response is None:
-                    raise
-        with _reading_answer():
-            return dict(self._last.response.json()) if self._last.response.content else {}
+    def _via_sdk(
+        self, bucket: Bucket, method: str, path: str, json: Any = None, params: Json | None = None
+    ) -> httpx.Response:
+        send = partial(self._sdk.httpx_client.request, f"api/public/{path}", method=method, json=json, params=params)
+        return self.pacer.call(bucket, partial(self._try, send))
+
+    def _via_httpx(self, bucket: Bucket, method: str, path: str, json: Any = None) -> httpx.Response:
+        """For the routes of older servers, which the SDK has dropped, and for large bodies."""
+        send = partial(self._http.request, method, self._url(path), json=json)
+        return self.pacer.call(bucket, partial(self._try, send))
 
     def _on_response(self, response: httpx.Response) -> None:
-        """Raises for a failed answer before the SDK sees it, because the SDK has no error for a redirect."""
+        """Raises for a failed answer before the SDK sees it, so that the SDK never retries on its own."""
         response.stream = _TimeLimitedStream(cast(httpx.SyncByteStream, response.stream), self.credentials.timeout)
         response.read()
         self.has_answered = True
-        self._last.response = response
         if not response.is_success:
             raise _error_for(response)
 
-    @contextlib.contextmanager
-    def _translating_errors(self) -> Iterator[None]:
-        url = self.credentials.url
+    def _try(self, send: Callable[[], httpx.Response]) -> httpx.Response:
+        url, timeout = self.credentials.url, self.credentials.timeout
         try:
-            yield
+            return send()
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.PoolTimeout) as error:
             raise LangfuseError(
                 ErrorKind.TRANSIENT, f"cannot connect to {url} ({error}); check LANGFUSE_BASE_URL"
@@ -270,9 +210,7 @@ class LangfuseClient:
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError) as error:
             raise LangfuseError(ErrorKind.FATAL, f"cannot use {url} ({error}); check LANGFUSE_BASE_URL") from error
         except httpx.TimeoutException as error:
-            raise LangfuseError(
-                ErrorKind.UNANSWERED, f"{url} did not answer within {self.credentials.timeout:g} s"
-            ) from error
+            raise LangfuseError(ErrorKind.UNANSWERED, f"{url} did not answer within {timeout:g} s") from error
         except (httpx.RequestError, ssl.SSLError) as error:
             raise LangfuseError(ErrorKind.UNANSWERED, f"the connection to {url} was lost ({error})") from error
 
@@ -303,8 +241,9 @@ def _rejected(errors: Sequence[Any]) -> str:
 
 
 @contextlib.contextmanager
-def _reading_answer() -> Iterator[None]:
+def _reading(response: httpx.Response) -> Iterator[Json]:
+    """Gives the answer's JSON. If it lacks what the block looks for, the server is not a Langfuse."""
     try:
-        yield
+        yield dict(response.json()) if response.content else {}
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise LangfuseError(ErrorKind.FATAL, "its answer is not Langfuse's; check LANGFUSE_BASE_URL", 200) from error

@@ -2,18 +2,20 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from gate.core.case import Case
-from gate.core.codec import map_texts
-from gate.core.run import Run
+from gate.core.case import Case, Turn
+from gate.core.codec import digest, map_texts
+from gate.core.run import CaseResult, Run
+from gate.core.text import as_text, clip
 from gate.core.trial import Purpose, Side, Trial
 from gate.integrations.langfuse import otlp
-from gate.integrations.langfuse.items import item_of, placeholder_case
 from gate.integrations.langfuse.labels import Labels, in_experiment
 from gate.integrations.langfuse.scores import Score, change_scores, run_scores, trial_scores
 from gate.integrations.langfuse.spans import trace_of
+
+_LONGEST_PART = 300_000  # characters, so that an item stays under Langfuse's 4.5 MB in any script
 
 
 @dataclass(slots=True)
@@ -26,7 +28,8 @@ class RunContent:
     def trace(self, trial: Trial) -> bytes:
         cases = self.old_cases if trial.purpose is Purpose.OLD_VERSION else self.cases
         case = cases.get(trial.case_id) or placeholder_case(trial.case_id, None, trial)
-        return otlp.encode(trace_of(map_texts(trial, self.labels.mask), case, self.labels), self.labels)
+        expected = expected_output(case, self.labels) if in_experiment(trial) else None
+        return otlp.encode(trace_of(map_texts(trial, self.labels.mask), case, self.labels, expected), self.labels)
 
     def scores(self, trial: Trial) -> list[Score]:
         """Masks the criteria before they are shortened into names, since a pattern would miss a match that was cut."""
@@ -38,9 +41,7 @@ class RunContent:
         labels = self.labels
         yield _line("v2/datasets", {"name": labels.dataset})
         for case in self.cases.values():
-            item = item_of(case, labels)
-            about = {"input": item.input, "expectedOutput": item.expected_output, "metadata": item.metadata}
-            yield _line("dataset-items", {"datasetName": labels.dataset, "id": item.id, **about})
+            yield _line("dataset-items", item_of(case, labels))
         sides: set[Side] = set()
         for trial in self.read():
             sides.update([trial.side] if in_experiment(trial) else ())
@@ -53,3 +54,53 @@ class RunContent:
 
 def _line(path: str, body: Any) -> str:
     return json.dumps({"path": f"/api/public/{path}", "body": body}, ensure_ascii=False) + "\n"
+
+
+def item_of(case: Case, labels: Labels) -> dict[str, Any]:
+    """The case as a dataset item. The `fingerprint` in its metadata tells whether the server's copy is up to date."""
+    asked = {"turns": [turn.user for turn in case.turns], "script": case.script, "variables": case.variables}
+    given = _masked({key: value for key, value in asked.items() if value}, labels)
+    expected = expected_output(case, labels)
+    about = {"case": case.id, "name": case.name, "file": case.file, "suite": case.suite, "tags": list(case.tags[:50])}
+    metadata = map_texts(about, labels.short)
+    metadata = metadata | {"fingerprint": digest([given, expected, metadata])}
+    ids = {"datasetName": labels.dataset, "id": labels.item_id(case.id)}
+    return {**ids, "input": given, "expectedOutput": expected, "metadata": metadata}
+
+
+def expected_output(case: Case, labels: Labels) -> Any:
+    checks = [
+        {check.kind: check.value} | ({} if turn is None else {"turn": turn + 1}) for turn, check in case.all_checks()
+    ]
+    expected = {"checks": checks, **(asdict(case.rubric) if case.rubric else {})}
+    return _masked({key: value for key, value in expected.items() if value}, labels)
+
+
+def placeholder_case(case_id: str, result: CaseResult | None, trial: Trial | None) -> Case:
+    """Rebuilds a case from a stored run, for when its file is not available."""
+    file, _, name = case_id.partition("::")
+    result = result or CaseResult(id=case_id, name=name, file=file)
+    turns = tuple(Turn(exchange.user) for exchange in trial.transcript.exchanges) if trial else ()
+    return Case(
+        id=case_id,
+        name=result.name,
+        file=result.file,
+        line=result.line,
+        format="",
+        suite=result.suite,
+        tags=tuple(result.tags),
+        turns=turns,
+    )
+
+
+def is_placeholder(case: Case) -> bool:
+    return not case.format
+
+
+def _masked(value: Any, labels: Labels) -> Any:
+    """The value with masks applied. It becomes text if it had to be cut, or if a mask replaced a number."""
+    text = clip(labels.mask(as_text(map_texts(value, labels.mask))), _LONGEST_PART)
+    try:
+        return json.loads(text, parse_constant=str)
+    except ValueError:
+        return text

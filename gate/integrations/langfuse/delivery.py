@@ -11,20 +11,17 @@ from functools import partial
 from typing import TypeVar
 from urllib.parse import quote, urlencode
 
-from gate.config.langfuse import CloudPlan
 from gate.core.run import Run, Tracing
+from gate.core.text import count
 from gate.core.trial import Side, Trial
-from gate.integrations.langfuse.client import ErrorKind, Json, LangfuseClient, LangfuseError
+from gate.integrations.langfuse.client import Json, LangfuseClient
 from gate.integrations.langfuse.content import RunContent
-from gate.integrations.langfuse.credentials import Credentials
-from gate.integrations.langfuse.dataset import Dataset
-from gate.integrations.langfuse.delivery_status import DeliveryStatus, in_background
 from gate.integrations.langfuse.labels import in_experiment
-from gate.integrations.langfuse.pacing import Pacer
+from gate.integrations.langfuse.pacing import ErrorKind, LangfuseError
 from gate.integrations.langfuse.receipts import Receipts, RecordKind, ServerIds
 from gate.integrations.langfuse.scores import Score, change_scores, run_scores, trial_scores
-from gate.integrations.langfuse.traces import TraceSender
-from gate.integrations.langfuse.trial_queue import BatchEntry, TrialQueue, batches
+from gate.integrations.langfuse.senders import Dataset, TraceSender
+from gate.integrations.langfuse.work import BatchEntry, DeliveryStatus, TrialQueue, batches, in_background
 
 T = TypeVar("T")
 
@@ -33,6 +30,7 @@ _SCORE_BYTES = 900_000  # of 1 MB allowed
 _TRACE_LINGER, _SCORE_LINGER = 1.0, 5.0
 _WORKERS = 4
 _LOOKUP_SECONDS_AT_END = 5.0
+SHORTFALL = "Langfuse did not accept "
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,23 +44,33 @@ class DeliveryReport:
         """Whether everything was accepted. Dataset items do not count, because an experiment works without them."""
         return self.missing.keys() <= {RecordKind.ITEM}
 
+    def summary(self) -> str:
+        tracing = self.tracing
+        accepted = f"{count(tracing.traces_accepted, 'trace')} and {count(tracing.scores_accepted, 'score')}"
+        missing = f"{count(tracing.traces_failed, 'trace')} and {count(tracing.scores_failed, 'score')}"
+        return f"Langfuse accepted {accepted}; not accepted: {missing}"
+
+    def shortfall(self) -> str | None:
+        by_cause: dict[str, list[str]] = {}
+        for kind, (number, cause) in self.missing.items():
+            by_cause.setdefault(cause, []).append(count(number, kind))
+        parts = [f"{', '.join(counts)} ({cause})" for cause, counts in by_cause.items()]
+        return SHORTFALL + " and ".join(parts) if parts else None
+
 
 class Delivery:
     """Call `add` for each trial of the journal, in its order, whether before or after `start`."""
 
-    def __init__(
-        self, credentials: Credentials, plan: CloudPlan | None, content: RunContent, receipts: Receipts, began: float
-    ) -> None:
+    def __init__(self, client: LangfuseClient, content: RunContent, receipts: Receipts, began: float) -> None:
         self._content = content
         self._labels = content.labels
         self._receipts = receipts
         self._began = began
-        self._client = LangfuseClient(credentials)
-        self._pacer = Pacer(plan or ("hobby" if credentials.is_cloud else "unlimited"))
+        self._client, self._pacer = client, client.pacer
         self._status = DeliveryStatus(receipts)
         self._queue = TrialQueue(content.read)
-        self._traces = TraceSender(self._client, self._pacer, self._status, receipts)
-        self._dataset = Dataset(self._client, self._pacer, self._status, receipts, self._labels)
+        self._traces = TraceSender(client, self._status)
+        self._dataset = Dataset(client, self._status, self._labels)
         self._project: str | None = None
         self._dataset_id: str | None = None
         self._has_dataset = False
@@ -128,19 +136,16 @@ class Delivery:
             except LangfuseError as error:
                 errors.append(error)
 
-        def version() -> None:
-            self._pacer.call("tracing", client.learn_version)
-
         def project() -> None:
-            self._project = self._pacer.call("other", client.project_id)
+            self._project = client.project_id()
 
         def dataset() -> None:
             with self._status.recording_errors(RecordKind.ITEM, RecordKind.LINK):
                 if not self._labels.ids or self._status.count(RecordKind.ITEM)[1]:
-                    self._dataset_id = self._pacer.call("datasets", partial(client.dataset_id, self._labels.dataset))
+                    self._dataset_id = client.dataset_id(self._labels.dataset)
                 self._has_dataset = True
 
-        for thread in [in_background(partial(ask, question)) for question in (version, project, dataset)]:
+        for thread in [in_background(partial(ask, question)) for question in (client.learn_version, project, dataset)]:
             while thread.is_alive() and not (
                 client.has_answered and self._pacer.deadline_set_for(_LOOKUP_SECONDS_AT_END)
             ):
@@ -195,11 +200,9 @@ class Delivery:
                 yield from entries(self._totals())
 
         def send(batch: list[BatchEntry[Json]]) -> None:
-            request = partial(self._client.send_scores, [entry.content for entry in batch])
-            positions, accepted, cause = self._pacer.call("other", request)
-            self._status.mark_accepted(
-                RecordKind.SCORE, [batch[position].key for position in positions], accepted - len(positions)
-            )
+            positions, accepted, cause = self._client.send_scores([entry.content for entry in batch])
+            keys = [batch[position].key for position in positions]
+            self._status.mark_accepted(RecordKind.SCORE, keys, accepted - len(keys))
             if cause:
                 raise LangfuseError(ErrorKind.REJECTED, cause)
 

@@ -1,4 +1,4 @@
-"""Sets up the export of a run to Langfuse, live or from its folder, and describes how it went."""
+"""Sets up the export of a run to Langfuse, live or from its folder."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -17,11 +17,12 @@ from gate.core.patterns import Mask
 from gate.core.run import RUN_FILES, Run
 from gate.core.text import count
 from gate.core.trial import Trial
-from gate.integrations.langfuse.content import RunContent
+from gate.integrations.langfuse.client import LangfuseClient
+from gate.integrations.langfuse.content import RunContent, placeholder_case
 from gate.integrations.langfuse.credentials import Credentials, read_credentials
-from gate.integrations.langfuse.delivery import Delivery, DeliveryReport
-from gate.integrations.langfuse.items import placeholder_case
+from gate.integrations.langfuse.delivery import SHORTFALL, Delivery, DeliveryReport
 from gate.integrations.langfuse.labels import Labels
+from gate.integrations.langfuse.pacing import Pacer
 from gate.integrations.langfuse.receipts import DeliverySettings, Receipts, RecordKind, require_masks
 from gate.reports.files import write_reports
 from gate.reports.shell import Shell
@@ -30,8 +31,6 @@ from gate.runner.merge import find_own_config
 from gate.store.journal import Journal
 from gate.store.plan import Plan, load_plan
 from gate.store.runs import claim_folder, load_run, save_run
-
-SHORTFALL = "Langfuse did not accept "
 
 
 def export_stored_run(shell: Shell, folder: Path, config_path: Path | None, file: Path | None) -> None:
@@ -55,9 +54,9 @@ def export_stored_run(shell: Shell, folder: Path, config_path: Path | None, file
         delivery.start()
         report = delivery.finish(run)
         traces, scores = (report.sent.get(kind, 0) for kind in (RecordKind.TRACE, RecordKind.SCORE))
-        shell.out.line(f"Sent {count(traces, 'trace')} and {count(scores, 'score')}. {summary(report)}")
+        shell.out.line(f"Sent {count(traces, 'trace')} and {count(scores, 'score')}. {report.summary()}")
         _add_links(shell, run, report, folder)
-    if text := shortfall(report):
+    if text := report.shortfall():
         if not report.complete:
             raise CannotTell(text)
         shell.warn(text)
@@ -82,12 +81,12 @@ def open_delivery(
     shell.redactor.add([credentials.secret_key, credentials.token])
     receipts = Receipts(folder)
     earlier = receipts.settings()
-    stored = DeliverySettings(
-        earlier.began if earlier else content.labels.run.started, settings.required, bool(settings.mask)
-    )
+    began = earlier.began if earlier else content.labels.run.started
+    stored = DeliverySettings(began, settings.required, bool(settings.mask))
     if stored != earlier:
         receipts.note(terms=asdict(stored))
-    delivery = Delivery(credentials, settings.plan, content, receipts, stored.began)
+    pacer = Pacer(settings.plan or ("hobby" if credentials.is_cloud else "unlimited"))
+    delivery = Delivery(LangfuseClient(credentials, pacer, shell.env), content, receipts, began)
     for trial in content.read():
         delivery.add(trial)
     return delivery
@@ -118,21 +117,6 @@ def stored_content(shell: Shell, plan: Plan, folder: Path, config: Config | None
             if trial.case_id in results and trial.case_id not in cases and not trial.retried:
                 cases[trial.case_id] = placeholder_case(trial.case_id, results[trial.case_id], trial)
     return content_of(shell, plan, folder, config, cases, {})
-
-
-def summary(report: DeliveryReport) -> str:
-    tracing = report.tracing
-    accepted = f"{count(tracing.traces_accepted, 'trace')} and {count(tracing.scores_accepted, 'score')}"
-    missing = f"{count(tracing.traces_failed, 'trace')} and {count(tracing.scores_failed, 'score')}"
-    return f"Langfuse accepted {accepted}; not accepted: {missing}"
-
-
-def shortfall(report: DeliveryReport) -> str | None:
-    by_cause: dict[str, list[str]] = {}
-    for kind, (number, cause) in report.missing.items():
-        by_cause.setdefault(cause, []).append(count(number, kind))
-    parts = [f"{', '.join(counts)} ({cause})" for cause, counts in by_cause.items()]
-    return SHORTFALL + " and ".join(parts) if parts else None
 
 
 def _run_key(plan: Plan) -> str:

@@ -120,15 +120,13 @@ class LangfuseListener(Listener):
         self._seconds_left -= time.monotonic() - started
 
     def _finish(self, delivery: "Delivery", run: Run) -> None:
-        from gate.integrations.langfuse.export import shortfall, summary
-
         interrupt, give_up_at = self._shell.interrupt, time.monotonic() + _SECONDS_AFTER_INTERRUPT
         report = delivery.finish(
             run, self._seconds_left, lambda: bool(interrupt.signal) and time.monotonic() > give_up_at
         )
         run.tracing = self._shell.redactor.value(report.tracing)
-        self._shell.out.line(summary(report))
-        if text := shortfall(report):
+        self._shell.out.line(report.summary())
+        if text := report.shortfall():
             text += ". `gate export langfuse` sends the rest from the run's folder"
             self._report(run, text, is_error=self._required and not report.complete)
 
@@ -143,10 +141,8 @@ class LangfuseListener(Listener):
                 sum(tracing.scores_failed for tracing in shards),
             )
         if shards or self._required:
-            remedy = "give `gate merge` the shards' LANGFUSE_* keys"
-            self._report(
-                run, f"Langfuse did not get the merged run's changes and totals; {remedy}", is_error=self._required
-            )
+            cause = "Langfuse did not get the merged run's changes and totals"
+            self._report(run, f"{cause}; give `gate merge` the shards' LANGFUSE_* keys", is_error=self._required)
 
     def _report(self, run: Run, problem: str, *, is_error: bool) -> None:
         problem = self._shell.redactor.text(problem)

@@ -1,4 +1,4 @@
-"""Rate limits, retries and the deadline for calls to Langfuse."""
+"""How a call to Langfuse can fail, and the rate limits, retries and deadline of such calls."""
 
 import math
 import threading
@@ -6,12 +6,12 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Literal, TypeVar, cast
 
 from tenacity import RetryCallState, Retrying, retry_if_exception
 
 from gate.config.langfuse import CloudPlan
-from gate.integrations.langfuse.client import ErrorKind, LangfuseError
 from gate.net.retries import Backoff, last_error
 from gate.net.statuses import LONGEST_WAIT
 
@@ -25,9 +25,36 @@ PER_MINUTE: dict[CloudPlan, dict[Bucket, int]] = {
     "unlimited": {},
 }
 _WINDOW = 61.0  # the server's minute, and a second for requests that took longer to arrive
-_RETRIED = (ErrorKind.TRANSIENT, ErrorKind.UNANSWERED, ErrorKind.RATE_LIMITED)
 _LAST_TRIES = 4
 _LAST_TRIES_ON_429 = 8
+NO_SUCH_ROUTE = (404, 405, 501)
+
+
+class ErrorKind(Enum):
+    TRANSIENT = auto()  # it was not stored, and another try may succeed
+    UNANSWERED = auto()  # it may have been stored
+    RATE_LIMITED = auto()
+    TOO_LARGE = auto()
+    REJECTED = auto()  # this request will never succeed
+    FATAL = auto()  # no request of this kind will succeed
+
+
+_RETRIED = (ErrorKind.TRANSIENT, ErrorKind.UNANSWERED, ErrorKind.RATE_LIMITED)
+
+
+class LangfuseError(Exception):
+    def __init__(
+        self, kind: ErrorKind, message: str, status: int | None = None, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.status = status
+        self.retry_after = retry_after
+
+    @property
+    def no_such_route(self) -> bool:
+        """Whether the server lacks this route: it said so, or its answer had the wrong shape."""
+        return self.status in (200, *NO_SUCH_ROUTE)
 
 
 @dataclass(slots=True)

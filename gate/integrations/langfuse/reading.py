@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from functools import partial
 
 from gate.core.errors import CannotTell, refuse
-from gate.integrations.langfuse.client import Json, LangfuseClient, LangfuseError
+from gate.integrations.langfuse.client import Json, LangfuseClient
 from gate.integrations.langfuse.credentials import read_credentials
-from gate.integrations.langfuse.pacing import Pacer
+from gate.integrations.langfuse.pacing import LangfuseError, Pacer
 from gate.reports.shell import Shell
 
 _SECONDS_BETWEEN_LOOKS = 5.0
@@ -17,12 +16,12 @@ def fetch_conversation(shell: Shell, wanted: Mapping[str, str], what: str, secon
     """The observations of a trace or session. Waits up to `seconds` for them, as Langfuse takes them in late."""
     credentials = read_credentials(shell.env)
     shell.redactor.add([credentials.secret_key, credentials.token])
-    client, pacer = LangfuseClient(credentials), Pacer("unlimited")
-    pacer.close()
+    client = LangfuseClient(credentials, Pacer("unlimited"), shell.env)
+    client.pacer.close()
     until = time.monotonic() + seconds
     try:
-        pacer.call("tracing", client.learn_version)
-        while not (found := list(observations(client, pacer, wanted, "core,basic,io"))):
+        client.learn_version()
+        while not (found := list(observations(client, wanted, "core,basic,io"))):
             if (left := until - time.monotonic()) <= 0:
                 raise refuse(f"Langfuse has no {what}", "check the id, and that the keys are those of its project")
             shell.err.line(f"The {what} is not there yet; waiting up to {left:.0f} s more")
@@ -34,26 +33,26 @@ def fetch_conversation(shell: Shell, wanted: Mapping[str, str], what: str, secon
     return found
 
 
-def observations(client: LangfuseClient, pacer: Pacer, wanted: Mapping[str, str], fields: str) -> Iterator[Json]:
+def observations(client: LangfuseClient, wanted: Mapping[str, str], fields: str) -> Iterator[Json]:
     """The observations of a `trace` or of a `session`, in no particular order."""
     if client.is_v3:
-        yield from _from_v3(client, pacer, wanted)
+        yield from _from_v3(client, wanted)
         return
     cursor = None
     followed: set[str | None] = set()
     while cursor not in followed:  # a page may be empty and still have one after it
         followed.add(cursor)
-        page, cursor = pacer.call("other", partial(client.observations, wanted, fields, cursor))
+        page, cursor = client.observations(wanted, fields, cursor)
         yield from page
 
 
-def _from_v3(client: LangfuseClient, pacer: Pacer, wanted: Mapping[str, str]) -> Iterator[Json]:
+def _from_v3(client: LangfuseClient, wanted: Mapping[str, str]) -> Iterator[Json]:
     trace_ids = [wanted["trace"]] if "trace" in wanted else []
     if "session" in wanted:
-        _, traces = pacer.call("other", partial(client.v3_record, "sessions", wanted["session"], "traces"))
+        _, traces = client.v3_record("sessions", wanted["session"], "traces")
         trace_ids = [str(trace.get("id")) for trace in traces]
     for trace_id in trace_ids:
-        trace, found = pacer.call("other", partial(client.v3_record, "traces", trace_id, "observations"))
+        trace, found = client.v3_record("traces", trace_id, "observations")
         if trace:
             # A v3 trace has an input and an output of its own, so it is handed on as the root.
             root = {key: trace.get(key) for key in ("name", "input", "output")}

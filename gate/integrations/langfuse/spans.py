@@ -20,7 +20,6 @@ from gate.core.spend import Usage
 from gate.core.text import as_text, clip
 from gate.core.transcript import Exchange, Generation, ToolCall
 from gate.core.trial import Outcome, Trial
-from gate.integrations.langfuse.items import expected_output
 from gate.integrations.langfuse.labels import ENVIRONMENT, Labels, conversation_span, in_experiment
 
 Attributes = dict[str, str | list[str]]
@@ -54,7 +53,7 @@ class Trace:
     experiment: Attributes  # goes on every span that is not overhead, as Langfuse sums the cost of those that have it
 
 
-def trace_of(trial: Trial, case: Case, labels: Labels) -> Trace:
+def trace_of(trial: Trial, case: Case, labels: Labels, expected_output: Any) -> Trace:
     exchanges = trial.transcript.exchanges
     conversation_ended = _end(exchanges[-1]) if exchanges else trial.ended
     replies = trial.transcript.replies()
@@ -113,7 +112,7 @@ def trace_of(trial: Trial, case: Case, labels: Labels) -> Trace:
         experiment["langfuse.experiment.metadata"] = as_text(labels.of_side(trial.side))
         root.attributes = conversation.attributes = {
             "langfuse.experiment.description": f"The {trial.side} of a gate run",
-            "langfuse.experiment.item.expected_output": clip(as_text(expected_output(case, labels)), 20_000),
+            "langfuse.experiment.item.expected_output": clip(as_text(expected_output), 20_000),
         }
     return Trace(trial.trace_id, spans, {key: value for key, value in shared.items() if value}, experiment)
 

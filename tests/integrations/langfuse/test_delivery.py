@@ -10,8 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks.langfuse_delivery import measure
-from gate.integrations.langfuse.client import LangfuseError
-from gate.integrations.langfuse.pacing import Pacer
+from gate.integrations.langfuse.pacing import LangfuseError, Pacer
 from tests.support.langfuse import HOBBY, PROJECT, route
 from tests.support.server import HANG_UP, Response, unused_url
 

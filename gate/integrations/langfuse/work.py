@@ -1,13 +1,16 @@
-"""Tracks what is still to be sent and what was accepted, and runs the threads that send it."""
+"""The work of a delivery: the trials to send, their batches, the threads that send them, and what was accepted."""
 
 import contextlib
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from gate.core.errors import CannotTell, InputError
-from gate.integrations.langfuse.client import ErrorKind, LangfuseError
+from gate.core.trial import Trial
+from gate.integrations.langfuse.pacing import ErrorKind, LangfuseError
 from gate.integrations.langfuse.receipts import Receipts, RecordKind
 
 T = TypeVar("T")
@@ -17,7 +20,7 @@ class DeliveryStatus:
     """Anything without a receipt counts as not accepted, so no failure goes unnoticed."""
 
     def __init__(self, receipts: Receipts) -> None:
-        self._receipts = receipts
+        self.receipts = receipts
         self._lock = threading.Lock()
         self._pending: dict[RecordKind, set[str]] = {kind: set() for kind in RecordKind}
         self._expected: Counter[RecordKind] = Counter()
@@ -42,7 +45,7 @@ class DeliveryStatus:
 
     def mark_accepted(self, kind: RecordKind, keys: Collection[str], unidentified: int = 0) -> None:
         """Notes accepted records. `unidentified` counts further ones that the server accepted without saying which."""
-        self._receipts.accepted(kind, keys)
+        self.receipts.accepted(kind, keys)
         with self._lock:
             self._pending[kind].difference_update(keys)
             self._unidentified[kind] += unidentified
@@ -92,3 +95,49 @@ def in_background(job: Callable[[], object]) -> threading.Thread:
     thread = threading.Thread(target=job, daemon=True)
     thread.start()
     return thread
+
+
+@dataclass(frozen=True, slots=True)
+class BatchEntry(Generic[T]):
+    key: str
+    content: T
+    size: int
+
+
+class TrialQueue:
+    """The trials to send. They are read from the journal, so only the batches being sent are in memory."""
+
+    def __init__(self, read: Callable[[], Iterator[Trial]]) -> None:
+        self._read = read
+        self.length = 0  # how many trials the journal holds
+        self.complete = threading.Event()
+
+    def follow(self) -> Iterator[Trial | None]:
+        """Yields every trial as it is written. While there is no new one, it yields None ten times a second."""
+        trials = self._read()
+        given = 0
+        while True:
+            complete = self.complete.is_set()
+            if given < self.length:
+                given += 1
+                yield next(trials)
+            elif complete:
+                return
+            elif not self.complete.wait(0.1):
+                yield None
+
+
+def batches(entries: Iterable[BatchEntry[T] | None], most_bytes: int, linger: float) -> Iterator[list[BatchEntry[T]]]:
+    """Yields a batch when it is full or has waited `linger` seconds. Waiting saves requests in a slow run."""
+    batch: list[BatchEntry[T]] = []
+    size, due = 0, 0.0
+    for entry in entries:
+        if batch and (size + entry.size > most_bytes if entry else time.monotonic() >= due):
+            yield batch
+            batch, size = [], 0
+        if entry:
+            due = due if batch else time.monotonic() + linger
+            batch.append(entry)
+            size += entry.size
+    if batch:
+        yield batch
