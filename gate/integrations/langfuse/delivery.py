@@ -1,6 +1,5 @@
 """Sends a run to Langfuse while its trials are played, and reports at the end what was accepted."""
 
-import contextlib
 import json
 import math
 import threading
@@ -106,9 +105,14 @@ class Delivery:
         self._queue.complete.set()
         while not (self._done.wait(0.02) or out_of_time() or time.monotonic() > self._pacer.deadline):
             pass
+        self.close()
+        return self._report()
+
+    def close(self) -> None:
+        """Stops sending, and closes the connections. `finish` calls it, and so must a run that ends before that."""
         self._pacer.close(0)
-        with contextlib.closing(self._client):
-            return self._report()
+        self._queue.complete.set()
+        self._client.close()
 
     def _deliver(self) -> None:
         try:

@@ -10,6 +10,7 @@ from gate.config.langfuse import LangfuseSettings
 from gate.config.loader import Config
 from gate.core.case import Case
 from gate.core.errors import InputError, refuse
+from gate.core.request import RunRequest
 from gate.core.run import Run, Tracing
 from gate.core.trial import Trial
 from gate.integrations.langfuse.credentials import Credentials, read_credentials, switched_on
@@ -94,6 +95,10 @@ class LangfuseListener(Listener):
             self._finish(self._delivery, run)
         elif self._shards is not None:
             self._link_to_shards([tracing for tracing in self._shards if tracing], run)
+
+    def could_not_start(self, request: RunRequest, error: Exception, folder: Path | None) -> None:
+        if self._delivery:
+            self._delivery.close()
 
     def _credentials(self, config: Config, warnings: list[str]) -> Credentials | None:
         env, required = self._shell.env, config.settings.langfuse.required

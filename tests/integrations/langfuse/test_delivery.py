@@ -9,9 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import gate
 from benchmarks.langfuse_delivery import measure
+from gate.integrations.langfuse.listener import LangfuseListener
 from gate.integrations.langfuse.pacing import LangfuseError, Pacer
 from tests.support.langfuse import HOBBY, PROJECT, route
+from tests.support.project import clean_env
 from tests.support.server import HANG_UP, Response, unused_url
 
 TRACES = "otel/v1/traces"
@@ -286,6 +289,22 @@ def test_shards_share_the_experiments_and_the_merge_completes_them(shop, langfus
     keyless = project.run(*shards, command="merge", env={"LANGFUSE_PUBLIC_KEY": "", "LANGFUSE_SECRET_KEY": ""})
     assert keyless.run["tracing"]["comparison_url"] == result.run["tracing"]["comparison_url"]
     assert "give `gate merge` the shards' LANGFUSE_* keys" in keyless.run["warnings"][0]
+
+
+def test_a_run_that_crashes_leaves_no_sender_behind(shop, langfuse, monkeypatch):
+    def crash(*_):
+        raise RuntimeError("crashed")
+
+    def senders():
+        return {thread for thread in threading.enumerate() if thread.name.endswith("(_deliver)")} - earlier
+
+    project, hub, earlier = shop(), langfuse(), set(threading.enumerate())
+    monkeypatch.setattr(LangfuseListener, "concluded", crash)
+    with pytest.raises(RuntimeError, match="crashed"):
+        gate.run(project.path, env=clean_env(hub.env))
+    for thread in senders():
+        thread.join(10)
+    assert senders() == set()
 
 
 def test_a_request_past_the_plans_limit_is_not_made():
