@@ -7,13 +7,13 @@ import re
 import ssl
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
 
 from gate.config.models import ModelSettings
 from gate.core.errors import FaultKind, Role, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import encodable, one_line
-from gate.net.environment import ssl_context
+from gate.net.environment import proxy_for, ssl_context
 from gate.net.statuses import error_for_status
 
 if TYPE_CHECKING:
@@ -105,10 +105,12 @@ class Transport:
     def _new_client(self) -> "AsyncOpenAI":
         import openai
 
-        local = bool(_LOOPBACK.match(self.url))
         # Plain HTTP to loopback needs no certificates, which are slow to load.
-        verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else ssl_context(self._env)
+        verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if _LOOPBACK.match(self.url) else ssl_context(self._env)
         address, _, query = self.url.partition("?")
+        url = urlsplit(address)
+        proxy = proxy_for(url.scheme, url.hostname or "", self._env)
+        http = openai.DefaultAsyncHttpxClient(verify=verify, proxy=proxy, trust_env=False, follow_redirects=False)
         return openai.AsyncOpenAI(
             base_url=address,
             api_key=(self._key or "none").strip(),
@@ -116,5 +118,5 @@ class Transport:
             default_query=dict(parse_qsl(query)),
             max_retries=0,
             timeout=None,
-            http_client=openai.DefaultAsyncHttpxClient(verify=verify, trust_env=not local, follow_redirects=False),
+            http_client=http,
         )

@@ -13,6 +13,7 @@ from contextlib import suppress
 import pytest
 
 import gate
+from gate.integrations.github.api import GitHubApi
 from tests.support.bots import case, config, in_repo, served, suite
 from tests.support.model import model
 from tests.support.project import clean_env
@@ -33,6 +34,10 @@ def basic(login):
 def run(project, url, cases=None, env=None, **agent):
     files = {**config(agent={"type": "http", "url": url, **agent}), "cases/a.yaml": cases or case("a")}
     return project.write(files).run(env=env)
+
+
+def langfuse_env(url):
+    return {"LANGFUSE_BASE_URL": url, "LANGFUSE_PUBLIC_KEY": "pk-lf-public", "LANGFUSE_SECRET_KEY": "sk-lf-secret"}
 
 
 def first_error(result):
@@ -145,6 +150,32 @@ def test_runs_in_several_threads_use_the_proxy_and_certificates_of_their_own_env
         codes = list(threads.map(lambda env: gate.run(project.path, env=clean_env(env)).exit_code, envs))
     assert codes == [0, 0, 0, 0, 3]
     assert [len(server.requests) for server in (*proxies, direct, secure)] == [1, 1, 1, 1]
+
+
+def test_models_github_and_langfuse_use_the_proxy_of_their_own_env(project, serve):
+    answer = model(lambda _: "ok")
+    proxy = serve(lambda asked: answer(asked) if "/chat" in asked.path else Response("", 401))
+    server = serve(ok, host=ELSEWHERE)
+    agent = {"type": "prompt", "model": "m", "base_url": server.url, "prompt": "prompt.md"}
+    project.write({**config(agent=agent), "prompt.md": "Help.", "cases/a.yaml": case("a")})
+    env = clean_env({"HTTP_PROXY": proxy.url, "GITHUB_API_URL": server.url, **langfuse_env(server.url)})
+    assert gate.run(project.path, env=env).exit_code == 0
+    with GitHubApi(env, "a/b", "token") as api:
+        api.login()
+    paths = {asked.path.removeprefix(server.url) for asked in proxy.requests}
+    assert paths >= {"/chat/completions", "/api/public/health", "/user"}
+    assert server.requests == []
+
+
+def test_github_and_langfuse_use_the_certificates_of_their_own_env(project, serve, tls, tmp_path):
+    server = serve(lambda _: Response("", 401), tls=tls)
+    project.write({**served(serve(ok).url), "cases/a.yaml": case("a")})
+    trust = {"SSL_CERT_DIR": str(tmp_path / "authorities")}
+    env = clean_env({**trust, "GITHUB_API_URL": server.url, **langfuse_env(server.url)})
+    assert gate.run(project.path, env=env).exit_code == 0
+    with GitHubApi(env, "a/b", "token") as api:
+        api.login()
+    assert {asked.path for asked in server.requests} >= {"/api/public/health", "/user"}
 
 
 def test_ipv6(project, serve):

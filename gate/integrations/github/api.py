@@ -20,6 +20,7 @@ from gate.core.errors import CannotTell
 from gate.core.events import dig
 from gate.core.text import one_line
 from gate.core.version import __version__
+from gate.net.environment import proxy_for, ssl_context
 from gate.net.retries import Backoff
 from gate.net.statuses import retry_after
 
@@ -82,7 +83,7 @@ class GitHubApi:
 
     def __init__(self, env: Mapping[str, str], repo: str, token: str, seconds: float = DEADLINE_SECONDS) -> None:
         self._root = (env.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/")
-        self._graphql = env.get("GITHUB_GRAPHQL_URL")
+        self._env = env
         self._repo = f"{self._root}/repos/{repo}"
         self._token = token
         self._deadline = time.monotonic() + seconds
@@ -114,10 +115,10 @@ class GitHubApi:
 
     def query(self, query: str, **variables: Any) -> Any:
         """The data of a GraphQL query, or None if the server has no GraphQL or refuses the query."""
-        if not self._graphql:
+        if not (url := self._env.get("GITHUB_GRAPHQL_URL")):
             return None
         try:
-            answer, _ = self._request_with_retries("POST", self._graphql, {"query": query, "variables": variables})
+            answer, _ = self._request_with_retries("POST", url, {"query": query, "variables": variables})
             return dig(answer, "data")
         except GitHubError as error:
             if error.status in (401, 403, 404):
@@ -174,8 +175,15 @@ class GitHubApi:
             "Accept": "application/vnd.github+json",
             "User-Agent": f"agent-gate/{__version__}",
         }
-        # httpx drops the token from a redirect that leaves the server.
-        client = httpx.Client(headers=headers, timeout=_REQUEST_SECONDS, follow_redirects=True)
+        root = urlsplit(self._root)
+        client = httpx.Client(
+            headers=headers,
+            timeout=_REQUEST_SECONDS,
+            follow_redirects=True,  # httpx drops the token from a redirect that leaves the server
+            proxy=proxy_for(root.scheme, root.hostname or "", self._env),
+            verify=ssl_context(self._env),
+            trust_env=False,
+        )
         return self._resources.enter_context(client)
 
     def _send(self, method: str, url: str, body: Any) -> "tuple[httpx.Response, bytes]":
