@@ -16,7 +16,7 @@ from gate.core.text import count
 from gate.core.trial import Outcome, Side, Trial, at_least
 from gate.insights.agreement import Agreement
 from gate.insights.labelled import LabelledRow
-from gate.judge.model_judge import ModelJudge
+from gate.judge import ModelJudge
 from gate.llm.client import Client
 from gate.llm.meter import Budget, Meter
 from gate.llm.prices import Prices

@@ -25,7 +25,7 @@ from gate.runner.throttle import Throttle
 from gate.verdict.scheduler import Scheduler
 
 if TYPE_CHECKING:
-    from gate.judge.model_judge import ModelJudge
+    from gate.judge import ModelJudge
 
 FRESH_STARTS = 2
 _FREE_STARTS = 8  # further starts after a 429 that our own concurrency may have caused

@@ -1,1 +1,0 @@
-"""The model that scores a conversation against a rubric."""
