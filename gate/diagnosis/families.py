@@ -8,7 +8,7 @@ from typing import Any
 
 from gate.checks.table import CHECKS, check_class
 from gate.checks.tools import CallPattern, call_matches
-from gate.core.check import Check, Demand, Scope
+from gate.core.check import Demand, Scope
 from gate.core.matching import matches
 from gate.core.text import as_text, one_line, quoted
 from gate.core.transcript import ToolCall
@@ -84,14 +84,26 @@ def _with_details(result: CheckResult, trial: Trial) -> CheckResult:
 _Finding = tuple[Family, str] | None
 
 
-@dataclass
 class _FailedCheck:
     """One failed check, and what the agent had done and seen by then."""
 
-    trial: Trial
-    check: CheckResult
-    baseline: Trial | None
-    tools: Sequence[dict[str, Any]]
+    def __init__(
+        self, trial: Trial, check: CheckResult, baseline: Trial | None, tools: Sequence[dict[str, Any]]
+    ) -> None:
+        self.trial, self.check, self.tools = trial, check, tools
+        transcript = trial.transcript
+        self._class = check_class(check.kind)
+        self._said = Scope(transcript, check.turn).text
+        self._calls = transcript.tool_calls(check.turn)
+        self._searches = [call for call in self._calls if searches(call.name)]
+        # The turns up to and including the one that was checked.
+        self._turns = range(len(transcript.exchanges) if check.turn is None else check.turn + 1)
+        self._messages = [exchange.user for exchange in transcript.exchanges[: len(self._turns)]]
+        self._calls_so_far = [call for turn in self._turns for call in transcript.tool_calls(turn)]
+        # The baseline's calls in the same turn, or None unless it passed and showed them.
+        self._baseline_calls: list[ToolCall] | None = None
+        if baseline and baseline.outcome is Outcome.PASSED and baseline.transcript.shows_tools:
+            self._baseline_calls = baseline.transcript.tool_calls(check.turn)
 
     def finding(self) -> _Finding:
         demand, details = self._class.demand, self.check.details
@@ -115,43 +127,6 @@ class _FailedCheck:
                 return self._forbidden_text(details.texts)
         return None
 
-    @property
-    def _class(self) -> type[Check]:
-        return check_class(self.check.kind)
-
-    @cached_property
-    def _calls(self) -> list[ToolCall]:
-        return self.trial.transcript.tool_calls(self.check.turn)
-
-    @cached_property
-    def _baseline_calls(self) -> list[ToolCall] | None:
-        """The baseline's calls in the same turn, or None unless it passed and showed them."""
-        good = self.baseline
-        if good and good.outcome is Outcome.PASSED and good.transcript.shows_tools:
-            return good.transcript.tool_calls(self.check.turn)
-        return None
-
-    @cached_property
-    def _turns(self) -> range:
-        """The turns up to and including the one that was checked."""
-        return range(len(self.trial.transcript.exchanges) if self.check.turn is None else self.check.turn + 1)
-
-    @cached_property
-    def _calls_so_far(self) -> list[ToolCall]:
-        return [call for turn in self._turns for call in self.trial.transcript.tool_calls(turn)]
-
-    @cached_property
-    def _searches(self) -> list[ToolCall]:
-        return [call for call in self._calls if searches(call.name)]
-
-    @cached_property
-    def _said(self) -> str:
-        return "\n".join(reply.text for reply in self.trial.transcript.replies(self.check.turn))
-
-    @cached_property
-    def _messages(self) -> list[str]:
-        return [exchange.user for exchange in self.trial.transcript.exchanges[: len(self._turns)]]
-
     @cached_property
     def _seen(self) -> SearchableText:
         return SearchableText([*self._messages, *(call.result for call in self._calls_so_far)])
@@ -167,11 +142,9 @@ class _FailedCheck:
             return None if is_a_repeat else (Family.WRONG_ORDER, self.check.reason)
         name = missing["name"]
         spare = [call for call in self._calls if not any(call_matches(tool, call) for tool in wanted)]
-        if tries := [
-            list(_argument_differences(missing["arguments"], call.arguments)) for call in spare if call.name == name
-        ]:
+        if tries := [call.arguments for call in spare if call.name == name]:
             family = Family.BAD_SEARCH if searches(name) else Family.WRONG_ARGUMENTS
-            nearest = min(tries, key=len)
+            nearest = min((list(_argument_differences(missing["arguments"], given)) for given in tries), key=len)
             return family, f"`{name}` got {'; '.join(nearest)}"
         # Report a wrong tool only if exactly one unexpected call could have replaced the wanted one. A look-up does
         # not replace an action: the agent just stopped early. Calls that a passing baseline also made are expected.
@@ -249,10 +222,8 @@ class _FailedCheck:
         if declines(self._said) or any(call.result is None and not call.error for call in self._calls_so_far):
             return None
         if unfounded := list(dict.fromkeys(filter(self._seen.lacks, facts(claim, prose=True)[:50]))):
-            return (
-                Family.INVENTED,
-                f"said {quoted(unfounded[:3])}, which no tool result or message holds, and {because}",
-            )
+            names = quoted(unfounded[:3])
+            return Family.INVENTED, f"said {names}, which no tool result or message holds, and {because}"
         if self._searches and all(map(found_nothing, self._calls_so_far)) and not self._said.rstrip().endswith("?"):
             return Family.INVENTED, f"answered though `{self._searches[-1].name}` found nothing, and {because}"
         return None
@@ -267,11 +238,10 @@ def _argument_differences(wanted: Any, given: Any, path: str = "") -> Iterator[s
     if isinstance(wanted, dict) and (isinstance(given, dict) or not path):
         for key, value in wanted.items():
             inner = f"{path}.{key}" if path else key
-            yield from (
-                _argument_differences(value, given[key], inner)
-                if isinstance(given, dict) and key in given
-                else [f"no {inner}"]
-            )
+            if isinstance(given, dict) and key in given:
+                yield from _argument_differences(value, given[key], inner)
+            else:
+                yield f"no {inner}"
     elif isinstance(wanted, list) and isinstance(given, list) and len(wanted) == len(given):
         for index, (value, item) in enumerate(zip(wanted, given, strict=True)):
             yield from _argument_differences(value, item, f"{path}[{index}]")

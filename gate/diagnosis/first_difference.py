@@ -3,7 +3,7 @@
 from itertools import zip_longest
 from typing import Any
 
-from gate.core.transcript import Exchange, Reply, Transcript
+from gate.core.transcript import Exchange, Transcript
 
 PARTS = ("message", "intent", "tool calls", "events", "reply")
 _COMPARED_FIELDS = ("event", "name", "flow_id", "value")  # the others are times and ids, which always differ
@@ -15,10 +15,9 @@ def first_different_turn(baseline: Transcript, draft: Transcript) -> int | None:
     for turn, (old, new) in enumerate(zip_longest(baseline.exchanges, draft.exchanges)):
         if old is None or new is None:
             return turn
-        if any(
-            was is not None and now is not None and was != now for was, now in zip(parts(old), parts(new), strict=True)
-        ):
-            return turn
+        for was, now in zip(parts(old), parts(new), strict=True):
+            if was is not None and now is not None and was != now:
+                return turn
     return None
 
 
@@ -27,20 +26,10 @@ def parts(exchange: Exchange) -> tuple[Any, ...]:
     reply = exchange.reply
     if reply is None:
         return exchange.user.split(), None, None, None, False
-    return exchange.user.split(), reply.intent, _calls(reply), _events(reply), reply.text.split()
-
-
-def _calls(reply: Reply) -> list[Any] | None:
-    if reply.tool_calls is None:
-        return None
-    return [(call.name, call.arguments or {}, call.error is None) for call in reply.tool_calls]
-
-
-def _events(reply: Reply) -> list[Any] | None:
-    if reply.events is None:
-        return None
-    return [
-        [event.get(key) for key in _COMPARED_FIELDS]
-        for event in reply.events
-        if event.get("event") not in _MESSAGE_EVENTS
-    ]
+    calls = events = None
+    if reply.tool_calls is not None:
+        calls = [(call.name, call.arguments or {}, call.error is None) for call in reply.tool_calls]
+    if reply.events is not None:
+        actions = [event for event in reply.events if event.get("event") not in _MESSAGE_EVENTS]
+        events = [[event.get(key) for key in _COMPARED_FIELDS] for event in actions]
+    return exchange.user.split(), reply.intent, calls, events, reply.text.split()
