@@ -1,16 +1,20 @@
 """Checks on the text of a reply, and on the intent that the agent recognised."""
 
+import math
+import re
 import unicodedata
 
 from gate.checks.lists import AllOf, AnyOf, OneOrMore
-from gate.checks.patterns import regex_problem, search
 from gate.config.validation import Text
 from gate.core.check import Demand, Needs, Scope
-from gate.core.errors import Problem
+from gate.core.errors import FaultKind, Problem, TrialError
+from gate.core.limits import REGEX_SECONDS
 from gate.core.text import one_line, quoted
 from gate.core.trial import CheckDetails, CheckResult
 
 _TYPOGRAPHY = str.maketrans("\u2010\u2018\u2019\u201c\u201d", "-''\"\"")
+_MAX_REPEATS = 100_000
+_REGEX_REMEDY = "put a backslash before a bracket or sign meant as text"
 
 
 class Contains(AllOf[str]):
@@ -78,7 +82,7 @@ class Regex(AllOf[str]):
 
     def run(self, scope: Scope) -> CheckResult:
         texts = [reply.text for reply in scope.replies]
-        missed = [pattern for pattern in self.value if not any(search(pattern, text) for text in texts)]
+        missed = [pattern for pattern in self.value if not any(regex_matches(pattern, text) for text in texts)]
         failure = f"did not match {quoted(missed)}" if missed else None
         return self.result(failure, f"matches {quoted(self.value)}", scope.text)
 
@@ -113,3 +117,30 @@ def _found_in(reply: str, texts: list[str]) -> list[str]:
 
 def _details(texts: list[str]) -> CheckDetails | None:
     return CheckDetails(texts=texts) if texts else None
+
+
+def regex_problem(pattern: str) -> Problem | None:
+    """Why a regular expression that a user wrote cannot be run, or None."""
+    import regex
+
+    # The library unrolls counted repeats as it compiles, so nested ones multiply.
+    counts = [(bool(group), int(times[:9])) for group, times in re.findall(r"(\)?)\{(\d+)", pattern)]
+    of_groups = math.prod(times or 1 for is_group, times in counts if is_group)
+    if of_groups * max((times or 1 for is_group, times in counts if not is_group), default=1) > _MAX_REPEATS:
+        return Problem(f'"{pattern}" repeats more than the limit of {_MAX_REPEATS:,} times', _REGEX_REMEDY)
+    try:
+        regex.compile(pattern)
+    except (regex.error, RecursionError, OverflowError, MemoryError, ValueError) as error:
+        return Problem(f'"{pattern}" is not a regular expression ({error})', _REGEX_REMEDY)
+    return None
+
+
+def regex_matches(pattern: str, text: str) -> bool:
+    """Whether the pattern occurs in the text. Raises TrialError if the search takes too long."""
+    import regex
+
+    try:
+        return regex.search(pattern, text, timeout=REGEX_SECONDS) is not None
+    except (TimeoutError, MemoryError):
+        message = f"the regex {one_line(pattern, 80)} ran over the limit of {REGEX_SECONDS:g} s; simplify it"
+        raise TrialError(FaultKind.CHECK, message) from None

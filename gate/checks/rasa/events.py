@@ -1,14 +1,20 @@
-"""The events that a Rasa check can see, and how they are shown in a diff."""
+"""What Rasa's checks share: the events that a check can see, and how they are shown in a diff."""
 
 import json
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any, Literal
 
+from pydantic import AfterValidator, BeforeValidator
+
+from gate.config.validation import Model
 from gate.core.check import Check, Needs, Scope
 from gate.core.events import Event, dig, items
 from gate.core.text import as_text, clip, one_line, visible
 from gate.core.transcript import Exchange
 from gate.core.trial import CheckResult
+
+StepMode = Literal["turn", "opening"]
+"""Marks a check that Rasa writes as a step. It sees only its own turn, or only what came before the first turn."""
 
 FROM_REPLY = "from_reply"
 """Marks a bot event that gate made from the reply's text, because the agent showed no such event."""
@@ -17,6 +23,12 @@ _MAX_LINES = 200
 _BOOKKEEPING = ("user_featurization", "stack", "entities")
 _QUIET_NAMES = ("action_listen", "flow_hashes", "session_started_metadata")
 _DETAILS = ("flow_id", "skill_id", "block_id", "step_id", "source", "mcp_server", "arguments", "is_error")
+
+
+def as_data(model: type[Model], text_key: str | None = None) -> Any:
+    """A shape that gives the fields of `model` that the user set. A bare text stands for the field `text_key`."""
+    expand = BeforeValidator(lambda value: {text_key: value} if text_key and isinstance(value, str) else value)
+    return Annotated[model, expand, AfterValidator(lambda found: found.model_dump(exclude_unset=True))]
 
 
 class EventCheck(Check):

@@ -1,12 +1,11 @@
-"""Rasa's assertions on flows and actions."""
+"""Rasa's assertions on what the agent ran: flows, actions, skills and ordered blocks."""
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
 from gate.checks.lists import OneOrMore
-from gate.checks.rasa.events import EventCheck, EventWindow, format_event, literal
-from gate.checks.rasa.shapes import as_data
+from gate.checks.rasa.events import EventCheck, EventWindow, as_data, format_event, literal
 from gate.config.validation import Model, Text
 from gate.core.check import Scope
 from gate.core.events import dig, items
@@ -127,3 +126,49 @@ class ActionExecuted(EventCheck):
         if (at := window.find("action", name=self.value)) is None:
             return window.failed(expected, f"the action {self.value} did not run")
         return window.passed(expected, at)
+
+
+class Skill(Model):
+    skill_id: Text
+
+
+class SkillAtStep(Skill):
+    step_id: Text | None = None
+
+
+class Block(Skill):
+    block_id: Text
+
+
+class BlockAtStep(Block):
+    step_id: Text | None = None
+
+
+def _event_check(event: str, fields: Any) -> type[EventCheck]:
+    """The class of a check that is named after an event, and looks for one with the fields that the user gave."""
+
+    class EventHappened(EventCheck):
+        kind = event
+        shape = fields
+        value: dict[str, str]
+
+        def run(self, scope: Scope) -> CheckResult:
+            window = EventWindow(self, scope)
+            expected = format_event({"event": event, **self.value})
+            if (at := window.find(event, **self.value)) is None:
+                return window.failed([expected], f"there was no {expected}")
+            return window.passed([expected], at)
+
+    return EventHappened
+
+
+SkillActivated = _event_check("skill_activated", as_data(Skill, "skill_id"))
+SkillCompleted = _event_check("skill_completed", as_data(Skill, "skill_id"))
+SkillCancelled = _event_check("skill_cancelled", as_data(SkillAtStep, "skill_id"))
+SkillInterrupted = _event_check("skill_interrupted", as_data(SkillAtStep, "skill_id"))
+SkillResumed = _event_check("skill_resumed", as_data(SkillAtStep, "skill_id"))
+BlockEntered = _event_check("ordered_block_entered", as_data(Block))
+BlockCompleted = _event_check("ordered_block_completed", as_data(BlockAtStep))
+BlockCancelled = _event_check("ordered_block_cancelled", as_data(BlockAtStep))
+BlockInterrupted = _event_check("ordered_block_interrupted", as_data(BlockAtStep))
+BlockResumed = _event_check("ordered_block_resumed", as_data(BlockAtStep))

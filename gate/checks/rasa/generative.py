@@ -1,9 +1,8 @@
 """Rasa's assertions on a message that a model wrote. The judge decides them."""
 
 from gate.checks.judged import RELEVANCE, JudgedCheck, grounded_in
-from gate.checks.rasa.events import EventWindow
+from gate.checks.rasa.events import EventWindow, as_data
 from gate.checks.rasa.messages import message_text, response_name
-from gate.checks.rasa.shapes import as_data
 from gate.config.validation import Model, Share, Text
 from gate.core.check import Demand, Needs, Scope
 from gate.core.events import Event, dig

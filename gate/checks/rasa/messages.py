@@ -4,10 +4,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, model_validator
 
-from gate.checks.patterns import regex_problem, search
-from gate.checks.rasa.events import FROM_REPLY, EventCheck, EventWindow, format_buttons, literal
-from gate.checks.rasa.shapes import StepMode, as_data
-from gate.checks.text import normalise
+from gate.checks.rasa.events import FROM_REPLY, EventCheck, EventWindow, StepMode, as_data, format_buttons, literal
+from gate.checks.text import normalise, regex_matches, regex_problem
 from gate.config.validation import Many, Model, Text
 from gate.core.check import Check, Needs, Scope
 from gate.core.errors import FaultKind, TrialError
@@ -158,7 +156,7 @@ def _has(event: Event, field: str, wanted: Any, *, any_button: bool) -> bool:
         import regex
 
         try:
-            return search(wanted, message_text(event))
+            return regex_matches(wanted, message_text(event))
         except regex.error as error:  # a variable was filled in after the pattern was validated
             raise TrialError(FaultKind.CHECK, f"{one_line(wanted, 80)} is not a regex ({error})") from error
     buttons = items(dig(event, "data", "buttons"))

@@ -5,8 +5,7 @@ from typing import Any, ClassVar
 from pydantic import model_validator
 
 from gate.checks.lists import OneOrMore
-from gate.checks.rasa.events import EventCheck, EventWindow, literal
-from gate.checks.rasa.shapes import StepMode, as_data
+from gate.checks.rasa.events import EventCheck, EventWindow, StepMode, as_data, literal
 from gate.config.validation import Data, Model, Text
 from gate.config.yaml_tree import is_null
 from gate.core.check import Scope
@@ -53,8 +52,23 @@ class WriteCheck(EventCheck):
     store: ClassVar[str]  # "slot" or "memory"
     label: ClassVar[str]  # starts each expected line
 
-    def _window(self, scope: Scope) -> EventWindow:
-        return EventWindow(self, scope, with_opening=True, step=self.value[0].get("step"))
+    def run(self, scope: Scope) -> CheckResult:
+        window = EventWindow(self, scope, with_opening=True, step=self.value[0].get("step"))
+        expected = [
+            f"{self.label}: {entry['name']}" + (f" = {literal(entry['value'])}" if "value" in entry else "")
+            for entry in self.value
+        ]
+        last = None
+        for entry in self.value:
+            at, failure = self._test(entry, self._writes(window, entry["name"]))
+            if failure:
+                return window.failed(expected, f"the {self.store} {entry['name']} was {failure}")
+            last = last if at is None else at
+        return window.passed(expected, last)
+
+    def _test(self, entry: Entry, writes: Writes) -> tuple[int | None, str]:
+        """The position of the write that an ordered check goes on from, and what is wrong, or "" if nothing is."""
+        raise NotImplementedError
 
     def _writes(self, window: EventWindow, name: str) -> Writes:
         if self.store == "slot":
@@ -65,30 +79,18 @@ class WriteCheck(EventCheck):
             if event.get("key") == name
         }
 
-    @property
-    def _expected(self) -> list[str]:
-        return [
-            f"{self.label}: {entry['name']}" + (f" = {literal(entry['value'])}" if "value" in entry else "")
-            for entry in self.value
-        ]
-
 
 class SlotWasSet(WriteCheck):
     kind = "slot_was_set"
     shape = _listed(Slot)
     store, label = "slot", "slot"
 
-    def run(self, scope: Scope) -> CheckResult:
-        window = self._window(scope)
-        last = None
-        for entry in self.value:
-            writes = self._writes(window, entry["name"])
-            if self.store == "memory":
-                writes = {at: value for at, value in writes.items() if value is not None}
-            if (last := _first_match(entry, writes)) is None:
-                how = f"set to {literal(writes[max(writes)])}, not {literal(entry['value'])}" if writes else "not set"
-                return window.failed(self._expected, f"the {self.store} {entry['name']} was {how}")
-        return window.passed(self._expected, last)
+    def _test(self, entry: Entry, writes: Writes) -> tuple[int | None, str]:
+        if self.store == "memory":
+            writes = {at: value for at, value in writes.items() if value is not None}
+        if (at := _first_match(entry, writes)) is not None:
+            return at, ""
+        return None, f"set to {literal(writes[max(writes)])}, not {literal(entry['value'])}" if writes else "not set"
 
 
 class SlotWasNotSet(WriteCheck):
@@ -98,17 +100,13 @@ class SlotWasNotSet(WriteCheck):
     shape = _listed(Slot)
     store, label = "slot", "no slot"
 
-    def run(self, scope: Scope) -> CheckResult:
-        window = self._window(scope)
+    def _test(self, entry: Entry, writes: Writes) -> tuple[int | None, str]:
         last = None
-        for entry in self.value:
-            if (writes := self._writes(window, entry["name"])) and not self.value[0].get("step"):
-                last = max(writes)
-                writes = {last: writes[last]} if writes[last] is not None or "value" in entry else {}
-            if (at := _first_match(entry, writes)) is not None:
-                failure = f"the {self.store} {entry['name']} was set to {literal(writes[at])}"
-                return window.failed(self._expected, failure)
-        return window.passed(self._expected, last)
+        if writes and not self.value[0].get("step"):
+            last = max(writes)
+            writes = {last: writes[last]} if writes[last] is not None or "value" in entry else {}
+        at = _first_match(entry, writes)
+        return last, "" if at is None else f"set to {literal(writes[at])}"
 
 
 class MemoryWasSet(SlotWasSet):
@@ -128,13 +126,9 @@ class MemoryWasCleared(WriteCheck):
     shape = _listed(ClearedMemory)
     store, label = "memory", "memory_cleared"
 
-    def run(self, scope: Scope) -> CheckResult:
-        window = self._window(scope)
-        last = None
-        for entry in self.value:
-            if (last := _first_match({"value": None}, self._writes(window, entry["name"]))) is None:
-                return window.failed(self._expected, f"the memory {entry['name']} was not cleared")
-        return window.passed(self._expected, last)
+    def _test(self, entry: Entry, writes: Writes) -> tuple[int | None, str]:
+        at = _first_match({"value": None}, writes)
+        return at, "not cleared" if at is None else ""
 
 
 def _first_match(entry: Entry, writes: Writes) -> int | None:

@@ -5,8 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from gate.checks.rasa.events import EventCheck, EventWindow, format_event
-from gate.checks.rasa.shapes import as_data
+from gate.checks.rasa.events import EventCheck, EventWindow, as_data, format_event
 from gate.config.validation import DataMap, Model, Text
 from gate.core.check import Check, Scope
 from gate.core.events import Event

@@ -6,8 +6,7 @@ from gate.cases.formats.sheets import cell_values
 from gate.cases.formats.sheets.columns import normalise
 from gate.cases.formats.sheets.table import BadCell, LocalDate
 from gate.checks.judged import Semantic
-from gate.checks.patterns import regex_problem
-from gate.checks.text import Contains, ContainsAny, Equals, Intent, Regex
+from gate.checks.text import Contains, ContainsAny, Equals, Intent, Regex, regex_problem
 from gate.core.check import Check
 from gate.core.limits import REGEX_SECONDS
 from gate.core.text import did_you_mean, one_line
