@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gate.authoring.writing import create_new, file_stem, refuse_unwritable, to_yaml, without_empty
-from gate.cases.discovery import project_cases
+from gate.cases.discovery import SUITE_FILES, Suites, project_cases
 from gate.cases.formats.detect import SUFFIXES
 from gate.cases.source import ReadContext
-from gate.cases.suites import SUITE_FILES, Suites
 from gate.config.loader import Config
 from gate.core.errors import refuse
 from gate.core.secrets import Redactor

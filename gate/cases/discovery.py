@@ -8,17 +8,68 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gate.cases.formats.detect import SUFFIXES, read_file
-from gate.cases.source import ReadContext, Source
-from gate.cases.suites import SUITE_FILES, Suite, Suites
+from gate.cases.source import ReadContext, Source, collecting
 from gate.config.loader import NAMES, Config
+from gate.config.settings import Globs
+from gate.config.text_file import read_text
+from gate.config.validation import Many, Model, Text, validate
+from gate.config.yaml_tree import parse
 from gate.core.case import Case
-from gate.core.errors import InputError, Problem, raise_any
+from gate.core.errors import Problem, raise_any
 from gate.core.limits import MAX_CASES
 from gate.core.run import RUN_FILES
-from gate.core.text import encodable
 
+SUITE_FILES = ("test-suite.yaml", "test-suite.yml")
 _NOT_CASES = frozenset({*SUITE_FILES, *NAMES, "conftest.yml", "conftest.yaml"})
 _NOT_CASE_FOLDERS = frozenset({"node_modules", "__pycache__", "venv"})
+
+
+class SuiteFile(Model):
+    name: Text | None = None
+    description: str = ""
+    id: str | None = None
+    tags: Many[Text] | None = None
+    watch: Globs | None = None
+    critical: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Suite:
+    """What test-suite.yaml files say about a folder: the name of its suite, and defaults for its cases."""
+
+    name: str = ""
+    tags: tuple[str, ...] = ()
+    watch: tuple[str, ...] | None = None
+    critical: bool = False
+    files: tuple[str, ...] = ()
+
+
+class Suites:
+    """A folder inherits from the suite files above it: tags add up, and for other keys the nearest file wins."""
+
+    def __init__(self, context: ReadContext) -> None:
+        self._context = context
+        self._known: dict[Path, Suite] = {}
+
+    def of(self, folder: Path) -> Suite:
+        if folder not in self._known:
+            inside = folder != self._context.root and folder.is_relative_to(self._context.root)
+            self._known[folder] = self._read(folder, self.of(folder.parent) if inside else Suite())
+        return self._known[folder]
+
+    def _read(self, folder: Path, above: Suite) -> Suite:
+        path = next((folder / name for name in SUITE_FILES if (folder / name).is_file()), None)
+        if path is None:
+            return above
+        shown = os.path.relpath(path)
+        own = validate(SuiteFile, parse(read_text(path, shown), shown) or {}, shown)
+        return Suite(
+            name=own.name or folder.name,
+            tags=(*above.tags, *(own.tags or ())),
+            watch=above.watch if own.watch is None else tuple(own.watch),
+            critical=above.critical if own.critical is None else own.critical,
+            files=(*above.files, self._context.relative(path)),
+        )
 
 
 @dataclass(slots=True)
@@ -64,7 +115,7 @@ def read_context(files: Sequence[Path], config: Config | None, root: Path, folde
 def case_files(paths: Iterable[Path]) -> list[Path]:
     """The files named, and the case files inside the folders named."""
     found = (file for path in paths for file in (_walk(path) if path.is_dir() else [path]))
-    return list(dict.fromkeys(_absolute(file) for file in found if file.name not in _NOT_CASES))
+    return list(dict.fromkeys(Path(os.path.abspath(file)) for file in found if file.name not in _NOT_CASES))
 
 
 def read_cases(context: ReadContext) -> LoadedCases:
@@ -72,17 +123,12 @@ def read_cases(context: ReadContext) -> LoadedCases:
     found = LoadedCases()
     suites = Suites(context)
     for path in context.files:
-        file = encodable(Path(os.path.relpath(path, context.folder)).as_posix())
-        source = Source(path, file, os.path.relpath(path), context)
-        try:
+        source = Source(path, context.relative(path), os.path.relpath(path), context)
+        suite = Suite()
+        with collecting(found.problems):
             suite = suites.of(path.parent)
-        except InputError as error:
-            found.problems += error.problems
-            suite = Suite()
-        try:
+        with collecting(found.problems):
             found.cases += _with_id_and_suite(read_file(source), source, suite)
-        except InputError as error:
-            found.problems += error.problems
         if len(found.cases) > MAX_CASES:
             found.problems.append(Problem(f"passes the limit of {MAX_CASES:,} cases", "list fewer", source.shown))
             break
@@ -149,7 +195,3 @@ def _is_case_file(name: str) -> bool:
     # Excel leaves ~$ lock files, and the watsonx ADK keeps agent definitions beside its cases.
     ignored = name.startswith((".", "~$")) or name.endswith("agent.json")
     return not ignored and Path(name).suffix.lower() in SUFFIXES
-
-
-def _absolute(path: Path) -> Path:
-    return Path(os.path.abspath(path))

@@ -1,12 +1,17 @@
-"""What a reader is told about the file that it reads."""
+"""What a reader is told about the file that it reads, and how it reports problems."""
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from gate.config.yaml_tree import problem_at
-from gate.core.errors import InputError
+from gate.core.errors import InputError, Problem, raise_any
+from gate.core.text import encodable
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -20,6 +25,10 @@ class ReadContext:
     mask: Callable[[str], str] = str  # hides secrets in case names, because ids are never masked later
     shared: dict[str, Any] = field(default_factory=dict)  # what a reader keeps from one file to the next
 
+    def relative(self, path: Path) -> str:
+        """The path as ids and `depends_on` give it."""
+        return encodable(Path(os.path.relpath(path, self.folder)).as_posix())
+
 
 @dataclass(frozen=True, slots=True)
 class Source:
@@ -30,3 +39,23 @@ class Source:
 
     def refuse(self, node: Any, path: Sequence[str | int], cause: str, remedy: str = "") -> InputError:
         return InputError(problem_at(self.shown, node, path, cause, remedy))
+
+
+@contextlib.contextmanager
+def collecting(problems: list[Problem]) -> Iterator[None]:
+    """Adds the problems of an InputError to the list and goes on, so that all can be reported at once."""
+    try:
+        yield
+    except InputError as error:
+        problems += error.problems
+
+
+def read_each(parts: Iterable[Any], read: Callable[[Any], T]) -> list[T]:
+    """Reads every part, even after a broken one. Then raises an InputError with the problems of all."""
+    results = []
+    problems: list[Problem] = []
+    for part in parts:
+        with collecting(problems):
+            results.append(read(part))
+    raise_any(problems)
+    return results

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, create_model
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from gate.agents.registry import AGENT_TYPES
+from gate.cases.discovery import SuiteFile
 from gate.cases.formats.native import NativeCase
-from gate.cases.suites import SuiteFile
 from gate.checks.table import CHECKS, check_class
 from gate.config.models import ModelSettings
 from gate.config.settings import Settings

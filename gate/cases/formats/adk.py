@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field
 from gate.cases.source import Source
 from gate.checks.judged import Semantic
 from gate.checks.watsonx import MAX_GOALS, Matching, ToolGoals, argument_paths, sort_goals
-from gate.config.validation import Count, DataMap, Many, Model, Text, validate
+from gate.config.validation import Count, DataMap, Many, Model, Path, Text, validate
 from gate.config.yaml_tree import locate, problem_at, typed
 from gate.core.case import Case, CaseLimits, Turn
 from gate.core.check import Check
@@ -105,25 +105,19 @@ def read(document: Any, source: Source) -> list[Case]:
     return [case]
 
 
-def _problems(raw: GroundTruth) -> Iterator[tuple[list[str | int], str, str]]:
+def _problems(raw: GroundTruth) -> Iterator[tuple[Path, str, str]]:
     if not raw.goal_details:
-        yield (
-            ["goal_details"],
-            '"goal_details" is empty, so the case tests nothing',
-            "add a goal, or leave the file out",
-        )
+        cause = '"goal_details" is empty, so the case tests nothing'
+        yield ["goal_details"], cause, "add a goal, or leave the file out"
     if raw.user_prompts and not raw.starting_sentence.strip():
         yield ["user_prompts"], '"user_prompts" follow a "starting_sentence", which is missing', "add it"
     linked = {name: key for key, later in raw.goals.items() for name in (key, *later)}
     named: set[str] = set()
     for index, detail in enumerate(raw.goal_details):
-        at: list[str | int] = ["goal_details", index]
+        at = ("goal_details", index)
         if detail.type in ("text", "assert_llm") and not detail.reference:
-            yield (
-                at,
-                "the goal tests nothing",
-                'give it a "check"' if detail.type != "text" else 'give it a "response" or "keywords"',
-            )
+            remedy = 'give it a "response" or "keywords"' if detail.type == "text" else 'give it a "check"'
+            yield at, "the goal tests nothing", remedy
         if detail.type == "tool_call" and not detail.tool_name:
             yield at, '"tool_name" is missing', "add it"
         if detail.type == "assert_llm":
@@ -162,7 +156,7 @@ def _tool_goals(raw: GroundTruth, document: Any, source: Source) -> list[Check]:
         paths = set(argument_paths(arguments or {}))
         for path in detail.arg_matching if arguments else ():
             if path not in paths:
-                at: list[str | int] = ["goal_details", index, "arg_matching", path]
+                at = ("goal_details", index, "arg_matching", path)
                 raise source.refuse(document, at, f'"{path}" is not in "args"', did_you_mean(path, sorted(paths)))
         goal = {"name": detail.name, "tool": detail.tool_name, "arguments": arguments}
         value.append(goal | {"matching": detail.arg_matching, "after": sorted(after[str(detail.name)])})

@@ -1,26 +1,24 @@
 """Reads gate's own case format, which also accepts Kapso's files unchanged."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from gate.cases.expect import read_checks
-from gate.cases.source import Source
-from gate.checks.table import CHECKS
+from gate.cases.source import Source, collecting, read_each
+from gate.checks.table import CHECKS, check_class
 from gate.config.settings import Globs, MockRule
-from gate.config.validation import Count, DataMap, Many, Model, Path, Positive, Share, Text, validate
-from gate.config.yaml_tree import locate, typed
-from gate.core.case import Case, CaseLimits, LoadShape, Rubric, Turn
+from gate.config.validation import Count, DataMap, Many, Model, Path, Positive, Share, Text, validate, validate_as
+from gate.config.yaml_tree import is_null, locate, typed
+from gate.core.case import Case, CaseLimits, LoadShape, Turn
 from gate.core.check import Check
-from gate.core.errors import InputError, Problem, raise_any
+from gate.core.errors import Problem, raise_any
 from gate.core.limits import MAX_CASES
 from gate.core.text import did_you_mean, fill
 
-T = TypeVar("T")
-
 _HINTS = dict.fromkeys(CHECKS, 'it is a check, so indent it under "expect"')
+_BARE_TURN = BeforeValidator(lambda value: {"user": value} if isinstance(value, str) else value)
+_Variables = Annotated[dict[str, Any], BeforeValidator(lambda value: typed(value, exact=True))]
 
 
 def _as_lines(value: Any) -> Any:
@@ -58,17 +56,13 @@ class NativeCase(Model):
     enabled: bool = True
     critical: bool | None = None
     watch: Globs | None = None
-    variables: Annotated[dict[str, Any], BeforeValidator(lambda value: typed(value, exact=True))] = Field(
-        default_factory=dict
-    )
+    variables: _Variables = Field(default_factory=dict)
     metadata: DataMap = Field(default_factory=dict)
     mocks: Many[MockRule] = Field(default_factory=list)
     mock_all: bool = False
     limits: NativeLimits | None = None
     threshold: Share | None = Field(None, description="The rubric score that a trial needs.")
-    turns: Many[
-        Annotated[NativeTurn, BeforeValidator(lambda value: {"user": value} if isinstance(value, str) else value)]
-    ] = Field(default_factory=list)
+    turns: Many[Annotated[NativeTurn, _BARE_TURN]] = Field(default_factory=list)
     script: Text | None = None
     expect: Any = None
     rubric: Annotated[Text | None, BeforeValidator(_as_lines)] = None
@@ -99,21 +93,7 @@ def read(document: Any, source: Source) -> list[Case]:
         raise source.refuse(document, [key], "this is not a case file in a format that gate knows", remedy)
     if len(paths) > MAX_CASES:
         raise source.refuse(document, (), f"passes the limit of {MAX_CASES:,} cases", "list fewer")
-    cases = []
-    problems: list[Problem] = []
-    for path in paths:
-        if case := _collect_problems(problems, _read_case, document, path, source):
-            cases.append(case)
-    raise_any(problems)
-    return cases
-
-
-def _collect_problems(problems: list[Problem], read_part: Callable[..., T], *arguments: Any) -> T | None:
-    try:
-        return read_part(*arguments)
-    except InputError as error:
-        problems += error.problems
-        return None
+    return read_each(paths, lambda path: _read_case(document, path, source))
 
 
 def _read_case(document: Any, path: Path, source: Source) -> Case:
@@ -126,12 +106,10 @@ def _read_case(document: Any, path: Path, source: Source) -> Case:
     problems: list[Problem] = []
 
     def checks(owner: NativeCase | NativeTurn, *at: str | int) -> tuple[Check, ...]:
-        if "expect" not in owner.model_fields_set:
-            return ()
-        return (
-            _collect_problems(problems, read_checks, document, (*path, *at, "expect"), owner.expect, source, variables)
-            or ()
-        )
+        if "expect" in owner.model_fields_set:
+            with collecting(problems):
+                return _read_checks(document, (*path, *at, "expect"), owner.expect, source, variables)
+        return ()
 
     node = document
     for step in path:
@@ -147,8 +125,16 @@ def _read_case(document: Any, path: Path, source: Source) -> Case:
         )
         for index, turn in enumerate(raw.turns)
     )
+    whole_conversation_checks = checks(raw)
+    rubric = None
+    if raw.rubric is not None or raw.criteria is not None:
+        from gate.cases.rubric import read_rubric
+
+        with collecting(problems):
+            rubric = read_rubric(fill(raw.rubric, variables), fill(raw.criteria, variables), document, path, source)
+    raise_any(problems)
     mocks = [rule.to_mock() for rule in raw.mocks]
-    case = Case(
+    return Case(
         name=(raw.name or source.path.stem).strip(),
         file=source.file,
         line=locate(document, path)[0],
@@ -169,17 +155,38 @@ def _read_case(document: Any, path: Path, source: Source) -> Case:
         threshold=raw.threshold,
         turns=turns,
         script=fill(raw.script, variables),
-        checks=checks(raw),
-        rubric=_collect_problems(problems, _rubric, raw, document, path, source),
+        checks=whole_conversation_checks,
+        rubric=rubric,
         load=LoadShape(raw.load.users, raw.load.requests) if raw.load else None,
     )
+
+
+def _read_checks(document: Any, path: Path, block: Any, source: Source, variables: dict[str, Any]) -> tuple[Check, ...]:
+    """`block` is the `expect` at `path`: a mapping of checks, or a list of mappings, which lets a kind repeat."""
+    parts = [((*path, index), part) for index, part in enumerate(block)] if isinstance(block, list) else [(path, block)]
+    if is_null(block) or not block:
+        raise source.refuse(document, path, '"expect" is empty', "indent the checks under it, or remove it")
+    checks = []
+    problems: list[Problem] = []
+    for at, part in parts:
+        if not isinstance(part, dict):
+            raise source.refuse(document, at, '"expect" must hold checks', "write, for instance, `contains: [text]`")
+        for kind in part:
+            with collecting(problems):
+                checks.append(_read_check(document, (*at, kind), kind, part[kind], source, variables))
     raise_any(problems)
-    return case
+    return tuple(checks)
 
 
-def _rubric(raw: NativeCase, document: Any, path: Path, source: Source) -> Rubric | None:
-    if raw.rubric is None and raw.criteria is None:
-        return None
-    from gate.cases.rubric import read_rubric
-
-    return read_rubric(fill(raw.rubric, raw.variables), fill(raw.criteria, raw.variables), document, path, source)
+def _read_check(document: Any, path: Path, kind: str, raw: Any, source: Source, variables: dict[str, Any]) -> Check:
+    if kind not in CHECKS:
+        misplaced = kind in ("user", "turns", "rubric", "criteria", "script", "expect", "mocks", "tags")
+        remedy = "it is no check, so indent it less" if misplaced else did_you_mean(kind, CHECKS)
+        raise source.refuse(document, path, f'unknown key "{kind}"', remedy)
+    cls = check_class(kind)
+    if raw == "" and is_null(raw) and not cls.value_optional:
+        raise source.refuse(document, path, f'"{kind}" is empty', "give it a value, and quote one that starts with #")
+    check = cls(fill(validate_as(cls.shape, document, source.shown, path), variables), locate(document, path)[0])
+    if problem := check.problem():
+        raise source.refuse(document, path, problem.cause, problem.remedy)
+    return check

@@ -7,12 +7,11 @@ from pydantic import Field
 
 from gate.cases.formats.sheets import columns
 from gate.cases.formats.sheets.sheet_row import name_for, tidy_name
-from gate.cases.source import Source
+from gate.cases.source import Source, read_each
 from gate.checks.text import Contains, NotContains
 from gate.config.validation import Many, Model, Text, validate
 from gate.config.yaml_tree import Map, Plain, locate
 from gate.core.case import Case, Turn
-from gate.core.errors import InputError, Problem, raise_any
 from gate.core.limits import MAX_CASES
 
 
@@ -38,22 +37,18 @@ def read(document: Any, source: Source, key: str | None) -> list[Case]:
     items = document if key is None else document[key]
     for other in document if key is not None else ():
         if other not in (key, "$schema", "name", "description") and not other.startswith("x-"):
-            raise source.refuse(
-                document, [other], f'unknown key "{other}"', "it belongs in a question, or in test-suite.yaml"
-            )
-    if isinstance(items, list) and len(items) > MAX_CASES:
+            remedy = "it belongs in a question, or in test-suite.yaml"
+            raise source.refuse(document, [other], f'unknown key "{other}"', remedy)
+    listed = items if isinstance(items, list) else [items]
+    if len(listed) > MAX_CASES:
         raise source.refuse(document, (), f"passes the limit of {MAX_CASES:,} cases", "list fewer")
-    cases = []
-    problems: list[Problem] = []
-    for index, item in enumerate(items if isinstance(items, list) else [items]):
-        try:
-            if not isinstance(item, Map):
-                raise source.refuse(items, [index], "this is not a question", 'give it "question" and "mustInclude"')
-            cases.append(_read_question(_with_standard_keys(item, source), source))
-        except InputError as error:
-            problems += error.problems
-    raise_any(problems)
-    return cases
+
+    def read_one(index: int) -> Case:
+        if not isinstance(listed[index], Map):
+            raise source.refuse(items, [index], "this is not a question", 'give it "question" and "mustInclude"')
+        return _read_question(_with_standard_keys(listed[index], source), source)
+
+    return read_each(range(len(listed)), read_one)
 
 
 def _with_standard_keys(item: Map, source: Source) -> Map:

@@ -1,8 +1,9 @@
-"""What a Rasa test takes from other files: fixtures from conftest files, metadata and stubs from the whole run."""
+"""What a Rasa test takes from outside: variables, fixtures of conftest files, and metadata and stubs of the run."""
 
 import contextlib
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,19 +11,18 @@ from typing import Any
 
 from gate.cases.formats.pasted import as_yaml
 from gate.cases.formats.rasa.schema import Conftest, Fixtures, TestFile
-from gate.cases.formats.rasa.variables import expand
 from gate.cases.source import ReadContext
 from gate.config.text_file import read_text
 from gate.config.validation import validate
-from gate.config.yaml_tree import parse, parse_all, problem_at
+from gate.config.yaml_tree import Map, Plain, Seq, parse, parse_all, problem_at
 from gate.core.errors import InputError, raise_any
 from gate.core.events import dig
-from gate.core.text import encodable
 
 Slots = dict[str, Any]
 Stubs = dict[str, dict[str, Any]]
 
 _CONFTESTS = ("conftest.yml", "conftest.yaml")
+_REFERENCE = re.compile(r"\$\{(\w+)\}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +76,7 @@ class SharedDefinitions:
                 shown = os.path.relpath(path)
                 document = expand(parse(as_yaml(read_text(path, shown)), shown), self._context.env) or {}
                 own = fixtures_of(validate(Conftest, document, shown).fixtures, document, shown)
-                found = InheritedFixtures(found.fixtures | own, (*found.files, self._relative_name(path)))
+                found = InheritedFixtures(found.fixtures | own, (*found.files, self._context.relative(path)))
             self._folders[folder] = found
         return self._folders[folder]
 
@@ -109,7 +109,33 @@ class SharedDefinitions:
                     text = as_yaml(read_text(path, ""))
                     for document in parse_all(text, "") if all(word in text for word in ("test_cases", *words)) else ():
                         if isinstance(document, dict) and "test_cases" in document:
-                            yield self._relative_name(path), validate(TestFile, expand(document, self._context.env), "")
+                            file = validate(TestFile, expand(document, self._context.env), "")
+                            yield self._context.relative(path), file
 
-    def _relative_name(self, path: Path) -> str:
-        return encodable(Path(os.path.relpath(path, self._context.folder)).as_posix())
+
+def expand(node: Any, env: Mapping[str, str]) -> Any:
+    """Expands ${NAME}. Only names that gate.yaml lists expand, as a pull request can edit the file.
+
+    As in Rasa, only a value without quotes expands, and the result is text. An unset variable stays as typed.
+    """
+    if not env:
+        return node
+    if isinstance(node, Plain) and "${" in node:
+        return _REFERENCE.sub(lambda found: env.get(found[1], "").strip("\r\n") or found[0], node)
+    if isinstance(node, Seq):
+        items = Seq(node.position)
+        items.positions = node.positions
+        items.extend(expand(item, env) for item in node)
+        return items
+    if isinstance(node, Map):
+        mapping = Map(node.position)
+        mapping.positions = node.positions
+        # A case's name is its id, which is shown unmasked and must be the same on every machine.
+        mapping.update({key: item if key == "test_case" else expand(item, env) for key, item in node.items()})
+        return mapping
+    return node
+
+
+def unset_in(text: str, env: Mapping[str, str]) -> list[str]:
+    """The listed variables that are still in `text` because they have no value."""
+    return [name for name in dict.fromkeys(_REFERENCE.findall(text)) if name in env and not env[name].strip("\r\n")]

@@ -32,12 +32,8 @@ BUILT_IN = {
     20: "h:mm",
     21: "h:mm:ss",
     22: f"{SYSTEM_FORMAT}m/d/yyyy h:mm",
-    37: "#,##0;(#,##0)",
-    38: "#,##0;(#,##0)",
-    39: "#,##0.00;(#,##0.00)",
-    40: "#,##0.00;(#,##0.00)",
-    41: "#,##0;(#,##0)",
-    43: "#,##0.00;(#,##0.00)",
+    **dict.fromkeys((37, 38, 41), "#,##0;(#,##0)"),
+    **dict.fromkeys((39, 40, 43), "#,##0.00;(#,##0.00)"),
     45: "mm:ss",
     46: "[h]:mm:ss",
     47: "mm:ss.0",
@@ -148,11 +144,8 @@ def _format_amount(number: Decimal, tokens: list[str]) -> str:
     exponent = ""
     if mark := next((token for token in body if token.lower() in ("e+", "e-")), None):
         body, width = body[: body.index(mark)], len(body) - body.index(mark) - 1
-        power = (
-            Context(prec=max(1, sum(token in _DIGITS for token in body)), rounding=ROUND_HALF_UP)
-            .plus(number)
-            .adjusted()
-        )
+        precision = max(1, sum(token in _DIGITS for token in body))
+        power = Context(prec=precision, rounding=ROUND_HALF_UP).plus(number).adjusted()
         number = number.scaleb(-power)
         exponent = f"{mark[0]}{'-' if power < 0 else mark[1].strip('-')}{abs(power):0{width}}"
     return "".join([*map(_literal, tokens[:first]), _digits(number, body), exponent, *map(_literal, tokens[last:])])

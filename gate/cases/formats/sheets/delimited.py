@@ -56,9 +56,8 @@ def _rows(text: str, at: int, separator: str, file: str) -> Iterator[SheetRow]:
             fields, end = quoted
         else:
             remedy = 'close it, and double a quote inside a quoted cell ("")'
-            raise refuse(
-                f"row {number}: a cell opens a quote that does not close where the cell ends", remedy, file, line
-            )
+            cause = f"row {number}: a cell opens a quote that does not close where the cell ends"
+            raise refuse(cause, remedy, file, line)
         size.add_cells(len(fields) - fields.count(""), 0)
         if cells := {index: unescape_formula(cell) for index, field in enumerate(fields) if (cell := field.strip())}:
             size.add_row()

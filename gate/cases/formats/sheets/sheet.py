@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from gate.cases.formats.sheets import columns
 from gate.cases.formats.sheets.sheet_row import read_row
 from gate.cases.formats.sheets.table import HEADER_WITHIN, BadCell, SheetRow, Table, UnreadableCell, column_name
-from gate.cases.source import Source
+from gate.cases.source import Source, collecting
 from gate.core.case import Case
 from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.limits import MAX_CASES
@@ -16,11 +16,6 @@ _MAX_PROBLEMS = 1000
 _TESTS = columns.EXPECTATION | columns.LOAD | {"gate"}
 _CONTENT = columns.CONVERSATION | columns.EXPECTATION - {"evalMode"}
 _FREE_TEXT = _CONTENT | {"name", "description"}
-NO_HEADER = (
-    "has no header row that gate knows",
-    'name the columns, such as "utterance", "evalMode" and "expected", or leave the file out with an entry "!path"'
-    " under `cases` in gate.yaml",
-)
 
 
 def read(tables: Sequence[Table], source: Source) -> list[Case]:
@@ -28,11 +23,9 @@ def read(tables: Sequence[Table], source: Source) -> list[Case]:
     sheets, cases = [], []
     problems: list[Problem] = []
     for table in tables:
-        try:
+        with collecting(problems):
             if sheet := _find_header(table, source.shown):
                 sheets.append(sheet)
-        except InputError as error:
-            problems += error.problems
     if sum(len(sheet.rows) for sheet in sheets) > MAX_CASES:
         raise refuse(f"passes the limit of {MAX_CASES:,} cases", "list fewer", source.shown)
     for sheet in sheets:
@@ -45,7 +38,11 @@ def read(tables: Sequence[Table], source: Source) -> list[Case]:
                 problems.append(sheet.table.problem(source.shown, row, error.cause, error.remedy))
     raise_any(problems)
     if not sheets:
-        raise refuse(*NO_HEADER, source.shown, 1)
+        remedy = (
+            'name the columns, such as "utterance", "evalMode" and "expected", or leave the file out with an entry'
+            ' "!path" under `cases` in gate.yaml'
+        )
+        raise refuse("has no header row that gate knows", remedy, source.shown, 1)
     if not cases:
         raise refuse("holds no case", "add a row under the header, or delete the file", source.shown, 1)
     return cases
@@ -83,9 +80,8 @@ class _CaseTable:
                 raise BadCell(f"cell {column_name(index)}{row.number} {text.cause}", text.remedy)
             if cells.setdefault("expected" if name == "answer" else name, text) != text and name in _TESTS | _CONTENT:
                 both = " and ".join(f'"{self._header.cells[at]}"' for at in self._columns if self._columns[at] == name)
-                raise BadCell(
-                    f'{both} each stand for "{name}", and they differ', "keep one, with || between its choices"
-                )
+                cause = f'{both} each stand for "{name}", and they differ'
+                raise BadCell(cause, "keep one, with || between its choices")
         return cells if cells.keys() & _CONTENT else None
 
 

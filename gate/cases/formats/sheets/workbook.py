@@ -22,16 +22,8 @@ from gate.core.limits import MAX_DEPTH
 MAX_AREA = 100_000_000  # cells between A1 and a sheet's farthest value
 _CELL_REFERENCE = re.compile(r"([A-Z]{1,3})([0-9]{1,7})")
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
-_DAMAGED_FILE_ERRORS = (
-    zipfile.BadZipFile,
-    zlib.error,
-    expat.ExpatError,
-    LookupError,
-    ValueError,
-    EOFError,
-    RuntimeError,
-    OverflowError,
-)
+_SYNTAX_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, expat.ExpatError)
+_DAMAGED_FILE_ERRORS = (*_SYNTAX_ERRORS, LookupError, ValueError, RuntimeError, OverflowError)
 
 Attributes = dict[str, str]
 OnElement = Callable[[str, str, Attributes, str], None]
@@ -80,13 +72,11 @@ class _Workbook:
     def _relationships(self, part: str) -> dict[str, tuple[str, str]]:
         """The kind and the path of each part that `part` refers to, by id."""
         folder, name = posixpath.split(part)
-        return {
-            item["Id"]: (
-                item["Type"].rpartition("/")[2],
-                posixpath.normpath(posixpath.join(folder, item["Target"])).lstrip("/"),
-            )
-            for _, item in self._elements(posixpath.join(folder, "_rels", f"{name}.rels"), "Relationship")
-        }
+        links = {}
+        for _, item in self._elements(posixpath.join(folder, "_rels", f"{name}.rels"), "Relationship"):
+            path = posixpath.normpath(posixpath.join(folder, item["Target"])).lstrip("/")
+            links[item["Id"]] = item["Type"].rpartition("/")[2], path
+        return links
 
     def _read_formats(self, path: str) -> None:
         found = self._elements(path, "numFmt", "xf")
@@ -188,10 +178,8 @@ class _SheetParser:
         """A cell that is merged down over several rows counts in each."""
         numbers = sorted(self._rows)
         for area in self._merged:
-            (top, column), (bottom, _) = (
-                _row_and_column(area.partition(":")[0]),
-                _row_and_column(area.rpartition(":")[2]),
-            )
+            top, column = _row_and_column(area.partition(":")[0])
+            bottom, _ = _row_and_column(area.rpartition(":")[2])
             if cell := self._rows.get(top, {}).get(column):
                 for number in numbers[bisect.bisect_right(numbers, top) : bisect.bisect_right(numbers, bottom)]:
                     self._book.size.add_cells(1, len(cell))
