@@ -5,21 +5,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from gate.cases.formats.rasa.schema import TestCase, TestFile, TestStep
-from gate.cases.formats.rasa.shared import (
-    SharedDefinitions,
-    expand,
-    fixtures_of,
-    metadata_of,
-    stub_key,
-    stubs_of,
-    unset_in,
-)
+from pydantic import Field
+
+from gate.cases.formats.rasa import definitions
+from gate.cases.formats.rasa.definitions import SharedDefinitions, TestFile, stub_key
 from gate.cases.source import Source, collecting, read_each
 from gate.checks.rasa.messages import Bot, Utter
 from gate.checks.rasa.slots import SlotWasNotSet, SlotWasSet
 from gate.checks.table import RASA_ASSERTIONS, check_class
-from gate.config.validation import Path, validate, validate_as
+from gate.config.validation import Many, Model, Path, Text, validate, validate_as
 from gate.config.yaml_tree import is_null, locate, typed
 from gate.core.case import Case, Turn
 from gate.core.check import Check
@@ -42,9 +36,29 @@ _CASE_HINTS = dict.fromkeys(("user", *_CHECK_STEPS), 'it is a step, so list it u
 }
 
 
+class TestCase(Model):
+    test_case: Text
+    steps: list[Any] = Field(min_length=1)
+    fixtures: Many[Text] = Field(default_factory=list)
+    metadata: Text | None = None
+
+
+class TestStep(Model):
+    user: str | None = None
+    metadata: Text | None = None
+    assertions: list[Any] = Field(default_factory=list)
+    assertion_order_enabled: bool = False
+    bot: Text | None = None
+    utter: Text | None = None
+    slot_was_set: Any = None
+    slot_was_not_set: Any = None
+
+    verbatim = frozenset({"user", "bot"})
+
+
 def read(document: Any, source: Source) -> list[Case]:
     _refuse_understanding_tests(document, source)
-    reader = _TestFileReader(expand(document, source.context.env), source)
+    reader = _TestFileReader(definitions.expand(document, source.context.env), source)
     return read_each(range(len(reader.file.test_cases)), lambda index: reader.case(("test_cases", index)))
 
 
@@ -66,10 +80,10 @@ class _TestFileReader:
         self._shared: SharedDefinitions = source.context.shared.setdefault("rasa", SharedDefinitions(source.context))
         self.file = validate(TestFile, document, source.shown)
         self._inherited = self._shared.inherited(source.path.parent)
-        self._fixtures = self._inherited.fixtures | fixtures_of(self.file.fixtures, document, source.shown)
+        self._fixtures = self._inherited.fixtures | definitions.fixtures_of(self.file.fixtures, document, source.shown)
         self._ranks = {name: rank for rank, name in enumerate(self._fixtures)}
-        self._own_metadata = metadata_of(self.file)
-        self._stubs = stubs_of(self.file)
+        self._own_metadata = definitions.metadata_of(self.file)
+        self._stubs = definitions.stubs_of(self.file)
 
     def case(self, path: Path) -> Case:
         source = self._source
@@ -129,7 +143,7 @@ class _TestFileReader:
         remedy = "export it, or map it under `env:` in the workflow (forks and Dependabot get no secrets)"
         return tuple(
             Problem(f"the variable {name} is not set", remedy, self._source.shown, case.line)
-            for name in unset_in(repr((case.turns, case.checks, case.metadata, case.setup)), env)
+            for name in definitions.unset_in(repr((case.turns, case.checks, case.metadata, case.setup)), env)
         )
 
 

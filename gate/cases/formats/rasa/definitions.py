@@ -1,20 +1,22 @@
-"""What a Rasa test takes from outside: variables, fixtures of conftest files, and metadata and stubs of the run."""
+"""The fixtures, metadata, stubs and variables that a Rasa case refers to, in its own file or in others."""
 
 import contextlib
 import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from gate.cases.formats.pasted import as_yaml
-from gate.cases.formats.rasa.schema import Conftest, Fixtures, TestFile
 from gate.cases.source import ReadContext
 from gate.config.text_file import read_text
-from gate.config.validation import validate
-from gate.config.yaml_tree import Map, Plain, Seq, parse, parse_all, problem_at
+from gate.config.validation import DataMap, Many, Model, validate
+from gate.config.yaml_tree import Map, Plain, Seq, is_null, parse, parse_all, problem_at
 from gate.core.errors import InputError, raise_any
 from gate.core.events import dig
 
@@ -23,6 +25,41 @@ Stubs = dict[str, dict[str, Any]]
 
 _CONFTESTS = ("conftest.yml", "conftest.yaml")
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
+
+
+def _with_iso_datetime(slots: dict[str, Any]) -> dict[str, Any]:
+    if (moment := slots.get("mocked_datetime")) is None:
+        return slots
+    try:
+        parsed = datetime.fromisoformat(str(moment))
+    except ValueError:
+        raise ValueError(f'"{moment}" is not a time; write mocked_datetime like 2026-01-05T09:30:00+01:00') from None
+    return slots | {"mocked_datetime": (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).isoformat()}
+
+
+def _if_null(empty: Any) -> BeforeValidator:
+    return BeforeValidator(lambda value: empty if is_null(value) else value)
+
+
+Fixtures = list[dict[str, Annotated[Many[Annotated[DataMap, AfterValidator(_with_iso_datetime)]], _if_null([])]]]
+
+
+class Stub(Model):
+    events: list[DataMap] = Field(default_factory=list)
+    responses: list[DataMap] = Field(default_factory=list)
+
+
+class TestFile(Model):
+    test_cases: list[Any] = Field(default_factory=list)
+    fixtures: Fixtures = Field(default_factory=list)
+    metadata: list[dict[str, Annotated[DataMap, _if_null({})]]] = Field(default_factory=list)
+    stub_custom_actions: dict[str, Annotated[Stub, _if_null({})]] = Field(default_factory=dict)
+
+
+class Conftest(Model):
+    fixtures: Fixtures = Field(default_factory=list)
+    llm_judge: Any = None  # ignored, because gate.yaml names the judge
+    llm_e2e_test_conversion: Any = None
 
 
 @dataclass(frozen=True, slots=True)
