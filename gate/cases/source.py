@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from gate.config.yaml_tree import problem_at
-from gate.core.errors import InputError, Problem, raise_any
+from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.text import encodable
 
 T = TypeVar("T")
@@ -48,6 +48,15 @@ def collecting(problems: list[Problem]) -> Iterator[None]:
         yield
     except InputError as error:
         problems += error.problems
+
+
+@contextlib.contextmanager
+def prefixing(place: str) -> Iterator[None]:
+    """Keeps only the first problem of an InputError, and starts its cause with `place`."""
+    try:
+        yield
+    except InputError as error:
+        raise refuse(place + error.problems[0].cause, error.problems[0].remedy) from error
 
 
 def read_each(parts: Iterable[Any], read: Callable[[Any], T]) -> list[T]:

@@ -24,9 +24,8 @@ def weakened_cases(
     found = []
     for old in pairing.gone:
         dropped = old.file not in listed and (config.folder / old.file).exists()
-        found.append(
-            (Weakening(old.id, "dropped", "no longer under `cases`") if dropped else Weakening(old.id, "deleted"), old)
-        )
+        weakening = Weakening(old.id, "dropped", "no longer under `cases`") if dropped else Weakening(old.id, "deleted")
+        found.append((weakening, old))
     for new in head:
         if (old := pairing.before.get(new.id, new)) is new:
             continue

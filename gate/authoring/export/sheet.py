@@ -8,11 +8,11 @@ from typing import Any
 
 from gate.cases.formats.sheets import extras
 from gate.cases.formats.sheets.sheet_row import read_row
-from gate.cases.formats.sheets.table import BadCell
 from gate.checks.judged import Semantic
 from gate.checks.text import Contains, ContainsAny, Equals, Intent, NotContains, Regex
 from gate.core.case import Case, Turn
 from gate.core.check import Check
+from gate.core.errors import InputError
 from gate.core.text import visible
 
 COLUMNS = (
@@ -63,7 +63,7 @@ def _differs(one: Case, other: Case, part: str) -> bool:
 
 
 def _read(cells: Cells) -> Case | None:
-    with contextlib.suppress(BadCell):
+    with contextlib.suppress(InputError):
         return read_row(cells, "", 0)
     return None
 

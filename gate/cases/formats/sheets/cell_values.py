@@ -5,9 +5,8 @@ import re
 import unicodedata
 from typing import Any
 
-from gate.cases.formats.sheets.table import BadCell
 from gate.config.yaml_tree import Plain, parse
-from gate.core.errors import InputError
+from gate.core.errors import InputError, refuse
 from gate.core.limits import MAX_DEPTH, MAX_NODES
 from gate.core.text import one_line
 
@@ -22,7 +21,7 @@ _YES, _NO = ("true", "yes", "y", "1", "x", "on"), ("false", "no", "n", "0", "off
 def loose_json(text: str, column: str) -> Any:
     """Parses JSON, also with curly or single quotes, bare keys and trailing commas. Numbers stay text until `typed`."""
     if text.count(",") > MAX_NODES:
-        raise BadCell(f'"{column}" passes the limit of {MAX_NODES:,} nodes', "split it up")
+        raise refuse(f'"{column}" passes the limit of {MAX_NODES:,} nodes', "split it up")
     try:
         try:
             value = _strict_json(text)
@@ -31,17 +30,17 @@ def loose_json(text: str, column: str) -> Any:
                 value = parse(_straighten_quotes(text), "")
             except InputError:
                 cause = f'"{column}" is not JSON ({error.msg.removesuffix(" at")} at character {error.pos + 1})'
-                raise BadCell(cause, "check its quotes, commas and brackets") from error
+                raise refuse(cause, "check its quotes, commas and brackets") from error
         _check_depth(value, MAX_DEPTH)
     except RecursionError:
-        raise BadCell(f'"{column}" is nested deeper than the limit of {MAX_DEPTH}', "flatten it") from None
+        raise refuse(f'"{column}" is nested deeper than the limit of {MAX_DEPTH}', "flatten it") from None
     return value
 
 
 def _strict_json(text: str) -> Any:
     def once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(mapping := dict(pairs)) < len(pairs):
-            raise BadCell("an object has the same key twice", "keep one")
+            raise refuse("an object has the same key twice", "keep one")
         return mapping
 
     return json.loads(
@@ -86,7 +85,7 @@ def texts(value: Any, column: str) -> list[str]:
     """One text or a list of them."""
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) and item.strip() for item in items):
-        raise BadCell(f'"{column}" must be text or a list of texts, none of them empty', "put quotes around each")
+        raise refuse(f'"{column}" must be text or a list of texts, none of them empty', "put quotes around each")
     return [str(item) for item in items]
 
 
@@ -99,11 +98,11 @@ def split(text: str, column: str, separator: str = r"\|\|") -> list[str]:
 def whole_number(text: str, column: str, least: int) -> int:
     found = _WHOLE_NUMBER.fullmatch(unicodedata.normalize("NFKC", text))
     if not found or (number := int(re.sub(r"\D", "", found[1]) + "0" * int(found[2] or 0))) < least:
-        raise BadCell(f'"{column}" cannot be "{one_line(text, 60)}"', f"give a whole number from {least}, in digits")
+        raise refuse(f'"{column}" cannot be "{one_line(text, 60)}"', f"give a whole number from {least}, in digits")
     return number
 
 
 def flag(text: str, column: str) -> bool:
     if text.casefold() not in _YES + _NO:
-        raise BadCell(f'"{column}" cannot be "{one_line(text, 60)}"', "write yes or no")
+        raise refuse(f'"{column}" cannot be "{one_line(text, 60)}"', "write yes or no")
     return text.casefold() in _YES

@@ -2,21 +2,19 @@
 
 import math
 from dataclasses import asdict, replace
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
 from gate.cases.formats.native import NativeLimits
-from gate.cases.formats.sheets.table import BadCell
+from gate.cases.source import prefixing
 from gate.checks.table import CHECKS, check_class
 from gate.config.settings import Globs, MockRule
 from gate.config.validation import DataMap, Model, Share, Text, validate, validate_as
 from gate.core.case import Case, CaseLimits, Criterion, Rubric, Turn
 from gate.core.check import Check
-from gate.core.errors import InputError
+from gate.core.errors import refuse
 from gate.core.text import did_you_mean, one_line
-
-M = TypeVar("M", bound=Model)
 
 
 class _Criterion(Model):
@@ -78,7 +76,8 @@ def dump(owner: Case | Turn, part: str) -> Any:
 
 
 def apply_to_case(case: Case, data: Any) -> Case:
-    given = _validated(_Extras, data, "gate")
+    with prefixing('in "gate": '):
+        given = validate(_Extras, data, "")
     parts: dict[str, Any] = {name: getattr(given, name) for name in given.model_fields_set}
     parts |= {name: tuple(parts[name]) for name in ("tags", "watch") if name in parts}
     parts["mocks"] = tuple(rule.to_mock() for rule in given.mocks)
@@ -92,16 +91,10 @@ def apply_to_case(case: Case, data: Any) -> Case:
 
 
 def apply_to_turn(turn: Turn, data: Any, line: int) -> Turn:
-    given = _validated(_TurnExtras, data, "turns")
+    with prefixing('in "turns": '):
+        given = validate(_TurnExtras, data, "")
     checks = turn.checks + _checks(given.checks, line)
     return replace(turn, checks=checks, metadata=given.metadata, ordered=given.ordered)
-
-
-def _validated(model: type[M], data: Any, column: str) -> M:
-    try:
-        return validate(model, data, "")
-    except InputError as error:
-        raise BadCell(f'in "{column}": {error.problems[0].cause}', error.problems[0].remedy) from error
 
 
 def _checks(blocks: list[dict[str, Any]], line: int) -> tuple[Check, ...]:
@@ -109,13 +102,10 @@ def _checks(blocks: list[dict[str, Any]], line: int) -> tuple[Check, ...]:
     for block in blocks:
         for kind in block:
             if kind not in CHECKS:
-                raise BadCell(f'unknown check "{one_line(kind, 60)}"', did_you_mean(kind[:60], CHECKS))
+                raise refuse(f'unknown check "{one_line(kind, 60)}"', did_you_mean(kind[:60], CHECKS))
             cls = check_class(kind)
-            try:
-                check = cls(validate_as(cls.shape, block, "", [kind]), line)
-            except InputError as error:
-                raise BadCell(error.problems[0].cause, error.problems[0].remedy) from error
+            check = cls(validate_as(cls.shape, block, "", [kind]), line)
             if problem := check.problem():
-                raise BadCell(problem.cause, problem.remedy)
+                raise refuse(problem.cause, problem.remedy)
             checks.append(check)
     return tuple(checks)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from gate.cases.formats.sheets import columns
 from gate.cases.formats.sheets.sheet_row import read_row
-from gate.cases.formats.sheets.table import HEADER_WITHIN, BadCell, SheetRow, Table, UnreadableCell, column_name
+from gate.cases.formats.sheets.table import HEADER_WITHIN, SheetRow, Table, UnreadableCell, column_name
 from gate.cases.source import Source, collecting
 from gate.core.case import Case
 from gate.core.errors import InputError, Problem, raise_any, refuse
@@ -34,8 +34,9 @@ def read(tables: Sequence[Table], source: Source) -> list[Case]:
             try:
                 if cells := sheet.cells(row):
                     cases.append(read_row(cells, source.file, row.line, tags))
-            except BadCell as error:
-                problems.append(sheet.table.problem(source.shown, row, error.cause, error.remedy))
+            except InputError as error:
+                first = error.problems[0]
+                problems.append(sheet.table.problem(source.shown, row, first.cause, first.remedy))
     raise_any(problems)
     if not sheets:
         remedy = (
@@ -66,7 +67,7 @@ class _CaseTable:
             return None
         if self.table.name is None and max(row.cells) >= self._width:
             cause = f"has {max(row.cells) + 1} cells, and the header has {self._width}"
-            raise BadCell(cause, "put quotes around a cell that holds the separator")
+            raise refuse(cause, "put quotes around a cell that holds the separator")
         cells: dict[str, str] = {}
         for index, text in row.cells.items():
             name = self._columns.get(index)
@@ -77,11 +78,11 @@ class _CaseTable:
             if name is None or (isinstance(text, UnreadableCell) and name in ("id", "description")):
                 continue
             if isinstance(text, UnreadableCell):
-                raise BadCell(f"cell {column_name(index)}{row.number} {text.cause}", text.remedy)
+                raise refuse(f"cell {column_name(index)}{row.number} {text.cause}", text.remedy)
             if cells.setdefault("expected" if name == "answer" else name, text) != text and name in _TESTS | _CONTENT:
                 both = " and ".join(f'"{self._header.cells[at]}"' for at in self._columns if self._columns[at] == name)
                 cause = f'{both} each stand for "{name}", and they differ'
-                raise BadCell(cause, "keep one, with || between its choices")
+                raise refuse(cause, "keep one, with || between its choices")
         return cells if cells.keys() & _CONTENT else None
 
 

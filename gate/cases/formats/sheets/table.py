@@ -37,12 +37,6 @@ class LocalDate(str):
         return cell
 
 
-class BadCell(ValueError):
-    def __init__(self, cause: str, remedy: str) -> None:
-        super().__init__(cause)
-        self.cause, self.remedy = cause, remedy
-
-
 @dataclass(frozen=True, slots=True)
 class SheetRow:
     number: int  # as a spreadsheet program counts
