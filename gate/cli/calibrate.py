@@ -12,9 +12,9 @@ from gate.config.loader import require_config
 from gate.core.errors import refuse
 from gate.core.spend import Usage, describe_cost
 from gate.core.text import count, one_line
-from gate.insights.agreement import Agreement, Rate, measure
-from gate.insights.calibration import Calibration, Graded, conclude, read_rubric
-from gate.insights.labelled import read_rows
+from gate.insights.calibration import Agreement, Calibration, Graded, Rate, conclude, measure
+from gate.insights.labelled import read_rows, read_rubric
+from gate.reports.console import Console
 from gate.reports.shell import Shell
 from gate.runner.config import load_config
 
@@ -56,17 +56,16 @@ def calibrate(
         data |= {"tokens": usage.tokens, "cost": usage.cost}
         shell.out.json(data)
     else:
-        _list(shell, "Disagreements", wrong, file, verbose)
-        _list(shell, "Could not be judged", errors, file, verbose)
+        _list(shell.out, "Disagreements", wrong, file, verbose)
+        _list(shell.out, "Could not be judged", errors, file, verbose)
         shell.out.line((judge.model, "bold"), f" judged {found.agreement.of:,} of {count(len(rows), 'row')}")
-        _show(shell, found, usage)
+        _show(shell.out, found, usage)
     if conclusion:
         (shell.err if as_json else shell.out).line((conclusion, "bold red" if code else "bold green"))
     raise Exit(code)
 
 
-def _list(shell: Shell, title: str, rows: list[Graded], file: Path, verbose: bool) -> None:
-    out = shell.out
+def _list(out: Console, title: str, rows: list[Graded], file: Path, verbose: bool) -> None:
     if not rows:
         return
     out.line((title, "bold"))
@@ -80,9 +79,7 @@ def _list(shell: Shell, title: str, rows: list[Graded], file: Path, verbose: boo
     out.line()
 
 
-def _show(shell: Shell, found: Agreement, usage: Usage) -> None:
-    out = shell.out
-
+def _show(out: Console, found: Agreement, usage: Usage) -> None:
     def share(title: str, rate: Rate, of: str) -> None:
         if rate.interval:
             spread = f"95% interval {rate.interval[0]:.0%} to {rate.interval[1]:.0%}"

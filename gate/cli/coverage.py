@@ -5,19 +5,16 @@ from contextlib import nullcontext
 from dataclasses import asdict
 
 from gate.cli import options
-from gate.cli.lists import MARKS, MOST_LINES, show_more
 from gate.config.loader import find_config, project_folder, require_config
-from gate.core.errors import refuse
 from gate.core.request import RunRequest, choose_target
 from gate.core.run import SCHEMA
 from gate.core.text import count, one_line
 from gate.insights import past_runs
-from gate.insights.coverage import Area, CoveredItem, measure
-from gate.insights.coverage_sources import Inventory, inventory
+from gate.insights.coverage import Area, CoveredItem, Inventory, inventory, measure
 from gate.insights.past_runs import StoredRun
+from gate.reports.console import MARKS, MOST_LINES
 from gate.reports.shell import Shell
 from gate.runner.project import open_project
-from gate.store.lookup import NO_RUNS
 
 _AREAS = {
     "tools": ("Tools", "`coverage.tools` or `coverage.tool_files`", "tool_calls"),
@@ -40,11 +37,7 @@ def coverage(
     with open_project(RunRequest(config=path), shell.env, shell.redactor) if path else nullcontext() as project:
         declared = inventory(project.config) if project else Inventory()
         if project and not names:
-            project.config.agent(target := choose_target(target, local))  # refuses a target that does not exist
-            main = past_runs.fullest(past_runs.recent(project, target, shell.warn), past_runs.current_cases(project))
-            if main is None:
-                raise refuse("no completed run is stored", NO_RUNS)
-            runs = [main]
+            runs = [past_runs.main_run(project, choose_target(target, local), shell.warn)]
         else:
             runs = past_runs.named(names or [], project_folder(config))
     _show(shell, runs, measure(runs, declared), as_json=as_json)
@@ -75,7 +68,7 @@ def _show(shell: Shell, runs: Sequence[StoredRun], areas: dict[str, Area], *, as
         width = min(60, max((len(item.name) for item, _, _ in marked), default=0))
         for item, mark, note in marked[:MOST_LINES]:
             out.line("  ", MARKS[mark], f" {one_line(item.name):<{width}}  ", (_use(item) + note, "dim"))
-        show_more(shell.out, len(marked))
+        out.end_list(len(marked))
 
 
 def _use(item: CoveredItem) -> str:

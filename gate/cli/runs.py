@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from gate.cli import options
-from gate.cli.lists import MOST_LINES, show_more
 from gate.config.loader import project_folder
 from gate.core.errors import refuse
 from gate.core.files import shown_path
@@ -18,6 +17,7 @@ from gate.core.text import count, one_line
 from gate.insights import past_runs
 from gate.insights.past_runs import StoredRun
 from gate.reports import wording
+from gate.reports.console import MOST_LINES
 from gate.reports.shell import Shell
 from gate.store.comparison import CaseState, Difference, difference
 from gate.store.lookup import NO_RUNS, find_run
@@ -137,7 +137,7 @@ def _show_comparison(shell: Shell, before: StoredRun, after: StoredRun, found: D
         for move in moves[:MOST_LINES]:
             states = " → ".join(_state(state) for state in (move.before, move.after) if state)
             out.line(f"  {one_line(move.id)}  {states}", (f"  {one_line(move.why, 120)}" * bool(move.why), "dim"))
-        show_more(shell.out, len(moves))
+        out.end_list(len(moves))
     out.line()
     scores = ""
     if found.common:

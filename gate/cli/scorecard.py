@@ -6,7 +6,6 @@ from dataclasses import asdict
 from typer import Exit
 
 from gate.cli import options
-from gate.cli.lists import MARKS
 from gate.config.loader import require_config
 from gate.core.errors import ExitCode
 from gate.core.request import RunRequest, choose_target
@@ -14,6 +13,7 @@ from gate.core.run import SCHEMA
 from gate.core.text import one_line
 from gate.insights import past_runs
 from gate.insights.scorecard import Scorecard, assess
+from gate.reports.console import MARKS, Console
 from gate.reports.shell import Shell
 from gate.runner.project import open_project
 
@@ -40,18 +40,16 @@ def scorecard(
     with open_project(RunRequest(config=require_config(config)), shell.env, shell.redactor) as project:
         project.config.agent(target)  # refuses a target that does not exist
         runs = past_runs.named(names, project.config.folder) if names else past_runs.recent(project, target, shell.warn)
-        target = runs[0].run.target if runs else target
-        card = assess(project, target, runs, past_runs.current_cases(project), time.time())
-    _show(shell, card, as_json=as_json)
+        card = assess(project, target, runs, time.time())
+    lacking = {state: card.named(state) for state in ("failed", "missing")}
+    if as_json:
+        shell.out.json({"schema": SCHEMA, "ready": card.exit_code is ExitCode.PASS, **lacking, **asdict(card)})
+    else:
+        _show(shell.out, card, lacking)
     raise Exit(card.exit_code)
 
 
-def _show(shell: Shell, card: Scorecard, *, as_json: bool) -> None:
-    lacking = {state: [line.name for line in card.lines if line.state == state] for state in ("failed", "missing")}
-    if as_json:
-        shell.out.json({"schema": SCHEMA, "ready": card.exit_code is ExitCode.PASS, **lacking, **asdict(card)})
-        return
-    out = shell.out
+def _show(out: Console, card: Scorecard, lacking: dict[str, list[str]]) -> None:
     out.line((card.name, "bold"), f", target {card.target}" * bool(card.target), f": run {card.run}" * bool(card.run))
     out.line()
     for line in card.lines:

@@ -1,20 +1,18 @@
-"""Has the judge score labelled transcripts, exactly as it would in a run."""
+"""Has the judge score labelled transcripts as it would in a run, and measures how well it agrees with the labels."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from gate.cases.rubric import RubricError, build_rubric
 from gate.config.loader import Config
-from gate.config.text_file import read_text
 from gate.core.case import Case, Rubric
 from gate.core.check import Check
 from gate.core.errors import CannotTell, ExitCode, FaultKind, TrialError, raise_any, refuse
 from gate.core.spend import Spend
 from gate.core.text import count
 from gate.core.trial import Outcome, Side, Trial, at_least
-from gate.insights.agreement import Agreement
 from gate.insights.labelled import LabelledRow
 from gate.judge import ModelJudge
 from gate.llm.client import Client
@@ -23,6 +21,29 @@ from gate.llm.prices import Prices
 from gate.play.scoring import score_trial
 from gate.runner.outages import OutageDetector
 from gate.runner.preflight import model_problems
+
+_Z = 1.959964
+_NEARLY_ALWAYS = 0.9
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    """`value` and its 95% interval are None where there was nothing to count."""
+
+    count: int
+    of: int
+    value: float | None = None
+    interval: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Agreement:
+    agreement: Rate
+    false_passes: Rate  # of the rows labelled as failing
+    false_fails: Rate  # of the rows labelled as passing
+    kappa: float | None  # None where the labels are all alike
+    kappa_interval: tuple[float, float] | None
+    warning: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,11 +105,47 @@ class Calibration:
         return trial.outcome is Outcome.PASSED, trial.why() or said
 
 
-def read_rubric(path: Path) -> Rubric:
-    try:
-        return build_rubric(read_text(path, str(path)))
-    except RubricError as error:
-        raise refuse(error.cause, error.remedy, str(path), error.line + 1) from error
+def rate(count: int, of: int) -> Rate:
+    """A share with Wilson's score interval, which is also valid for shares of 0 and 1."""
+    if not of:
+        return Rate(count, of)
+    middle = (count + _Z**2 / 2) / (of + _Z**2)
+    half = _Z * math.sqrt(count * (of - count) / of + _Z**2 / 4) / (of + _Z**2)
+    return Rate(count, of, count / of, (max(0.0, middle - half), min(1.0, middle + half)))
+
+
+def measure(pairs: Iterable[tuple[bool, bool]]) -> Agreement:
+    """Each pair is a label and whether the judge passed that row."""
+    table = Counter(pairs)
+    rows = table.total()
+    good, passed = table[True, True] + table[True, False], table[True, True] + table[False, True]
+    agreement = rate(table[True, True] + table[False, False], rows)
+    kappa = interval = None
+    if 0 < good < rows and agreement.interval:
+        chance = (good * passed + (rows - good) * (rows - passed)) / rows**2
+        # The interval of the agreement, carried through Cohen's formula with the chance agreement held fixed.
+        kappa, low, high = (
+            max(-1.0, round((share - chance) / (1 - chance), 9))
+            for share in (agreement.count / rows, *agreement.interval)
+        )
+        interval = (low, high)
+    false_passes, false_fails = rate(table[False, True], rows - good), rate(table[True, False], good)
+    warning = _warning(false_passes, false_fails, interval) if rows else None
+    return Agreement(agreement, false_passes, false_fails, kappa, interval, warning)
+
+
+def _warning(false_passes: Rate, false_fails: Rate, kappa_interval: tuple[float, float] | None) -> str | None:
+    if false_passes.value is None or false_fails.value is None or kappa_interval is None:
+        return "The labels are all alike, so a judge that gives one answer to everything could look perfect."
+    for word, on_good, on_bad, result in (
+        ("yes", 1 - false_fails.value, false_passes.value, "it would let regressions through"),
+        ("no", false_fails.value, 1 - false_passes.value, "it would fail good conversations"),
+    ):
+        if (least := min(on_good, on_bad)) >= _NEARLY_ALWAYS:
+            return f"This judge says {word} to {'' if least == 1 else 'nearly '}everything: {result}."
+    if kappa_interval[0] <= 0:
+        return "These rows do not show that the judge does better than chance."
+    return None
 
 
 def conclude(found: Agreement, errors: int, min_kappa: float | None, max_errors: int) -> tuple[ExitCode, str]:

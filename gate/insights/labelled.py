@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gate.cases.rubric import build_rubric
+from gate.cases.rubric import RubricError, build_rubric
 from gate.checks.judged import Grounded, Semantic
 from gate.config.text_file import read_text
 from gate.config.yaml_tree import locate, parse, typed
@@ -44,6 +44,13 @@ def read_rows(path: Path, default: Rubric | Check | None) -> list[LabelledRow]:
     if not rows:
         raise refuse("holds no rows", "see docs/calibration.md for their shape", str(path))
     return rows
+
+
+def read_rubric(path: Path) -> Rubric:
+    try:
+        return build_rubric(read_text(path, str(path)))
+    except RubricError as error:
+        raise refuse(error.cause, error.remedy, str(path), error.line + 1) from error
 
 
 def _records(text: str, path: Path) -> Iterator[tuple[int, Any]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gate.cases.discovery import project_cases
-from gate.core.errors import InputError
+from gate.core.errors import InputError, refuse
 from gate.core.files import write_atomically
 from gate.core.run import Run, Status
 from gate.core.text import count
@@ -18,7 +18,7 @@ from gate.runner.conclusion import Ending, conclude
 from gate.runner.project import Project
 from gate.runner.tally import Tally
 from gate.store.journal import Journal
-from gate.store.lookup import find_run
+from gate.store.lookup import NO_RUNS, find_run
 from gate.store.plan import load_plan
 from gate.store.runs import claim_folder, load_run, save_run, stored_folders
 
@@ -105,6 +105,14 @@ def recent(project: Project, target: str | None, warn: Callable[[str], None]) ->
     return list(itertools.islice(ours, _MOST_RECENT))
 
 
+def main_run(project: Project, target: str | None, warn: Callable[[str], None]) -> StoredRun:
+    """The recent run that played the most of today's cases."""
+    project.config.agent(target)  # refuses a target that does not exist
+    if main := fullest(recent(project, target, warn), current_cases(project)):
+        return main
+    raise refuse("no completed run is stored", NO_RUNS)
+
+
 def current_cases(project: Project) -> dict[str, bool]:
     """The ids of the cases that a full run would play today, and whether each is critical."""
     cases = project_cases(project.config, project.root).require()
@@ -125,7 +133,5 @@ def rebuild_reports(folder: Path, *, full: bool) -> None:
                 write_reports(folder, run, journal.read)
                 if not full:
                     return
-        write_atomically(
-            folder / "report.html",
-            html.render(run, journal.read, folder, None if full else html.MAX_CONVERSATION_BYTES),
-        )
+        room = None if full else html.MAX_CONVERSATION_BYTES
+        write_atomically(folder / "report.html", html.render(run, journal.read, folder, room))

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 Piece = str | tuple[str, str]
 """Text, or text with a rich style."""
 
+MOST_LINES = 50  # of a list that --json gives in full
+MARKS = {"met": ("✓", "green"), "failed": ("✗", "red"), "missing": ("?", "yellow"), "noted": ("·", "dim")}
+
 
 class Console:
     """Prints to `stream` with secrets masked, or nowhere if that is None."""
@@ -56,6 +59,11 @@ class Console:
             self.line(indent, ("│ ", "dim"), (line, style))
         if most and len(lines) > most:
             self.line(indent, (f"│ … {len(lines) - most:,} more lines in trials.jsonl", "dim"))
+
+    def end_list(self, length: int) -> None:
+        """Says how many lines of a list were beyond MOST_LINES."""
+        if length > MOST_LINES:
+            self.line((f"  … and {length - MOST_LINES:,} more, with --json", "dim"))
 
     def raw(self, text: str) -> None:
         """Writes text that is already safe: JSON, a diff, or a workflow command of our own."""

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gate.insights.agreement import measure, rate
+from gate.insights.calibration import measure, rate
 from gate.insights.labelled import read_rows
 from tests.support.model import calls, judgement, model
 from tests.support.project import SHARED, needs_shared
