@@ -74,9 +74,8 @@ def ground_truth(case: Case, agent: str | None) -> tuple[dict[str, Any], list[st
         losses.append("turns after the first become part of the story")
     if not case.enabled:
         losses.append("it is no longer switched off")
-    dropped = [part for part in _UNSUPPORTED if getattr(case, part)] + [
-        key for key in case.setup if key != "file_upload"
-    ]
+    dropped = [part for part in _UNSUPPORTED if getattr(case, part)]
+    dropped += [key for key in case.setup if key != "file_upload"]
     dropped += ["limits"] * bool(case.limits.max_messages or case.limits.max_cost)
     dropped += ["the metadata of later turns"] * any(turn.metadata != case.turns[0].metadata for turn in case.turns)
     dropped += ["humanDelayMs"] * any(turn.human_delay_ms for turn in case.turns)
@@ -147,9 +146,7 @@ class _GoalBuilder:
                 for goal in self._tools
                 if goal["tool"] == tool["name"]
                 and not (ordered and (goal in used or (used and self._precedes(goal, used[-1]))))
-                and all(
-                    goal["arguments"].get(key, item) == item for key, item in arguments.items() if goal["arguments"]
-                )
+                and all((goal["arguments"] or {}).get(key, item) == item for key, item in arguments.items())
             )
             if (goal := next(same, None)) is None:
                 goal = {"name": self._name(tool["name"], 1), "tool": tool["name"], "matching": {}, "after": []}
@@ -183,9 +180,9 @@ class _GoalBuilder:
         for goal in self._tools:
             arguments = {"IGNORE": None} if goal["arguments"] == {} else goal["arguments"]
             detail = {"type": "tool_call", "name": goal["name"], "tool_name": goal["tool"], "args": arguments}
-            details.append(
-                detail | ({"arg_matching": goal["matching"]} if goal["matching"] and goal["arguments"] else {})
-            )
+            if goal["matching"] and goal["arguments"]:
+                detail["arg_matching"] = goal["matching"]
+            details.append(detail)
             for earlier in goal["after"]:
                 links[earlier].append(goal["name"])
         last = [name for name, later in links.items() if not later]

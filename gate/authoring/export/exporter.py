@@ -1,20 +1,29 @@
 """Exports cases or a run's results to files, and names what each case loses on the way."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from gate.authoring.export import adk, results, sheet
-from gate.authoring.export.files import LONGEST_CELL, Rows, stored_length, write_xlsx
+from gate.authoring.export import adk, sheet
+from gate.authoring.export.files import LONGEST_CELL, Rows, Value, stored_length, write_xlsx
+from gate.checks.tools import format_call
 from gate.core.errors import refuse
 from gate.core.files import make_folder, write_atomically
-from gate.core.text import count, one_line
+from gate.core.run import CaseResult, Run
+from gate.core.text import clip, count, one_line
+from gate.core.transcript import Transcript
+from gate.core.trial import Outcome, Side
 from gate.reports.shell import Shell
 from gate.runner.project import find_cases, read_config
 from gate.store.journal import Journal
 from gate.store.runs import load_run
 
 WriteSheet = Callable[[Path, Sequence[str], Rows], None]
+_RESULT_COLUMNS = (
+    *("id", "name", "suite", "tags", "outcome", "change", "blocks", "flaky", "score", "baseline score"),
+    *("draft passed", "draft trials", "baseline passed", "baseline trials", "why"),
+    *("conversation", "last reply", "tool calls", "latency ms", "human delay ms", "trace"),
+)
 
 
 class CaseExporter:
@@ -33,13 +42,12 @@ class CaseExporter:
 
     def to_adk(self, out: Path, agent: str | None) -> int:
         """Write one file a case into the folder `out`, and give their number."""
-        settings = self._config.draft.value if self._config else None
-        name = settings.definition.deployed_name if settings else None
-        usual = name if name and "${" not in name else None
+        deployed = self._config.draft.value.definition.deployed_name if self._config else None
+        usual = {"agent": deployed} if deployed and "${" not in deployed else {}
         files = {}
         for case, name in zip(self._cases, adk.file_names(self._cases), strict=True):
             data, losses = adk.ground_truth(case, agent)
-            files[out / name] = ({"agent": usual} if usual else {}) | data
+            files[out / name] = usual | data
             self._losses[case.id] += losses
         self._refuse_overwriting(list(files))
         self._report_losses(refusing=self._strict)
@@ -59,10 +67,8 @@ class CaseExporter:
             if cells is None:
                 self._losses[case.id].append("left out, since no row reads back as this case")
             elif write is write_xlsx and max(map(stored_length, cells.values())) > LONGEST_CELL:
-                cause = (
-                    f'the case "{one_line(case.name)}" needs a cell longer than Excel\'s {LONGEST_CELL:,} characters'
-                )
-                raise refuse(cause, "use `gate export csv`", case.file, case.line)
+                cause = f"needs a cell longer than Excel's {LONGEST_CELL:,} characters"
+                raise refuse(f'the case "{one_line(case.name)}" {cause}', "use `gate export csv`", case.file, case.line)
             else:
                 rows.append(cells)
                 self._losses[case.id] += [f"{part} will not read back the same" for part in differing]
@@ -94,9 +100,8 @@ def run_among(words: list[str], tags: list[str]) -> Path | None:
     folders = (path.parent if path.name == "run.json" else path for path in map(Path, words))
     found = next((folder for folder in folders if (folder / "run.json").is_file()), None)
     if found and (words[1:] or tags):
-        raise refuse(
-            "is a run, and a run is exported whole and alone", "leave out the other paths and --tag", str(found)
-        )
+        remedy = "leave out the other paths and --tag"
+        raise refuse("is a run, and a run is exported whole and alone", remedy, str(found))
     return found
 
 
@@ -105,5 +110,40 @@ def export_results(folder: Path, out: Path, write: WriteSheet) -> int:
     run = load_run(folder)
     with Journal(folder) as journal:
         make_folder(out.parent)
-        write(out, results.COLUMNS, results.result_rows(run, journal.read))
+        write(out, _RESULT_COLUMNS, (_result_row(run, case, journal) for case in run.cases))
     return len(run.cases)
+
+
+def _result_row(run: Run, case: CaseResult, journal: Journal) -> list[Value]:
+    """The values of _RESULT_COLUMNS, with the conversation that best shows the case's outcome."""
+    example = case.example(Side.DRAFT)
+    played = journal.read(example.offset).transcript if example and example.offset is not None else Transcript()
+    row: list[Value] = [case.id, case.name, case.suite, ", ".join(case.tags), case.outcome.value]
+    row += [case.change and case.change.value, ", ".join(case.blocked_by), "yes" if case.flaky else "no"]
+    row += [case.score, case.baseline_score]
+    for trials in (case.draft, case.baseline):
+        row += [sum(trial.outcome is Outcome.PASSED for trial in trials), len(trials)]
+    row += [
+        case.why,
+        "\n".join(_lines(played)),
+        next((reply.text for reply in reversed(played.replies())), ""),
+        "\n".join(format_call(call.name, call.arguments) for call in played.tool_calls()),
+        round(sum(exchange.latency_ms for exchange in played.exchanges)) if played.exchanges else None,
+        round(sum(exchange.human_delay_ms for exchange in played.exchanges)) if played.exchanges else None,
+        run.trace_url(case),
+    ]
+    return [_clip_to_cell(value) if isinstance(value, str) else value for value in row]
+
+
+def _lines(transcript: Transcript) -> Iterator[str]:
+    for exchange in transcript.exchanges:
+        yield f"user: {exchange.user}"
+        if exchange.reply:
+            yield f"agent: {exchange.reply.text}"
+
+
+def _clip_to_cell(text: str) -> str:
+    width = LONGEST_CELL - 1  # leaves room for the sign that keeps it from being a formula
+    while stored_length(text := clip(text, width)) >= LONGEST_CELL:
+        width = width * 3 // 4
+    return text

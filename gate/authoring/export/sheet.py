@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from gate.authoring.writing import without_empty
 from gate.cases.formats.sheets import extras
 from gate.cases.formats.sheets.sheet_row import read_row
 from gate.checks.judged import Semantic
@@ -17,16 +18,8 @@ from gate.core.text import visible
 
 COLUMNS = (
     *("name", "utterance", "evalMode", "expected", "mustInclude", "mustNotInclude", "turns"),
-    *(
-        "threadCount",
-        "requestsPerThread",
-        "performance_scalability",
-        "tags",
-        "enabled",
-        "critical",
-        "description",
-        "gate",
-    ),
+    *("threadCount", "requestsPerThread", "performance_scalability"),
+    *("tags", "enabled", "critical", "description", "gate"),
 )
 Cells = dict[str, str]
 _MODES: dict[type[Check], str] = {ContainsAny: "contains", Intent: "intent", Regex: "regex", Equals: "exact"}
@@ -45,9 +38,8 @@ def case_row(case: Case) -> tuple[Cells | None, list[str]]:
         cells |= {"threadCount": str(load.users), "requestsPerThread": str(load.requests)}
         cells |= {"performance_scalability": "yes"} if load.users == load.requests == 1 else {}
     cells |= _conversation(case.turns)
-    usual = _read(
-        {"utterance": "probe", **_PROBE, **{key: cells[key] for key in ("name", "description", "tags") if key in cells}}
-    )
+    labels = {key: cells[key] for key in ("name", "description", "tags") if key in cells}
+    usual = _read({"utterance": "probe"} | _PROBE | labels)
     own = {part: extras.dump(case, part) for part in extras.PARTS if not usual or _differs(usual, case, part)}
     own |= {"name": case.name} if "name" not in cells else {}
     cells = {key: text for key, text in cells.items() if key not in own or key == "name"}
@@ -92,13 +84,8 @@ def _conversation(turns: tuple[Turn, ...]) -> Cells:
 
 
 def _turn(turn: Turn) -> dict[str, Any]:
-    delay = turn.human_delay_ms
-    rest = {
-        "humanDelayMs": int(delay) if delay == int(delay) else delay,
-        "metadata": turn.metadata,
-        "ordered": turn.ordered,
-    }
-    rest = {key: value for key, value in rest.items() if value}
+    delay = int(turn.human_delay_ms) if turn.human_delay_ms % 1 == 0 else turn.human_delay_ms
+    rest = without_empty({"humanDelayMs": delay, "metadata": turn.metadata, "ordered": turn.ordered})
     for option in _cell_options(turn.checks):
         for keys in ({key: text for key, text in option.items() if key != "evalMode"}, option):
             if _reads_back_as({"turns": _json([item := {"user": turn.user, **keys, **rest}])}, (turn,)):

@@ -43,10 +43,8 @@ def add_row(path: Path, case: Case) -> Case:
     if missing := [column for column in cells if column not in header and column != "name"]:
         remedy = "give --user and --expect, or add it" if missing == ["enabled"] else "add it, or use a new sheet"
         raise refuse(f'has no column "{missing[0]}", which this case needs', remedy, shown)
-    row = _line(
-        [cells.get(column, "") if header.index(column) == at else "" for at, column in enumerate(header)], separator
-    )
-    more = _encoded(data, text, ("" if text.endswith("\n") else "\n") + row + "\n", shown)
+    row = [cells.get(column, "") if header.index(column) == at else "" for at, column in enumerate(header)]
+    more = _encoded(data, text, ("" if text.endswith("\n") else "\n") + _line(row, separator) + "\n", shown)
     with writing(path), path.open("ab", buffering=0) as file:
         try:
             file.write(more)
@@ -67,9 +65,8 @@ def _header(text: str, shown: str) -> tuple[str, list[str]]:
                 known = [columns.known(cell) or "" for cell in next(csv.reader([line], delimiter=separator))]
                 if set(known) & columns.CONVERSATION and set(known) & columns.EXPECTATION:
                     return separator, known
-    raise refuse(
-        "has no header row that gate knows", 'name the columns "utterance", "evalMode" and "expected"', shown, 1
-    )
+    remedy = 'name the columns "utterance", "evalMode" and "expected"'
+    raise refuse("has no header row that gate knows", remedy, shown, 1)
 
 
 def _line(cells: list[str], separator: str) -> str:
