@@ -11,7 +11,6 @@ from gate.authoring.agent_code import abilities_of
 from gate.authoring.suggest import fixes
 from gate.authoring.suggest.advisor import SuggestionModel
 from gate.authoring.suggest.drafts import Drafter
-from gate.authoring.suggest.edits import Prompt
 from gate.authoring.suggest.material import Material
 from gate.authoring.writing import write_case
 from gate.cli import options
@@ -28,7 +27,7 @@ from gate.integrations.progress import ProgressListener
 from gate.reports.console import Console, Piece
 from gate.reports.shell import Shell
 from gate.runner.invocation import Invocation
-from gate.runner.project import Project, open_project
+from gate.runner.project import open_project
 
 _MOST_LISTED = 30
 _STYLES = {
@@ -76,7 +75,7 @@ def suggest_fix(
         shell.err.line(("Failed: ", "red"), one_line(trial.why(), 400))
         fix, advisor = fixer.ask_for_fix(trial), fixer.advisor
         shell.err.line((f"{advisor.settings.model}: ", "cyan"), one_line(fix.reason, 400), _spent(advisor.usage))
-        _print_patch(shell, project, fixer.prompt, fix.edited)
+        _print_patch(shell.out, fixer.patch(fix, shell.warn))
         if fixer.verification is None:
             shell.err.line(("Nothing was changed, and the edit is untested. `git apply` takes the diff.", "dim"))
             return
@@ -87,20 +86,12 @@ def suggest_fix(
     raise Exit(code)
 
 
-def _print_patch(shell: Shell, project: Project, prompt: Prompt, edited: str) -> None:
-    root = project.repo.root if project.repo else Path.cwd()
-    patches = [prompt.patch(edited, root, context) for context in (3, 1)]
-    patch = next((patch for patch in patches if shell.redactor.text(patch) == patch), None)
-    if patch is None:
-        patch = shell.redactor.text(patches[-1])
-        shell.warn("a secret in the prompt is masked in this diff, so make the edit by hand")
-    if not prompt.path.is_relative_to(Path.cwd()):
-        shell.warn("the prompt is outside this folder, where `git apply` does not look; apply the diff from above it")
-    if not shell.out.interactive:
-        shell.out.raw(patch)
+def _print_patch(out: Console, patch: str) -> None:
+    if not out.interactive:
+        out.raw(patch)
         return
     for line in patch.replace("\r\n", "\n").removesuffix("\n").split("\n"):
-        shell.out.line((line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")))
+        out.line((line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")))
 
 
 def _show_effects(err: Console, run: Run, target: Case) -> None:

@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gate.authoring.capture.conversations import case_from_transcript, changing_tools
-from gate.authoring.capture.keywords import key_words
+from gate.authoring.capture.conversations import case_from_transcript, changing_tools, key_words
 from gate.authoring.writing import file_stem, read_back, to_yaml, write_case
 from gate.config.text_file import decode
 from gate.config.yaml_tree import parse, typed

@@ -2,10 +2,10 @@
 
 import json
 import math
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal
 
-from gate.authoring.capture.keywords import UNREPEATABLE, key_words
 from gate.authoring.writing import without_empty
 from gate.checks.judged import Semantic
 from gate.checks.rasa.flows import FlowStarted
@@ -25,6 +25,22 @@ Replies = Literal["words", "exact", "semantic"]  # how the text of a reply is ch
 _TEXT_KINDS = (Contains.kind, Equals.kind, Semantic.kind)
 _PROSE_WORDS = 8  # a model words an argument of this length differently each time
 _SHORT_CONVERSATION = 20  # messages; a longer one gets a limit of its own
+_MOST_KEY_WORDS = 3
+# Random ids and clock readings, which no second conversation repeats.
+_UNREPEATABLE = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|\b(?=\d*[a-f])[0-9a-f]{16,}|\d\d:\d\d:\d\d[.,]\d{3,}", re.I)
+_CLOCK = re.compile(r"\d{10,}|\d:\d\d:\d\d")
+_WORD = re.compile(r"\w+(?:[-:.,/@'’]\w+)*")
+_UNIT = re.compile(r" [^\W\d]{3,20}\b|%")
+_LIST_NUMBER = re.compile(r"^\s*\d+[.)]\s", re.M)
+_FILLER = frozenset(
+    """
+    about absolutely after again also anything apologise apologize assist assistance because been before being
+    certainly could course currently does doing else feel free from further glad good great happy have hello help here
+    however information into just kindly know like look looks many more most much need only other over please provide
+    really should some sorry such sure than thank thanks that their them then there these they this those today
+    unfortunately very want welcome well were what when where which while will with would your yours
+    """.split()  # noqa: SIM905
+)
 
 
 def case_from_transcript(
@@ -143,6 +159,33 @@ def _text_checks(exchange: Exchange, replies: Replies) -> dict[str, Any]:
     return without_empty({Contains.kind: key_words(text, exchange.user)})
 
 
+def key_words(reply: str, question: str) -> list[str]:
+    """The few words of a reply that another wording of the same answer is likely to keep.
+
+    Prefers figures and codes, then names, then long words. Words that the user said are left out.
+    """
+    asked = {word.casefold() for word in _WORD.findall(question)}
+    text = _LIST_NUMBER.sub(". ", reply.replace(MASK, "\n"))
+    ranks: dict[str, tuple[int, int, int, str]] = {}
+    for found in _WORD.finditer(text):
+        word, folded = found[0], found[0].casefold()
+        if folded in asked or folded in _FILLER or {"'", "’"} & set(word):
+            continue
+        if len(word) > 40 or _UNREPEATABLE.search(word) or _CLOCK.search(word):
+            continue
+        before = text[max(0, found.start() - 20) : found.start()].rstrip(" *_\"'(")[-1:]
+        if any(map(str.isdigit, word)):
+            unit = _UNIT.match(text, found.end()) if len(word) < 3 else None  # "5" alone is in too many replies
+            ranks.setdefault(folded, (0, 0, found.start(), word + (unit[0] if unit else "")))
+        elif len(word) > 2 and word[0].isupper() and before not in ".!?:\n":
+            ranks.setdefault(folded, (1, 0, found.start(), word))
+        elif len(word) > 3:
+            ranks.setdefault(folded, (2, -len(word), found.start(), word))
+    ranked = sorted(ranks.values())
+    facts = sum(rank[0] < 2 for rank in ranked)
+    return [rank[3] for rank in sorted(ranked[: min(_MOST_KEY_WORDS, max(facts, 2))], key=lambda rank: rank[2])]
+
+
 def _exact_text_check(text: str) -> dict[str, Any]:
     around = [part.strip() for part in text.split(MASK) if part.strip()]
     return {Contains.kind: around} if MASK in text and around else {Equals.kind: text}
@@ -180,7 +223,7 @@ def _stable_arguments(arguments: Any, known: str, *, prose: bool = False) -> dic
 
 def _is_repeatable(value: Any, known: str, prose: bool = False) -> bool:
     if isinstance(value, str):
-        made_up = any(found[0] not in known for found in UNREPEATABLE.finditer(value))
+        made_up = any(found[0] not in known for found in _UNREPEATABLE.finditer(value))
         return MASK not in value and not made_up and (prose or len(value.split()) < _PROSE_WORDS)
     if isinstance(value, float):
         return math.isfinite(value)

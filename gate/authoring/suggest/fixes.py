@@ -2,7 +2,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -115,6 +115,19 @@ class Fixer:
         if fix.edited == self.prompt.exact:
             raise CannotTell(f"the model sees no edit of the prompt that would help: {one_line(fix.reason, 400)}")
         return fix
+
+    def patch(self, fix: Fix, warn: Callable[[str], None]) -> str:
+        """The fix as a diff. It gets fewer lines of context where that keeps a secret out of it."""
+        root = self._project.repo.root if self._project.repo else Path.cwd()
+        mask = self._project.redactor.text
+        patch = self.prompt.patch(fix.edited, root)
+        if mask(patch) != patch:
+            patch = self.prompt.patch(fix.edited, root, context=1)
+        if mask(patch) != patch:
+            warn("a secret in the prompt is masked in this diff, so make the edit by hand")
+        if not self.prompt.path.is_relative_to(Path.cwd()):
+            warn("the prompt is outside this folder, where `git apply` does not look; apply the diff from above it")
+        return mask(patch)
 
     def _read_fix(self, answer: dict[str, Any]) -> Fix:
         return Fix(str(answer.get("reason") or ""), self.prompt.edited(answer.get("edits")))
