@@ -5,9 +5,8 @@ from pathlib import Path
 from gate import api
 from gate.cli.exit_codes import exit_with
 from gate.core.run import Run, Verdict
-from gate.integrations.github.inputs import ActionInputs
+from gate.integrations.github.action import ActionInputs, ownership_restored
 from gate.integrations.github.listener import ActionListener
-from gate.integrations.github.ownership import ownership_restored
 from gate.integrations.github.stored_runs import post_stored_runs
 from gate.integrations.langfuse.listener import LangfuseListener
 from gate.integrations.terminal import TerminalListener

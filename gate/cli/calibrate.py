@@ -14,8 +14,7 @@ from gate.core.spend import Usage, describe_cost
 from gate.core.text import count, one_line
 from gate.insights.calibration import Agreement, Calibration, Graded, Rate, conclude, measure
 from gate.insights.labelled import read_rows, read_rubric
-from gate.reports.console import Console
-from gate.reports.shell import Shell
+from gate.reports.shell import Console, Shell
 from gate.runner.config import load_config
 
 _MOST_SHOWN = 20

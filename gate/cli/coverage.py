@@ -12,8 +12,7 @@ from gate.core.text import count, one_line
 from gate.insights import past_runs
 from gate.insights.coverage import Area, CoveredItem, Inventory, inventory, measure
 from gate.insights.past_runs import StoredRun
-from gate.reports.console import MARKS, MOST_LINES
-from gate.reports.shell import Shell
+from gate.reports.shell import MARKS, MOST_LINES, Shell
 from gate.runner.project import open_project
 
 _AREAS = {

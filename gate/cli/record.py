@@ -19,8 +19,7 @@ from gate.core.errors import CannotTell, TrialError, refuse
 from gate.core.request import RunRequest, choose_target
 from gate.core.text import count
 from gate.integrations.github.guard import guard_secrets
-from gate.reports.console import Console
-from gate.reports.shell import Shell
+from gate.reports.shell import Console, Shell
 from gate.runner.project import open_project
 
 

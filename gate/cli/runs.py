@@ -17,8 +17,7 @@ from gate.core.text import count, one_line
 from gate.insights import past_runs
 from gate.insights.past_runs import StoredRun
 from gate.reports import wording
-from gate.reports.console import MOST_LINES
-from gate.reports.shell import Shell
+from gate.reports.shell import MOST_LINES, Shell
 from gate.store.comparison import CaseState, Difference, difference
 from gate.store.lookup import NO_RUNS, find_run
 from gate.store.runs import runs_folder, stored_folders

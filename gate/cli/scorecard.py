@@ -13,8 +13,7 @@ from gate.core.run import SCHEMA
 from gate.core.text import one_line
 from gate.insights import past_runs
 from gate.insights.scorecard import Scorecard, assess
-from gate.reports.console import MARKS, Console
-from gate.reports.shell import Shell
+from gate.reports.shell import MARKS, Console, Shell
 from gate.runner.project import open_project
 
 _READINESS = {

@@ -23,9 +23,8 @@ from gate.core.spend import Usage, describe_cost
 from gate.core.text import one_line
 from gate.core.trial import Side
 from gate.integrations.github.guard import guard_secrets
-from gate.integrations.progress import ProgressListener
-from gate.reports.console import Console, Piece
-from gate.reports.shell import Shell
+from gate.integrations.terminal import ProgressListener
+from gate.reports.shell import Console, Piece, Shell
 from gate.runner.invocation import Invocation
 from gate.runner.project import open_project
 

@@ -14,7 +14,7 @@ from gate.core.text import as_text, one_line, quoted
 from gate.core.transcript import ToolCall
 from gate.core.trial import CheckDetails, CheckResult, Outcome, Trial
 from gate.diagnosis.clues import SearchableText, declines, facts, found_nothing, is_reasoning_tool, only_reads, searches
-from gate.llm.tool_definitions import definitions
+from gate.transcripts.tool_calls import definitions
 
 
 class Family(StrEnum):

@@ -15,8 +15,8 @@ from gate.core.events import Event, dig, items
 from gate.core.transcript import Transcript
 from gate.core.trial import Outcome
 from gate.insights.past_runs import StoredRun, draft_trials
-from gate.llm.tool_definitions import definitions
 from gate.runner.declared_tools import coverage_files, declared_tools, tools_in_file
+from gate.transcripts.tool_calls import definitions
 
 _Seen = defaultdict[str, set[str]]  # the cases that exercised each thing
 _Sign = tuple[str, str, str]  # a flow, a kind of sign and its value

@@ -1,18 +1,22 @@
-"""The listener that prints a run: what it will play and cost, its progress, and its report."""
+"""The listeners that print a run: what it will play and cost, its progress, and its report."""
 
+import time
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from gate.core.case import Case
 from gate.core.errors import CannotTell
 from gate.core.request import RunRequest
 from gate.core.run import Run
 from gate.core.spend import describe_cost, dollars, total
 from gate.core.text import count
-from gate.integrations.progress import ProgressListener
-from gate.reports.shell import Shell
+from gate.core.trial import Outcome, Side, Trial
+from gate.reports.shell import Console, Shell
 from gate.reports.terminal import show_run, show_start
 from gate.runner.estimate import Estimate, estimate_run
+from gate.runner.listener import Listener
 from gate.runner.prepare import RunSetup
 from gate.runner.preview import Preview
 from gate.store.journal import Journal
@@ -20,6 +24,69 @@ from gate.store.plan import Plan
 
 if TYPE_CHECKING:
     from gate.core.load import LoadResult
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+class ProgressListener(Listener):
+    """Shows a bar at a terminal, and a plain line now and then anywhere else."""
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._expected = 0
+        self._done = 0
+        self._rounds = 0
+        self._draft: Counter[Outcome] = Counter()
+        self._last_line = time.monotonic()
+        self._bar: Any = None
+
+    def playing_ended(self) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def trials_ordered(self, trials: int) -> None:
+        self._expected += trials
+        self._rounds += 1
+        if self._console.interactive:
+            self._show_bar()
+        elif self._rounds == 1:
+            self._console.line(f"Playing {count(trials, 'trial')}")
+        elif self._rounds == 2:
+            self._console.line("Playing further trials where there is doubt")
+
+    def trial_ended(self, trial: Trial, case: Case) -> None:
+        if trial.retried:
+            return
+        self._done += 1
+        if trial.side is Side.DRAFT:
+            self._draft[trial.outcome] += 1
+        if self._bar:
+            self._show_bar()
+        elif time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
+            self._console.line(f"  {self._done:,} of {self._expected:,} trials{self._counts('; ')}")
+
+    def _counts(self, lead: str = "") -> str:
+        counts = ", ".join(f"{self._draft[outcome]:,} {outcome}" for outcome in Outcome if self._draft[outcome])
+        return counts and f"{lead}draft: {counts}"
+
+    def _show_bar(self) -> None:
+        if self._bar is None:
+            from rich import progress
+
+            columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
+            self._bar = progress.Progress(
+                "{task.description}", *columns, "{task.fields[counts]}", console=self._console.rich, transient=True
+            )
+            self._bar.add_task("", counts="")
+            self._bar.start()
+        self._bar.update(
+            self._bar.task_ids[0],
+            description="Playing" if self._rounds == 1 else "Confirming",
+            total=self._expected,
+            completed=self._done,
+            counts=self._counts(),
+        )
 
 
 class TerminalListener(ProgressListener):
@@ -53,7 +120,7 @@ class TerminalListener(ProgressListener):
         self._shell.out.line(text)
 
     def load_ended(self, result: "LoadResult") -> None:
-        from gate.reports.load_terminal import show_load
+        from gate.reports.load_wording import show_load
 
         show_load(self._shell.out, result)
 

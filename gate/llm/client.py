@@ -21,13 +21,14 @@ from gate.core.spend import Usage
 from gate.core.text import clip, one_line
 from gate.core.transcript import Generation
 from gate.llm.dialects import DIALECTS, MALFORMED, Completion, Messages
-from gate.llm.meter import Meter
-from gate.llm.prices import rough_tokens
+from gate.llm.meter import Meter, rough_tokens
 from gate.llm.replies import find_object, without_thoughts
-from gate.llm.transport import BadRequest, Transport
+from gate.llm.transport import Transport
 from gate.net.retries import Backoff, last_error
+from gate.net.statuses import HttpError
 
 T = TypeVar("T")
+Json = dict[str, Any]
 
 _MAX_ASKS = 2  # tries to get a usable answer; after that the trial ends in error and is itself retried
 _RESENDS = {FaultKind.RATE_LIMITED: 3, FaultKind.UNAVAILABLE: 1}
@@ -61,9 +62,7 @@ class Client:
         """Returns a text answer. If the answer is empty, the model is asked again."""
         return await self.checked(messages, str, meter)
 
-    async def structured(
-        self, messages: Messages, schema: dict[str, Any], read: Callable[[dict[str, Any]], T], meter: Meter
-    ) -> T:
+    async def structured(self, messages: Messages, schema: Json, read: Callable[[Json], T], meter: Meter) -> T:
         """Asks for a JSON object, and returns what `read` makes of it.
 
         The messages must describe the object too, because not every server obeys `schema`. The schema has to suit
@@ -73,7 +72,7 @@ class Client:
         return await self.checked(messages, lambda text: read(find_object(text, shown)), meter, schema)
 
     async def checked(
-        self, messages: Messages, read: Callable[[str], T], meter: Meter, schema: dict[str, Any] | None = None
+        self, messages: Messages, read: Callable[[str], T], meter: Meter, schema: Json | None = None
     ) -> T:
         """Returns what `read` makes of the answer. If it raises ValueError, the model is told why and asked again."""
         asked = list(messages)
@@ -100,7 +99,7 @@ class Client:
         meter: Meter,
         *,
         tools: Messages = (),
-        schema: dict[str, Any] | None = None,
+        schema: Json | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Completion:
         """Returns one answer without validating it. Each tool is a mapping of name, description and parameters."""
@@ -116,12 +115,7 @@ class Client:
         return completion
 
     async def _request(
-        self,
-        messages: Messages,
-        meter: Meter,
-        tools: Messages,
-        schema: dict[str, Any] | None,
-        headers: Mapping[str, str],
+        self, messages: Messages, meter: Meter, tools: Messages, schema: Json | None, headers: Mapping[str, str]
     ) -> tuple[Completion, float]:
         """Returns the answer and the time when it was requested. Drops optional parameters that the server rejects."""
         while True:
@@ -130,7 +124,7 @@ class Client:
             started = time.time()
             try:
                 return self._read(await self._transport.post(self.dialect.path, body, headers)), started
-            except BadRequest as error:
+            except HttpError as error:
                 self._drop_rejected_parameter(error, optional)
 
     def _should_resend(self, state: RetryCallState) -> bool:
@@ -140,16 +134,14 @@ class Client:
             return False
         return state.attempt_number <= _RESENDS.get(error.fault.kind, 0)
 
-    def _body(
-        self, messages: Messages, tools: Messages, schema: dict[str, Any] | None
-    ) -> tuple[dict[str, Any], list[str]]:
+    def _body(self, messages: Messages, tools: Messages, schema: Json | None) -> tuple[Json, list[str]]:
         """Returns the request's body, and the names of its optional parameters."""
-        extras: dict[str, Any] = {}
+        extras: Json = {}
         if self._temperature is not None and "temperature" not in self._unsupported:
             extras["temperature"] = self._temperature
         if self.settings.max_tokens and (cap := self._first_supported(*self.dialect.caps)):
             extras[cap] = self.settings.max_tokens
-        shape: dict[str, Any] | None = None
+        shape: Json | None = None
         if schema and (kind := self._first_supported("json_schema", "json_object")):
             shape = {"type": kind} | ({"name": "answer", "strict": True, "schema": schema} if "schema" in kind else {})
         body = {"model": self.settings.model, **extras, **self.settings.options}
@@ -158,14 +150,14 @@ class Client:
     def _first_supported(self, *parameters: str) -> str | None:
         return next((name for name in parameters if name not in self._unsupported), None)
 
-    def _drop_rejected_parameter(self, error: BadRequest, optional: list[str]) -> None:
+    def _drop_rejected_parameter(self, error: HttpError, optional: list[str]) -> None:
         """Drops the optional parameter that the server rejected. Raises if the error is about something else."""
-        if _ABOUT_LENGTH.search(error.body):
-            raise self._too_long(one_line(error.body, 200)) from error
-        about_shape = _ABOUT_SHAPE.search(error.body)
-        rejected = [
-            name for name in optional if name in error.body.lower() or (about_shape and name.startswith("json"))
-        ]
+        if error.status not in (400, 413, 422):
+            raise error
+        if _ABOUT_LENGTH.search(error.detail):
+            raise self._too_long(one_line(error.detail, 200)) from error
+        said, about_shape = error.detail.lower(), _ABOUT_SHAPE.search(error.detail)
+        rejected = [name for name in optional if name in said or (about_shape and name.startswith("json"))]
         if not rejected:
             raise error
         self._unsupported.update(rejected)

@@ -14,20 +14,12 @@ from gate.core.errors import FaultKind, Role, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import encodable, one_line
 from gate.net.environment import proxy_for, ssl_context
-from gate.net.statuses import error_for_status
+from gate.net.statuses import HttpError, error_for_status
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
 _LOOPBACK = re.compile(r"http://(localhost|127\.0\.0\.1|\[::1\])([:/]|$)")
-
-
-class BadRequest(TrialError):
-    """The server rejected the request as invalid. `body` may name the parameter at fault."""
-
-    def __init__(self, error: TrialError, body: str) -> None:
-        super().__init__(error.fault.kind, error.fault.message, source=error.fault.source)
-        self.body = body
 
 
 class Transport:
@@ -96,8 +88,7 @@ class Transport:
         # A provider's 500 is its outage. It says nothing about the prompt under test.
         kind = FaultKind.UNAVAILABLE if found.fault.kind is FaultKind.CRASHED else found.fault.kind
         message = found.fault.message.replace(self._role, self._who, 1)
-        error = TrialError(kind, message, source=self._role, retry_after=found.retry_after)
-        return BadRequest(error, body) if status in (400, 413, 422) else error
+        return HttpError(kind, message, status=status, detail=body, source=self._role, retry_after=found.retry_after)
 
     def _error(self, kind: FaultKind, said: str) -> TrialError:
         return TrialError(kind, f"the {self._who} {said}", source=self._role)

@@ -16,8 +16,7 @@ from gate.core.case import Case, Mock, Turn
 from gate.core.errors import FaultKind, TrialError
 from gate.core.transcript import Exchange, Transcript
 from gate.core.trial import Trial
-from gate.llm.meter import Budget, Meter
-from gate.llm.prices import Prices
+from gate.llm.meter import Budget, Meter, Prices
 
 Baggage = Callable[[Case, Trial], str]
 """Gives the W3C baggage header with which an agent's own spans join the trial's trace."""

@@ -5,7 +5,7 @@ import posixpath
 from gate.core.run import CaseResult, Run
 from gate.core.text import as_text, clip, count, one_line, visible
 from gate.core.transcript import Exchange, Transcript
-from gate.core.trial import Outcome, Trial
+from gate.core.trial import Outcome, ReadTrial, Side, Trial
 
 _MOST_FINDINGS = 8
 _MOST_CALLS = 8
@@ -15,6 +15,12 @@ _SHORTEST_TURN = 400
 def repo_path(run: Run, case: CaseResult) -> str:
     """The case's file, from the root of the repository."""
     return posixpath.normpath(posixpath.join(run.context.folder, case.file))
+
+
+def example_trial(case: CaseResult, side: Side, read: ReadTrial) -> Trial | None:
+    """The stored trial that best shows what happened on this side."""
+    example = case.example(side)
+    return read(example.offset) if example and example.offset is not None else None
 
 
 def findings(trial: Trial) -> list[str]:

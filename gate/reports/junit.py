@@ -13,7 +13,7 @@ from gate.core.run import CaseResult, Rule, Run
 from gate.core.text import CUT, one_line, visible
 from gate.core.trial import Outcome, ReadTrial, Side, Trial
 from gate.reports import wording
-from gate.reports.excerpts import conversation, findings, repo_path, turns_to_show
+from gate.reports.excerpts import conversation, example_trial, findings, repo_path, turns_to_show
 
 _BATCH = 200  # cases held in memory at once
 _TEXT_BYTES = 14_000_000  # shared by the cases that did not pass: GitLab reads no file over 30 MB
@@ -145,22 +145,16 @@ def _test_case(run: Run, test: _Test, read: ReadTrial, room: int) -> TestCase:
     case = test.case
     # JUnit readers show the dotted parts of a class name as packages.
     classname = posixpath.splitext(case.file)[0].strip("./").replace("/", ".") if case else "gate"
-    built = TestCase(
-        test.name, one_line(classname) or "cases", stdout=None if case or test.result else visible(test.message)
-    )
+    stdout = None if case or test.result else visible(test.message)
+    built = TestCase(test.name, one_line(classname) or "cases", stdout=stdout)
     if test.result:
         message = _cut(one_line(test.message, 500), room) or test.kind
-        text = _evidence(run, case, _example(case, read), room) if case else visible(test.message)
+        text = _evidence(run, case, example_trial(case, Side.DRAFT, read), room) if case else visible(test.message)
         if test.result == "skipped":
             built.add_skipped_info(message, text)
         else:
             (built.add_failure_info if test.result == "failure" else built.add_error_info)(message, text, test.kind)
     return built
-
-
-def _example(case: CaseResult, read: ReadTrial) -> Trial | None:
-    example = case.example(Side.DRAFT)
-    return read(example.offset) if example and example.offset is not None else None
 
 
 def _evidence(run: Run, case: CaseResult, trial: Trial | None, room: int) -> str:

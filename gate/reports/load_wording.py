@@ -1,7 +1,9 @@
-"""Phrases and rows that the reports of a load test share."""
+"""A load test in words: the phrases and rows that its reports share, and its figures for a terminal or a CI log."""
 
 from gate.core.load import LatencyStats, LoadResult, LoadTest, RequestStats, Slowdown, Workload
-from gate.core.text import count
+from gate.core.spend import describe_cost
+from gate.core.text import count, one_line
+from gate.reports.shell import Console
 from gate.reports.wording import duration
 
 COLUMNS = ("", "Requests", "Errors", "p50", "p95", "p99", "Max")
@@ -28,9 +30,8 @@ def throughput(per_second: float) -> str:
 
 
 def workload_text(workload: Workload) -> str:
-    amounts = (
-        [count(workload.requests, "conversation") + ("" if workload.rate else " each")] if workload.requests else []
-    )
+    each = "" if workload.rate else " each"
+    amounts = [count(workload.requests, "conversation") + each] if workload.requests else []
     if workload.duration:
         amounts.append(f"for {'at most ' if amounts else ''}{workload.duration:g} s")
     intensity = f"{workload.rate:g} new a second" if workload.rate else count(workload.users, "user")
@@ -68,3 +69,29 @@ def slowdown_text(found: Slowdown) -> str:
 
 def _times(stats: LatencyStats) -> list[str]:
     return [millis(time) for time in (stats.p50, stats.p95, stats.p99, stats.max)]
+
+
+def show_load(console: Console, result: LoadResult) -> None:
+    for test in result.tests:
+        if not test.requests:
+            continue
+        console.line()
+        console.line(
+            (one_line(test.name), "bold"),
+            f": {throughput(test.per_second)} answered a second for {duration(test.seconds)},"
+            f" {count(test.most_at_once, 'conversation')} at once at most",
+        )
+        table = [COLUMNS, *rows(test)]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        for row in table:
+            cells = "".join(cell.rjust(width + 3) for cell, width in zip(row[1:], widths[1:], strict=True))
+            console.line("  ", (row[0].ljust(widths[0]) + cells, "dim" if row is table[0] else ""))
+        for kind, number in test.errors_by_kind.items():
+            console.line("  ", (f"{number:,} {kind}", "yellow"), f": {one_line(test.error_examples.get(kind, ''))}")
+        if test.checked:
+            held = test.checked - test.failed_checks
+            console.line(f"  Checks held in {held:,} of {count(test.checked, 'conversation')}")
+        for found in test.slowdowns:
+            console.line(f"  {slowdown_text(found)}")
+    if result.usage.calls:
+        console.line((f"Spent under load: {result.usage.tokens:,} tokens, {describe_cost(result.usage)}", "dim"))

@@ -14,7 +14,7 @@ from gate.core.trial import Outcome, ReadTrial, Side, Trial
 from gate.diagnosis.families import diagnose
 from gate.diagnosis.first_difference import first_different_turn
 from gate.reports import wording
-from gate.reports.excerpts import conversation, findings, repo_path, turns_to_show
+from gate.reports.excerpts import conversation, example_trial, findings, repo_path, turns_to_show
 from gate.reports.markdown_text import code, fence, inline, link, row
 
 T = TypeVar("T")
@@ -48,9 +48,8 @@ def summary(run: Run, read: ReadTrial) -> str:
 def bad_input(problems: Sequence[Problem], config: str) -> str:
     """The page for a run that never started because its input was bad."""
     listed = _fit(problems, lambda problem: f"- {inline(str(problem), 600)}", 0.8, _COMMENT, rest="the job's log")
-    return (
-        f"**Not run: {count(len(problems), 'problem')} to fix** · nothing was measured · {code(config)}\n\n{listed}\n"
-    )
+    headline = f"**Not run: {count(len(problems), 'problem')} to fix** · nothing was measured · {code(config)}"
+    return f"{headline}\n\n{listed}\n"
 
 
 def no_verdict(cause: str, config: str) -> str:
@@ -152,8 +151,8 @@ class _Page:
     def _figures(self) -> str:
         run, totals = self._run, self._run.totals
         said = [f"{code(run.name)}: {inline(run.selection, 300)}" if run.selection else code(run.name)]
-        others = ((totals.failed, "failed"), (totals.errors, "ended in error"), (totals.skipped, "not played"))
-        said.append(", ".join(f"{number:,} {word}" for number, word in others if number))
+        others = (totals.failed, "failed"), (totals.errors, "ended in error"), (totals.skipped, "not played")
+        said.append(wording.counts(*others))
         if run.cases:
             note = inline(run.baseline_note, 300)
             said.append("Baseline: " + (note if run.baseline != "none" else f"none, as {note}" if note else "none"))
@@ -174,12 +173,8 @@ class _Page:
         yield from (f"**Accepted:** {inline(finding.text)}" for finding in run.accepted)
         yield from (f"**Warning:** {inline(warning, 600)}" for warning in run.warnings)
 
-    def _trial(self, case: CaseResult, side: Side) -> Trial | None:
-        example = case.example(side)
-        return self._read(example.offset) if example and example.offset is not None else None
-
     def _evidence(self, case: CaseResult) -> str:
-        draft, main = self._trial(case, Side.DRAFT), self._trial(case, Side.BASELINE)
+        draft, main = example_trial(case, Side.DRAFT, self._read), example_trial(case, Side.BASELINE, self._read)
         parts = [f"#### {inline(case.name)}", code(f"{repo_path(self._run, case)}:{case.line}")]
         if draft:
             parts.append("\n".join(f"- {inline(finding, 300)}" for finding in findings(draft)))
@@ -205,8 +200,7 @@ class _Page:
         run = self._run
         weakened = sorted(run.weakened, key=lambda weakening: weakening.old_outcome is not Outcome.FAILED)
         touched = [case for case in run.cases if case.change is Change.NEW or case.edited]
-        counts = ((len(weakened), "weakened"), (len(touched), "new or edited"))
-        if not (title := ", ".join(f"{number:,} {word}" for number, word in counts if number)):
+        if not (title := wording.counts((len(weakened), "weakened"), (len(touched), "new or edited"))):
             return ""
         lists = _fit(weakened, _weakening, 0.08, self._size), _fit(touched, _touched, 0.04, self._size)
         hides_a_failure = bool(weakened) and weakened[0].old_outcome is Outcome.FAILED

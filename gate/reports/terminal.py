@@ -1,7 +1,6 @@
 """The report at the end of a run, for a terminal or a CI log."""
 
 import difflib
-import os
 from collections import Counter
 from pathlib import Path
 
@@ -13,7 +12,8 @@ from gate.core.transcript import Transcript
 from gate.core.trial import CheckResult, Judgement, Outcome, ReadTrial, Side, Trial
 from gate.diagnosis.families import diagnose
 from gate.reports import wording
-from gate.reports.console import Console, Piece
+from gate.reports.excerpts import example_trial, repo_path
+from gate.reports.shell import Console, Piece
 
 _ALL_LISTED = 60  # in a larger run, cases that simply passed are counted and not listed
 _MOST_LISTED = 100
@@ -71,15 +71,10 @@ def _list_cases(
             console.line((one_line(suite), "bold"))
         score = "    " if case.score is None else f"{case.score:.2f}"
         console.line("  ", _MARKS[case.outcome], f" {one_line(case.name, 120):<{width}}  {score}", *_remarks(case))
-        example = case.example(Side.DRAFT)
         explained_below = verbose or case.why
-        if (
-            not explained_below
-            and example
-            and example.offset is not None
-            and (judged := read(example.offset).judgement)
-        ):
-            _show_judgement(console, judged, "      ", reasons=False)
+        trial = None if explained_below else example_trial(case, Side.DRAFT, read)
+        if trial and trial.judgement:
+            _show_judgement(console, trial.judgement, "      ", reasons=False)
 
 
 def _remarks(case: CaseResult) -> list[Piece]:
@@ -95,15 +90,11 @@ def _remarks(case: CaseResult) -> list[Piece]:
 
 
 def _explain(console: Console, run: Run, case: CaseResult, read: ReadTrial, verbose: bool) -> None:
-    example = case.example(Side.DRAFT)
-    if example is None or example.offset is None:
+    if (trial := example_trial(case, Side.DRAFT, read)) is None:
         return
-    trial = read(example.offset)
-    place = os.path.normpath(os.path.join(run.context.folder, case.file))
+    place = f"  {repo_path(run, case)}:{case.line}"
     console.line()
-    console.line(
-        _MARKS[trial.outcome], (f" {one_line(case.name)}", "bold"), *_remarks(case), (f"  {place}:{case.line}", "dim")
-    )
+    console.line(_MARKS[trial.outcome], (f" {one_line(case.name)}", "bold"), *_remarks(case), (place, "dim"))
     if verbose:
         show_transcript(console, trial.transcript, "    ")
     if trial.error or case.undecided:
@@ -114,8 +105,7 @@ def _explain(console: Console, run: Run, case: CaseResult, read: ReadTrial, verb
     if trial.judgement:
         _show_judgement(console, trial.judgement, "    ", reasons=True)
     if case.why:
-        before = case.example(Side.BASELINE)
-        if found := diagnose(trial, read(before.offset) if before and before.offset is not None else None, run.tools):
+        if found := diagnose(trial, example_trial(case, Side.BASELINE, read), run.tools):
             console.line((f"    {found.family}: ", "yellow"), one_line(found.advice, 400))
         if url := run.trace_url(case):
             console.line(("    trace: ", "dim"), url)
@@ -133,10 +123,8 @@ def _show_check(console: Console, check: CheckResult, trial: Trial, verbose: boo
     expected, actual = (text if verbose else clip(text, 1500) for text in (check.expected, check.actual))
     if check.diff:
         console.line(("      - expected  + got", "dim"))
-        ours, theirs = expected.split("\n")[:200], actual.split("\n")[:200]
-        lines = [
-            line.rstrip("\n") for line in difflib.ndiff([clip(x, 500) for x in ours], [clip(x, 500) for x in theirs])
-        ]
+        ours, theirs = ([clip(line, 500) for line in text.split("\n")[:200]] for text in (expected, actual))
+        lines = [line.rstrip("\n") for line in difflib.ndiff(ours, theirs)]
         for line in lines[: most and 2 * most]:
             console.block(line, "      ", {"-": "green", "+": "red", "?": "dim"}.get(line[0], ""))
         return
@@ -192,9 +180,8 @@ def _summarise(console: Console, run: Run, folder: Path) -> None:
     if run.cases:
         others = ((totals.failed, "failed"), (totals.errors, "in error"), (totals.skipped, "not played"))
         counts = "".join(f", {number:,} {word}" for number, word in others if number)
-        console.line(
-            f"{totals.passed:,} of {count(totals.cases, 'case')} passed{counts}", (_trials_and_time(run), "dim")
-        )
+        effort = f" ({count(totals.trials, 'trial')} in {wording.duration(run.seconds)})"
+        console.line(f"{totals.passed:,} of {count(totals.cases, 'case')} passed{counts}", (effort, "dim"))
     if totals.score is not None:
         change = wording.score_change(run)
         main = f"; main {totals.baseline_score:.2f}, change {change}" if change else ""
@@ -223,7 +210,3 @@ def _summarise(console: Console, run: Run, folder: Path) -> None:
         console.line(("This is one shard: `gate merge` gives the verdict.", "dim"))
     elif run.report_only and run.verdict is not Verdict.PASS:
         console.line(("Exit 0 all the same, because of --report-only.", "dim"))
-
-
-def _trials_and_time(run: Run) -> str:
-    return f" ({count(run.totals.trials, 'trial')} in {wording.duration(run.seconds)})"

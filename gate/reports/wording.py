@@ -24,6 +24,11 @@ def label(case: CaseResult) -> str:
     return "flaky" if case.flaky and case.outcome is Outcome.PASSED else str(case.outcome)
 
 
+def counts(*pairs: tuple[int, str]) -> str:
+    """Such as "2 failed, 1 in error". A count of zero is left out."""
+    return ", ".join(f"{number:,} {word}" for number, word in pairs if number)
+
+
 def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"

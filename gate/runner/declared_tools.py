@@ -11,7 +11,7 @@ from gate.config.text_file import read_text
 from gate.config.yaml_tree import parse_all, typed
 from gate.core.errors import InputError, refuse
 from gate.core.events import dig, items
-from gate.llm.tool_definitions import definitions
+from gate.transcripts.tool_calls import definitions
 
 
 def declared_tools(config: Config) -> dict[str, dict[str, Any]]:

@@ -1,5 +1,6 @@
-"""Reads one tool call, in any of the shapes that agents and logs give it."""
+"""Reads tool calls and tool definitions, in any of the shapes that agents and logs give them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from gate.core.errors import TrialError
@@ -25,3 +26,9 @@ def read_tool_call(call: Any) -> ToolCall:
     return ToolCall(
         fields["name"], arguments, fields.get("result", fields.get("output")), as_text(error) if error else None
     )
+
+
+def definitions(tools: Iterable[Any]) -> dict[str, dict[str, Any]]:
+    """Tool definitions in either of OpenAI's shapes, by name. Nameless ones, such as built-in tools, are left out."""
+    inner = (tool.get("function", tool) for tool in tools if isinstance(tool, dict))
+    return {tool["name"]: tool for tool in inner if isinstance(tool, dict) and isinstance(tool.get("name"), str)}

@@ -11,6 +11,13 @@ from gate.verdict.confirm import Proof
 from gate.verdict.evidence import Evidence, Rules, SelectedCase, majority
 from gate.verdict.scheduler import CaseDecision, Review, Scheduler
 
+_WORDS = {
+    Rule.REGRESSION: ("case", "regressed"),
+    Rule.CRITICAL: ("critical case", "failed"),
+    Rule.NEW_CASE: ("new or edited case", "failed"),
+    Rule.FAILED_CASE: ("case", "failed, with no baseline or floor to go by"),
+}
+
 
 @dataclass(slots=True)
 class Decision:
@@ -35,7 +42,7 @@ def decide(selected: Sequence[SelectedCase], evidence_of: Mapping[str, Evidence]
         decision.blocks.append(Finding(Rule.DROP, text))
     if review.first_trials_done and not rules.partial:
         decision.blocks += _floors(totals, rules)
-    _note_errors(decision, selected, evidence_of, rules, review)
+    _note_errors(decision, selected, evidence_of, rules, review.drop.state)
     return decision
 
 
@@ -61,14 +68,6 @@ def _case_rules(
     ]
 
 
-_WORDS = {
-    Rule.REGRESSION: ("case", "regressed"),
-    Rule.CRITICAL: ("critical case", "failed"),
-    Rule.NEW_CASE: ("new or edited case", "failed"),
-    Rule.FAILED_CASE: ("case", "failed, with no baseline or floor to go by"),
-}
-
-
 def _floors(totals: Totals, rules: Rules) -> list[Finding]:
     floors = (
         (Rule.MIN_SCORE, "score", totals.score, rules.min_score),
@@ -82,27 +81,22 @@ def _floors(totals: Totals, rules: Rules) -> list[Finding]:
 
 
 def _note_errors(
-    decision: Decision,
-    selected: Sequence[SelectedCase],
-    evidence_of: Mapping[str, Evidence],
-    rules: Rules,
-    review: Review,
+    decision: Decision, selected: Sequence[SelectedCase], evidence_of: Mapping[str, Evidence], rules: Rules, drop: Proof
 ) -> None:
-    cases = review.cases
-    totals = decision.totals
+    cases, totals = decision.cases, decision.totals
     unknowns, warnings = decision.unknowns, decision.warnings
     if totals.errors > rules.max_errors:
         allowed = f" (max_errors is {rules.max_errors})" if rules.max_errors else ""
         unknowns.append(f"{count(totals.errors, 'case')} ended in error{allowed}")
     elif totals.errors and not (totals.passed or totals.failed):
         unknowns.append("every case ended in error, so nothing was measured")
-    elif critical := sum(s.critical and cases[s.id].outcome is Outcome.ERROR for s in selected):
+    elif critical := sum(case.critical and cases[case.id].outcome is Outcome.ERROR for case in selected):
         unknowns.append(f"{count(critical, 'critical case')} ended in error")
     elif totals.errors:
         warnings.append(f"{count(totals.errors, 'case')} ended in error, within max_errors ({rules.max_errors})")
     if undecided := sum(result.undecided for result in cases.values()):
         unknowns.append(f"errors kept {count(undecided, 'failing case')} from being compared with the baseline")
-    if review.drop.state is Proof.UNDECIDED:
+    if drop is Proof.UNDECIDED:
         unknowns.append("scores look lower across the selection, and errors kept us from settling it")
     if totals.baseline_pass_rate == 0 and totals.pass_rate == 0:
         warnings.append(

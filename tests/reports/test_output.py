@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from gate.core.run import band
 from gate.core.secrets import Redactor
-from gate.reports.console import Console
+from gate.reports.shell import Console
 from tests.support.bots import case, config, served, suite
 from tests.support.project import GATE, clean_env
 from tests.support.server import Response

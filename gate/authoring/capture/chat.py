@@ -13,10 +13,9 @@ from gate.core.case import Case, CaseLimits, Turn
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Exchange, Transcript
 from gate.core.trial import Side, Trial
-from gate.llm.meter import Meter
-from gate.llm.prices import Prices
+from gate.llm.meter import Meter, Prices
 from gate.play.player import Player
-from gate.reports.console import Console
+from gate.reports.shell import Console
 from gate.runner.project import Project
 
 HELP = "/expect TEXT: the last reply must contain this.  /done or Ctrl-D: save.  /discard: save nothing."

@@ -102,12 +102,8 @@ class GitHubApi:
 
     def login(self) -> str | None:
         """The login of the token's owner. None for an app's token, such as the job's own, which may not ask for it."""
-        try:
-            return str(dig(self._request_with_retries("GET", f"{self._root}/user")[0], "login"))
-        except GitHubError as error:
-            if error.status in (401, 403, 404):
-                return None
-            raise
+        user = self._request_if_allowed("GET", f"{self._root}/user")
+        return None if user is None else str(dig(user, "login"))
 
     def signature(self, comment_id: int) -> str:
         """A signature that only this token's holder can compute, and that is valid for only this comment."""
@@ -115,15 +111,8 @@ class GitHubApi:
 
     def query(self, query: str, **variables: Any) -> Any:
         """The data of a GraphQL query, or None if the server has no GraphQL or refuses the query."""
-        if not (url := self._env.get("GITHUB_GRAPHQL_URL")):
-            return None
-        try:
-            answer, _ = self._request_with_retries("POST", url, {"query": query, "variables": variables})
-            return dig(answer, "data")
-        except GitHubError as error:
-            if error.status in (401, 403, 404):
-                return None
-            raise
+        url, body = self._env.get("GITHUB_GRAPHQL_URL"), {"query": query, "variables": variables}
+        return dig(self._request_if_allowed("POST", url, body), "data") if url else None
 
     def request(self, method: str, path: str, body: Any = None) -> Any:
         """`path` is relative to the repository. A POST is tried once: a lost answer may hide a write."""
@@ -152,6 +141,14 @@ class GitHubApi:
             ),
             reraise=True,
         )
+
+    def _request_if_allowed(self, method: str, url: str, body: Any = None) -> Any:
+        try:
+            return self._request_with_retries(method, url, body)[0]
+        except GitHubError as error:
+            if error.status in (401, 403, 404):
+                return None
+            raise
 
     def _request_with_retries(self, method: str, url: str, body: Any = None, tries: int = TRIES) -> tuple[Any, str]:
         """Returns the answer's JSON and the link to the next page."""

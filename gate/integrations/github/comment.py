@@ -30,10 +30,8 @@ class Marker:
         return cls(digest([context.folder, context.job]), digest(name) if name else "", commit, run_id, accepted)
 
     def __str__(self) -> str:
-        accepted = "yes" if self.accepted else "no"
-        return (
-            f"<!-- gate key={self.key} name={self.name} commit={self.commit} run={self.run_id} accepted={accepted} -->"
-        )
+        fields = f"key={self.key} name={self.name} commit={self.commit} run={self.run_id}"
+        return f"<!-- gate {fields} accepted={'yes' if self.accepted else 'no'} -->"
 
 
 @dataclass(frozen=True, slots=True)

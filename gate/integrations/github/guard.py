@@ -14,8 +14,7 @@ def in_github_actions(env: Mapping[str, str]) -> bool:
 def guard_secrets(request: RunRequest, env: Mapping[str, str]) -> None:
     """Raise InputError under an event that would give the repository's secrets to a fork's code."""
     if in_github_actions(env):
-        from gate.integrations.github.base_commit import refuse_unsafe
-        from gate.integrations.github.event import GitHubEvent
+        from gate.integrations.github.event import GitHubEvent, refuse_unsafe
 
         refuse_unsafe(GitHubEvent.read(env), None if request.draft_only else Repo.find(request.config.parent, env))
 

@@ -14,11 +14,10 @@ from gate.core.request import RunRequest
 from gate.core.run import Context, Run, Verdict
 from gate.core.trial import ReadTrial
 from gate.integrations.github import comment
-from gate.integrations.github import label as github_label
 from gate.integrations.github import workflow_commands as commands
 from gate.integrations.github.api import DEADLINE_SECONDS, GitHubApi, GitHubError
-from gate.integrations.github.base_commit import base_commit, refuse_unsafe
-from gate.integrations.github.event import GitHubEvent
+from gate.integrations.github.event import GitHubEvent, base_commit, refuse_unsafe
+from gate.integrations.github.label import LABEL, covers
 from gate.reports import markdown
 from gate.reports.shell import Shell
 from gate.runner.failed_start import replace_reports, run_without_trials
@@ -137,20 +136,20 @@ class GitHubListener(Listener):
         return GitHubApi(self._shell.env, self.event.repo, token, seconds)
 
     def _read_label(self, request: RunRequest) -> None:
-        event, label = self.event, github_label.LABEL
+        event = self.event
         if event.number is None:
             return
         try:
             with self._api(DEADLINE_SECONDS) as api:
-                covers = github_label.covers(api, event, event.number)
+                covered = covers(api, event, event.number)
         except GitHubError as error:
-            if not request.accept and (event.pull is None or label in event.pull.labels):
-                request.warnings.append(f"the label {label} could not be read, so it does not apply: {error}")
+            if not request.accept and (event.pull is None or LABEL in event.pull.labels):
+                request.warnings.append(f"the label {LABEL} could not be read, so it does not apply: {error}")
             return
-        self._labelled = bool(covers)
-        if covers is False and not request.accept:
+        self._labelled = bool(covered)
+        if covered is False and not request.accept:
             request.warnings.append(
-                f"the label {label} covers only the commit on which it was set, and nothing shows that to be this one;"
+                f"the label {LABEL} covers only the commit on which it was set, and nothing shows that to be this one;"
                 " remove it and set it again"
             )
         request.accept = request.accept or self._labelled

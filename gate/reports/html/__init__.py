@@ -14,8 +14,7 @@ from markupsafe import Markup
 from gate.core.run import Run
 from gate.core.trial import ReadTrial
 from gate.reports.html.cases import TrialStats, data_blocks
-from gate.reports.html.header import Header
-from gate.reports.html.overview import Overview
+from gate.reports.html.overview import Header, Overview
 from gate.reports.html.templating import assets, templates
 
 MAX_CONVERSATION_BYTES = 40_000_000

@@ -12,8 +12,8 @@ from gate.core.run import CaseResult, Change, Run, TrialRef
 from gate.core.spend import describe_cost, total
 from gate.core.trial import CheckResult, Outcome, Purpose, ReadTrial, Side, Trial
 from gate.diagnosis.first_difference import PARTS, parts
-from gate.llm.tool_definitions import definitions
 from gate.reports import wording
+from gate.transcripts.tool_calls import definitions
 
 _LARGE_TRIAL = 200_000  # bytes; the texts of a larger one are shortened
 _LONGEST_TEXT = 20_000

@@ -9,8 +9,7 @@ import pytest
 
 from gate.changes.git import Repo
 from gate.core.errors import CannotTell, InputError
-from gate.integrations.github.base_commit import base_commit
-from gate.integrations.github.event import GitHubEvent
+from gate.integrations.github.event import GitHubEvent, base_commit
 from tests.support.github import AGENT, BROKEN, CASES, CONFIG, FILES, HARMLESS, TOKEN, Job
 from tests.support.project import clean_env
 from tests.support.server import Response

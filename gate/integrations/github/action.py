@@ -1,6 +1,10 @@
-"""Reads the inputs of the GitHub Action from the INPUT_* variables. action.yml describes them."""
+"""What gate needs to run as the GitHub Action: its inputs, and cleaning up after its container."""
 
+import contextlib
 import math
+import os
+import time
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from gate.agents.process import SHADOWED
@@ -21,6 +25,8 @@ _RESULTS = "gate-results"  # not under .gate, since upload-artifact leaves out h
 
 
 class ActionInputs:
+    """Reads the INPUT_* variables. action.yml describes them."""
+
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
 
@@ -100,3 +106,30 @@ class ActionInputs:
 
     def _bad(self, name: str, remedy: str) -> InputError:
         return refuse(f'the input `{name}` cannot be "{self.text(name)}"', remedy)
+
+
+@contextlib.contextmanager
+def ownership_restored(workspace: Path, env: Mapping[str, str]) -> Iterator[None]:
+    """Afterwards, give the files that were written as root to the workspace's owner.
+
+    The action's container runs as root, and files that root leaves would break the runner's next checkout.
+    """
+    started = time.time() - 1  # a file's clock is coarser than ours
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            owner = workspace.stat()
+            if os.geteuid() == 0 and owner.st_uid != 0:
+                for folder in {str(workspace), env.get("HOME", ""), env.get("RUNNER_TEMP", "")}:
+                    if os.path.isdir(folder) and os.stat(folder).st_uid == owner.st_uid:
+                        _restore_owner(folder, owner, started)
+
+
+def _restore_owner(folder: str, owner: os.stat_result, since: float) -> None:
+    for parent, folders, files in os.walk(folder):
+        for name in (*folders, *files):
+            with contextlib.suppress(OSError):
+                found = os.lstat(path := os.path.join(parent, name))
+                if found.st_uid == 0 and found.st_ctime >= since:
+                    os.lchown(path, owner.st_uid, owner.st_gid)
