@@ -89,17 +89,17 @@ def _group(case: CaseResult) -> str:
     return str(case.outcome)
 
 
+@dataclass(frozen=True, slots=True)
 class _Page:
-    def __init__(self, run: Run, read: ReadTrial, size: _Size) -> None:
-        self._run = run
-        self._read = read
-        self._size = size
+    run: Run
+    read: ReadTrial
+    size: _Size
 
     def text(self) -> str:
         return "\n\n".join(filter(None, self._parts())) + "\n"
 
     def _parts(self) -> Iterator[str]:
-        run, size = self._run, self._size
+        run, size = self.run, self.size
         groups: dict[str, list[CaseResult]] = {}
         for case in run.worst_first():
             groups.setdefault(_group(case), []).append(case)
@@ -126,7 +126,7 @@ class _Page:
         yield self._footer()
 
     def _headline(self, reasons: Sequence[str]) -> str:
-        run, totals = self._run, self._run.totals
+        run, totals = self.run, self.run.totals
         verdict = wording.VERDICTS[run.verdict]
         if run.shard:
             verdict, reasons = f"Shard {run.shard[0]} of {run.shard[1]}", reasons or ["nothing blocks so far"]
@@ -144,12 +144,12 @@ class _Page:
 
     def _row(self, case: CaseResult) -> str:
         label = wording.label(case) + (", critical" if Rule.CRITICAL in case.blocked_by else "")
-        trace = link("trace", self._run.trace_url(case))
+        trace = link("trace", self.run.trace_url(case))
         tallies = case.tally(Side.BASELINE), case.tally(Side.DRAFT)
         return row(f"**{label}**" if case.blocked_by else label, inline(case.name), *tallies, inline(case.why), trace)
 
     def _figures(self) -> str:
-        run, totals = self._run, self._run.totals
+        run, totals = self.run, self.run.totals
         said = [f"{code(run.name)}: {inline(run.selection, 300)}" if run.selection else code(run.name)]
         others = (totals.failed, "failed"), (totals.errors, "ended in error"), (totals.skipped, "not played")
         said.append(wording.counts(*others))
@@ -165,7 +165,7 @@ class _Page:
         return ". ".join(filter(None, said)) + "."
 
     def _notes(self) -> Iterator[str]:
-        run = self._run
+        run = self.run
         if run.shard:
             yield "This is one shard: `gate merge` gives the verdict."
         elif run.report_only and run.verdict is not Verdict.PASS:
@@ -174,15 +174,15 @@ class _Page:
         yield from (f"**Warning:** {inline(warning, 600)}" for warning in run.warnings)
 
     def _evidence(self, case: CaseResult) -> str:
-        draft, main = example_trial(case, Side.DRAFT, self._read), example_trial(case, Side.BASELINE, self._read)
-        parts = [f"#### {inline(case.name)}", code(f"{repo_path(self._run, case)}:{case.line}")]
+        draft, main = example_trial(case, Side.DRAFT, self.read), example_trial(case, Side.BASELINE, self.read)
+        parts = [f"#### {inline(case.name)}", code(f"{repo_path(self.run, case)}:{case.line}")]
         if draft:
             parts.append("\n".join(f"- {inline(finding, 300)}" for finding in findings(draft)))
-            if diagnosis := diagnose(draft, main, self._run.tools):
+            if diagnosis := diagnose(draft, main, self.run.tools):
                 cause = f"{diagnosis.family} ({inline(diagnosis.evidence, 300)})"
                 parts.append(f"**Likely cause:** {cause}. {diagnosis.advice}")
             parts += self._conversations(draft, main)
-        parts.append(fence(clip(wording.replay(self._run, case), 1000), "sh"))
+        parts.append(fence(clip(wording.replay(self.run, case), 1000), "sh"))
         return "\n\n".join(filter(None, parts)) + "\n"
 
     def _conversations(self, draft: Trial, main: Trial | None) -> Iterator[str]:
@@ -192,23 +192,23 @@ class _Page:
             start = None  # the conversations differ only after the failure
         sides = [("main", main), ("draft", draft)] if start is not None else [("draft", draft)]
         for name, trial in sides:
-            if trial and (text := conversation(trial.transcript, start or 0, stop, room=self._size.characters)):
+            if trial and (text := conversation(trial.transcript, start or 0, stop, room=self.size.characters)):
                 where = f", from turn {start + 1}, where they part" if start else ""
                 yield f"**{name}** ({trial.outcome}){where}\n\n{fence(text)}"
 
     def _changed_tests(self) -> str:
-        run = self._run
+        run = self.run
         weakened = sorted(run.weakened, key=lambda weakening: weakening.old_outcome is not Outcome.FAILED)
         touched = [case for case in run.cases if case.change is Change.NEW or case.edited]
         if not (title := wording.counts((len(weakened), "weakened"), (len(touched), "new or edited"))):
             return ""
-        lists = _fit(weakened, _weakening, 0.08, self._size), _fit(touched, _touched, 0.04, self._size)
+        lists = _fit(weakened, _weakening, 0.08, self.size), _fit(touched, _touched, 0.04, self.size)
         hides_a_failure = bool(weakened) and weakened[0].old_outcome is Outcome.FAILED
         body = "\n\n".join(filter(None, lists))
         return _folded(f"Tests that this pull request changed: {title}", body, unfold=hides_a_failure)
 
     def _footer(self) -> str:
-        run = self._run
+        run = self.run
         parts = [
             f"commit {code(run.context.head_sha[:7])}" if run.context.head_sha else "",
             link("job", run.context.url),

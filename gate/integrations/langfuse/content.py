@@ -1,8 +1,9 @@
 """The masked traces, scores and dataset items of one run, for a server or for an export file."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from gate.core.case import Case, Turn
@@ -14,6 +15,7 @@ from gate.integrations.langfuse import otlp
 from gate.integrations.langfuse.labels import Labels, in_experiment
 from gate.integrations.langfuse.scores import Score, change_scores, run_scores, trial_scores
 from gate.integrations.langfuse.spans import trace_of
+from gate.store.journal import Journal
 
 _LONGEST_PART = 300_000  # characters, so that an item stays under Langfuse's 4.5 MB in any script
 
@@ -21,9 +23,14 @@ _LONGEST_PART = 300_000  # characters, so that an item stays under Langfuse's 4.
 @dataclass(slots=True)
 class RunContent:
     labels: Labels
-    read: Callable[[], Iterator[Trial]]  # the journal, from its start
-    cases: Mapping[str, Case]
+    folder: Path
+    cases: dict[str, Case]
     old_cases: Mapping[str, Case]
+
+    def read(self) -> Iterator[Trial]:
+        """The journal's trials, from its start."""
+        with Journal(self.folder) as journal:
+            yield from (trial for _, trial in journal)
 
     def trace(self, trial: Trial) -> bytes:
         cases = self.old_cases if trial.purpose is Purpose.OLD_VERSION else self.cases

@@ -1,22 +1,18 @@
 """Sets up the export of a run to Langfuse, live or from its folder."""
 
 import re
-from collections.abc import Iterator, Mapping
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 
 from gate.cases.discovery import project_cases
 from gate.config.langfuse import LangfuseSettings
 from gate.config.loader import Config, require_config
-from gate.core.case import Case
 from gate.core.codec import digest
 from gate.core.errors import CannotTell, refuse
 from gate.core.files import write_atomically
 from gate.core.patterns import Mask
 from gate.core.run import RUN_FILES, Run
 from gate.core.text import count
-from gate.core.trial import Trial
 from gate.integrations.langfuse.client import LangfuseClient
 from gate.integrations.langfuse.content import RunContent, placeholder_case
 from gate.integrations.langfuse.credentials import Credentials, read_credentials
@@ -92,31 +88,23 @@ def open_delivery(
     return delivery
 
 
-def content_of(
-    shell: Shell,
-    plan: Plan,
-    folder: Path,
-    config: Config | None,
-    cases: Mapping[str, Case],
-    old_cases: Mapping[str, Case],
-) -> RunContent:
+def labels_of(shell: Shell, plan: Plan, config: Config | None) -> Labels:
     mask = Mask(shell.redactor.text, [*config.settings.mask, *config.settings.langfuse.mask] if config else [])
-    labels = Labels(plan.run, _run_key(plan), mask, shell.env.get("LANGFUSE_RELEASE"))
-    return RunContent(labels, partial(_trials, folder), cases, old_cases)
+    return Labels(plan.run, _run_key(plan), mask, shell.env.get("LANGFUSE_RELEASE"))
 
 
 def stored_content(shell: Shell, plan: Plan, folder: Path, config: Config | None) -> RunContent:
     """The content of a stored run. A case that the checkout no longer has is rebuilt from its trials."""
     results = {result.id: result for result in plan.run.cases}
-    cases: dict[str, Case] = {}
+    content = RunContent(labels_of(shell, plan, config), folder, cases={}, old_cases={})
     if config:
         root = config.path.parents[min(len(plan.request.config.parts), len(config.path.parents)) - 1]
-        cases = {case.id: case for case in project_cases(config, root).cases if case.id in results}
-    if len(cases) < len(results):
-        for trial in _trials(folder):
-            if trial.case_id in results and trial.case_id not in cases and not trial.retried:
-                cases[trial.case_id] = placeholder_case(trial.case_id, results[trial.case_id], trial)
-    return content_of(shell, plan, folder, config, cases, {})
+        content.cases = {case.id: case for case in project_cases(config, root).cases if case.id in results}
+    if len(content.cases) < len(results):
+        for trial in content.read():
+            if trial.case_id in results and trial.case_id not in content.cases and not trial.retried:
+                content.cases[trial.case_id] = placeholder_case(trial.case_id, results[trial.case_id], trial)
+    return content
 
 
 def _run_key(plan: Plan) -> str:
@@ -126,8 +114,3 @@ def _run_key(plan: Plan) -> str:
     context = plan.request.context
     workflow = re.search(r"/runs/(\d+)", context.url or "")
     return digest([plan.inputs, context.head_sha, workflow and workflow[1]])
-
-
-def _trials(folder: Path) -> Iterator[Trial]:
-    with Journal(folder) as journal:
-        yield from (trial for _, trial in journal)

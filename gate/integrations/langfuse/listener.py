@@ -52,9 +52,10 @@ class LangfuseListener(Listener):
         config, plan = setup.project.config, setup.plan
         settings = config.settings.langfuse
         if credentials := self._credentials(config, plan.run.warnings):
-            from gate.integrations.langfuse.export import content_of
+            from gate.integrations.langfuse.content import RunContent
+            from gate.integrations.langfuse.export import labels_of
 
-            content = content_of(self._shell, plan, folder, config, setup.cases, setup.old_cases)
+            content = RunContent(labels_of(self._shell, plan, config), folder, setup.cases, setup.old_cases)
             self._start(credentials, settings, content, folder)
         elif settings.mask:  # a later `gate export langfuse` must not send the run without this mask
             Receipts(folder).note(terms=asdict(DeliverySettings(plan.run.started, masks=True)))
