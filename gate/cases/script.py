@@ -4,8 +4,6 @@ import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-MAX_TURNS = 12
-
 _QUOTE = re.compile(
     r'"[^"]+"|“[^”]+”|„[^“”]+[“”]|«[^»]+»|「[^」]+」|(?<!\w)[\'‘](?:[^\'’]|(?<=\w)[\'’](?=\w))+[\'’](?!\w)'
 )

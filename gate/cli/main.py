@@ -7,7 +7,7 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from gate.core.errors import CannotTell, ExitCode, InputError
@@ -55,10 +55,8 @@ _GROUPS = {
 
 
 def main() -> NoReturn:
-    # These save a quarter of a small run's CPU. httpx would import its own command line, and with it rich and
-    # pygments. The garbage collector would scan every imported module many times, and once more at exit.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    gc.set_threshold(30_000, 10, 50)
+    env = dict(os.environ)
+    _skip_needless_work()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -71,19 +69,29 @@ def main() -> NoReturn:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
-    code = invoke(sys.argv[1:], interrupt)
+    code = invoke(sys.argv[1:], env, interrupt)
     if interrupt.signal:  # Python restores the default handlers as it exits, and a second signal would change the code
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
-    gc.freeze()
+    gc.freeze()  # spares a last collection at exit
     sys.exit(code)
 
 
-def invoke(arguments: Sequence[str], interrupt: Interrupt | None = None) -> int:
+def _skip_needless_work() -> None:
+    """Together these save a third of a small run's CPU. They change the whole process, so the API does without."""
+    gc.set_threshold(100_000, 10, 50)  # the collector would scan every imported module many times
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx would import its own command line
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # pydantic would search every installed package for one
+    # aiohttp would load the system's certificates twice as it is imported. gate's clients load their own, and
+    # they and the agent's processes use the shell's copy of the environment, which does not have this setting.
+    os.environ.setdefault("SSL_CERT_FILE", os.devnull)
+
+
+def invoke(arguments: Sequence[str], env: Mapping[str, str], interrupt: Interrupt | None = None) -> int:
     """Run one command, and give its exit code."""
     from gate.reports.shell import Shell
 
-    shell = Shell(os.environ, sys.stdout, sys.stderr, interrupt)
+    shell = Shell(env, sys.stdout, sys.stderr, interrupt)
     try:
         _dispatch(list(arguments), shell)
     except SystemExit as stop:

@@ -146,6 +146,9 @@ class _TreeBuilder:
 
     def _node(self, event: Any, depth: int) -> Any:
         kind = type(event)
+        if kind is yaml.ScalarEvent and not (event.tag or event.anchor):  # most nodes, so they take a short way
+            self._count_nodes(event, 1, depth)
+            return event.value if event.style else Plain(event.value)
         if kind is yaml.AliasEvent:
             if event.anchor not in self._anchors:
                 raise self._refuse(

@@ -48,6 +48,11 @@ class CaseLimits:
     max_cost: float | None = None
     max_turns: int | None = None
 
+    @property
+    def simulated_turns(self) -> int:
+        """The most turns that the simulated user may take."""
+        return self.max_turns or 12
+
 
 @dataclass(frozen=True, slots=True)
 class LoadShape:

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 T = TypeVar("T")
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str)
 
 NOT_MASKED = {"not_masked": True}
 """Marks a field that masking must skip, such as an id or a code, because it has to read back unchanged."""
@@ -32,8 +33,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 def digest(value: object) -> str:
     """A short hash of JSON-like data that ignores the order of keys. Stored files depend on it staying the same."""
-    text = json.dumps(value, sort_keys=True, separators=(",", ":"), default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return hashlib.sha256(_CANONICAL.encode(value).encode()).hexdigest()[:16]
 
 
 def map_texts(value: T, change: Callable[[str], str]) -> T:

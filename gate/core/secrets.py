@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TypeVar
 from urllib.parse import quote
 
-from gate.core.codec import map_texts
+from gate.core.codec import dump, map_texts
 from gate.core.patterns import Mask
 from gate.core.text import CUT, MASK, encodable
 
@@ -62,7 +62,17 @@ class Redactor:
 
     def value(self, value: T) -> T:
         """`value` with every text in it masked, through dataclasses, dicts, lists and tuples."""
-        return map_texts(value, self.text)
+        return value if self._is_clean(value) else map_texts(value, self.text)
+
+    def _is_clean(self, value: object) -> bool:
+        """Whether there is surely nothing to mask. Searching the value's JSON is much quicker than walking it."""
+        if self._mask:
+            return False
+        try:
+            written = dump(value)
+        except ValueError:  # it holds a lone surrogate, or something that is not data
+            return False
+        return not any(dump(secret[:SHORTEST])[1:-1] in written for secret in self._secrets)
 
 
 def _mask_cut_off(text: str, secret: str) -> str:

@@ -7,7 +7,7 @@ import re
 import ssl
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 from gate.config.models import ModelSettings
 from gate.core.errors import FaultKind, Role, TrialError
@@ -99,8 +99,7 @@ class Transport:
         # Plain HTTP to loopback needs no certificates, which are slow to load.
         verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if _LOOPBACK.match(self.url) else ssl_context(self._env)
         address, _, query = self.url.partition("?")
-        url = urlsplit(address)
-        proxy = proxy_for(url.scheme, url.hostname or "", self._env)
+        proxy = proxy_for(self.url, self._env)
         http = openai.DefaultAsyncHttpxClient(verify=verify, proxy=proxy, trust_env=False, follow_redirects=False)
         return openai.AsyncOpenAI(
             base_url=address,

@@ -1,23 +1,28 @@
 """The proxy and the certificate authorities that an environment names."""
 
+import re
 import ssl
 import urllib.request
 from collections.abc import Mapping
 from functools import lru_cache
+from urllib.parse import urlsplit
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
-def proxy_for(scheme: str, host: str, env: Mapping[str, str]) -> str | None:
+def proxy_for(address: str, env: Mapping[str, str]) -> str | None:
     """The proxy's URL from HTTP_PROXY, HTTPS_PROXY or ALL_PROXY. None for loopback and for hosts in NO_PROXY."""
 
     def setting(name: str) -> str:
         return env.get(name, env.get(name.upper(), ""))
 
-    proxy = setting(f"{scheme}_proxy") or setting("all_proxy")
-    if not proxy or host in _LOOPBACK:
+    url = urlsplit(address)
+    proxy = setting(f"{url.scheme}_proxy") or setting("all_proxy")
+    if not proxy or url.hostname in _LOOPBACK:
         return None
-    if urllib.request.proxy_bypass_environment(host, {"no": setting("no_proxy")}):  # type: ignore[attr-defined]
+    exempt = {"no": re.sub(r"\w+://", "", setting("no_proxy"))}
+    hosts = (url.hostname or "", url.netloc.rpartition("@")[2])  # an entry may name a port
+    if any(urllib.request.proxy_bypass_environment(host, exempt) for host in hosts):  # type: ignore[attr-defined]
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 

@@ -23,6 +23,7 @@ from gate.net.statuses import HttpError, error_for_status
 
 _HEADERS = {"user-agent": f"agent-gate/{__version__}", "content-type": "application/json", "accept": "*/*"}
 _MAX_HEADER_BYTES = 65536
+_MAX_BARE_BYTES = 1_000_000  # aiohttp sends bare bytes fastest, but warns about more than this
 _SAFE_IN_PATH = "!$%&'()*+,/:;=@[\\]^|"
 _SAFE_IN_QUERY = _SAFE_IN_PATH + "?`{}"
 
@@ -86,8 +87,8 @@ class HttpSession:
             raise HttpError(FaultKind.UNAVAILABLE, cause, detail=_reason(error)) from error
 
     async def _send(self, method: str, url: str, body: object, headers: Mapping[str, str]) -> aiohttp.ClientResponse:
-        # aiohttp warns about more than 1 MB of bare bytes.
-        data = None if body is None else io.BytesIO(body if isinstance(body, bytes) else json.dumps(body).encode())
+        content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        data = io.BytesIO(content) if content and len(content) > _MAX_BARE_BYTES else content
         sent = _HEADERS | {name.lower(): encodable(value.strip()) for name, value in headers.items()}
         try:
             address, login = _parse(url)
@@ -107,7 +108,7 @@ class HttpSession:
 
     def _route(self, url: str, address: URL) -> tuple[URL | None, ssl.SSLContext | Literal[True]]:
         """The proxy, if any, and the certificates to trust. They are loaded only if a connection uses TLS."""
-        named = proxy_for(address.scheme, address.host or "", self._env)
+        named = proxy_for(url, self._env)
         try:
             proxy = _http_url(named) if named else None
         except ValueError as error:

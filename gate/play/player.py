@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from gate.agents.base import Agent, Conversation, Message, SendMessage
-from gate.cases.script import MAX_TURNS
 from gate.config.settings import Limits, Settings
 from gate.core.case import Case, Mock, Turn
 from gate.core.errors import FaultKind, TrialError
@@ -75,7 +74,7 @@ class Player:
         if "max_messages" in self.limits.model_fields_set:
             return self.limits.max_messages
         # The default stops runaway conversations. It never cuts short one that the user wrote or asked for.
-        simulated = 0 if case.script is None else case.limits.max_turns or MAX_TURNS
+        simulated = 0 if case.script is None else case.limits.simulated_turns
         return max(self.limits.max_messages, 2 * (len(case.turns) + simulated))
 
     async def _exchange(

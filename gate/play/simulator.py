@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from itertools import takewhile
 
-from gate.cases.script import MAX_TURNS, Script, ScriptStep, read_script
+from gate.cases.script import Script, ScriptStep, read_script
 from gate.core.case import Case, Turn
 from gate.core.errors import FaultKind, TrialError
 from gate.core.transcript import Transcript
@@ -34,7 +34,7 @@ class ModelSimulator:
 
     def turns(self, case: Case, transcript: Transcript, meter: Meter) -> AsyncIterator[Turn]:
         text = case.script or ""
-        last_turn = len(transcript.exchanges) + (case.limits.max_turns or MAX_TURNS)
+        last_turn = len(transcript.exchanges) + case.limits.simulated_turns
         user = _SimulatedUser(self._client, text, read_script(text), transcript, meter, last_turn)
         return user.improvise() if user.script.steps is None else user.follow(list(user.script.steps))
 

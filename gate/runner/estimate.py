@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gate.cases.script import MAX_TURNS, read_script
 from gate.core.case import Case
 from gate.core.errors import InputError, Role
 from gate.core.spend import Usage
@@ -135,7 +134,9 @@ def _simulated(case: Case, end: int) -> tuple[int, int]:
     """The simulated user's turns, and its calls to a model."""
     if case.script is None:
         return 0, 0
-    script, most = read_script(case.script), case.limits.max_turns or MAX_TURNS
+    from gate.cases.script import read_script
+
+    script, most = read_script(case.script), case.limits.simulated_turns
     if script.steps is None:
         return (most, most) if end else (2, 2)
     conditions = sum(step.condition is not None for step in script.steps)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from gate.cases.script import MAX_TURNS, read_script
 from gate.config.agents import Abilities, AgentSettings
 from gate.config.environment import Deferred
 from gate.config.loader import Config
@@ -72,7 +71,9 @@ def _lacking(case: Case, agent: AgentSettings, able: Abilities, judge_config: Co
     elif case.script is not None and judge_config.simulator is None:
         yield "needs a model to play its script", "add `judge` or `simulator` to gate.yaml", 0
     if case.script is not None:
-        fewest, most = read_script(case.script).fewest_turns, case.limits.max_turns or MAX_TURNS
+        from gate.cases.script import read_script  # its patterns are slow to compile
+
+        fewest, most = read_script(case.script).fewest_turns, case.limits.simulated_turns
         if fewest > most:
             yield f"has {fewest} things to say in {most} turns at most", f"add `limits: {{max_turns: {fewest}}}`", 0
         elif read_script(case.script).steps == () and not case.turns:

@@ -77,3 +77,11 @@ def test_a_command_speaks_lines_of_json(project, lines):
     project.write({**config(agent={"type": "command", "command": ["python", "my bot.py"]}), "my bot.py": script})
     result = project.write({"cases/a.yaml": COUNTING}).run("--repeat", "3")
     assert (result.code, result.run["totals"]["pass_rate"]) == (0, 1), result
+
+
+def test_an_agent_does_not_inherit_what_gate_sets_for_its_own_speed(project):
+    agent = "import os\ndef reply(request): return ' '.join(os.environ)"
+    expect = {"contains": "PATH", "not_contains": ["SSL_CERT_FILE", "PYDANTIC_DISABLE_PLUGINS"]}
+    project.write(in_repo(suite(case("env", expect=expect)), {}) | {"agent/bot.py": agent})
+    project.own_process = True
+    assert project.run().code == 0

@@ -62,6 +62,7 @@ def tls(tmp_path):
 
 
 def test_https_needs_a_trusted_certificate(project, serve, tls, tmp_path):
+    project.own_process = True  # the command changes SSL_CERT_FILE in its own process as it starts
     server = serve(ok, tls=tls)
     untrusted = run(project, server.url)
     assert (untrusted.code, first_error(untrusted)[0], server.requests) == (3, "unreachable", [])
@@ -89,10 +90,12 @@ def test_goes_through_the_proxy_of_the_environment(project, serve, variable):
     assert proxy.requests[0].headers["proxy-authorization"] == basic("me:secret")
 
 
-@pytest.mark.parametrize(("host", "no_proxy"), [("127.0.0.1", ""), (ELSEWHERE, f"example.com, {ELSEWHERE}")])
+@pytest.mark.parametrize(
+    ("host", "no_proxy"), [("127.0.0.1", ""), (ELSEWHERE, f"example.com, {ELSEWHERE}"), (ELSEWHERE, "{url}")]
+)
 def test_loopback_and_no_proxy_are_reached_directly(project, serve, host, no_proxy):
     proxy, agent = serve(ok), serve(ok, host=host)
-    assert run(project, agent.url, env={"HTTP_PROXY": proxy.url, "NO_PROXY": no_proxy}).code == 0
+    assert run(project, agent.url, env={"HTTP_PROXY": proxy.url, "NO_PROXY": no_proxy.format(url=agent.url)}).code == 0
     assert (len(proxy.requests), len(agent.requests)) == (0, 1)
 
 

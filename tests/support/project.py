@@ -150,7 +150,7 @@ class Project:
                 contextlib.redirect_stdout(io.StringIO()) as out,
                 contextlib.redirect_stderr(io.StringIO()) as err,
             ):
-                code = int(invoke([str(argument) for argument in arguments]))
+                code = int(invoke([str(argument) for argument in arguments], os.environ))
             stdout, stderr = out.getvalue(), err.getvalue()
         assert "Traceback (most recent call last)" not in stderr, stderr
         assert "Exception ignored" not in stderr, stderr  # how Python reports a file or socket that was left open

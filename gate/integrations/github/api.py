@@ -172,12 +172,11 @@ class GitHubApi:
             "Accept": "application/vnd.github+json",
             "User-Agent": f"agent-gate/{__version__}",
         }
-        root = urlsplit(self._root)
         client = httpx.Client(
             headers=headers,
             timeout=_REQUEST_SECONDS,
             follow_redirects=True,  # httpx drops the token from a redirect that leaves the server
-            proxy=proxy_for(root.scheme, root.hostname or "", self._env),
+            proxy=proxy_for(self._root, self._env),
             verify=ssl_context(self._env),
             trust_env=False,
         )

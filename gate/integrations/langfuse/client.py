@@ -67,7 +67,7 @@ class LangfuseClient:
             headers={"authorization": f"Basic {credentials.token}", "user-agent": f"agent-gate/{__version__}"},
             timeout=credentials.timeout,
             verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else ssl_context(env),  # which is slow to load
-            proxy=proxy_for(url.scheme, url.hostname or "", env),
+            proxy=proxy_for(credentials.url, env),
             trust_env=False,
             event_hooks={"response": [self._on_response]},
         )
