@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from gate.judge import ModelJudge
 
 FRESH_STARTS = 2
+_STAGGER = 0.001  # seconds; trials that start together end together, and then wait in line for gate's one core
 _FREE_STARTS = 8  # further starts after a 429 that our own concurrency may have caused
 _NEVER_AGAIN = (FaultKind.MAX_COST, FaultKind.MAX_RUN_COST, FaultKind.QUOTA)
 _BACKOFFS = {
@@ -80,8 +81,11 @@ class Driver:
             for listener in self.listeners:
                 listener.trials_ordered(len(trials))
             queue = _drain(trials)
-            workers = [asyncio.create_task(self._work(queue)) for _ in trials[: self._concurrency]]
+            workers: list[asyncio.Task[None]] = []
             try:
+                while trials and len(workers) < self._concurrency:
+                    workers.append(asyncio.create_task(self._work(queue)))
+                    await asyncio.sleep(_STAGGER)
                 await asyncio.gather(*workers)
             finally:
                 for worker in workers:
