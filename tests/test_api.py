@@ -32,7 +32,7 @@ def shop(project):
 
 @pytest.fixture
 def stuck(project, serve):
-    """An agent that answers the first of two cases. The event is set once it is sitting on the second."""
+    """An agent that answers the first of two cases. The event is set once it has the second and does not answer."""
     reached, released = threading.Event(), threading.Event()
 
     def respond(asked):

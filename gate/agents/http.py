@@ -19,7 +19,7 @@ from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import as_text, fill, one_line
 from gate.core.transcript import Reply
-from gate.net.replies import bad_reply, parse_json, too_large
+from gate.net.response import bad_reply, parse_json, too_large
 
 if TYPE_CHECKING:
     from gate.net.http import HttpClient

@@ -8,7 +8,7 @@ from gate.core.spend import Usage
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply
 from gate.llm.meter import Meter
-from gate.net.replies import bad_reply
+from gate.net.response import bad_reply
 from gate.transcripts.tool_calls import read_tool_call
 
 _TRACE_HEADERS = ("traceparent", "baggage")

@@ -6,7 +6,7 @@ from typing import Any
 
 from gate.agents.base import Conversation
 from gate.core.errors import FaultKind, TrialError
-from gate.core.matching import matches
+from gate.core.json_data import matches
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply, ToolCall
 from gate.transcripts.tool_calls import read_tool_call

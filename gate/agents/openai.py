@@ -19,8 +19,7 @@ from gate.core.transcript import Reply
 from gate.llm.dialects import DIALECTS, MALFORMED
 from gate.llm.meter import Meter
 from gate.llm.streams import ASSEMBLERS, ReportedError, raise_if_error
-from gate.net.replies import bad_reply, too_large
-from gate.net.response import HttpResponse
+from gate.net.response import HttpResponse, bad_reply, too_large
 from gate.transcripts.tool_calls import read_tool_call
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from gate.agents.process import ChildProcess, grace_period
 from gate.core.errors import FaultKind, TrialError
 from gate.core.text import as_text, clip
 from gate.core.transcript import Reply
-from gate.net.replies import parse_json, too_large
+from gate.net.response import parse_json, too_large
 
 
 class ProcessExited(TrialError):

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator
 from gate.checks.lists import AllOf, ListCheck, OneOrMore
 from gate.config.validation import DataMap, Model, Text
 from gate.core.check import Demand, Needs, Scope
-from gate.core.matching import matches
+from gate.core.json_data import matches
 from gate.core.text import as_text, one_line
 from gate.core.transcript import ToolCall
 from gate.core.trial import CheckDetails, CheckResult

@@ -10,7 +10,7 @@ from gate.core.errors import CannotTell, InputError
 from gate.core.files import shown_path
 from gate.insights import past_runs
 from gate.reports.shell import Shell
-from gate.store.lookup import find_run
+from gate.store.runs import find_run
 
 
 def report(

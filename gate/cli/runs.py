@@ -19,8 +19,7 @@ from gate.insights.past_runs import StoredRun
 from gate.reports import wording
 from gate.reports.shell import MOST_LINES, Shell
 from gate.store.comparison import CaseState, Difference, difference
-from gate.store.lookup import NO_RUNS, find_run
-from gate.store.runs import runs_folder, stored_folders
+from gate.store.runs import NO_RUNS, find_run, runs_folder, stored_folders
 
 _HEADS = ("Run", "Started", "Status", "Verdict", "Passed", "Score", "Tokens", "Cost", "Time", "")
 _NUMBERS = range(4, 9)

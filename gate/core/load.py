@@ -112,7 +112,7 @@ class LoadTest(RequestStats):
     turns: list[TurnStats] = field(default_factory=list)
     timeline: list[TimeSlice] = field(default_factory=list)
     percentiles: list[tuple[float, float]] = field(default_factory=list)  # percent and latency, for a curve
-    strain: Overhead = field(default_factory=Overhead)
+    strain: Overhead = field(default_factory=Overhead)  # load.json has this name for gate's own overhead
     start_up: StartUp | None = None  # of a `command` agent
     stopped: str | None = None  # why it ended early
     baseline: "LoadTest | None" = None

@@ -9,7 +9,7 @@ from typing import Any
 from gate.checks.table import CHECKS, check_class
 from gate.checks.tools import CallPattern, call_matches
 from gate.core.check import Demand, Scope
-from gate.core.matching import matches
+from gate.core.json_data import matches
 from gate.core.text import as_text, one_line, quoted
 from gate.core.transcript import ToolCall
 from gate.core.trial import CheckDetails, CheckResult, Outcome, Trial

@@ -14,7 +14,7 @@ from gate.core.spend import Spend
 from gate.core.text import count
 from gate.core.trial import Outcome, Side, Trial, at_least
 from gate.insights.labelled import LabelledRow
-from gate.judge import ModelJudge
+from gate.judge.model_judge import ModelJudge
 from gate.llm.client import Client
 from gate.llm.meter import Budget, Meter, Prices
 from gate.play.scoring import score_trial

@@ -11,7 +11,7 @@ from gate.config.loader import Config
 from gate.config.text_file import read_text
 from gate.config.yaml_tree import is_null, parse_all, problem_at
 from gate.core.errors import InputError
-from gate.core.events import Event, dig, items
+from gate.core.json_data import Event, dig, items
 from gate.core.transcript import Transcript
 from gate.core.trial import Outcome
 from gate.insights.past_runs import StoredRun, draft_trials

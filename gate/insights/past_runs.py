@@ -18,9 +18,8 @@ from gate.runner.conclusion import Ending, conclude
 from gate.runner.project import Project
 from gate.runner.tally import Tally
 from gate.store.journal import Journal
-from gate.store.lookup import NO_RUNS, find_run
 from gate.store.plan import load_plan
-from gate.store.runs import claim_folder, load_run, save_run, stored_folders
+from gate.store.runs import NO_RUNS, claim_folder, find_run, load_run, save_run, stored_folders
 
 _MOST_RECENT = 50  # older runs say little about today's agent
 

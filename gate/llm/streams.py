@@ -4,8 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from gate.llm.dialects import text_of
-from gate.net.replies import parse_json
-from gate.net.response import ServerEvent
+from gate.net.response import ServerEvent, parse_json
 
 
 class ReportedError(Exception):

@@ -74,8 +74,8 @@ class _LimitChecks:
             self._unknown(f"the limit on the {name} could not be tested: no reply was streamed")
         elif spread.p95 > limit:
             over = f"the {name} is {millis(spread.p95)}, over the limit of {millis(limit)}"
-            strain = self._test.strain
-            if strain.bottleneck and spread.p95 - _LOOP_PASSES * strain.lag_ms <= limit:
+            overhead = self._test.strain
+            if overhead.bottleneck and spread.p95 - _LOOP_PASSES * overhead.lag_ms <= limit:
                 self._unknown(f"{over}, but gate's own delay could explain that")
             elif self._is_start_up(limit):
                 self._unknown(f"{over}, but the start-up of the agent's processes could explain that; {_WARM_UP}")

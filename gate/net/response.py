@@ -1,12 +1,14 @@
 """Reads the body of an HTTP response as text, JSON, lines or server-sent events, within the limits on size."""
 
+import json
 import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from gate.core.limits import MAX_REPLY_BYTES
-from gate.net.replies import parse_json, too_large
+from gate.core.errors import FaultKind, TrialError
+from gate.core.limits import MAX_DEPTH, MAX_REPLY_BYTES
+from gate.core.text import one_line
 
 if TYPE_CHECKING:
     from aiohttp import ClientResponse
@@ -93,3 +95,30 @@ class HttpResponse:
         while len(body) <= size and (chunk := await self._response.content.readany()):
             body += chunk
         return bytes(body)
+
+
+def bad_reply(cause: str) -> TrialError:
+    return TrialError(FaultKind.BAD_REPLY, cause)
+
+
+def too_large(limit: int = MAX_REPLY_BYTES) -> TrialError:
+    return bad_reply(f"the reply is larger than the limit of {limit // 1_000_000} MB")
+
+
+def parse_json(data: str | bytes) -> Any:
+    try:
+        value = json.loads(data)
+        too_deep = len(data) > 2 * MAX_DEPTH and _deeper_than(value, MAX_DEPTH)
+    except RecursionError:
+        too_deep = True
+    except ValueError as error:
+        text = data if isinstance(data, str) else data.decode(errors="replace")
+        raise bad_reply(f"the reply is not JSON: {one_line(text) or 'it is empty'}") from error
+    if too_deep:
+        raise bad_reply(f"the reply is nested deeper than the limit of {MAX_DEPTH}")
+    return value
+
+
+def _deeper_than(value: Any, depth: int) -> bool:
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+    return parts is not None and (depth == 0 or any(_deeper_than(part, depth - 1) for part in parts))

@@ -12,7 +12,7 @@ from gate.core.trial import CheckResult, Judgement, Outcome, Trial
 from gate.llm.meter import Meter
 
 if TYPE_CHECKING:  # it is slow to import, and most runs need no judge
-    from gate.judge import ModelJudge
+    from gate.judge.model_judge import ModelJudge
 
 _NOT_SHOWN = {
     Needs.TOOLS: 'its tool calls; have each reply carry "tool_calls", as [] where there are none',

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from aiohttp import web
 
-from gate.core.events import dig
+from gate.core.json_data import dig
 
 _MAX_REQUEST_BYTES = 50_000_000  # a request from Rasa holds the whole tracker and the domain
 _LOG = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from gate.config.loader import Config
 from gate.config.text_file import read_text
 from gate.config.yaml_tree import parse_all, typed
 from gate.core.errors import InputError, refuse
-from gate.core.events import dig, items
+from gate.core.json_data import dig, items
 from gate.transcripts.tool_calls import definitions
 
 

@@ -25,7 +25,7 @@ from gate.runner.throttle import Throttle
 from gate.verdict.scheduler import Scheduler
 
 if TYPE_CHECKING:
-    from gate.judge import ModelJudge
+    from gate.judge.model_judge import ModelJudge
 
 FRESH_STARTS = 2
 _STAGGER = 0.001  # seconds; trials that start together end together, and then wait in line for gate's one core

@@ -19,7 +19,7 @@ from gate.runner.run_folder import RunFolder
 from gate.runner.sides import open_sides
 
 if TYPE_CHECKING:
-    from gate.judge import ModelJudge
+    from gate.judge.model_judge import ModelJudge
 
 
 def play_trials(setup: RunSetup, folder: RunFolder, invocation: Invocation) -> Ending:
@@ -70,7 +70,7 @@ async def _open_models(setup: RunSetup, player: Player) -> AsyncIterator["ModelJ
     judge = None
     async with contextlib.AsyncExitStack() as stack:
         if models.judge and any(case.needs_judge for case in cases):
-            from gate.judge import ModelJudge
+            from gate.judge.model_judge import ModelJudge
             from gate.llm.client import Client
 
             client = Client(models.judge.value, "judge", config.env, config.settings.limits.timeout)

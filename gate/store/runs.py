@@ -6,6 +6,7 @@ import json
 import os
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,10 +15,13 @@ from gate.core.errors import InputError, refuse
 from gate.core.files import write_atomically, writing
 from gate.core.request import RunRequest
 from gate.core.run import RUN_FILES, SCHEMA, Run, Status
+from gate.core.text import count
 
 T = TypeVar("T")
 
 _ELSEWHERE = "elsewhere.txt"  # lists the folders of runs that were written outside .gate/runs
+NO_RUNS = "make one with `gate run`"
+_FROM_THE_END = {"latest": 1, "last": 1, "previous": 2}
 
 
 def new_run_id() -> str:
@@ -155,3 +159,34 @@ def _lock(descriptor: int, mode: int, tries: int) -> bool:
         else:
             return True
     return False
+
+
+def find_run(word: str, home: Path) -> Path:
+    """The folder that a word names: a path, an id or a unique part of one, `latest` or `previous`."""
+    path = Path(word)
+    for folder in (path.parent if path.name in RUN_FILES else path, runs_folder(home) / word):
+        if word and any(os.path.isfile(folder / name) for name in ("run.json", "plan.json")):
+            return folder.resolve()
+    folders = stored_folders(home)
+    if word in _FROM_THE_END:
+        if len(folders) < _FROM_THE_END[word]:
+            raise refuse(f"there is no {word} run", NO_RUNS)
+        return folders[-_FROM_THE_END[word]]
+    found = [folder for folder in folders if word and word in _id_of(folder)]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise refuse(f'"{word}" is part of the id of {count(len(found), "run")}', "give more of it")
+    raise refuse(f'there is no run "{word}"', "name an id from `gate runs`, or a folder that `gate run` wrote")
+
+
+@dataclass(slots=True)
+class _RunId:
+    id: str
+
+
+def _id_of(folder: Path) -> str:
+    try:
+        return load_stored(_RunId, folder / "run.json").id
+    except InputError:
+        return ""

@@ -7,7 +7,7 @@ from typing import Any
 from gate.core.errors import TrialError
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
-from gate.net.replies import parse_json
+from gate.net.response import parse_json
 from gate.transcripts.tool_calls import read_tool_call
 
 _ROLES = {

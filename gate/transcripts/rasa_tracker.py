@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gate.core.errors import FaultKind, TrialError
-from gate.core.events import Event, dig, items
+from gate.core.json_data import Event, dig, items
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
 

@@ -6,7 +6,7 @@ from typing import Any
 from gate.core.errors import TrialError
 from gate.core.text import as_text, one_line
 from gate.core.transcript import ToolCall
-from gate.net.replies import bad_reply, parse_json
+from gate.net.response import bad_reply, parse_json
 
 
 def read_tool_call(call: Any) -> ToolCall:

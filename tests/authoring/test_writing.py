@@ -11,7 +11,7 @@ from gate.authoring.writing import file_stem, read_back, to_yaml, write_case
 from gate.config.text_file import decode
 from gate.config.yaml_tree import parse, typed
 from gate.core.errors import InputError
-from gate.core.matching import matches
+from gate.core.json_data import matches
 from gate.core.secrets import Redactor
 from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
 from gate.core.trial import Outcome, Side, Trial

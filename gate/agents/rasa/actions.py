@@ -14,8 +14,7 @@ from gate.agents.served import Ready
 from gate.agents.server_process import run_server
 from gate.config.agents import PORT
 from gate.core.errors import CannotTell, FaultKind, TrialError
-from gate.core.events import dig
-from gate.core.matching import matches
+from gate.core.json_data import dig, matches
 from gate.core.text import as_text, one_line
 from gate.core.transcript import ToolCall
 from gate.net.addresses import origin

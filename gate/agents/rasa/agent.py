@@ -9,11 +9,10 @@ from urllib.parse import quote, urlencode
 from gate.agents.base import Agent, AgentContext, Conversation, Message, SendMessage
 from gate.agents.rasa.settings import RasaSettings
 from gate.core.errors import FaultKind, TrialError
-from gate.core.events import Event, dig
+from gate.core.json_data import Event, dig
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply
-from gate.net.replies import bad_reply
-from gate.net.response import MAX_STREAM_BYTES
+from gate.net.response import MAX_STREAM_BYTES, bad_reply
 from gate.net.statuses import HttpError
 from gate.transcripts.rasa_tracker import Tracker, intent_of
 

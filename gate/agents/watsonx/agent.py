@@ -17,8 +17,7 @@ from gate.agents.watsonx.tokens import TokenProvider, service_error
 from gate.core.errors import FaultKind, TrialError
 from gate.core.text import as_text, did_you_mean, one_line
 from gate.core.transcript import Reply
-from gate.net.replies import bad_reply
-from gate.net.response import HttpResponse
+from gate.net.response import HttpResponse, bad_reply
 from gate.net.statuses import HttpError
 
 if TYPE_CHECKING:

@@ -8,8 +8,7 @@ from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply, ToolCall
-from gate.net.replies import bad_reply, parse_json, too_large
-from gate.net.response import HttpResponse
+from gate.net.response import HttpResponse, bad_reply, parse_json, too_large
 from gate.transcripts.tool_calls import read_tool_call
 
 _WHOLE_MESSAGE = ("message.created", "thread.message.completed")

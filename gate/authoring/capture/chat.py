@@ -13,7 +13,7 @@ from gate.core.case import Case, CaseLimits, Turn
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Exchange, Transcript
 from gate.core.trial import Side, Trial
-from gate.llm.meter import Meter, Prices
+from gate.llm.meter import Budget, Meter, Prices
 from gate.play.player import Player
 from gate.reports.shell import Console
 from gate.runner.project import Project
@@ -38,13 +38,8 @@ class Chat:
     def play(self, project: Project, agent: AgentSettings) -> None:
         """Raises TrialError where the agent fails. `trial` holds what was said until then."""
         settings = project.config.settings
-        player = Player(
-            limits=settings.limits,
-            prices=Prices(settings.prices),
-            mocks=tuple(rule.to_mock() for rule in settings.mocks),
-            mock_all=settings.mock_all,
-            simulator=self,
-        )
+        player = Player.of(settings, Prices(settings.prices), Budget())
+        player.simulator = self
         limits, variables = CaseLimits(max_messages=_MOST_MESSAGES), self.variables
         case = Case(name="recording", file="", line=0, format="native", script="", variables=variables, limits=limits)
 

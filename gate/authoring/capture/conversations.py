@@ -14,8 +14,7 @@ from gate.checks.rasa.slots import SlotWasSet
 from gate.checks.text import Contains, Equals, Intent
 from gate.checks.tools import ToolCalled, ToolOrder
 from gate.core.errors import refuse
-from gate.core.events import Event
-from gate.core.matching import matches
+from gate.core.json_data import Event, matches
 from gate.core.text import MASK, as_text, one_line
 from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
 from gate.transcripts.rasa_tracker import CALM_SLOTS, filled, name_at

@@ -10,7 +10,7 @@ from gate.authoring.capture.logs import Captured
 from gate.core.errors import TrialError, refuse
 from gate.core.text import as_text, count
 from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
-from gate.net.replies import parse_json
+from gate.net.response import parse_json
 from gate.transcripts import messages
 
 Observation = dict[str, Any]

@@ -24,8 +24,7 @@ from gate.core.text import as_text, quoted
 from gate.core.transcript import Transcript
 from gate.core.trial import Outcome, Side
 from gate.store.journal import Journal
-from gate.store.lookup import find_run
-from gate.store.runs import load_run
+from gate.store.runs import find_run, load_run
 from gate.transcripts.rasa_tracker import tool_runs
 
 _NAME_LENGTH = 42  # leaves room in a file's name for a number

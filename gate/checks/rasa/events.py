@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from gate.config.validation import Model
 from gate.core.check import Check, Needs, Scope
-from gate.core.events import Event, dig, items
+from gate.core.json_data import Event, dig, items
 from gate.core.text import as_text, clip, one_line, visible
 from gate.core.transcript import Exchange
 from gate.core.trial import CheckResult

@@ -8,7 +8,7 @@ from gate.checks.lists import OneOrMore
 from gate.checks.rasa.events import EventCheck, EventWindow, as_data, format_event, literal
 from gate.config.validation import Model, Text
 from gate.core.check import Scope
-from gate.core.events import dig, items
+from gate.core.json_data import dig, items
 from gate.core.text import as_text, one_line
 from gate.core.trial import CheckResult
 

@@ -5,7 +5,7 @@ from gate.checks.rasa.events import EventWindow, as_data
 from gate.checks.rasa.messages import message_text, response_name
 from gate.config.validation import Model, Share, Text
 from gate.core.check import Demand, Needs, Scope
-from gate.core.events import Event, dig
+from gate.core.json_data import Event, dig
 from gate.core.text import as_text, quoted
 from gate.core.trial import CheckResult
 

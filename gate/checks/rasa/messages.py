@@ -9,7 +9,7 @@ from gate.checks.text import normalise, regex_matches, regex_problem
 from gate.config.validation import Many, Model, Text
 from gate.core.check import Check, Needs, Scope
 from gate.core.errors import FaultKind, TrialError
-from gate.core.events import Event, dig, items
+from gate.core.json_data import Event, dig, items
 from gate.core.text import as_text, one_line
 from gate.core.trial import CheckResult
 

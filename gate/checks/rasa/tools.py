@@ -8,7 +8,7 @@ from pydantic import model_validator
 from gate.checks.rasa.events import EventCheck, EventWindow, as_data, format_event
 from gate.config.validation import DataMap, Model, Text
 from gate.core.check import Check, Scope
-from gate.core.events import Event
+from gate.core.json_data import Event
 from gate.core.text import count
 from gate.core.trial import CheckResult
 from gate.transcripts.rasa_tracker import tool_runs

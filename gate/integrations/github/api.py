@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 from tenacity import Retrying, retry_if_exception
 
 from gate.core.errors import CannotTell
-from gate.core.events import dig
+from gate.core.json_data import dig
 from gate.core.text import one_line
 from gate.core.version import __version__
 from gate.net.environment import proxy_for, ssl_context

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gate.core.codec import digest
-from gate.core.events import dig
+from gate.core.json_data import dig
 from gate.core.run import Context
 from gate.integrations.github.api import TRIES, GitHubApi, GitHubError
 

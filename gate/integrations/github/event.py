@@ -12,7 +12,7 @@ from typing import Any
 from gate.changes.base import branch_point, have_commit, merge_base
 from gate.changes.git import Repo
 from gate.core.errors import CannotTell, refuse
-from gate.core.events import dig
+from gate.core.json_data import dig
 from gate.integrations.github.api import PullRequest
 
 _PULL_REF = re.compile(r"refs/pull/([0-9]+)/")

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
 
-from gate.core.events import dig
+from gate.core.json_data import dig
 from gate.integrations.github.api import GitHubApi, GitHubError, PullRequest
 from gate.integrations.github.comment import own_comments
 from gate.integrations.github.event import GitHubEvent

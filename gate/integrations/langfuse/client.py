@@ -15,7 +15,7 @@ from langfuse.api import CreateScoreBatchResults
 from langfuse.api.core import SyncClientWrapper
 
 from gate.core.codec import digest
-from gate.core.events import dig
+from gate.core.json_data import dig
 from gate.core.text import as_text, one_line
 from gate.core.version import __version__
 from gate.integrations.langfuse import otlp

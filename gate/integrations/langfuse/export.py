@@ -10,8 +10,8 @@ from gate.config.loader import Config, require_config
 from gate.core.codec import digest
 from gate.core.errors import CannotTell, refuse
 from gate.core.files import write_atomically
-from gate.core.patterns import Mask
 from gate.core.run import RUN_FILES, Run
+from gate.core.secrets import Mask
 from gate.core.text import count
 from gate.integrations.langfuse.client import LangfuseClient
 from gate.integrations.langfuse.content import RunContent, placeholder_case

@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from gate.core.case import Case
 from gate.core.codec import digest
-from gate.core.patterns import Mask
 from gate.core.run import Run
+from gate.core.secrets import Mask
 from gate.core.text import clip
 from gate.core.trial import Purpose, Side, Trial
 from gate.integrations.langfuse.receipts import ServerIds

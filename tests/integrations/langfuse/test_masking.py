@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gate.core.patterns import Mask
+from gate.core.secrets import Mask
 from tests.support.model import judgement, model
 
 CARD = "4111111111111111"

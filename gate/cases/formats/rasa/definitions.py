@@ -18,7 +18,7 @@ from gate.config.text_file import read_text
 from gate.config.validation import DataMap, Many, Model, validate
 from gate.config.yaml_tree import Map, Plain, Seq, is_null, parse, parse_all, problem_at
 from gate.core.errors import InputError, raise_any
-from gate.core.events import dig
+from gate.core.json_data import dig
 
 Slots = dict[str, Any]
 Stubs = dict[str, dict[str, Any]]

@@ -18,7 +18,7 @@ from gate.config.yaml_tree import is_null, locate, typed
 from gate.core.case import Case, Turn
 from gate.core.check import Check
 from gate.core.errors import Problem, raise_any
-from gate.core.events import dig, items
+from gate.core.json_data import dig, items
 from gate.core.text import did_you_mean
 
 _MetadataLookup = Callable[[str, Path], dict[str, Any]]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gate.core.case import Rubric
-from gate.core.events import items
+from gate.core.json_data import items
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply, Transcript
 from gate.core.trial import CriterionResult, CriticalResult, Judgement

@@ -1,6 +1,19 @@
-"""Whether the arguments of a tool call are the ones that a check or a mock names."""
+"""Reads and compares JSON that may have any shape, such as tool arguments, Rasa's events and GitHub's payloads."""
 
 from typing import Any
+
+Event = dict[str, Any]
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """The value under these nested keys, or None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
 
 
 def matches(wanted: Any, actual: Any) -> bool:

@@ -1,0 +1,1 @@
+"""The model that scores a conversation against a rubric."""
