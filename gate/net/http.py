@@ -17,11 +17,13 @@ from gate.core.errors import FaultKind
 from gate.core.text import encodable, one_line
 from gate.core.version import __version__
 from gate.net.addresses import origin
+from gate.net.cookies import Cookies
 from gate.net.environment import proxy_for, ssl_context
 from gate.net.response import HttpResponse
 from gate.net.statuses import HttpError, error_for_status
 
 _HEADERS = {"user-agent": f"agent-gate/{__version__}", "content-type": "application/json", "accept": "*/*"}
+_MAX_HEADERS = 1000
 _MAX_HEADER_BYTES = 65536
 _MAX_BARE_BYTES = 1_000_000  # aiohttp sends bare bytes fastest, but warns about more than this
 _SAFE_IN_PATH = "!$%&'()*+,/:;=@[\\]^|"
@@ -40,6 +42,7 @@ class HttpClient:
             skip_auto_headers=["accept-encoding"],  # a server that compresses a stream holds its first tokens back
             max_line_size=_MAX_HEADER_BYTES,
             max_field_size=_MAX_HEADER_BYTES,
+            max_headers=_MAX_HEADERS,
             middlewares=[_never_retry],
         )
 
@@ -59,7 +62,7 @@ class HttpSession:
     def __init__(self, client: aiohttp.ClientSession, env: Mapping[str, str]) -> None:
         self._client = client
         self._env = env
-        self._cookies: aiohttp.CookieJar | None = None
+        self._cookies: Cookies | None = None
 
     @contextlib.asynccontextmanager
     async def request(
@@ -75,7 +78,8 @@ class HttpSession:
         try:
             async with await self._send(method, url, body, headers or {}) as received:
                 if cookies := received.headers.getall("set-cookie", None):
-                    self._store_cookies(cookies, received.url)
+                    self._cookies = self._cookies or Cookies()
+                    self._cookies.store(str(received.url), cookies)
                 response = HttpResponse(received)
                 if not (response.is_success or any_status):
                     raise error_for_status(response.status, await response.excerpt(), response.headers)
@@ -94,8 +98,8 @@ class HttpSession:
             address, login = _parse(url)
             if login:
                 sent.setdefault("authorization", login)
-            if cookies := self._cookie_header(address):
-                sent.setdefault("cookie", cookies)
+            if cookies := self._cookies and self._cookies.header_for(str(address)):
+                sent.setdefault("cookie", encodable(cookies))
             proxy, certificates = self._route(url, address)
             return await self._client.request(
                 method, address, data=data, headers=sent, allow_redirects=False, proxy=proxy, ssl=certificates
@@ -119,19 +123,6 @@ class HttpSession:
         except OSError as error:
             raise _unreachable(url, str(error)) from error
 
-    def _store_cookies(self, headers: list[str], address: URL) -> None:
-        if self._cookies is None:
-            self._cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)  # `unsafe` allows hosts that are IPs
-        self._cookies.update_cookies_from_headers(headers, address)
-
-    def _cookie_header(self, address: URL) -> str:
-        """Each value goes back exactly as the server set it. aiohttp's own header would add or remove quotes."""
-        if self._cookies is None:
-            return ""
-        as_set = {(cookie.key, cookie.value): cookie.coded_value for cookie in self._cookies}
-        matching = self._cookies.filter_cookies(address).values()
-        return "; ".join(f"{cookie.key}={as_set[cookie.key, cookie.value]}" for cookie in matching)
-
 
 async def _never_retry(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
     """aiohttp repeats a GET after either of these errors, so they are replaced by one that it does not retry."""
@@ -142,7 +133,8 @@ async def _never_retry(request: aiohttp.ClientRequest, send: aiohttp.ClientHandl
     except aiohttp.ServerDisconnectedError as error:
         raise aiohttp.ClientConnectionError("it was closed without an answer") from error
     except aiohttp.ClientOSError as error:
-        raise aiohttp.ClientConnectionError(str(error).replace(str(request.url), origin(str(request.url)))) from error
+        reason = (error.strerror or str(error)).replace(str(request.url), origin(str(request.url)))
+        raise aiohttp.ClientConnectionError(reason) from error
 
 
 def _http_url(url: str) -> URL:
@@ -178,6 +170,8 @@ def _reason(error: Exception) -> str:
         return "connection refused" if isinstance(error.os_error, ConnectionRefusedError) else str(error.os_error)
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return f"{error.status} {error.message}"
+    if isinstance(error, aiohttp.ClientPayloadError) and isinstance(error.__cause__, HttpProcessingError):
+        error = error.__cause__  # the outer text quotes a status of 400 that the server never sent
     if isinstance(error, aiohttp.ClientResponseError | HttpProcessingError):
         return one_line(error.message)
     return str(error) or type(error).__name__

@@ -233,6 +233,15 @@ def test_cookies_go_back_as_they_were_set_and_last_for_one_conversation(project,
     assert sent == [None, cookies["plain"], None, cookies["quoted"]]
 
 
+def test_cookies_are_kept_by_path_and_can_be_deleted(project, serve):
+    deletion = "id=; Path=/; Expires=Thu, 01 Jan 1970 00:00:00 GMT"
+    turns = ["id=1; Path=/", "id=2; Path=/chat", deletion, "last=1"]
+    server = serve(lambda asked: Response({"reply": "ok"}, headers={"set-cookie": asked.json["message"]}))
+    cases = {"turns": turns, "expect": {"contains": "ok"}}
+    assert project.write({**served(server.url + "/chat"), "cases/a.yaml": cases}).run().code == 0
+    assert [asked.headers.get("cookie") for asked in server.requests] == [None, "id=1", "id=2; id=1", "id=2"]
+
+
 def test_a_redirect_is_not_followed(project, serve):
     server = serve(lambda _: Response("", 307, {"location": "/new"}))
     message = "the agent answered 307; redirects are not followed, so use /new"
@@ -240,10 +249,11 @@ def test_a_redirect_is_not_followed(project, serve):
     assert {asked.path for asked in server.requests} == {"/"}
 
 
-def test_long_headers_and_other_charsets_are_read(project, serve):
+def test_long_or_many_headers_and_other_charsets_are_read(project, serve):
     def respond(asked):
         charset = asked.json["message"]
         headers = {"content-type": f"application/json; charset={charset}", "x-long": "x" * 30_000}
+        headers |= {f"x-{number}": "1" for number in range(200)}
         return Response('{"reply": "olé"}'.encode("utf-8" if charset == "made-up" else charset), headers=headers)
 
     cases = suite(*(case(charset, expect={"equals": "olé"}) for charset in ("latin-1", "made-up")))
@@ -267,6 +277,7 @@ def test_endless_and_broken_answers_are_errors(project, serve):
         assert errors[name]["message"] == "the reply is larger than the limit of 2 MB"
     kinds = [errors[name]["kind"] for name in ("refusal", "short", "chunks")]
     assert kinds == ["rejected", "unavailable", "unavailable"]
+    assert "was lost (Not enough data" in errors["short"]["message"]
 
 
 def test_a_malformed_chunk_is_an_error(project, serve):
