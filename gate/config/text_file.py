@@ -5,6 +5,13 @@ from pathlib import Path
 from gate.core.errors import refuse
 from gate.core.limits import MAX_FILE_BYTES
 
+# What editors and Excel save today. Given cp850 or the Mac code pages too, chardet picks them for short Windows files.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *(f"cp{number}" for number in (866, 874, 932, 949, *range(1250, 1259))),
+    *("big5hkscs", "euc_jis_2004", "gb18030", "koi8-r", "koi8-u"),
+)
+
 
 def read_bytes(path: Path, name: str) -> bytes:
     """Messages refer to the file as `name`."""
@@ -33,12 +40,12 @@ def read_text(path: Path, name: str) -> str:
 
 
 def _encoding(data: bytes) -> str:
-    # Ordinary UTF-8 does not wait for chardet to load. ASCII saved as UTF-16 is valid UTF-8 too, but it holds NULs.
-    if b"\0" not in data and _is_mostly_utf8(data):
+    # UTF-8 does not wait for chardet to load. ASCII saved as UTF-16 is valid UTF-8 too, but has NULs from the start.
+    if b"\0" not in data[:16] and _is_mostly_utf8(data):
         return "utf-8"
     import chardet
 
-    found = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data), prefer_superset=True)
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data), prefer_superset=True)
     return found["encoding"] or "utf-8"
 
 

@@ -372,3 +372,16 @@ def test_a_mixed_row_is_judged_and_its_delay_is_recorded_but_not_waited_for(proj
     assert "asks what it is for" in judge.requests[0].body.decode()
     second = trial["transcript"]["exchanges"][1]
     assert second["latency_ms"] < second["human_delay_ms"] == 3_600_000
+
+
+@pytest.mark.parametrize(
+    ("said", "encoding", "padding"),
+    [
+        ("Где мой заказ? Он должен был прийти вчера.", "cp866", b""),
+        ("Wo ist mein Päckchen?", "utf-8", b"\0"),
+    ],
+)
+def test_cyrillic_dos_files_and_utf8_that_ends_in_a_nul_are_read(project, said, encoding, padding):
+    sheet = f'name,input,expected\na,"{said}",ok\n'.encode(encoding) + padding
+    (listed,) = project.write({"cases/a.csv": sheet}).listed("cases")
+    assert listed["turns"] == [said]
