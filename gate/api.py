@@ -69,7 +69,7 @@ def run(
     Bad input raises InputError. A run that could not tell is no exception: it has the verdict "error".
     On KeyboardInterrupt the run stops and writes its reports before the exception goes on.
     """
-    shell = Shell(os.environ if env is None else env)
+    shell = _silent_shell(env)
     future = _start_in_thread(shell, config, resume, options)
     try:
         return future.result()
@@ -86,7 +86,7 @@ async def run_async(
     **options: Unpack[RunOptions],
 ) -> FinishedRun:
     """As `run`, without blocking the event loop. If it is cancelled, the run stops and writes its reports first."""
-    shell = Shell(os.environ if env is None else env)
+    shell = _silent_shell(env)
     future = asyncio.wrap_future(_start_in_thread(shell, config, resume, options))
     try:
         return await asyncio.shield(future)
@@ -106,7 +106,7 @@ def load_cases(
 
     `cases` are paths, suite names or case names, by default all that gate.yaml lists. Paths need no gate.yaml.
     """
-    shell = Shell(os.environ if env is None else env)
+    shell = _silent_shell(env)
     with _masking_errors(shell):
         found = find_cases(_texts(cases), _texts(tags), _path(config), shell.env, shell.redactor)
     return shell.redactor.value(found)
@@ -114,8 +114,6 @@ def load_cases(
 
 def make_request(config: PathLike | None, **options: Unpack[RunOptions]) -> RunRequest:
     """Check the options, and resolve their paths against the working directory."""
-    if unknown := sorted(options.keys() - RunOptions.__annotations__.keys()):
-        raise TypeError(f"unknown option {unknown[0]!r}; the options are {', '.join(RunOptions.__annotations__)}")
     repeat, out = options.get("repeat", 1), _path(options.get("out"))
     if type(repeat) is not int or not 1 <= repeat <= MOST_REPEATS:
         raise refuse(f"repeat cannot be {repeat!r}", f"give a whole number from 1 to {MOST_REPEATS}")
@@ -178,9 +176,26 @@ def _load_tests(invocation: Invocation) -> LoadTests:
     return LoadTestsInRun(invocation)
 
 
+def _silent_shell(env: Mapping[str, PathLike] | None) -> Shell:
+    return Shell(os.environ if env is None else {name: os.fspath(value) for name, value in env.items()})
+
+
+def _check_types(options: RunOptions) -> None:
+    """Unchecked, report_only="false" would count as true, and let a broken agent pass."""
+    kinds = RunOptions.__annotations__
+    for name, value in options.items():
+        if name not in kinds:
+            raise TypeError(f"unknown option {name!r}; the options are {', '.join(kinds)}")
+        if kinds[name] in (bool, str | None) and not isinstance(value, kinds[name]):
+            raise TypeError(f"{name} must be {'True or False' if kinds[name] is bool else 'text'}, not {value!r}")
+
+
 def _start_in_thread(shell: Shell, config: PathLike | None, resume: bool, options: RunOptions) -> Future[FinishedRun]:
     """The caller's thread may have an event loop, and in the main thread asyncio would set a signal handler."""
+    _check_types(options)
     request = make_request(config, **options)
+    if options.get("cases") is not None and not request.words:
+        raise refuse("cases is empty, so there is nothing to play", "leave it out to choose from all the cases")
 
     def job() -> FinishedRun:
         with _masking_errors(shell):
@@ -197,11 +212,13 @@ def _start_in_thread(shell: Shell, config: PathLike | None, resume: bool, option
 
 @contextlib.contextmanager
 def _masking_errors(shell: Shell) -> Iterator[None]:
-    """An error may quote a value of gate.yaml, and the caller may well log it."""
+    """An error and its causes may quote a value of gate.yaml, and the caller may well log them."""
     try:
         yield
     except InputError as error:
-        raise InputError(*shell.redactor.value(error.problems)) from None
+        error.problems = error.args = tuple(shell.redactor.value(error.problems))
+        error.__cause__ = error.__context__ = None
+        raise
 
 
 def _texts(given: PathLike | Iterable[PathLike] | None) -> list[str]:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import gate
-from tests.support.bots import answers, case, in_repo, served, suite
+from tests.support.bots import answers, case, config, in_repo, served, suite
 from tests.support.github import FILES, TOKEN, GitHub, Job
 from tests.support.langfuse import Langfuse
 from tests.support.project import clean_env
@@ -70,7 +71,7 @@ def test_a_run_gives_the_verdict_and_the_files_of_the_command(shop, capfd):
         ({"cases": "hours"}, ["hours"], 0),
         ({"cases": ["cases/all.yaml::refund"]}, ["refund"], 1),
         ({"tags": "money"}, ["refund"], 1),
-        ({"tags": [], "cases": [], "out": None, "report_only": True}, ["hours", "refund"], 0),
+        ({"tags": [], "cases": None, "out": None, "report_only": True}, ["hours", "refund"], 0),
         ({"base": "main", "accept": True}, ["hours", "refund"], 0),
         ({"base": "HEAD"}, [], 0),
         ({"base": "HEAD", "all": True}, ["hours", "refund"], 0),
@@ -93,6 +94,7 @@ def test_paths_may_be_path_objects(shop, tmp_path):
     [
         ({"config": "other.yaml"}, "other.yaml: there is no such config file"),
         ({"cases": ["horus"]}, 'did you mean "hours"?'),
+        ({"cases": []}, "cases is empty"),
         ({"repeat": 0}, "repeat cannot be 0"),
         ({"repeat": "3"}, "repeat cannot be '3'"),
         ({"shard": "3/2"}, 'cannot be "3/2"'),
@@ -107,9 +109,23 @@ def test_bad_input_raises_and_plays_nothing(shop, options, message):
     assert not (shop.path / ".gate").exists()
 
 
-def test_a_misspelt_option_is_a_type_error(shop):
-    with pytest.raises(TypeError, match="unknown option 'bsae'"):
-        gate.run(bsae="main")
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"bsae": "main"}, "unknown option 'bsae'"),
+        ({"report_only": "false"}, "report_only must be True or False, not 'false'"),
+        ({"base": 1}, "base must be text, not 1"),
+    ],
+)
+def test_a_misspelt_or_mistyped_option_is_a_type_error(shop, options, message):
+    with pytest.raises(TypeError, match=message):
+        gate.run(**options)
+
+
+def test_a_run_leaves_the_callers_random_numbers_alone(shop):
+    before = random.getstate()
+    assert gate.run().verdict == "block"
+    assert random.getstate() == before
 
 
 def test_an_error_names_its_place_and_holds_no_secret(project):
@@ -118,6 +134,7 @@ def test_an_error_names_its_place_and_holds_no_secret(project):
         gate.run()
     (problem,) = raised.value.problems
     assert (problem.file, problem.line, problem.cause) == ("gate.yaml", 5, '"timeout" cannot be "***"')
+    assert "sk-very-secret" not in repr((raised.value, raised.value.__cause__, raised.value.__context__))
 
 
 def test_could_not_tell_is_a_verdict_and_no_exception(project):
@@ -168,6 +185,26 @@ def test_cancelling_stores_the_run_so_that_it_can_be_resumed(stuck, tmp_path):
     assert (stored["status"], stored["totals"]["passed"]) == ("interrupted", 1)
     resumed = gate.run(out=tmp_path / "out", resume=True)
     assert (resumed.verdict, resumed.id, resumed.totals.trials) == ("pass", stored["id"], 2)
+
+
+def test_cancelling_waits_for_the_agents_processes_and_logs_nothing(project, caplog):
+    agent = "import os, time\ndef reply(request):\n    open(f'{os.getpid()}.pid', 'w').close()\n    time.sleep(60)"
+    settings = config(agent={"type": "python", "function": "bot:reply"}, limits={"concurrency": 4})
+    project.write({**settings, "bot.py": agent, "cases/all.yaml": suite(*"abcd")})
+
+    async def main():
+        running = asyncio.create_task(gate.run_async())
+        while len(list(project.path.glob("*.pid"))) < 4 and not running.done():
+            await asyncio.sleep(0.01)
+        running.cancel()
+        await running
+
+    with project.entered(), pytest.raises(asyncio.CancelledError):
+        asyncio.run(main())
+    for file in project.path.glob("*.pid"):
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(file.stem), 0)
+    assert caplog.messages == []
 
 
 def test_ctrl_c_reaches_the_callers_own_handler_and_leaves_the_reports(stuck, tmp_path):

@@ -53,11 +53,13 @@ def play_load(plan: LoadPlan, invocation: Invocation, spent: float = 0.0) -> Loa
 @contextlib.contextmanager
 def _without_full_collections() -> Iterator[None]:
     """A full garbage collection would stall all users at once and show in the p99, so old objects are frozen."""
+    frozen_by_caller = gc.get_freeze_count() > 0
     gc.freeze()
     try:
         yield
     finally:
-        gc.unfreeze()
+        if not frozen_by_caller:
+            gc.unfreeze()
 
 
 class _LoadRun:
@@ -138,7 +140,7 @@ class _LoadRun:
             if len(pairs) == 1:
                 self._say(f"The draft looks slower: up to {count(needed, 'short round')} on both sides will settle it")
             sides = [self._generator(brief, agent) for agent in (baseline, draft)]
-            for generator in random.sample(sides, 2):
+            for generator in random.Random().sample(sides, 2):
                 if (await self._play(generator)).stopped or not generator.test.answered:
                     return
             pairs.append((sides[0].test, sides[1].test))

@@ -54,6 +54,7 @@ class Driver:
         plan, error = self.setup.plan, self.sides.baseline_error
         self._concurrency = self.setup.project.config.settings.limits.concurrency
         self._throttle = Throttle(self._concurrency)
+        self._random = random.Random()  # the shared generator may be seeded by a program that uses the API
         self._scheduler = Scheduler(plan.subjects, self.folder.tally.evidence, plan.rules)
         self._outages: defaultdict[str, OutageDetector] = defaultdict(OutageDetector)  # by side or role
         if error and self.sides.baseline_expected:
@@ -64,7 +65,7 @@ class Driver:
         orders = self._scheduler.review().next_trials
         # Either side may go first. Otherwise two sides that share a backend could differ by their order alone.
         pairs = (list(pair) for _, pair in groupby(orders, key=lambda order: (order.case_id, order.number)))
-        orders = [order for pair in pairs for order in (pair if random.getrandbits(1) else pair[::-1])]
+        orders = [order for pair in pairs for order in (pair if self._random.getrandbits(1) else pair[::-1])]
         repeat = plan.rules.repeat
         trials = [
             Trial(case_id=case_id, side=side, index=index, purpose=Purpose.FIRST if index < repeat else Purpose.CONFIRM)
@@ -86,7 +87,10 @@ class Driver:
                 while trials and len(workers) < self._concurrency:
                     workers.append(asyncio.create_task(self._work(queue)))
                     await asyncio.sleep(_STAGGER)
-                await asyncio.gather(*workers)
+                # `gather` would cancel the workers too, and being cancelled twice cuts their clean-up short.
+                done, _ = await asyncio.wait(workers, return_when=asyncio.FIRST_EXCEPTION)
+                for worker in done:
+                    worker.result()
             finally:
                 for worker in workers:
                     worker.cancel()
