@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from gate.agents.base import Conversation
+from gate.core.case import Mock
 from gate.core.errors import FaultKind, TrialError
 from gate.core.json_data import matches
 from gate.core.text import as_text, one_line
@@ -15,16 +16,22 @@ MOCK_ALL_RESULT = {"ok": True}
 MAX_CALLS = 500  # in one turn
 
 
-def apply_mock(conversation: Conversation, call: ToolCall) -> bool:
-    """Gives the call the result of the first mock that matches it. Returns False if there is none."""
+def find_mock(conversation: Conversation, call: ToolCall) -> Mock | None:
+    """The first mock that matches the call."""
     for mock in conversation.mocks:
         if mock.tool == call.name and (not mock.when or matches(mock.when, call.arguments)):
-            call.result, call.error = mock.returns, mock.error
-            break
-    else:
-        if not conversation.mock_all:
-            return False
+            return mock
+    return None
+
+
+def apply_mock(conversation: Conversation, call: ToolCall) -> bool:
+    """Gives the call the result of the first mock that matches it. Returns False if there is none."""
+    if mock := find_mock(conversation, call):
+        call.result, call.error = mock.returns, mock.error
+    elif conversation.mock_all:
         call.result = dict(MOCK_ALL_RESULT)
+    else:
+        return False
     call.mocked, call.started, call.ended = True, time.time(), time.time()
     return True
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from gate.agents.base import AgentContext, Conversation
 from gate.agents.http import HttpSettings
+from gate.agents.mocks import find_mock
 from gate.agents.rasa.settings import RasaSettings
 from gate.agents.served import Ready
 from gate.agents.server_process import run_server
@@ -126,10 +127,9 @@ class ConversationActions:
         return answer
 
     def _mock_response(self, call: ToolCall) -> CallbackResponse | None:
-        matching = (m for m in self._conversation.mocks if m.tool == call.name and matches(m.when, call.arguments))
         if call.name in self._stubs:
             call.result = self._stubs[call.name]
-        elif mock := next(matching, None):
+        elif mock := find_mock(self._conversation, call):
             call.error = mock.error
             call.result = _as_response(mock.returns, call.name) if mock.error is None else None
         elif self._conversation.mock_all:
