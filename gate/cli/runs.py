@@ -12,7 +12,7 @@ from gate.cli import options
 from gate.config.loader import project_folder
 from gate.core.errors import refuse
 from gate.core.files import shown_path
-from gate.core.run import SCHEMA, Run, Status
+from gate.core.run import LOAD_FILE, SCHEMA, Run, Status
 from gate.core.text import count, one_line
 from gate.insights import past_runs
 from gate.insights.past_runs import StoredRun
@@ -80,7 +80,7 @@ def _cells(stored: StoredRun) -> tuple[str, ...]:
         run.context.branch,
         run.target and f"target {run.target}",
         run.shard and f"shard {run.shard[0]}/{run.shard[1]}",
-        "load test" if (folder / "load.json").exists() else None,
+        "load test" if (folder / LOAD_FILE).exists() else None,
         None if folder == runs_folder(folder.parent.parent.parent) / run.id else shown_path(folder),
     )
     return (

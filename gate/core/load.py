@@ -6,8 +6,6 @@ from gate.core.codec import NOT_MASKED
 from gate.core.run import SCHEMA, Finding, Run, Status, Verdict
 from gate.core.spend import Usage
 
-LOAD_FILE = "load.json"
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Workload:

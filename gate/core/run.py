@@ -11,8 +11,9 @@ from gate.core.spend import Spend, Usage, total
 from gate.core.trial import Outcome, Side
 
 SCHEMA = 1
+LOAD_FILE = "load.json"
 RUN_FILES = frozenset(
-    {"run.json", "plan.json", "trials.jsonl", "junit.xml", "comment.md", "report.html", "load.json", "langfuse.jsonl"}
+    {"run.json", "plan.json", "trials.jsonl", "junit.xml", "comment.md", "report.html", LOAD_FILE, "langfuse.jsonl"}
 )
 BANDS = ((0.9, "excellent"), (0.8, "good"), (0.7, "acceptable"), (0.6, "poor"))
 

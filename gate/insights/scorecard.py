@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 from gate.config.insights import ScorecardSettings
 from gate.core.errors import ExitCode
-from gate.core.load import LOAD_FILE, LoadResult
+from gate.core.load import LoadResult
 from gate.core.percentile import percentile
-from gate.core.run import Status, Verdict, band
+from gate.core.run import LOAD_FILE, Status, Verdict, band
 from gate.core.spend import Usage, dollars
 from gate.core.text import count, one_line, quoted
 from gate.core.trial import Outcome, Purpose, at_least

@@ -11,9 +11,9 @@ from gate.cases.filtering import paths_among, pick
 from gate.core import codec
 from gate.core.errors import CannotTell, InputError
 from gate.core.files import write_atomically
-from gate.core.load import LOAD_FILE, LoadResult
+from gate.core.load import LoadResult
 from gate.core.request import RunRequest
-from gate.core.run import Run, Status
+from gate.core.run import LOAD_FILE, Run, Status
 from gate.core.version import __version__
 from gate.load.execution import play_load
 from gate.load.plan import LoadPlan, choose_cases, plan_load
@@ -22,10 +22,8 @@ from gate.runner.invocation import Invocation
 from gate.runner.job import finish_run
 from gate.runner.prepare import RunSetup
 from gate.runner.project import open_project
-from gate.runner.run_folder import RunFolder
-from gate.runner.tally import Tally
-from gate.store.journal import Journal
-from gate.store.runs import claim_folder, clear_folder, folder_for, load_stored, new_run_id
+from gate.runner.run_folder import open_empty_folder
+from gate.store.runs import folder_for, load_stored, new_run_id
 
 
 def load_job(request: RunRequest, flags: dict[str, Any], invocation: Invocation) -> Run:
@@ -45,9 +43,7 @@ def load_job(request: RunRequest, flags: dict[str, Any], invocation: Invocation)
             plan: LoadPlan | CannotTell = plan_load(project, request, choose_cases(picked, request), flags)
         except CannotTell as error:  # this gets reports too, so that no earlier green report is left standing
             plan = error
-        stack.enter_context(claim_folder(path, home))
-        clear_folder(path)
-        folder = RunFolder(path, stack.enter_context(Journal(path, write=True)), Tally())
+        folder = stack.enter_context(open_empty_folder(path, home))
         if isinstance(plan, CannotTell):
             result = _unmeasured(str(plan))
         else:

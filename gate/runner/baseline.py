@@ -89,9 +89,8 @@ def _recorded(project: Project, file: str, cases: Sequence[Case], judge_config: 
             cause = "was recorded with a different judge or simulator, so its scores cannot be compared"
             raise refuse(cause, "use that judge, or record it again with `gate baseline` and commit the file", shown)
     except InputError as error:
-        if (
-            project.has_changed(file) and path.exists()
-        ):  # this change records the file again, so the old one must not refuse it
+        # This change records the file again, so the old one must not refuse it.
+        if project.has_changed(file) and path.exists():
             return Baseline(note=f"{shown} {error.problems[0].cause}", lost=True)
         raise
     prints = {case.id: baseline_file.case_fingerprint(case, project.config, threshold) for case in cases}

@@ -13,8 +13,8 @@ from gate.core.secrets import Redactor
 from gate.core.version import __version__
 from gate.reports.files import write_reports
 from gate.runner.invocation import Invocation
-from gate.store.journal import Journal
-from gate.store.runs import claim_folder, clear_folder, folder_for, new_run_id, save_run
+from gate.runner.run_folder import open_empty_folder
+from gate.store.runs import folder_for, new_run_id, save_run
 
 T = TypeVar("T")
 
@@ -56,10 +56,8 @@ def run_without_trials(request: RunRequest, causes: Sequence[str], redactor: Red
 def replace_reports(request: RunRequest, run: Run) -> Path | None:
     """Write the run's reports over whatever its folder held. Gives the folder, or None if that failed."""
     folder, home = folder_for(request, run.id), request.config.parent if request.config.is_file() else None
-    with contextlib.suppress(CannotTell, InputError), claim_folder(folder, home):
-        clear_folder(folder)
-        with Journal(folder, write=True) as journal:
-            save_run(folder, run)
-            write_reports(folder, run, journal.read)
+    with contextlib.suppress(CannotTell, InputError), open_empty_folder(folder, home) as opened:
+        save_run(folder, run)
+        write_reports(folder, run, opened.journal.read)
         return folder
     return None

@@ -11,7 +11,7 @@ from gate.changes.git import Repo
 from gate.config.loader import require_config
 from gate.core.errors import CannotTell, InputError, Problem, raise_any, refuse
 from gate.core.request import RunRequest
-from gate.core.run import Run, Status
+from gate.core.run import LOAD_FILE, Run, Status
 from gate.core.secrets import Redactor
 from gate.runner.conclusion import Ending, conclude
 from gate.runner.execution import play_trials
@@ -59,7 +59,7 @@ def merge_job(
             setup = stack.enter_context(_reopen(plan, config, folder.path, invocation.env, invocation.redactor))
             ending = play_trials(setup, folder, invocation)
         run = conclude(plan, folder.tally, ending)
-        if any((shard / "load.json").exists() for shard in shards):
+        if any((shard / LOAD_FILE).exists() for shard in shards):
             load_tests().merge(run, shards, folder.path)
         return finish_run(run, folder, invocation)
 

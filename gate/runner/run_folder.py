@@ -40,13 +40,20 @@ class RunFolder:
 
 
 @contextlib.contextmanager
-def begin_run(plan: Plan, folder: Path, project_folder: Path | None, redactor: Redactor) -> Iterator[RunFolder]:
+def open_empty_folder(folder: Path, project_folder: Path | None) -> Iterator[RunFolder]:
+    """Lock the folder, remove the files of any earlier run, and start a new journal."""
     with claim_folder(folder, project_folder):
         clear_folder(folder)
         with Journal(folder, write=True) as journal:
-            write_atomically(folder / "plan.json", codec.dump(redactor.value(plan)))
-            save_run(folder, redactor.value(replace(plan.run, cases=[], reasons=["the run has not finished"])))
             yield RunFolder(folder, journal, Tally())
+
+
+@contextlib.contextmanager
+def begin_run(plan: Plan, folder: Path, project_folder: Path | None, redactor: Redactor) -> Iterator[RunFolder]:
+    with open_empty_folder(folder, project_folder) as opened:
+        write_atomically(folder / "plan.json", codec.dump(redactor.value(plan)))
+        save_run(folder, redactor.value(replace(plan.run, cases=[], reasons=["the run has not finished"])))
+        yield opened
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from gate.core.run import Run
+from gate.core.run import LOAD_FILE, Run
 from gate.core.trial import ReadTrial
 from gate.reports.html.cases import TrialStats, data_blocks
 from gate.reports.html.overview import Header, Overview
@@ -34,7 +34,7 @@ def render(run: Run, read: ReadTrial, folder: Path, max_bytes: int | None = MAX_
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         header=Header(run),
         data_blocks=data_blocks(run, read, stats, max_bytes),
-        load_section=_load_section(folder / "load.json"),
+        load_section=_load_section(folder / LOAD_FILE),
         overview=Overview(run, stats),
     )
 
