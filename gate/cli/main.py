@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
 from gate.core.errors import CannotTell, ExitCode, InputError
@@ -81,6 +82,9 @@ def _skip_needless_work() -> None:
     """Together these save a third of a small run's CPU. They change the whole process, so the API does without."""
     gc.set_threshold(100_000, 10, 50)  # the collector would scan every imported module many times
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx would import its own command line
+    # genai-prices would import an HTTP client, in order to update its price list. gate uses the list that it ships.
+    updater = sys.modules.setdefault("genai_prices.update_prices", ModuleType("genai_prices.update_prices"))
+    vars(updater).setdefault("__getattr__", lambda name: None)
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # pydantic would search every installed package for one
     # aiohttp would load the system's certificates twice as it is imported. gate's clients load their own, and
     # they and the agent's processes use the shell's copy of the environment, which does not have this setting.
