@@ -22,6 +22,11 @@ def github_token(env: Mapping[str, str]) -> str | None:
     return env.get("GATE_GITHUB_TOKEN", "").strip() or env.get("GITHUB_TOKEN", "").strip() or None
 
 
+def checkout_root(folder: Path) -> Path:
+    """The root of the repository that holds `folder`, or the folder itself if there is none."""
+    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)
+
+
 class Repo:
     def __init__(self, root: Path, env: Mapping[str, str]) -> None:
         self.root = root
@@ -30,8 +35,8 @@ class Repo:
 
     @classmethod
     def find(cls, folder: Path, env: Mapping[str, str]) -> "Repo | None":
-        root = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
-        return cls(root, env) if root else None
+        root = checkout_root(folder)
+        return cls(root, env) if (root / ".git").exists() else None
 
     def run(self, *arguments: str, env: Mapping[str, str] | None = None) -> bytes:
         # In a container the workspace belongs to another user, which git refuses unless told.

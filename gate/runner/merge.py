@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gate.changes.base import merge_base
-from gate.changes.git import Repo
+from gate.changes.git import Repo, checkout_root
 from gate.config.loader import require_config
 from gate.core.errors import CannotTell, InputError, Problem, raise_any, refuse
 from gate.core.request import RunRequest
@@ -36,7 +36,7 @@ def merge_job(
     """`request` is changed to name the shards' config and target, so that a failure replaces the right comment."""
     folders = [folder.resolve() for folder in folders]
     shards = _shard_folders(folders, request.out)
-    _take_config_and_target(request, folders, shards, invocation.env)
+    _take_config_and_target(request, folders, shards)
     if request.out in shards:
         raise refuse("--out is the folder of a shard", "choose another", str(request.out))
     if config:
@@ -64,12 +64,9 @@ def merge_job(
         return finish_run(run, folder, invocation)
 
 
-def _take_config_and_target(
-    request: RunRequest, folders: Sequence[Path], shards: Sequence[Path], env: Mapping[str, str]
-) -> None:
+def _take_config_and_target(request: RunRequest, folders: Sequence[Path], shards: Sequence[Path]) -> None:
     """Take them from the first shard that can be read. A shard that could not start has a run.json but no plan."""
-    repo = Repo.find(Path.cwd(), env)
-    root = repo.root if repo else Path.cwd()
+    root = checkout_root(Path.cwd())
     for shard in shards:
         with contextlib.suppress(InputError):
             theirs = load_plan(shard).request
@@ -146,10 +143,9 @@ def _copy_trials(folders: Sequence[Path], run_folder: RunFolder) -> list[str]:
     return unfinished
 
 
-def find_own_config(plan: Plan, env: Mapping[str, str]) -> Path | None:
+def find_own_config(plan: Plan) -> Path | None:
     """The gate.yaml that the shards ran with, if this checkout has it."""
-    repo = Repo.find(Path.cwd(), env)
-    path = (repo.root if repo else Path.cwd()) / plan.request.config
+    path = checkout_root(Path.cwd()) / plan.request.config
     return path if path.is_file() else None
 
 

@@ -12,7 +12,7 @@ from gate.agents.base import AgentContext
 from gate.cases.discovery import case_files, project_cases, read_cases, read_context
 from gate.cases.filtering import paths_among, pick
 from gate.changes.base import merge_base
-from gate.changes.git import Repo
+from gate.changes.git import Repo, checkout_root
 from gate.changes.selection import from_root
 from gate.config.loader import NAMES, Config, find_config, require_config
 from gate.config.text_file import decode
@@ -169,8 +169,7 @@ def find_cases(
     """Read cases without playing them. If every word is a path, only those files are read."""
     path = find_config(config) if words else require_config(config)
     folder = path.parent if path else Path.cwd()
-    repo = Repo.find(folder, env)
-    root = repo.root if repo else folder
+    root = checkout_root(folder)
     paths = paths_among(words, folder)
     loaded = load_config(path, env, redactor) if path else None
     if words and len(paths) == len(words):

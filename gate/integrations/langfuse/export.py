@@ -32,7 +32,7 @@ from gate.store.runs import claim_folder, load_run, save_run
 def export_stored_run(shell: Shell, folder: Path, config_path: Path | None, file: Path | None) -> None:
     """Send what Langfuse has not yet accepted, or write every request to `file`. Raises CannotTell for what is lost."""
     run, plan = load_run(folder), load_plan(folder)
-    path = require_config(config_path) if config_path else find_own_config(plan, shell.env)
+    path = require_config(config_path) if config_path else find_own_config(plan)
     config = load_config(path, shell.env, shell.redactor) if path else None
     stored = Receipts(folder).settings()
     require_masks(stored, config)
