@@ -34,11 +34,8 @@ class _LimitChecks:
         self._settings = settings
         self._prefix = f'load test "{test.name}": ' if len(result.tests) > 1 else "under load, "
 
-    def _finding(self, text: str) -> Finding:
-        return Finding(Rule.LOAD, self._prefix + text)
-
-    def _block(self, text: str) -> None:
-        self._result.blocks.append(self._finding(text))
+    def _block(self, text: str, *, accepted: bool = False) -> None:
+        (self._result.accepted if accepted else self._result.blocks).append(Finding(Rule.LOAD, self._prefix + text))
 
     def _unknown(self, text: str) -> None:
         self._result.unknowns.append(self._prefix + text)
@@ -74,17 +71,13 @@ class _LimitChecks:
             self._unknown(f"the limit on the {name} could not be tested: no reply was streamed")
         elif spread.p95 > limit:
             over = f"the {name} is {millis(spread.p95)}, over the limit of {millis(limit)}"
-            overhead = self._test.strain
+            overhead, start_up = self._test.strain, self._test.start_up
             if overhead.bottleneck and spread.p95 - _LOOP_PASSES * overhead.lag_ms <= limit:
                 self._unknown(f"{over}, but gate's own delay could explain that")
-            elif self._is_start_up(limit):
+            elif start_up and start_up.requests and (start_up.p95_without or 0) <= limit:
                 self._unknown(f"{over}, but the start-up of the agent's processes could explain that; {_WARM_UP}")
             else:
                 self._block(over)
-
-    def _is_start_up(self, limit: float) -> bool:
-        start_up = self._test.start_up
-        return bool(start_up and start_up.requests and (start_up.p95_without or 0) <= limit)
 
     def checks(self) -> None:
         test, limit = self._test, self._settings.max_failed_rate
@@ -108,7 +101,7 @@ class _LimitChecks:
         if found.state == "confirmed":
             margin = share(self._settings.max_slowdown or 0)
             text = f"the {found.percentile} is {slower} (margin {margin}), and slower in all {len(found.rounds)} rounds"
-            (self._result.accepted if accept else self._result.blocks).append(self._finding(text))
+            self._block(text, accepted=accept)
         elif found.state == "open":
             self._unknown(f"the {found.percentile} looks {slower}, and the rounds to confirm it could not be finished")
         else:

@@ -6,7 +6,7 @@ import itertools
 import math
 import time
 from array import array
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 
 from gate.agents.base import Agent
 from gate.core.case import Case
@@ -66,7 +66,10 @@ class LoadGenerator:
         watch = OverheadMonitor()
         self._began = time.perf_counter()
         try:
-            await _in_group(self._arrive if self._workload.rate else self._start_users)
+            async with asyncio.TaskGroup() as group:
+                await (self._arrive(group) if self._workload.rate else self._start_users(group))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
         finally:
             test.seconds = round(max(self.elapsed, 0.001), 4)
             cpu, lag_ms = watch.stop()
@@ -179,12 +182,3 @@ class LoadGenerator:
             self.test.stopped = self.test.stopped or f"the agent is down: {fault.message}"
         if fault and fault.kind in (*_LIMITS, FaultKind.QUOTA):
             self.test.stopped = self.test.stopped or fault.message
-
-
-async def _in_group(start: Callable[[asyncio.TaskGroup], Awaitable[None]]) -> None:
-    """Wait for every task that `start` creates. An error is raised as itself, and not inside an ExceptionGroup."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            await start(group)
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None

@@ -41,10 +41,8 @@ def weigh(percentile: str, rounds: list[tuple[float, float]], margin: Margin) ->
         return change(played) > margin.share and statistics.median(new - old for old, new in played) > margin.floor_ms
 
     if not beyond(rounds[:1]):
-        return Slowdown(
-            percentile=percentile, rounds=rounds[:1], change=round(change(rounds[:1]), 4), state="within_margin"
-        )
-    if any(new <= old for old, new in rounds):
+        rounds, state = rounds[:1], "within_margin"
+    elif any(new <= old for old, new in rounds):
         state = "unconfirmed"
     elif len(rounds) <= margin.rounds:
         state = "open"

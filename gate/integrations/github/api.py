@@ -4,11 +4,9 @@ import contextlib
 import hmac
 import json
 import math
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -20,6 +18,7 @@ from gate.core.errors import CannotTell
 from gate.core.json_data import dig
 from gate.core.text import one_line
 from gate.core.version import __version__
+from gate.integrations.background import in_background
 from gate.net.environment import proxy_for, ssl_context
 from gate.net.retries import Backoff
 from gate.net.statuses import retry_after
@@ -184,26 +183,21 @@ class GitHubApi:
 
     def _send(self, method: str, url: str, body: Any) -> "tuple[httpx.Response, bytes]":
         """Sends from a thread that can be abandoned. httpx's timeouts cover neither a trickling answer nor slow DNS."""
-        answer: Future[tuple[httpx.Response, bytes]] = Future()
 
-        def fetch() -> None:
-            try:
-                with self._client.stream(method, url, json=body) as response:
-                    content = bytearray()
-                    for chunk in response.iter_bytes():
-                        content += chunk
-                        if len(content) > _MOST_BYTES:
-                            raise ValueError(f"its answer is over {_MOST_BYTES // 1_000_000} MB")
-                answer.set_result((response, bytes(content)))
-            except Exception as error:
-                answer.set_exception(error)
+        def fetch() -> "tuple[httpx.Response, bytes]":
+            with self._client.stream(method, url, json=body) as response:
+                content = bytearray()
+                for chunk in response.iter_bytes():
+                    content += chunk
+                    if len(content) > _MOST_BYTES:
+                        raise ValueError(f"its answer is over {_MOST_BYTES // 1_000_000} MB")
+            return response, bytes(content)
 
         seconds = min(_REQUEST_SECONDS, self._deadline - time.monotonic())
         if seconds <= 0:
             raise GitHubError("there was no time left to ask GitHub")
-        threading.Thread(target=fetch, daemon=True).start()
         try:
-            return answer.result(seconds)
+            return in_background(fetch).result(seconds)
         except TimeoutError:
             self._deadline = min(self._deadline, time.monotonic() + _REQUEST_SECONDS)  # one more try, and no more
             raise GitHubError(f"GitHub did not answer within {seconds:.0f} s", transient=True) from None

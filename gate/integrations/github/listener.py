@@ -3,8 +3,8 @@
 import contextlib
 import os
 import posixpath
-from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 
 from gate.changes.git import Repo, github_token
@@ -12,7 +12,6 @@ from gate.config.loader import NAMES
 from gate.core.errors import CannotTell, InputError
 from gate.core.request import RunRequest
 from gate.core.run import Context, Run, Verdict
-from gate.core.trial import ReadTrial
 from gate.integrations.github import comment
 from gate.integrations.github import workflow_commands as commands
 from gate.integrations.github.api import DEADLINE_SECONDS, GitHubApi, GitHubError
@@ -56,8 +55,16 @@ class GitHubListener(Listener):
 
     def finished(self, run: Run, folder: Path) -> None:
         """Set the outputs, and write the summary, the annotations and the comment. Trouble is only a warning."""
+        hurry = self._shell.interrupt.signal is not None
         with Journal(folder) as journal:
-            self._publish(run, folder, journal.read, hurry=self._shell.interrupt.signal is not None)
+            self.set_outputs(commands.outputs(run, folder, self.workspace))
+            for annotation in commands.annotations(run):
+                self._shell.out.raw(annotation)
+            short = partial(markdown.comment, run, journal.read)
+            self._summarise([short] if hurry else [partial(markdown.summary, run, journal.read), short])
+            if not run.shard:
+                name = run.name if run.selection else None  # a run that never read its config is named after the folder
+                self._comment(run.context, name, short, _SECONDS_IN_A_HURRY if hurry else DEADLINE_SECONDS)
 
     def could_not_start(self, request: RunRequest, error: Exception, folder: Path | None) -> None:
         if folder:
@@ -95,17 +102,6 @@ class GitHubListener(Listener):
                 )
             self._show(request, page)
 
-    def _publish(self, run: Run, folder: Path, read: ReadTrial, *, hurry: bool) -> None:
-        self.set_outputs(commands.outputs(run, folder, self.workspace))
-        for annotation in commands.annotations(run):
-            self._shell.out.raw(annotation)
-        with self._warning_of("the summary was not written"):
-            self._summarise((markdown.comment if hurry else markdown.summary)(run, read), run, read)
-        if not run.shard:
-            name = run.name if run.selection else None  # a run that never read its config is named after the folder
-            seconds = _SECONDS_IN_A_HURRY if hurry else DEADLINE_SECONDS
-            self._comment(run.context, name, lambda: markdown.comment(run, read), seconds)
-
     def set_outputs(self, values: Mapping[str, str]) -> None:
         self.reported = True
         with self._warning_of("the outputs were not set"):
@@ -125,8 +121,7 @@ class GitHubListener(Listener):
         return repo
 
     def _show(self, request: RunRequest, page: str) -> None:
-        with self._warning_of("the summary was not written"):
-            self._summarise(page)
+        self._summarise([lambda: page])
         if not request.shard:
             self._comment(request.context, None, lambda: page, DEADLINE_SECONDS)
 
@@ -154,15 +149,15 @@ class GitHubListener(Listener):
             )
         request.accept = request.accept or self._labelled
 
-    def _summarise(self, page: str, run: Run | None = None, read: ReadTrial | None = None) -> None:
-        """Add the page to the step's summary, or the shorter comment if other commands have left too little room."""
-        path = self._shell.env.get("GITHUB_STEP_SUMMARY", "")
-        room = commands.MOST_SUMMARY_BYTES - (os.path.getsize(path) if os.path.isfile(path) else 0) - 1
-        if len(page.encode()) > room and run and read:
-            page = markdown.comment(run, read)
-        if len(page.encode()) > room:
+    def _summarise(self, pages: Sequence[Callable[[], str]]) -> None:
+        """Add the first page that fits to the step's summary. Other commands may have left little room."""
+        with self._warning_of("the summary was not written"):
+            path = self._shell.env.get("GITHUB_STEP_SUMMARY", "")
+            room = commands.MOST_SUMMARY_BYTES - (os.path.getsize(path) if os.path.isfile(path) else 0) - 1
+            for write in pages:
+                if len((page := write()).encode()) <= room:
+                    return self._append("GITHUB_STEP_SUMMARY", page + "\n")
             raise CannotTell("this step's summary is full")
-        self._append("GITHUB_STEP_SUMMARY", page + "\n")
 
     def _append(self, variable: str, text: str) -> None:
         if path := self._shell.env.get(variable):

@@ -2,11 +2,11 @@
 
 import contextlib
 import gzip
+import json
 import re
 import ssl
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast
 from urllib.parse import quote, urlsplit
 
@@ -27,7 +27,6 @@ from gate.net.statuses import retry_after
 Json = dict[str, Any]
 
 CURRENT = (4, 59)  # the first server that the SDK supports, and that we know to take an array of scores
-_MOST_VIA_SDK = 500  # scores of a batch; the SDK's slow encoding would use up the last seconds of a large run
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _REMEDIES = {
     401: "check the keys, and that LANGFUSE_BASE_URL is their region",
@@ -72,7 +71,8 @@ class LangfuseClient:
             event_hooks={"response": [self._on_response]},
         )
         # The SDK's typed methods are one layer up. Their models require fields that older servers do not send.
-        self._sdk = SyncClientWrapper(base_url=credentials.url, timeout=credentials.timeout, httpx_client=self._http)
+        root = f"{credentials.url}/api/public"
+        self._sdk = SyncClientWrapper(base_url=root, timeout=credentials.timeout, httpx_client=self._http).httpx_client
 
     def close(self) -> None:
         self._http.close()
@@ -84,7 +84,7 @@ class LangfuseClient:
     def learn_version(self) -> None:
         """Asks for the server's version. If it does not say, it is assumed to be current."""
         try:
-            with _reading(self._via_sdk("tracing", "GET", "health")) as answer:
+            with _reading(self._call("tracing", "GET", "health")) as answer:
                 if found := re.search(r"(\d+)\.(\d+)", str(answer.get("version"))):
                     self.version = (int(found[1]), int(found[2]))
         except LangfuseError as error:
@@ -92,28 +92,28 @@ class LangfuseClient:
                 raise
 
     def project_id(self) -> str:
-        with _reading(self._via_sdk("other", "GET", "projects")) as answer:
+        with _reading(self._call("other", "GET", "projects")) as answer:
             return str(answer["data"][0]["id"])
 
     def dataset_id(self, name: str) -> str | None:
         """Makes the dataset, or finds the one of that name."""
-        with _reading(self._via_sdk("datasets", "POST", "v2/datasets", json={"name": name})) as answer:
+        with _reading(self._call("datasets", "POST", "v2/datasets", {"name": name})) as answer:
             return str(answer["id"]) if answer.get("id") else None
 
     def items(self, dataset: str, page: int) -> tuple[dict[str, Any], int]:
         """The fingerprint of each item on a page, and how many pages there are."""
         query = {"datasetName": dataset, "page": page, "limit": 100}
-        with _reading(self._via_sdk("datasets", "GET", "dataset-items", params=query)) as answer:
+        with _reading(self._call("datasets", "GET", "dataset-items", params=query)) as answer:
             fingerprints = {item["id"]: dig(item, "metadata", "fingerprint") for item in answer["data"]}
             return fingerprints, int(answer["meta"]["totalPages"])
 
     def send_item(self, item: Json) -> None:
-        with _reading(self._via_sdk("datasets", "POST", "dataset-items", json=item)):
+        with _reading(self._call("datasets", "POST", "dataset-items", item)):
             pass  # any JSON object is a receipt
 
     def send_link(self, link: Json) -> str:
         """Gives the id of the dataset run. v3 only: v4 answers 200 and stores nothing."""
-        with _reading(self._via_httpx("datasets", "POST", "dataset-run-items", link)) as answer:
+        with _reading(self._call("datasets", "POST", "dataset-run-items", link)) as answer:
             return str(answer["datasetRunId"])
 
     def send_traces(self, traces: Sequence[bytes]) -> None:
@@ -124,7 +124,7 @@ class LangfuseClient:
             "x-langfuse-ingestion-version": "4",
         }
         body = gzip.compress(otlp.request(traces).SerializeToString(), 3)
-        response = self._try(partial(self._http.post, self._url("otel/v1/traces"), content=body, headers=headers))
+        response = self._try("POST", "otel/v1/traces", content=body, headers=headers)
         if response.status_code == 207:
             raise LangfuseError(ErrorKind.REJECTED, f"it answered 207: {one_line(response.text)}")
         if cause := otlp.rejection(response.content, response.headers.get("content-type", "")):
@@ -134,25 +134,27 @@ class LangfuseClient:
         """Returns the indexes of the scores known to be accepted, the number accepted, and why any was rejected."""
         if self.version < CURRENT:
             return self._send_score_events(scores)
-        send = self._via_httpx if len(scores) > _MOST_VIA_SDK else self._via_sdk
-        response = send("other", "POST", "scores", json=scores)
+        response = self._call("other", "POST", "scores", scores)
         with _reading(response) as answer:
             results = CreateScoreBatchResults(**answer) if response.status_code == 207 else None
             if results is None or results.rejected == 0:
                 return list(range(len(scores))), len(scores), ""
             return [], min(results.accepted, len(scores) - 1), _rejected(answer["errors"])
 
-    def observations(self, wanted: Mapping[str, str], fields: str, cursor: str | None) -> tuple[list[Json], str | None]:
-        """A page of the observations of a `trace` or a `session`, and the cursor of the next. v4 only."""
-        ids = {"sessionId": wanted.get("session"), "traceId": wanted.get("trace")}
-        query = {"fields": fields, "limit": 100, "cursor": cursor, **ids}
-        with _reading(self._via_sdk("other", "GET", "v2/observations", params=query)) as answer:
-            return [dict(observation) for observation in answer["data"]], (answer.get("meta") or {}).get("cursor")
+    def v4_observations(self, wanted: Mapping[str, str], fields: str) -> Iterator[Json]:
+        """The observations of a `trace` or a `session`, from every page."""
+        query: Json = {"fields": fields, "limit": 100} | {f"{kind}Id": value for kind, value in wanted.items()}
+        cursor, followed = None, set[str | None]()
+        while cursor not in followed:  # a page may be empty and still have one after it
+            followed.add(cursor)
+            with _reading(self._call("other", "GET", "v2/observations", params=query | {"cursor": cursor})) as answer:
+                cursor = dig(answer, "meta", "cursor")
+                yield from map(dict, answer["data"])
 
     def v3_record(self, kind: str, record_id: str, part: str) -> tuple[Json, list[Json]]:
         """A trace with its observations, or a session with its traces; empty where there is none. v3 only."""
         try:
-            with _reading(self._via_httpx("other", "GET", f"{kind}/{quote(record_id, safe='')}")) as answer:
+            with _reading(self._call("other", "GET", f"{kind}/{quote(record_id, safe='')}")) as answer:
                 return answer, [dict(entry) for entry in answer[part]]
         except LangfuseError as error:
             if error.status == 404:
@@ -169,7 +171,7 @@ class LangfuseClient:
             }
             for body in scores
         ]
-        response = self._via_httpx("other", "POST", "ingestion", {"batch": events})
+        response = self._call("other", "POST", "ingestion", {"batch": events})
         with _reading(response) as answer:
             if response.status_code != 207 and not answer.get("errors"):
                 return list(range(len(scores))), len(scores), ""
@@ -177,19 +179,13 @@ class LangfuseClient:
             positions = [position for position, event in enumerate(events) if event["id"] in good]
             return positions, len(positions), _rejected(answer["errors"]) if len(positions) < len(events) else ""
 
-    def _url(self, path: str) -> str:
-        return f"{self.credentials.url}/api/public/{path}"
-
-    def _via_sdk(
-        self, bucket: Bucket, method: str, path: str, json: Any = None, params: Json | None = None
+    def _call(
+        self, bucket: Bucket, method: str, path: str, body: Any = None, params: Json | None = None
     ) -> httpx.Response:
-        send = partial(self._sdk.httpx_client.request, f"api/public/{path}", method=method, json=json, params=params)
-        return self.pacer.call(bucket, partial(self._try, send))
-
-    def _via_httpx(self, bucket: Bucket, method: str, path: str, json: Any = None) -> httpx.Response:
-        """For the routes of older servers, which the SDK has dropped, and for large bodies."""
-        send = partial(self._http.request, method, self._url(path), json=json)
-        return self.pacer.call(bucket, partial(self._try, send))
+        # Encoded here, because the SDK's slow encoding would use up the last seconds of a large run.
+        content = None if body is None else json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
+        headers = {"content-type": "application/json"} if content else {}
+        return self.pacer.call(bucket, lambda: self._try(method, path, content=content, params=params, headers=headers))
 
     def _on_response(self, response: httpx.Response) -> None:
         """Raises for a failed answer before the SDK sees it, so that the SDK never retries on its own."""
@@ -199,10 +195,10 @@ class LangfuseClient:
         if not response.is_success:
             raise _error_for(response)
 
-    def _try(self, send: Callable[[], httpx.Response]) -> httpx.Response:
+    def _try(self, method: str, path: str, **request: Any) -> httpx.Response:
         url, timeout = self.credentials.url, self.credentials.timeout
         try:
-            return send()
+            return self._sdk.request(path, method=method, **request)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.PoolTimeout) as error:
             raise LangfuseError(
                 ErrorKind.TRANSIENT, f"cannot connect to {url} ({error}); check LANGFUSE_BASE_URL"

@@ -34,7 +34,7 @@ class RunContent:
 
     def trace(self, trial: Trial) -> bytes:
         cases = self.old_cases if trial.purpose is Purpose.OLD_VERSION else self.cases
-        case = cases.get(trial.case_id) or placeholder_case(trial.case_id, None, trial)
+        case = cases.get(trial.case_id) or placeholder_case(trial)
         expected = expected_output(case, self.labels) if in_experiment(trial) else None
         return otlp.encode(trace_of(map_texts(trial, self.labels.mask), case, self.labels, expected), self.labels)
 
@@ -83,20 +83,19 @@ def expected_output(case: Case, labels: Labels) -> Any:
     return _masked({key: value for key, value in expected.items() if value}, labels)
 
 
-def placeholder_case(case_id: str, result: CaseResult | None, trial: Trial | None) -> Case:
+def placeholder_case(trial: Trial, result: CaseResult | None = None) -> Case:
     """Rebuilds a case from a stored run, for when its file is not available."""
-    file, _, name = case_id.partition("::")
-    result = result or CaseResult(id=case_id, name=name, file=file)
-    turns = tuple(Turn(exchange.user) for exchange in trial.transcript.exchanges) if trial else ()
+    file, _, name = trial.case_id.partition("::")
+    result = result or CaseResult(id=trial.case_id, name=name, file=file)
     return Case(
-        id=case_id,
+        id=trial.case_id,
         name=result.name,
         file=result.file,
         line=result.line,
         format="",
         suite=result.suite,
         tags=tuple(result.tags),
-        turns=turns,
+        turns=tuple(Turn(exchange.user) for exchange in trial.transcript.exchanges),
     )
 
 

@@ -5,14 +5,15 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import wait
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import TypeVar
 from urllib.parse import quote, urlencode
 
 from gate.core.run import Run, Tracing
 from gate.core.text import count
 from gate.core.trial import Side, Trial
+from gate.integrations.background import in_background
 from gate.integrations.langfuse.client import Json, LangfuseClient
 from gate.integrations.langfuse.content import RunContent
 from gate.integrations.langfuse.labels import in_experiment
@@ -20,7 +21,7 @@ from gate.integrations.langfuse.pacing import ErrorKind, LangfuseError
 from gate.integrations.langfuse.receipts import Receipts, RecordKind, ServerIds
 from gate.integrations.langfuse.scores import Score, change_scores, run_scores, trial_scores
 from gate.integrations.langfuse.senders import Dataset, TraceSender
-from gate.integrations.langfuse.work import BatchEntry, DeliveryStatus, TrialQueue, batches, in_background
+from gate.integrations.langfuse.work import BatchEntry, DeliveryStatus, TrialQueue, batches
 
 T = TypeVar("T")
 
@@ -75,14 +76,15 @@ class Delivery:
         self._has_dataset = False
         self._unanswered: list[tuple[float, list[str]]] = []
         self._sides: set[Side] = set()  # the sides that have an experiment
-        self._run: Run | None = None
-        self._ids_known, self._linked, self._done = threading.Event(), threading.Event(), threading.Event()
+        self._changes: list[Score] = []  # these two are known when the run has ended
+        self._totals: list[Score] = []
+        self._ids_known, self._linked = threading.Event(), threading.Event()
         self._status.expect(RecordKind.ITEM, [self._labels.item_id(case_id) for case_id in content.cases])
         self._load_receipts()
 
     def start(self, wait_seconds: float = 0.0) -> None:
         """Starts sending. Waits up to `wait_seconds` for the experiments' ids, which the agent's own spans need."""
-        in_background(self._deliver)
+        self._delivering = in_background(self._deliver)
         until = time.monotonic() + wait_seconds
         while time.monotonic() < until and not (self._ids_known.wait(0.02) or self._pacer.unresolved_error):
             pass
@@ -98,12 +100,12 @@ class Delivery:
     def finish(self, run: Run, seconds: float = math.inf, out_of_time: Callable[[], bool] = bool) -> DeliveryReport:
         """Sends the run's own scores and waits for the rest. A shard leaves its changes and totals to the merge."""
         if not run.shard:
-            self._run = run
-            self._status.expect(RecordKind.SCORE, [score.receipt for score in change_scores(run, self._began)])
-            self._status.expect(RecordKind.SCORE, [score.receipt for score in self._totals()])
+            self._changes = list(change_scores(run, self._began))
+            self._totals = list(run_scores(run, self._sides, self._labels, self._began))
+            self._status.expect(RecordKind.SCORE, [score.receipt for score in self._changes + self._totals])
         self._pacer.close(seconds)
         self._queue.complete.set()
-        while not (self._done.wait(0.02) or out_of_time() or time.monotonic() > self._pacer.deadline):
+        while not (wait([self._delivering], 0.02).done or out_of_time() or time.monotonic() > self._pacer.deadline):
             pass
         self.close()
         return self._report()
@@ -115,30 +117,19 @@ class Delivery:
         self._client.close()
 
     def _deliver(self) -> None:
-        try:
-            with self._status.recording_errors(*RecordKind):
-                self._look_up_server()
-                self._load_receipts()
-                ids = self._labels.ids = self._labels.ids or ServerIds(self._project, self._dataset_id)
-                self._ids_known.set()
-                self._receipts.note(to=self._client.credentials.fingerprint, project=self._project_url())
-                self._receipts.note(ids=asdict(ids))
-                senders = (self._send_traces, self._send_scores, self._send_dataset)
-                for thread in [in_background(sender) for sender in senders]:
-                    thread.join()
-        finally:
+        with self._status.recording_errors(*RecordKind):
+            self._look_up_server()
+            self._load_receipts()
+            ids = self._labels.ids = self._labels.ids or ServerIds(self._project, self._dataset_id)
             self._ids_known.set()
-            self._done.set()
+            self._receipts.note(to=self._client.credentials.fingerprint, project=self._project_url())
+            self._receipts.note(ids=asdict(ids))
+            wait([in_background(sender) for sender in (self._send_traces, self._send_scores, self._send_dataset)])
+        self._ids_known.set()
 
     def _look_up_server(self) -> None:
         """Asks for the server's version, the project and the dataset in parallel. Traces can be sent without them."""
-        client, errors = self._client, list[LangfuseError]()
-
-        def ask(question: Callable[[], None]) -> None:
-            try:
-                question()
-            except LangfuseError as error:
-                errors.append(error)
+        client = self._client
 
         def project() -> None:
             self._project = client.project_id()
@@ -149,13 +140,12 @@ class Delivery:
                     self._dataset_id = client.dataset_id(self._labels.dataset)
                 self._has_dataset = True
 
-        for thread in [in_background(partial(ask, question)) for question in (client.learn_version, project, dataset)]:
-            while thread.is_alive() and not (
-                client.has_answered and self._pacer.deadline_set_for(_LOOKUP_SECONDS_AT_END)
-            ):
-                thread.join(0.05)
-        if errors and not client.has_answered:
-            raise errors[0]
+        questions = [in_background(question) for question in (client.learn_version, project, dataset)]
+        while wait(questions, 0.05).not_done:
+            if client.has_answered and self._pacer.deadline_set_for(_LOOKUP_SECONDS_AT_END):
+                return
+        if not client.has_answered:
+            questions[0].result()  # raises the reason why the server cannot be reached
 
     def _load_receipts(self) -> None:
         """Reads what earlier deliveries of this run have already sent."""
@@ -197,11 +187,10 @@ class Delivery:
         def everything() -> Iterator[BatchEntry[Json] | None]:
             for trial in self._queue.follow():
                 yield from entries(self._content.scores(trial)) if trial else [None]
-            if self._run:
-                yield from entries(change_scores(self._run, self._began))
-                while self._client.is_v3 and self._sides - self._dataset.runs.keys() and not self._linked.wait(0.05):
-                    yield None
-                yield from entries(self._totals())
+            yield from entries(self._changes)
+            while self._client.is_v3 and self._sides - self._dataset.runs.keys() and not self._linked.wait(0.05):
+                yield None
+            yield from entries(self._totals)
 
         def send(batch: list[BatchEntry[Json]]) -> None:
             positions, accepted, cause = self._client.send_scores([entry.content for entry in batch])
@@ -237,9 +226,6 @@ class Delivery:
                     send_or_split(batch[len(batch) // 2 :])
 
         self._status.run_jobs(kind, jobs, send_or_split, _WORKERS)
-
-    def _totals(self) -> Iterable[Score]:
-        return run_scores(self._run, self._sides, self._labels, self._began) if self._run else ()
 
     def _report(self) -> DeliveryReport:
         counts = {

@@ -46,7 +46,7 @@ def export_stored_run(shell: Shell, folder: Path, config_path: Path | None, file
     credentials = read_credentials(shell.env)
     with claim_folder(folder):
         settings = config.settings.langfuse if config else LangfuseSettings(required=bool(stored and stored.required))
-        delivery = open_delivery(shell, credentials, settings, stored_content(shell, plan, folder, config), folder)
+        delivery = open_delivery(shell, credentials, settings, stored_content(shell, plan, folder, config))
         delivery.start()
         report = delivery.finish(run)
         traces, scores = (report.sent.get(kind, 0) for kind in (RecordKind.TRACE, RecordKind.SCORE))
@@ -70,12 +70,10 @@ def _add_links(shell: Shell, run: Run, report: DeliveryReport, folder: Path) -> 
             write_reports(folder, run, journal.read)
 
 
-def open_delivery(
-    shell: Shell, credentials: Credentials, settings: LangfuseSettings, content: RunContent, folder: Path
-) -> Delivery:
+def open_delivery(shell: Shell, credentials: Credentials, settings: LangfuseSettings, content: RunContent) -> Delivery:
     """A delivery that includes the trials already in the journal. The caller starts it."""
     shell.redactor.add([credentials.secret_key, credentials.token])
-    receipts = Receipts(folder)
+    receipts = Receipts(content.folder)
     earlier = receipts.settings()
     began = earlier.began if earlier else content.labels.run.started
     stored = DeliverySettings(began, settings.required, bool(settings.mask))
@@ -103,7 +101,7 @@ def stored_content(shell: Shell, plan: Plan, folder: Path, config: Config | None
     if len(content.cases) < len(results):
         for trial in content.read():
             if trial.case_id in results and trial.case_id not in content.cases and not trial.retried:
-                content.cases[trial.case_id] = placeholder_case(trial.case_id, results[trial.case_id], trial)
+                content.cases[trial.case_id] = placeholder_case(trial, results[trial.case_id])
     return content
 
 

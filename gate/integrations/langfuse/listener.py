@@ -56,7 +56,7 @@ class LangfuseListener(Listener):
             from gate.integrations.langfuse.export import labels_of
 
             content = RunContent(labels_of(self._shell, plan, config), folder, setup.cases, setup.old_cases)
-            self._start(credentials, settings, content, folder)
+            self._start(credentials, settings, content)
         elif settings.mask:  # a later `gate export langfuse` must not send the run without this mask
             Receipts(folder).note(terms=asdict(DeliverySettings(plan.run.started, masks=True)))
 
@@ -79,7 +79,7 @@ class LangfuseListener(Listener):
         if credentials:
             from gate.integrations.langfuse.export import stored_content
 
-            self._start(credentials, settings, stored_content(self._shell, plan, folder, loaded), folder)
+            self._start(credentials, settings, stored_content(self._shell, plan, folder, loaded))
         else:
             self._required, self._shards = settings.required, [load_run(shard).tracing for shard in shards]
 
@@ -116,11 +116,11 @@ class LangfuseListener(Listener):
             return None
         return credentials
 
-    def _start(self, credentials: Credentials, settings: LangfuseSettings, content: "RunContent", folder: Path) -> None:
+    def _start(self, credentials: Credentials, settings: LangfuseSettings, content: "RunContent") -> None:
         from gate.integrations.langfuse.export import open_delivery
 
         self._required, self.baggage = settings.required, content.labels.baggage
-        self._delivery = open_delivery(self._shell, credentials, settings, content, folder)
+        self._delivery = open_delivery(self._shell, credentials, settings, content)
         started = time.monotonic()
         self._delivery.start(_SECONDS_AT_START)
         self._seconds_left -= time.monotonic() - started

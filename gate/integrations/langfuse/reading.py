@@ -35,15 +35,7 @@ def fetch_conversation(shell: Shell, wanted: Mapping[str, str], what: str, secon
 
 def observations(client: LangfuseClient, wanted: Mapping[str, str], fields: str) -> Iterator[Json]:
     """The observations of a `trace` or of a `session`, in no particular order."""
-    if client.is_v3:
-        yield from _from_v3(client, wanted)
-        return
-    cursor = None
-    followed: set[str | None] = set()
-    while cursor not in followed:  # a page may be empty and still have one after it
-        followed.add(cursor)
-        page, cursor = client.observations(wanted, fields, cursor)
-        yield from page
+    return _from_v3(client, wanted) if client.is_v3 else client.v4_observations(wanted, fields)
 
 
 def _from_v3(client: LangfuseClient, wanted: Mapping[str, str]) -> Iterator[Json]:

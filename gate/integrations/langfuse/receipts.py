@@ -3,7 +3,6 @@
 import contextlib
 import json
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -97,10 +96,6 @@ class Receipts:
     def accepted(self, kind: RecordKind, keys: Collection[str]) -> None:
         if keys:
             self.note(kind=kind, accepted=list(keys))
-
-    def sending(self, trace_ids: list[str]) -> None:
-        """Call this before sending, so that a batch without an answer is on record even if the process is killed."""
-        self.note(sending=trace_ids, at=time.time())
 
     def adopt(self, other: "Receipts") -> None:
         for line in other._lines():

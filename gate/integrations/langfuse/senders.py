@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from gate.core.case import Case
@@ -37,7 +36,7 @@ class TraceSender:
             if unanswered_since and self._arrived(ids[0], unanswered_since):
                 return
             unanswered_since = None
-            self.status.receipts.sending(ids)
+            self.status.receipts.note(sending=ids, at=time.time())  # first, in case the process is killed
             try:
                 self.client.send_traces([entry.content for entry in batch])
             except LangfuseError as error:
@@ -60,12 +59,11 @@ class TraceSender:
 
     def _arrived(self, trace_id: str, sent: float) -> bool:
         """Whether the batch with this trace was stored. Langfuse queues a batch whole, so one trace is enough."""
-        look = partial(self._is_stored, trace_id)
-        if time.time() - sent < _LAG and look():
+        if time.time() - sent < _LAG and self._is_stored(trace_id):
             return True
         while 0 <= time.time() - sent < _LAG and not self.client.pacer.deadline_set_for(_LAG_AT_END):
             time.sleep(0.1)
-        return look()
+        return self._is_stored(trace_id)
 
     def _is_stored(self, trace_id: str) -> bool:
         """Looks for a span of ours, as the agent may have sent its own under the same trace id."""

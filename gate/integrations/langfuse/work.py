@@ -5,11 +5,13 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import wait
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from gate.core.errors import CannotTell, InputError
 from gate.core.trial import Trial
+from gate.integrations.background import in_background
 from gate.integrations.langfuse.pacing import ErrorKind, LangfuseError
 from gate.integrations.langfuse.receipts import Receipts, RecordKind
 
@@ -22,40 +24,36 @@ class DeliveryStatus:
     def __init__(self, receipts: Receipts) -> None:
         self.receipts = receipts
         self._lock = threading.Lock()
-        self._pending: dict[RecordKind, set[str]] = {kind: set() for kind in RecordKind}
-        self._expected: Counter[RecordKind] = Counter()
+        self._expected: dict[RecordKind, set[str]] = {kind: set() for kind in RecordKind}
+        self._stored: dict[RecordKind, set[str]] = {kind: set() for kind in RecordKind}
         self._unidentified: Counter[RecordKind] = Counter()
-        self._already_stored: dict[RecordKind, set[str]] = {}
         self.sent: Counter[RecordKind] = Counter()  # accepted during this delivery
         self.causes: dict[RecordKind, str] = {}
 
-    def expect(self, kind: RecordKind, keys: Collection[str]) -> None:
-        with self._lock:
-            self._expected[kind] += len(keys)
-            self._pending[kind].update(key for key in keys if key not in self._already_stored.get(kind, ()))
+    def expect(self, kind: RecordKind, keys: Iterable[str]) -> None:
+        self._expected[kind].update(keys)
 
     def mark_already_stored(self, kind: RecordKind, keys: Iterable[str]) -> None:
         """Notes records that the server already had before this delivery."""
         with self._lock:
-            self._already_stored.setdefault(kind, set()).update(keys := set(keys))
-            self._pending[kind] -= keys
+            self._stored[kind].update(keys)
 
     def is_pending(self, kind: RecordKind, key: str) -> bool:
-        return key in self._pending[kind]
+        return key not in self._stored[kind]
 
     def mark_accepted(self, kind: RecordKind, keys: Collection[str], unidentified: int = 0) -> None:
         """Notes accepted records. `unidentified` counts further ones that the server accepted without saying which."""
         self.receipts.accepted(kind, keys)
         with self._lock:
-            self._pending[kind].difference_update(keys)
+            self._stored[kind].update(keys)
             self._unidentified[kind] += unidentified
             self.sent[kind] += len(keys) + unidentified
 
     def count(self, kind: RecordKind) -> tuple[int, int]:
         """How many were accepted, and how many were not."""
         with self._lock:
-            missing = len(self._pending[kind]) - self._unidentified[kind]
-            return self._expected[kind] - missing, missing
+            missing = len(self._expected[kind] - self._stored[kind]) - self._unidentified[kind]
+            return len(self._expected[kind]) - missing, missing
 
     @contextlib.contextmanager
     def recording_errors(self, *kinds: RecordKind) -> Iterator[None]:
@@ -86,15 +84,7 @@ class DeliveryStatus:
                         if error.kind is ErrorKind.FATAL:
                             return
 
-        for thread in [in_background(work) for _ in range(workers)]:
-            thread.join()
-
-
-def in_background(job: Callable[[], object]) -> threading.Thread:
-    """Starts a daemon thread, so that a request that hangs cannot keep the process alive."""
-    thread = threading.Thread(target=job, daemon=True)
-    thread.start()
-    return thread
+        wait([in_background(work) for _ in range(workers)])
 
 
 @dataclass(frozen=True, slots=True)
