@@ -10,7 +10,7 @@ from gate.cases.source import Source
 from gate.config.validation import Path
 from gate.config.yaml_tree import is_null, locate
 from gate.core.case import Criterion, Rubric
-from gate.core.errors import refuse
+from gate.core.errors import InputError, refuse
 from gate.core.limits import MAX_DEPTH
 from gate.core.text import one_line
 
@@ -57,18 +57,10 @@ _LEVEL = re.compile(
 )
 
 
-class RubricError(ValueError):
-    """`line` counts from 0 within the rubric."""
-
-    def __init__(self, cause: str, remedy: str, line: int = 0) -> None:
-        super().__init__(f"{cause}; {remedy}")
-        self.cause, self.remedy, self.line = cause, remedy, line
-
-
 @dataclass(slots=True)
 class _Item:
     text: str
-    line: int = 0
+    line: int | None = None
     depth: int = -1
     marked: bool = False
     weight: float | None = None
@@ -80,19 +72,20 @@ def read_rubric(text: str | None, criteria: list[str] | None, document: Any, pat
     key = "criteria" if text is None else "rubric"
     try:
         return build_rubric(None if text is not None and is_null(text) else text, criteria)
-    except RubricError as error:
-        line = locate(document, (*path, key))[0] + (error.line + 1 if text and "\n" in text else 0)
-        raise refuse(error.cause, error.remedy, source.shown, line) from error
+    except InputError as error:
+        problem = error.problems[0]
+        below = problem.line if problem.line and "\n" in (text or "") else 0
+        raise refuse(problem.cause, problem.remedy, source.shown, locate(document, (*path, key))[0] + below) from error
 
 
 def build_rubric(text: str | None, criteria: list[str] | None = None) -> Rubric:
-    """Raises RubricError. If `criteria` is given, the text may list only critical failures."""
+    """Raises InputError, with a line of `text` if one is at fault. With `criteria`, it may list only failures."""
     scored, critical, notes = _parse_outline(text or "")
     if criteria and scored.parts:
-        raise RubricError('both "rubric" and "criteria" list criteria', "move them into one of the two", -1)
+        raise refuse('both "rubric" and "criteria" list criteria', "move them into one of the two")
     scored.parts += [_Item(" ".join(criterion.split()), marked=True) for criterion in criteria or ()]
     if not scored.parts and not critical.parts:
-        raise RubricError("the rubric is empty", "list what the agent should do, one criterion a line", -1)
+        raise refuse("the rubric is empty", "list what the agent should do, one criterion a line")
     if not criteria or (len(criteria) > 1 and all(map(_weight_in, criteria))):  # else "(20%)" is no weight
         _extract_weights(scored)
     note = "".join(f" ({note})" for note in notes)
@@ -123,7 +116,7 @@ def _parse_outline(text: str) -> tuple[_Item, _Item, list[str]]:
             stack, after_gap = [scored], True
             continue
         if _THRESHOLD.fullmatch(bare):
-            raise RubricError("the pass mark is no criterion", "give the case a key such as `threshold: 0.8`", number)
+            raise refuse("the pass mark is no criterion", "give the case a key such as `threshold: 0.8`", line=number)
         if not marker and not raw[0].isspace() and _NOTE.match(bare):
             notes.parts.append(_Item(bare, number, depth=0))
             stack, after_gap, above = [stack[0], notes.parts[-1]], False, ""
@@ -143,7 +136,7 @@ def _parse_outline(text: str) -> tuple[_Item, _Item, list[str]]:
         while stack[-1].depth >= depth:
             stack.pop()
         if len(stack) > MAX_DEPTH:
-            raise RubricError(f"the rubric is nested deeper than the limit of {MAX_DEPTH}", "flatten it", number)
+            raise refuse(f"the rubric is nested deeper than the limit of {MAX_DEPTH}", "flatten it", line=number)
         item = _Item(words.lstrip("# "), number, depth, bool(marker))
         stack[-1].parts.append(item)
         stack.append(item)
@@ -175,12 +168,12 @@ def _extract_weights(parent: _Item) -> None:
     for item, found in zip(parent.parts, weights, strict=True):
         if not found and _CALLED_CRITICAL.search(item.text):  # it may describe the failure or its opposite
             cause = f'"{one_line(item.text, 60)}" is called critical, but would only count towards the score'
-            raise RubricError(cause, 'list what must not happen under the heading "Critical Failures:"', item.line)
+            raise refuse(cause, 'list what must not happen under the heading "Critical Failures:"', line=item.line)
         if found:
             item.weight = 100 if len(weights) == 1 and _percent(found) == 1 and "%" not in found[0] else _percent(found)
             item.text = (item.text[: found.start()].rstrip() + item.text[found.end() :]).strip()
         if not re.search(r"\w", item.text):
-            raise RubricError("this weight has no criterion", "say what it is for", item.line)
+            raise refuse("this weight has no criterion", "say what it is for", line=item.line)
         if _is_choice_or_scale(item):
             item.text, item.parts = _child_prefix("", item) + "; ".join(_flatten(item, "")), []
         _extract_weights(item)
@@ -216,13 +209,13 @@ def _distribute_weights(parent: _Item, share: float, prefix: str) -> list[Criter
     weights = [item.weight for item in parent.parts if item.weight is not None]
     if weights and (bare := next((item for item in parent.parts if item.weight is None), None)):
         cause = f'"{one_line(bare.text, 60)}" has no weight, and the others total {sum(weights):g}%'
-        raise RubricError(cause, "end it with one, like (20%), or take all the weights out", bare.line)
+        raise refuse(cause, "end it with one, like (20%), or take all the weights out", line=bare.line)
     total = sum(weights)
     if weights and not _adds_up(weights, parent):
         under = f' under "{one_line(parent.text, 60)}"' if parent.text else " of the rubric"
         wanted = 100 if parent.weight is None else parent.weight
         cause = f"the weights{under} total {total:g}%, not {wanted:g}%"
-        raise RubricError(cause, "change them so that they add up", parent.line if parent.text else -1)
+        raise refuse(cause, "change them so that they add up", line=parent.line)
     criteria = []
     for item in parent.parts:
         part = share * ((item.weight or 0) / total if weights else 1 / len(parent.parts))

@@ -12,10 +12,10 @@ _CRITICAL_LIST = re.compile(r"(?<!\S)(critical failures?:) (?=[-*•] |1[.)] )",
 
 
 def item_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Yields each item with its line number in `text`, counted from 0."""
+    """Yields each item with its line number in `text`."""
     lines = text.replace("**", "").expandtabs(4).split("\n")
     titles: list[str] = []
-    for number, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True)):
+    for number, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True), 1):
         if "|" not in line:
             titles = []
         if "|" in line and _TABLE_RULE.fullmatch(below.strip()):

@@ -15,9 +15,8 @@ def first_different_turn(baseline: Transcript, draft: Transcript) -> int | None:
     for turn, (old, new) in enumerate(zip_longest(baseline.exchanges, draft.exchanges)):
         if old is None or new is None:
             return turn
-        for was, now in zip(parts(old), parts(new), strict=True):
-            if was is not None and now is not None and was != now:
-                return turn
+        if any(None not in (was, now) and was != now for was, now in zip(parts(old), parts(new), strict=True)):
+            return turn
     return None
 
 

@@ -2,17 +2,17 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gate.cases.rubric import RubricError, build_rubric
+from gate.cases.rubric import build_rubric
 from gate.checks.judged import Grounded, Semantic
 from gate.config.text_file import read_text
 from gate.config.yaml_tree import locate, parse, typed
 from gate.core.case import Rubric
 from gate.core.check import Check
-from gate.core.errors import Problem, raise_any, refuse
+from gate.core.errors import InputError, raise_any, refuse
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Exchange, Reply, Transcript
 from gate.transcripts import messages
@@ -36,10 +36,10 @@ def read_rows(path: Path, default: Rubric | Check | None) -> list[LabelledRow]:
     for line, data in _records(read_text(path, str(path)), path):
         try:
             if not isinstance(data, dict):
-                raise ValueError("this is not a JSON object; write one on each line")
+                raise refuse("this is not a JSON object", "write one on each line")
             rows.append(LabelledRow(line, _label(data), _transcript(data), _test(data, default)))
-        except ValueError as error:
-            problems.append(Problem(str(error), "", str(path), line))
+        except InputError as error:
+            problems.append(replace(error.problems[0], file=str(path), line=line))
     raise_any(problems)
     if not rows:
         raise refuse("holds no rows", "see docs/calibration.md for their shape", str(path))
@@ -47,10 +47,11 @@ def read_rows(path: Path, default: Rubric | Check | None) -> list[LabelledRow]:
 
 
 def read_rubric(path: Path) -> Rubric:
+    text = read_text(path, str(path))
     try:
-        return build_rubric(read_text(path, str(path)))
-    except RubricError as error:
-        raise refuse(error.cause, error.remedy, str(path), error.line + 1) from error
+        return build_rubric(text)
+    except InputError as error:
+        raise InputError(replace(error.problems[0], file=str(path))) from error
 
 
 def _records(text: str, path: Path) -> Iterator[tuple[int, Any]]:
@@ -75,7 +76,7 @@ def _label(data: dict[str, Any]) -> bool:
     given = _first(data, "label", "passed", "reward")
     if (label := _LABELS.get(as_text(given).strip().lower())) is None:
         cause = '"label" is missing' if given is None else f'"label" cannot be {one_line(as_text(given), 40)}'
-        raise ValueError(f"{cause}; write true where the conversation should pass, and false where it should fail")
+        raise refuse(cause, "write true where the conversation should pass, and false where it should fail")
     return label
 
 
@@ -90,7 +91,7 @@ def _test(data: dict[str, Any], default: Rubric | Check | None) -> Rubric | Chec
         return Grounded({"source": as_text(source)})
     if reference := data.get("reference"):
         return Semantic({"reference": as_text(reference)})
-    raise ValueError('nothing says what to judge; add "rubric", "criteria", "source" or "reference", or pass --rubric')
+    raise refuse("nothing says what to judge", 'add "rubric", "criteria", "source" or "reference", or pass --rubric')
 
 
 def _transcript(data: dict[str, Any]) -> Transcript:
@@ -98,10 +99,10 @@ def _transcript(data: dict[str, Any]) -> Transcript:
         try:
             exchanges = messages.read(data["messages"], lenient=True).exchanges
         except ValueError as error:
-            raise ValueError(f'"messages" cannot be read; give each a "role" and a "content" ({error})') from error
+            raise refuse('"messages" cannot be read', f'give each a "role" and a "content" ({error})') from error
     else:
         user, reply = data.get("user"), _first(data, "reply", "response")
         exchanges = [] if user is None or reply is None else [Exchange(as_text(user), Reply(as_text(reply), []))]
     if not any(exchange.reply for exchange in exchanges):
-        raise ValueError('the row has no reply of the agent; give it "user" and "reply", or "messages"')
+        raise refuse("the row has no reply of the agent", 'give it "user" and "reply", or "messages"')
     return Transcript(exchanges)

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gate.cases.rubric import RubricError, build_rubric
+from gate.cases.rubric import build_rubric
+from gate.core.errors import InputError
 from tests.support.project import SHARED, needs_shared
 
 
@@ -117,7 +118,7 @@ def test_text_that_only_looks_like_structure(text, expected):
     ],
 )
 def test_what_would_be_scored_wrongly_is_refused(text, words):
-    with pytest.raises(RubricError, match=words):
+    with pytest.raises(InputError, match=words):
         build_rubric(text)
 
 
@@ -156,7 +157,7 @@ PIECES = [
 def test_any_text_is_refused_or_totals_one(pieces):
     try:
         rubric = build_rubric("".join(pieces))
-    except RubricError:
+    except InputError:
         return
     assert sum(criterion.weight for criterion in rubric.criteria) == pytest.approx(1 if rubric.criteria else 0)
     assert all(text.strip() for text in (*rubric.critical_failures, *(item.text for item in rubric.criteria)))

@@ -20,6 +20,7 @@ SUFFIXES = _YAML_SUFFIXES | _CSV_SUFFIXES | {".xlsx", ".xlsm", ".xls", ".ods"}
 """
 
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_STARTS_AS_YAML = re.compile(r"\s*(\[\s*\{|\{\s*\"|---|- \w+:|(name|cases|test_cases|questions):\s)")
 _QUESTION_KEYS = frozenset({"question", "mustinclude", "mustnotinclude"})
 
 
@@ -37,7 +38,7 @@ def read_file(source: Source) -> list[Case]:
     # The suffix only decides whether YAML or CSV is tried first, and which error is shown if both fail.
     suffix = source.path.suffix.lower()
     try:
-        maybe_yaml = suffix not in _CSV_SUFFIXES or _could_be_yaml(text)
+        maybe_yaml = suffix not in _CSV_SUFFIXES or _STARTS_AS_YAML.match(text)
         documents = parse_all(pasted.as_yaml(text), source.shown) if maybe_yaml else None
     except InputError:
         if suffix not in _CSV_SUFFIXES and not _has_header(text):
@@ -49,10 +50,6 @@ def read_file(source: Source) -> list[Case]:
 
     table = delimited.read(text, source.shown)
     return sheet.read([table] if table else [], source)
-
-
-def _could_be_yaml(text: str) -> bool:
-    return bool(re.match(r"\s*(\[\s*\{|\{\s*\"|---|- \w+:|(name|cases|test_cases|questions):\s)", text))
 
 
 def _is_case_document(document: Any) -> bool:

@@ -1,6 +1,7 @@
 """Reads gate's own case format, which also accepts Kapso's files unchanged."""
 
-from dataclasses import replace
+from functools import reduce
+from operator import getitem
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -10,7 +11,7 @@ from gate.checks.table import CHECKS, check_class
 from gate.config.settings import Globs, MockRule
 from gate.config.validation import Count, DataMap, Many, Model, Path, Positive, Share, Text, validate, validate_as
 from gate.config.yaml_tree import is_null, locate, typed
-from gate.core.case import Case, CaseLimits, LoadShape, Turn
+from gate.core.case import Case, CaseLimits, LoadShape, Mock, Turn
 from gate.core.check import Check
 from gate.core.errors import Problem, raise_any
 from gate.core.limits import MAX_CASES
@@ -74,7 +75,6 @@ class NativeCase(Model):
 
 def read(document: Any, source: Source) -> list[Case]:
     paths: list[Path] = [()]
-    listed = document
     if isinstance(document, dict) and "cases" in document:
         listed = document["cases"]
         for key in document:
@@ -111,10 +111,7 @@ def _read_case(document: Any, path: Path, source: Source) -> Case:
                 return _read_checks(document, (*path, *at, "expect"), owner.expect, source, variables)
         return ()
 
-    node = document
-    for step in path:
-        node = node[step]
-    listed = isinstance(node.get("turns"), list)
+    listed = isinstance(reduce(getitem, path, document).get("turns"), list)
     turns = tuple(
         Turn(
             fill(turn.user, variables),
@@ -133,7 +130,6 @@ def _read_case(document: Any, path: Path, source: Source) -> Case:
         with collecting(problems):
             rubric = read_rubric(fill(raw.rubric, variables), fill(raw.criteria, variables), document, path, source)
     raise_any(problems)
-    mocks = [rule.to_mock() for rule in raw.mocks]
     return Case(
         name=(raw.name or source.path.stem).strip(),
         file=source.file,
@@ -146,10 +142,7 @@ def _read_case(document: Any, path: Path, source: Source) -> Case:
         watch=None if raw.watch is None else tuple(raw.watch),
         variables=variables,
         metadata=fill(raw.metadata, variables),
-        mocks=tuple(
-            replace(mock, **{part: fill(getattr(mock, part), variables) for part in ("when", "returns", "error")})
-            for mock in mocks
-        ),
+        mocks=tuple(Mock(rule.tool, *fill([rule.when, rule.returns, rule.error], variables)) for rule in raw.mocks),
         mock_all=raw.mock_all,
         limits=CaseLimits(**raw.limits.model_dump()) if raw.limits else CaseLimits(),
         threshold=raw.threshold,
@@ -166,19 +159,15 @@ def _read_checks(document: Any, path: Path, block: Any, source: Source, variable
     parts = [((*path, index), part) for index, part in enumerate(block)] if isinstance(block, list) else [(path, block)]
     if is_null(block) or not block:
         raise source.refuse(document, path, '"expect" is empty', "indent the checks under it, or remove it")
-    checks = []
-    problems: list[Problem] = []
+    places: list[tuple[Path, str, Any]] = []
     for at, part in parts:
         if not isinstance(part, dict):
             raise source.refuse(document, at, '"expect" must hold checks', "write, for instance, `contains: [text]`")
-        for kind in part:
-            with collecting(problems):
-                checks.append(_read_check(document, (*at, kind), kind, part[kind], source, variables))
-    raise_any(problems)
-    return tuple(checks)
+        places += [((*at, kind), kind, raw) for kind, raw in part.items()]
+    return tuple(read_each(places, lambda place: _read_check(document, source, variables, *place)))
 
 
-def _read_check(document: Any, path: Path, kind: str, raw: Any, source: Source, variables: dict[str, Any]) -> Check:
+def _read_check(document: Any, source: Source, variables: dict[str, Any], path: Path, kind: str, raw: Any) -> Check:
     if kind not in CHECKS:
         misplaced = kind in ("user", "turns", "rubric", "criteria", "script", "expect", "mocks", "tags")
         remedy = "it is no check, so indent it less" if misplaced else did_you_mean(kind, CHECKS)

@@ -1,7 +1,7 @@
 """What Rasa's checks share: the events that a check can see, and how they are shown in a diff."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator
@@ -64,6 +64,9 @@ class EventWindow:
         events = self.of(kind).items()
         return next((at for at, event in events if all(event.get(key) == fields[key] for key in fields)), None)
 
+    def find_message(self, fits: Callable[[Event], bool]) -> int | None:
+        return next((at for at, event in self.of("bot").items() if fits(event)), None)
+
     def advance_past(self, at: int | None) -> None:
         if self._ordered and at is not None:
             self._scope.cursor = at + 1
@@ -71,6 +74,10 @@ class EventWindow:
     def passed(self, expected: Iterable[str], at: int | None = None) -> CheckResult:
         self.advance_past(at)
         return self._check.result(None, "\n".join(expected), "")
+
+    def require(self, at: int | None, expected: str, failure: str) -> CheckResult:
+        """The result of a search for one event, which was found `at` a position or not at all."""
+        return self.failed([expected], failure) if at is None else self.passed([expected], at)
 
     def failed(self, expected: Iterable[str], failure: str) -> CheckResult:
         """The diff compares `expected` with the events in the window. Both sides start with the events just before."""

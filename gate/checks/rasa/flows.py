@@ -40,12 +40,10 @@ class FlowStarted(EventCheck):
     def run(self, scope: Scope) -> CheckResult:
         window = EventWindow(self, scope)
         flows = " or ".join(self.value["flow_ids"])
-        expected = [f"flow_started: {flows}"]
-        for flow in self.value["flow_ids"]:
-            if (at := window.find("flow_started", flow_id=flow)) is not None:
-                return window.passed(expected, at)
+        starts = (window.find("flow_started", flow_id=flow) for flow in self.value["flow_ids"])
         others = one_line(", ".join(as_text(event.get("flow_id")) for event in window.of("flow_started").values()), 120)
-        return window.failed(expected, f"the flow {flows} did not start" + (f" ({others} did)" if others else ""))
+        failure = f"the flow {flows} did not start" + (f" ({others} did)" if others else "")
+        return window.require(next((at for at in starts if at is not None), None), f"flow_started: {flows}", failure)
 
 
 class FlowEnded(Model):
@@ -122,10 +120,8 @@ class ActionExecuted(EventCheck):
 
     def run(self, scope: Scope) -> CheckResult:
         window = EventWindow(self, scope, with_opening=True)
-        expected = [f"action: {self.value}"]
-        if (at := window.find("action", name=self.value)) is None:
-            return window.failed(expected, f"the action {self.value} did not run")
-        return window.passed(expected, at)
+        at = window.find("action", name=self.value)
+        return window.require(at, f"action: {self.value}", f"the action {self.value} did not run")
 
 
 class Skill(Model):
@@ -155,9 +151,7 @@ def _event_check(event: str, fields: Any) -> type[EventCheck]:
         def run(self, scope: Scope) -> CheckResult:
             window = EventWindow(self, scope)
             expected = format_event({"event": event, **self.value})
-            if (at := window.find(event, **self.value)) is None:
-                return window.failed([expected], f"there was no {expected}")
-            return window.passed([expected], at)
+            return window.require(window.find(event, **self.value), expected, f"there was no {expected}")
 
     return EventHappened
 

@@ -1,5 +1,6 @@
 """Rasa's steps and assertions on the bot's messages."""
 
+from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, model_validator
@@ -34,10 +35,8 @@ class Bot(Check):
     def run(self, scope: Scope) -> CheckResult:
         window = EventWindow(self, scope, step=self.value.get("step", "turn"))
         text = self.value["text"].strip()
-        expected = [f"bot: {literal(text)}"]
-        if any(_says_exactly(event, text) for event in window.of("bot").values()):
-            return window.passed(expected)
-        return window.failed(expected, f'no message was exactly "{one_line(text, 120)}"')
+        at = window.find_message(lambda event: _says_exactly(event, text))
+        return window.require(at, f"bot: {literal(text)}", f'no message was exactly "{one_line(text, 120)}"')
 
 
 class UtterStep(Model):
@@ -53,9 +52,8 @@ class Utter(EventCheck):
     def run(self, scope: Scope) -> CheckResult:
         window = EventWindow(self, scope, step=self.value.get("step", "turn"))
         name = self.value["name"]
-        if any(response_name(event) == name for event in window.of("bot").values()):
-            return window.passed([f"bot: {name}"])
-        return window.failed([f"bot: {name}"], f"did not utter {name}{_uttered_instead(window)}")
+        at = window.find_message(lambda event: response_name(event) == name)
+        return window.require(at, f"bot: {name}", f"did not utter {name}{_uttered_instead(window)}")
 
 
 class Button(Model):
@@ -94,11 +92,8 @@ class UtteranceCheck(Check):
 
     def _search(self, window: EventWindow, *, any_button: bool = False) -> dict[str, int | None]:
         """For each field of the check, its description and the position of the first message that matches it."""
-        messages = window.of("bot").items()
         return {
-            _describe(field, wanted): next(
-                (at for at, event in messages if _has(event, field, wanted, any_button=any_button)), None
-            )
+            _describe(field, wanted): window.find_message(partial(_has, field, wanted, any_button=any_button))
             for field in Utterance.model_fields
             if (wanted := self.value.get(field))
         }
@@ -149,7 +144,7 @@ def _uttered_instead(window: EventWindow) -> str:
     return f" (it uttered {one_line(', '.join(names), 120)})" if names else ""
 
 
-def _has(event: Event, field: str, wanted: Any, *, any_button: bool) -> bool:
+def _has(field: str, wanted: Any, event: Event, *, any_button: bool) -> bool:
     if field == "utter_name":
         return bool(response_name(event) == wanted)
     if field == "text_matches":

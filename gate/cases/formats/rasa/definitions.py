@@ -1,6 +1,7 @@
 """The fixtures, metadata, stubs and variables that a Rasa case refers to, in its own file or in others."""
 
 import contextlib
+import copy
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -160,16 +161,12 @@ def expand(node: Any, env: Mapping[str, str]) -> Any:
     if isinstance(node, Plain) and "${" in node:
         return _REFERENCE.sub(lambda found: env.get(found[1], "").strip("\r\n") or found[0], node)
     if isinstance(node, Seq):
-        items = Seq(node.position)
-        items.positions = node.positions
-        items.extend(expand(item, env) for item in node)
-        return items
-    if isinstance(node, Map):
-        mapping = Map(node.position)
-        mapping.positions = node.positions
+        node = copy.copy(node)
+        node[:] = [expand(item, env) for item in node]
+    elif isinstance(node, Map):
+        node = copy.copy(node)
         # A case's name is its id, which is shown unmasked and must be the same on every machine.
-        mapping.update({key: item if key == "test_case" else expand(item, env) for key, item in node.items()})
-        return mapping
+        node.update({key: expand(item, env) for key, item in node.items() if key != "test_case"})
     return node
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from gate.cases.formats.rasa import definitions
 from gate.cases.formats.rasa.definitions import SharedDefinitions, TestFile, stub_key
-from gate.cases.source import Source, collecting, read_each
+from gate.cases.source import Source, read_each
 from gate.checks.rasa.messages import Bot, Utter
 from gate.checks.rasa.slots import SlotWasNotSet, SlotWasSet
 from gate.checks.table import RASA_ASSERTIONS, check_class
@@ -17,7 +17,7 @@ from gate.config.validation import Many, Model, Path, Text, validate, validate_a
 from gate.config.yaml_tree import is_null, locate, typed
 from gate.core.case import Case, Turn
 from gate.core.check import Check
-from gate.core.errors import Problem, raise_any
+from gate.core.errors import Problem
 from gate.core.json_data import dig, items
 from gate.core.text import did_you_mean
 
@@ -167,16 +167,11 @@ class _StepReader:
         self._refuse = partial(source.refuse, document)
         self._metadata = metadata
         self._groups = [_StepGroup()]
-        self._has_assertions = False
-        self._problems: list[Problem] = []
 
     def read(self, steps: list[Any], path: Path) -> tuple[tuple[Turn, ...], tuple[Check, ...]]:
         """The turns, and the checks of a case that sends no message."""
-        for index, node in enumerate(steps):
-            with collecting(self._problems):
-                self._step(node, (*path, index))
-        raise_any(self._problems)
-        if self._has_assertions:
+        read_each(range(len(steps)), lambda index: self._step(steps[index], (*path, index)))
+        if any("assertions" in step for step in steps):
             # In a case with assertions, Rasa does not score step checks, but it stops at one that fails. So a step
             # check matters only if a later turn has assertions. The others are dropped.
             for group in reversed(self._groups):
@@ -199,15 +194,14 @@ class _StepReader:
                 raise self._refuse((*path, key), f'"{key}" has no user step', 'put it under "user", without a "-"')
         if "assertion_order_enabled" in node and "assertions" not in node:
             raise self._refuse(path, '"assertion_order_enabled" has nothing to order', 'add "assertions", or remove it')
-        self._has_assertions = self._has_assertions or "assertions" in node
         if user := (step.user or "").strip():
             metadata = self._metadata(step.metadata, (*path, "metadata")) if step.metadata else {}
             self._groups.append(_StepGroup(user, metadata, step.assertion_order_enabled))
         elif step.assertions:
             raise self._refuse(path, '"user" is empty, so nothing can be asserted', "give it the message to send")
-        for index, item in enumerate(step.assertions):
-            with collecting(self._problems):
-                self._groups[-1].assertions.append(self._assertion(item, (*path, "assertions", index)))
+        self._groups[-1].assertions += read_each(
+            range(len(step.assertions)), lambda at: self._assertion(step.assertions[at], (*path, "assertions", at))
+        )
         self._groups[-1].steps += self._step_checks(step, node, path)
 
     def _assertion(self, item: Any, path: Path) -> Check:

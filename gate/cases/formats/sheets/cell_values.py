@@ -76,11 +76,6 @@ def _straighten_quotes(text: str) -> str:
     return "".join(pieces) + re.sub(r"\s", " ", text[at:])
 
 
-def json_list(text: str, column: str) -> list[str] | None:
-    """The texts of a cell such as ["a", "b"], or None where the cell is no such list."""
-    return texts(loose_json(text, column), column) if _LIST_OF_TEXTS.match(text) and text.endswith("]") else None
-
-
 def texts(value: Any, column: str) -> list[str]:
     """One text or a list of them."""
     items = value if isinstance(value, list) else [value]
@@ -90,8 +85,9 @@ def texts(value: Any, column: str) -> list[str]:
 
 
 def split(text: str, column: str, separator: str = r"\|\|") -> list[str]:
-    if (listed := json_list(text, column)) is not None:
-        return listed
+    """The texts of a cell such as `a || b` or `["a", "b"]`."""
+    if _LIST_OF_TEXTS.match(text) and text.endswith("]"):
+        return texts(loose_json(text, column), column)
     return [part.strip() for part in re.split(separator, text) if part.strip()]
 
 
