@@ -19,11 +19,11 @@ from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import as_text, fill, one_line
 from gate.core.transcript import Reply
-from gate.net.response import bad_reply, parse_json, too_large
+from gate.net.response import HttpResponse, bad_reply, parse_json, too_large
+from gate.transcripts.tool_calls import json_or_text
 
 if TYPE_CHECKING:
     from gate.net.http import HttpClient
-from gate.net.response import HttpResponse
 
 _WHOLE_PLACEHOLDER = re.compile(r"\{\{\s*([^{}\s]+)\s*\}\}")
 _LIST_FIELDS = ("tool_calls", "events")
@@ -78,10 +78,6 @@ class HttpSettings(ServedSettings):
         ResponsePaths | None, BeforeValidator(lambda value: {"reply": value} if isinstance(value, str) else value)
     ] = None
     mocks: ServedMocks = Field(None, description="True where the agent asks gate for mocks over HTTP.")
-
-    @property
-    def address(self) -> str:
-        return self.url
 
     @property
     def abilities(self) -> Abilities:
@@ -149,7 +145,7 @@ class HttpAgent:
         async for event in response.events():
             if event.data.strip() == "[DONE]":
                 break
-            data = parse_json(event.data) if event.data.lstrip().startswith('{"') else _object_or_none(event.data)
+            data = parse_json(event.data) if event.data.lstrip().startswith('{"') else json_or_text(event.data)
             if event.name == "error" or (isinstance(data, dict) and data.get("error")):
                 raise TrialError(FaultKind.CRASHED, f"the agent's stream reported an error: {one_line(event.data)}")
             if isinstance(data, dict):
@@ -201,14 +197,6 @@ class _PathReader:
         if whole and "reply" not in fields and not fields.get("tool_calls"):
             raise bad_reply(f"`response.reply` ({self._reply}) finds nothing in {one_line(as_text(data))}")
         return {"reply": None} | fields if whole else fields
-
-
-def _object_or_none(text: str) -> Any:
-    """Parses the text if it is a JSON object. A stream of bare tokens may hold a lone brace, which is no error."""
-    try:
-        return parse_json(text) if text.lstrip().startswith("{") else None
-    except TrialError:
-        return None
 
 
 def _template_values(request: dict[str, Any], session: Any) -> dict[str, Any]:

@@ -2,11 +2,11 @@
 
 import contextlib
 from collections.abc import AsyncIterator
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 from gate.agents.base import Agent, Conversation, Message, SendMessage
-from gate.agents.mocks import MockResponder, record_calls
+from gate.agents.mocks import MockResponder
 from gate.core.errors import CannotTell, TrialError
 from gate.core.transcript import Reply
 from gate.net.addresses import free_port
@@ -27,16 +27,16 @@ async def serve_mocks(agent: Agent, host: str, port: int | None, url: str | None
         yield _MockedAgent(agent, server, (url or f"http://{host}:{port}").rstrip("/"))
 
 
+@dataclass(eq=False)
 class _MockedAgent:
-    def __init__(self, agent: Agent, server: CallbackServer, url: str) -> None:
-        self._agent = agent
-        self._server = server
-        self._url = url
+    agent: Agent
+    server: CallbackServer
+    url: str
 
     @contextlib.asynccontextmanager
     async def converse(self, conversation: Conversation) -> AsyncIterator[SendMessage]:
         responder = MockResponder(conversation)
-        url = f"{self._url}/mocks/{conversation.id}"
+        url = f"{self.url}/mocks/{conversation.id}"
         errors: list[TrialError] = []  # kept, because the agent may ignore an error response
 
         async def answer(question: dict[str, Any]) -> CallbackResponse:
@@ -47,25 +47,16 @@ class _MockedAgent:
                 return error_response(400, str(error))
 
         async def send(message: Message) -> Reply:
-            with_url = replace(
-                message,
-                metadata=message.metadata | {"mock_url": url},
-                trace_headers=message.trace_headers | {HEADER: url},
-            )
+            message.metadata = message.metadata | {"mock_url": url}
+            message.trace_headers = message.trace_headers | {HEADER: url}
             try:
-                reply = await send_to_agent(with_url)
-            except BaseException as error:
-                record_calls(conversation, responder.asked)
-                if errors and isinstance(error, TrialError):
-                    raise errors[0] from error
-                raise
-            message.latency_ms = with_url.latency_ms
+                reply = await send_to_agent(message)
+            except TrialError as error:
+                errors.append(error)  # an error in answering a mock comes first, as the likely cause
             if errors:
-                record_calls(conversation, responder.asked)
                 raise errors[0]
             return responder.merge_calls(reply)
 
-        with self._server.route(conversation.id, answer):
-            async with self._agent.converse(conversation) as send_to_agent:
+        with self.server.route(conversation.id, answer), responder:
+            async with self.agent.converse(conversation) as send_to_agent:
                 yield send
-            responder.check_tools_were_shown()

@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import AbstractContextManager
 from typing import Any
 
 from gate.agents.base import Conversation
@@ -48,7 +49,7 @@ def record_calls(conversation: Conversation, calls: list[ToolCall]) -> None:
         exchanges[-1].reply = Reply("", calls)
 
 
-class MockResponder:
+class MockResponder(AbstractContextManager["MockResponder"]):
     """Serves an agent that runs its own tools. Before each call, the agent asks whether a mock answers it."""
 
     def __init__(self, conversation: Conversation) -> None:
@@ -79,10 +80,11 @@ class MockResponder:
                 )
         return reply
 
-    def check_tools_were_shown(self) -> None:
-        """Raises if a case has mocks and nothing shows that the agent used them. Call it after the last turn."""
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        """Records the calls of a turn that broke off. Raises if nothing shows that the agent used the case's mocks."""
+        record_calls(self._conversation, self.asked)
         case, transcript = self._conversation.case, self._conversation.transcript
-        if (case.mocks or case.mock_all) and transcript.exchanges and not transcript.shows_tools:
+        if not error_type and (case.mocks or case.mock_all) and transcript.exchanges and not transcript.shows_tools:
             raise TrialError(
                 FaultKind.NOT_SHOWN,
                 "the case has mocks, but the agent neither asked for one nor showed its tool calls, so they may have"

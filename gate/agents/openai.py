@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 class OpenAISettings(ServedSettings):
     opening = Opening.SILENT
+    address_key = "base_url"
 
     type: Literal["openai"]
     base_url: Url = OPENAI
@@ -37,10 +38,6 @@ class OpenAISettings(ServedSettings):
     stream: bool = False
     mocks: ServedMocks = Field(None, description="True where the agent asks gate for mocks over HTTP.")
     options: DataMap = Field({}, description="Further fields of each request, such as temperature.")
-
-    @property
-    def address(self) -> str:
-        return self.base_url
 
     @property
     def abilities(self) -> Abilities:

@@ -34,22 +34,18 @@ class _Watchdog:
 
     def _send_groups(self) -> None:
         with contextlib.suppress(OSError):  # a run can do without the watchdog
-            self._shell = self._shell or _start_shell()
+            self._shell = self._shell or subprocess.Popen(
+                ["/bin/sh", "-c", _SCRIPT],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                bufsize=0,
+                cwd="/",
+                env={},
+                start_new_session=True,
+            )
             assert self._shell.stdin is not None
             self._shell.stdin.write(" ".join(map(str, self._groups)).encode() + b"\n")
-
-
-def _start_shell() -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        ["/bin/sh", "-c", _SCRIPT],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        bufsize=0,
-        cwd="/",
-        env={},
-        start_new_session=True,
-    )
 
 
 watchdog = _Watchdog()

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from pydantic import Field
@@ -52,23 +53,23 @@ async def connect(settings: PromptSettings, context: AgentContext) -> AsyncItera
         yield PromptAgent(client, prompt, tools, settings.max_tool_rounds)
 
 
+@dataclass(eq=False)
 class PromptAgent:
-    def __init__(self, client: Client, prompt: str, tools: list[dict[str, Any]], max_rounds: int) -> None:
-        self._client = client
-        self._prompt = prompt
-        self._tools = tools
-        self._max_rounds = max_rounds
+    client: Client
+    prompt: str
+    tools: list[dict[str, Any]]
+    max_rounds: int
 
     @contextlib.asynccontextmanager
     async def converse(self, conversation: Conversation) -> AsyncIterator[SendMessage]:
         variables = conversation.case.variables
-        messages: list[dict[str, Any]] = [{"role": "system", "content": fill(self._prompt, variables)}]
-        tools = fill(self._tools, variables)
+        messages: list[dict[str, Any]] = [{"role": "system", "content": fill(self.prompt, variables)}]
+        tools = fill(self.tools, variables)
 
         async def run_turn(message: Message, calls: list[ToolCall]) -> str:
             texts = []
-            for _ in range(self._max_rounds + 1):
-                completion = await self._client.complete(
+            for _ in range(self.max_rounds + 1):
+                completion = await self.client.complete(
                     messages, conversation.meter, tools=tools, headers=message.trace_headers
                 )
                 messages.extend(completion.items)
@@ -81,8 +82,8 @@ class PromptAgent:
                     if not call.mocked:
                         raise mocks.missing_mock_error(call)
                     result = call.result if call.error is None else {"error": call.error}
-                    messages.append(self._client.dialect.tool_result(request, as_text(result)))
-            cause = f"the agent still called {calls[-1].name} after {self._max_rounds} rounds of tool calls in one turn"
+                    messages.append(self.client.dialect.tool_result(request, as_text(result)))
+            cause = f"the agent still called {calls[-1].name} after {self.max_rounds} rounds of tool calls in one turn"
             raise TrialError(FaultKind.MAX_MESSAGES, f"{cause}; raise agent.max_tool_rounds if it needs more")
 
         async def send(message: Message) -> Reply:

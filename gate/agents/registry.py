@@ -21,8 +21,7 @@ _MODULES = {
 
 
 def _adapter(agent_type: str) -> Adapter[AgentSettings]:
-    adapter: object = importlib.import_module(_MODULES[agent_type]).ADAPTER
-    assert isinstance(adapter, Adapter)
+    adapter: Adapter[AgentSettings] = importlib.import_module(_MODULES[agent_type]).ADAPTER
     return adapter
 
 

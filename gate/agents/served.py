@@ -1,8 +1,8 @@
 """What the agents that are reached over HTTP share: their settings, and the choice of serving mocks to them."""
 
 import contextlib
-from abc import abstractmethod
-from typing import Annotated, Any, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -23,6 +23,7 @@ class ServedSettings(AgentSettings):
     """The settings of an agent behind a URL. gate runs `start` and waits for `ready` before the adapter connects."""
 
     runtime = Runtime.SERVER
+    address_key: ClassVar[str] = "url"  # the key that holds the URL at which the agent listens
 
     headers: dict[str, str] = Field(default_factory=dict)
     start: Command | None = None
@@ -33,9 +34,8 @@ class ServedSettings(AgentSettings):
         return self.start is not None
 
     @property
-    @abstractmethod
     def address(self) -> str:
-        """The URL at which the agent listens."""
+        return str(getattr(self, self.address_key))
 
 
 class MockServer(Model):
@@ -72,14 +72,14 @@ def with_mocks(agent: Agent, server: MockServer | None) -> contextlib.AbstractAs
     return serve_mocks(agent, server.host, server.port, server.url)
 
 
+@dataclass(eq=False)
 class _RefusesMocks:
     """Keeps a case with mocks away from real tools. The check before a run covers the draft, but not the baseline."""
 
-    def __init__(self, agent: Agent) -> None:
-        self._agent = agent
+    agent: Agent
 
     def converse(self, conversation: Conversation) -> contextlib.AbstractAsyncContextManager[SendMessage]:
         if conversation.case.mocks or conversation.case.mock_all:
             cause = "the case has mocks, but this side has no `mocks: true`, so its tools would be real"
             raise TrialError(FaultKind.NO_MOCK, cause)
-        return self._agent.converse(conversation)
+        return self.agent.converse(conversation)

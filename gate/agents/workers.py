@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any, Self
+from typing import Any
 
 from gate.agents import json_protocol
 from gate.agents.base import Conversation, Message, SendMessage
-from gate.agents.mocks import MockResponder, record_calls
+from gate.agents.mocks import MockResponder
 from gate.agents.process import ChildProcess, grace_period
 from gate.core.errors import FaultKind, TrialError
 from gate.core.text import as_text, clip
@@ -24,15 +24,12 @@ class ProcessExited(TrialError):
         self.code = code
 
 
-class WorkerPool:
+class WorkerPool(contextlib.AbstractAsyncContextManager["WorkerPool"]):
     def __init__(self, spawn: Callable[[], Awaitable[ChildProcess]]) -> None:
         self._spawn = spawn
         self._idle: list[ChildProcess] = []
         self._used: set[ChildProcess] = set()  # those that have answered a message
         self._one_shot = False  # the command answers one line and exits
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *_: object) -> None:
         # An agent may need the time to send its last traces. The wait ends as soon as its process does.
@@ -72,10 +69,9 @@ class WorkerPool:
             return responder.merge_calls(json_protocol.read_reply(data, conversation.meter))
 
         try:
-            yield send
-            responder.check_tools_were_shown()
+            with responder:
+                yield send
         finally:
-            record_calls(conversation, responder.asked)
             if reusable:
                 self._idle.append(child)
             else:

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,10 +50,13 @@ def _homes(config: Config, agent: AgentSettings) -> list[Path]:
     return [*(root / name for name in names if root and module), config.folder]
 
 
-def _code_files(home: Path) -> Iterator[Path]:
-    if home.is_file():
-        yield home
-    for parent, folders, files in os.walk(home):
-        folders[:] = sorted(itertools.filterfalse(_NOT_THE_AGENT.search, folders))
-        paths = (Path(parent, name) for name in sorted(itertools.filterfalse(_NOT_THE_AGENT.search, files)))
-        yield from (path for path in paths if path.suffix in _CODE and path.is_file())
+def files_in(folder: Path, skipped: re.Pattern[str]) -> Iterator[Path]:
+    """The files under a folder, in order. Files and folders whose names match `skipped` are left out."""
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(itertools.filterfalse(skipped.search, folders))
+        paths = (Path(parent, name) for name in sorted(itertools.filterfalse(skipped.search, files)))
+        yield from filter(Path.is_file, paths)
+
+
+def _code_files(home: Path) -> Iterable[Path]:
+    return [home] if home.is_file() else (path for path in files_in(home, _NOT_THE_AGENT) if path.suffix in _CODE)

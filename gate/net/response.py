@@ -108,7 +108,7 @@ def too_large(limit: int = MAX_REPLY_BYTES) -> TrialError:
 def parse_json(data: str | bytes) -> Any:
     try:
         value = json.loads(data)
-        too_deep = len(data) > 2 * MAX_DEPTH and _deeper_than(value, MAX_DEPTH)
+        too_deep = len(data) > 2 * MAX_DEPTH and deeper_than(value, MAX_DEPTH)
     except RecursionError:
         too_deep = True
     except ValueError as error:
@@ -119,6 +119,6 @@ def parse_json(data: str | bytes) -> Any:
     return value
 
 
-def _deeper_than(value: Any, depth: int) -> bool:
+def deeper_than(value: Any, depth: int) -> bool:
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
-    return parts is not None and (depth == 0 or any(_deeper_than(part, depth - 1) for part in parts))
+    return parts is not None and (depth == 0 or any(deeper_than(part, depth - 1) for part in parts))

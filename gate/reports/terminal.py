@@ -96,7 +96,7 @@ def _explain(console: Console, run: Run, case: CaseResult, read: ReadTrial, verb
     console.line()
     console.line(_MARKS[trial.outcome], (f" {one_line(case.name)}", "bold"), *_remarks(case), (place, "dim"))
     if verbose:
-        show_transcript(console, trial.transcript, "    ")
+        _show_transcript(console, trial.transcript, "    ")
     if trial.error or case.undecided:
         console.block(case.why, "    ", "yellow")
     for check in trial.checks:
@@ -148,7 +148,7 @@ def _show_judgement(console: Console, judgement: Judgement, indent: str, *, reas
         console.line(indent, ("judge: ", "dim"), one_line(judgement.verdict, 300))
 
 
-def show_transcript(console: Console, transcript: Transcript, indent: str) -> None:
+def _show_transcript(console: Console, transcript: Transcript, indent: str) -> None:
     for exchange in transcript.exchanges:
         console.line(indent, ("user", "cyan"))
         console.block(exchange.user, indent)

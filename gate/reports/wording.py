@@ -13,7 +13,7 @@ def label(case: CaseResult) -> str:
     """The one or two words that say what became of a case."""
     if case.change in (Change.REGRESSED, Change.FIXED):
         return str(case.change)
-    if case.outcome is Outcome.ERROR or case.outcome is Outcome.SKIPPED:
+    if case.outcome in (Outcome.ERROR, Outcome.SKIPPED):
         return str(case.outcome)
     if case.change is Change.UNCONFIRMED:
         return "unconfirmed"
@@ -62,8 +62,6 @@ def replay(run: Run, case: CaseResult) -> str:
 
 def old_version(weakening: Weakening) -> str | None:
     """What the base commit's version of a weakened case did against the draft."""
-    if weakening.old_outcome is Outcome.PASSED:
-        return "its old version would have passed"
-    if weakening.old_outcome is Outcome.FAILED:
-        return "its old version would have failed"
+    if weakening.old_outcome in (Outcome.PASSED, Outcome.FAILED):
+        return f"its old version would have {weakening.old_outcome}"
     return "its old version could not be told" if weakening.old_outcome else None

@@ -1,14 +1,13 @@
 """Reads model messages into a transcript: those of OpenAI's chat and responses APIs, and Anthropic's content blocks."""
 
-import contextlib
 from collections.abc import Iterator
 from typing import Any
 
 from gate.core.errors import TrialError
+from gate.core.json_data import dig, items
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
-from gate.net.response import parse_json
-from gate.transcripts.tool_calls import read_tool_call
+from gate.transcripts.tool_calls import json_or_text, read_tool_call
 
 _ROLES = {
     "user": "user",
@@ -37,10 +36,8 @@ def is_message_list(value: Any) -> bool:
 
 def answer_in(response: dict[str, Any]) -> list[Any]:
     """The messages that the model wrote in one API response."""
-    choices, output = response.get("choices"), response.get("output")
-    if isinstance(choices, list) and choices and isinstance(choices[0], dict) and "message" in choices[0]:
-        return [choices[0]["message"]]
-    return output if isinstance(output, list) else []
+    first = [choice for choice in items(response.get("choices"))[:1] if isinstance(choice, dict)]
+    return [choice["message"] for choice in first if "message" in choice] or items(response.get("output"))
 
 
 def role_and_text(item: Any) -> Any:
@@ -48,14 +45,14 @@ def role_and_text(item: Any) -> Any:
     return [item.get("role"), _text(item.get("content"))] if isinstance(item, dict) else item
 
 
-def read(items: list[Any], *, lenient: bool = False) -> Transcript:
+def read(messages: list[Any], *, lenient: bool = False) -> Transcript:
     """Raises ValueError for a message that cannot be read.
 
     What the agent says before the first user message is left out, because no case can replay it. With `lenient`, it
     is kept as a turn with an empty user message, and messages with an unknown role are skipped.
     """
     reader = _MessageReader(lenient)
-    for number, item in enumerate(items, 1):
+    for number, item in enumerate(messages, 1):
         try:
             reader.add(item)
         except (ValueError, TrialError) as error:
@@ -95,7 +92,7 @@ class _MessageReader:
         elif role == "user" and (text.strip() or not tools):
             self.transcript.exchanges.append(Exchange(text))
         for part in tools:
-            (self._result if isinstance(part, dict) and part.get("type") in _RESULTS else self._call)(part)
+            (self._result if dig(part, "type") in _RESULTS else self._call)(part)
         return None
 
     def _reply(self) -> Reply:
@@ -132,14 +129,13 @@ class _MessageReader:
 
 
 def _tool_parts(message: dict[str, Any]) -> Iterator[Any]:
-    calls, content = message.get("tool_calls") or [], message.get("content")
+    calls = message.get("tool_calls") or []
     if not isinstance(calls, list):
         raise ValueError('"tool_calls" is not a list')
     yield from calls
     if message.get("function_call"):
         yield message["function_call"]
-    if isinstance(content, list):
-        yield from (part for part in content if isinstance(part, dict) and part.get("type") in (*_CALLS, *_RESULTS))
+    yield from (part for part in items(message.get("content")) if dig(part, "type") in (*_CALLS, *_RESULTS))
 
 
 def _text(content: Any) -> str:
@@ -152,13 +148,7 @@ def _text(content: Any) -> str:
 
 def _data(content: Any) -> Any:
     """A result that is JSON becomes data, which reads better in a case file."""
-    if (
-        isinstance(content, list)
-        and content
-        and all(isinstance(p, dict) and p.keys() >= {"type", "text"} for p in content)
-    ):
+    parts = items(content)
+    if parts and all(isinstance(part, dict) and part.keys() >= {"type", "text"} for part in parts):
         content = _text(content)
-    if isinstance(content, str) and content.lstrip().startswith(("{", "[")):
-        with contextlib.suppress(TrialError):
-            return parse_json(content)
-    return "" if content is None else content
+    return "" if content is None else json_or_text(content)

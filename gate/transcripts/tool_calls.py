@@ -1,5 +1,6 @@
 """Reads tool calls and tool definitions, in any of the shapes that agents and logs give them."""
 
+import contextlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,15 +18,20 @@ def read_tool_call(call: Any) -> ToolCall:
     if not isinstance(fields.get("name"), str):
         raise bad_reply(f'a tool call has no "name": {one_line(as_text(call))}')
     arguments = next((fields[key] for key in ("arguments", "args", "input") if key in fields), None)
-    if isinstance(arguments, str):
-        try:
-            arguments = parse_json(arguments)
-        except TrialError:
-            arguments = arguments or None  # a model's malformed arguments are worth seeing as they are
+    # A model's malformed arguments are worth seeing as they are.
+    arguments = None if arguments == "" else json_or_text(arguments, openers=("",))
     error = fields.get("error")
     return ToolCall(
         fields["name"], arguments, fields.get("result", fields.get("output")), as_text(error) if error else None
     )
+
+
+def json_or_text(value: Any, openers: tuple[str, ...] = ("{", "[")) -> Any:
+    """Parses a text that holds JSON and starts with one of `openers`. Any other value is returned as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(openers):
+        with contextlib.suppress(TrialError):
+            return parse_json(value)
+    return value
 
 
 def definitions(tools: Iterable[Any]) -> dict[str, dict[str, Any]]:

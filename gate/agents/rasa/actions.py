@@ -5,6 +5,7 @@ import contextlib
 import json
 import time
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from gate.agents.base import AgentContext, Conversation
@@ -15,7 +16,7 @@ from gate.agents.served import Ready
 from gate.agents.server_process import run_server
 from gate.config.agents import PORT
 from gate.core.errors import CannotTell, FaultKind, TrialError
-from gate.core.json_data import dig, matches
+from gate.core.json_data import dig
 from gate.core.text import as_text, one_line
 from gate.core.transcript import ToolCall
 from gate.net.addresses import origin
@@ -53,38 +54,36 @@ async def open_action_server(
         yield ActionServer(server, actions.port, forward, client, context.timeout)
 
 
+@dataclass
 class ActionServer:
     """The stand-in action server of one side."""
 
-    def __init__(
-        self, server: CallbackServer, port: int, forward: str | None, client: HttpClient, timeout: float
-    ) -> None:
-        self._server = server
-        self._client = client
-        self._url = forward
-        self._timeout = timeout
-        self.port = port
+    server: CallbackServer
+    port: int
+    real_url: str | None
+    client: HttpClient
+    timeout: float
 
     @contextlib.contextmanager
     def serve(self, conversation: Conversation) -> Iterator["ConversationActions"]:
-        actions = ConversationActions(self, conversation, self._client.session())
-        with self._server.route(conversation.id, actions.answer):
+        actions = ConversationActions(self, conversation, self.client.session())
+        with self.server.route(conversation.id, actions.answer):
             yield actions
 
     async def forward(self, http: HttpSession, request: dict[str, Any], call: ToolCall) -> CallbackResponse:
         """Returns the real action server's response. The bot also gets its refusals and crashes, to handle itself."""
-        if not self._url:
+        if not self.real_url:
             cause = f"the bot ran {one_line(call.name)}, which has no stub"
             raise TrialError(FaultKind.NO_MOCK, f"{cause}; stub it, or set `actions.forward` or `actions.start`")
         try:
             async with (
-                asyncio.timeout(self._timeout),
-                http.request("POST", self._url, request, any_status=True) as response,
+                asyncio.timeout(self.timeout),
+                http.request("POST", self.real_url, request, any_status=True) as response,
             ):
                 body = await response.body(MAX_STREAM_BYTES)
         except (HttpError, TimeoutError) as error:
             reason = error.detail if isinstance(error, HttpError) else "ReadTimeout"
-            cause = f"the action server at {origin(self._url)} did not answer ({reason})"
+            cause = f"the action server at {origin(self.real_url)} did not answer ({reason})"
             raise TrialError(FaultKind.UNREACHABLE, f"{cause}; check that it is running") from error
         status, text = response.status, body.decode(errors="replace")
         # The SDK answers 400 if an action declines, 404 if it has no such action, and 449 to ask for the domain.
@@ -162,7 +161,7 @@ class ConversationActions:
 
     def _should_be_mocked(self, call: Call) -> bool:
         name, conversation = call.tool.name, self._conversation
-        mocked = any(mock.tool == name and matches(mock.when, call.tool.arguments) for mock in conversation.mocks)
+        mocked = find_mock(conversation, call.tool) is not None
         if not call.is_action:
             return mocked or conversation.mock_all
         # Once the bot has called this server, an action that did not come here must be a built-in one.

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
@@ -41,67 +42,63 @@ async def connect(settings: RasaSettings, context: AgentContext) -> AsyncIterato
         yield RasaAgent(settings, client, server)
 
 
+@dataclass(eq=False)
 class RasaAgent:
-    def __init__(self, settings: RasaSettings, client: "HttpClient", action_server: "ActionServer | None") -> None:
-        self._settings = settings
-        self._client = client
-        self._action_server = action_server
+    settings: RasaSettings
+    client: "HttpClient"
+    action_server: "ActionServer | None"
 
     @contextlib.asynccontextmanager
     async def converse(self, conversation: Conversation) -> AsyncIterator[SendMessage]:
-        with self._action_server.serve(conversation) if self._action_server else contextlib.nullcontext() as actions:
-            chat = _RasaConversation(self._settings, self._client.session(), conversation, actions)
-            if self._settings.tracker:
+        with self.action_server.serve(conversation) if self.action_server else contextlib.nullcontext() as actions:
+            chat = _RasaConversation(self.settings, self.client.session(), conversation, actions)
+            if self.settings.tracker:
                 await chat.open()
             yield chat.send
 
 
+@dataclass
 class _RasaConversation:
-    def __init__(
-        self,
-        settings: RasaSettings,
-        http: "HttpSession",
-        conversation: Conversation,
-        actions: "ConversationActions | None",
-    ) -> None:
-        self._settings = settings
-        self._http = http
-        self._conversation = conversation
-        self._actions = actions
+    settings: RasaSettings
+    http: "HttpSession"
+    conversation: Conversation
+    actions: "ConversationActions | None"
+
+    def __post_init__(self) -> None:
         self._tracker = Tracker()
-        address, _, self._query = settings.url.partition("?")
+        address, _, self._query = self.settings.url.partition("?")
         address = address.rstrip("/")
         self._base = _WEBHOOK.sub("", address)
-        self._webhook = f"{address}/webhooks/{settings.channel}/webhook" if address == self._base else address
+        self._webhook = f"{address}/webhooks/{self.settings.channel}/webhook" if address == self._base else address
 
     async def open(self) -> None:
         """Starts the session and sets the fixtures. If Rasa's API is off, this fails before any message is sent."""
-        if fixtures := self._conversation.case.setup.get("fixtures"):
+        if fixtures := self.conversation.case.setup.get("fixtures"):
             await self._api("POST", "tracker/events", [{"event": "slot", **slot} for slot in fixtures])
         opening = self._tracker.open(await self._events())
-        self._conversation.transcript.opening_events = opening
-        if self._actions:
-            self._actions.merge_calls(self._tracker.calls(opening))
+        self.conversation.transcript.opening_events = opening
+        if self.actions:
+            self.actions.merge_calls(self._tracker.calls(opening))
 
     async def send(self, message: Message) -> Reply:
-        body: dict[str, Any] = {"sender": self._conversation.id, "message": message.text}
+        body: dict[str, Any] = {"sender": self.conversation.id, "message": message.text}
         if message.metadata:
             body["metadata"] = message.metadata
         url = f"{self._webhook}?{self._query}".rstrip("?")
-        async with self._http.request("POST", url, body, message.trace_headers | self._settings.headers) as response:
+        async with self.http.request("POST", url, body, message.trace_headers | self.settings.headers) as response:
             messages = await response.json()
         message.stop_clock()
         if not isinstance(messages, list) or not all(isinstance(item, dict) for item in messages):
             raise bad_reply(f"the reply is not a list of Rasa messages: {one_line(as_text(messages))}")
-        if not self._settings.tracker:
+        if not self.settings.tracker:
             # The channel splits a text at its blank lines.
             return Reply("\n\n".join(filter(None, (_text_of(item, item) for item in messages))))
         opening, events = self._tracker.turn(await self._events(), message.text)
         if opening is not None:
-            self._conversation.transcript.opening_events = opening
+            self.conversation.transcript.opening_events = opening
         calls = self._tracker.calls(events)
-        if self._actions:
-            calls = self._actions.merge_calls(calls)
+        if self.actions:
+            calls = self.actions.merge_calls(calls)
         texts = [_text_of(event, event.get("data")) for event in events if event.get("event") == "bot"]
         text = "\n".join(filter(None, texts or (_text_of(item, item) for item in messages)))
         return Reply(text, [call.tool for call in calls], intent_of(events), events)
@@ -114,11 +111,11 @@ class _RasaConversation:
         return events
 
     async def _api(self, method: str, route: str, body: Any = None) -> Any:
-        token = {"token": self._settings.token} if self._settings.token else {}
+        token = {"token": self.settings.token} if self.settings.token else {}
         query = "&".join(filter(None, [urlencode({"include_events": "ALL", **token}), self._query]))
-        url = f"{self._base}/conversations/{quote(self._conversation.id, safe='')}/{route}?{query}"
+        url = f"{self._base}/conversations/{quote(self.conversation.id, safe='')}/{route}?{query}"
         try:
-            async with self._http.request(method, url, body, self._settings.headers) as response:
+            async with self.http.request(method, url, body, self.settings.headers) as response:
                 return await response.json(MAX_STREAM_BYTES)  # a tracker holds the whole conversation
         except HttpError as error:
             if error.status in _API_REMEDIES:
@@ -129,7 +126,5 @@ class _RasaConversation:
 
 def _text_of(message: dict[str, Any], extras: Any) -> str:
     """A message's text, or else its image, attachment or custom payload."""
-    shown = message.get("text") or next(
-        filter(None, (dig(extras, key) for key in ("image", "attachment", "custom"))), ""
-    )
-    return as_text(shown)
+    payloads = (dig(extras, key) for key in ("image", "attachment", "custom"))
+    return as_text(message.get("text") or next(filter(None, payloads), ""))

@@ -45,10 +45,6 @@ class RasaSettings(ServedSettings):
         return self
 
     @property
-    def address(self) -> str:
-        return self.url
-
-    @property
     def abilities(self) -> Abilities:
         return Abilities(
             shows=Abilities().shows if self.tracker else frozenset(),

@@ -56,10 +56,6 @@ class WatsonxSettings(ServedSettings):
         return self
 
     @property
-    def address(self) -> str:
-        return self.url
-
-    @property
     def abilities(self) -> Abilities:
         return Abilities(shows=frozenset({"intent"} if self.api == "chat_v1" else {"tools", "intent"}))
 

@@ -1,6 +1,5 @@
 """Reads one reply of watsonx Orchestrate: from the events of a run, the frames of a chat, or a single object."""
 
-import contextlib
 from typing import Any
 
 from gate.agents.base import Message
@@ -9,7 +8,7 @@ from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply, ToolCall
 from gate.net.response import HttpResponse, bad_reply, parse_json, too_large
-from gate.transcripts.tool_calls import read_tool_call
+from gate.transcripts.tool_calls import json_or_text, read_tool_call
 
 _WHOLE_MESSAGE = ("message.created", "thread.message.completed")
 _FAILURES = ("error", "run.failed", "thread.run.failed")
@@ -110,11 +109,8 @@ class ReplyReader:
         waiting = (call for call in self._calls.values() if call.name == step.get("name") and call.result is None)
         call = self._calls.get(str(step.get("tool_call_id"))) or next(waiting, None)
         if call and call.result is None:
-            call.result = step.get("content")
-            self._count_size(len(as_text(call.result)))
-            if isinstance(call.result, str) and call.result[:1] in ("{", "["):
-                with contextlib.suppress(TrialError):
-                    call.result = parse_json(call.result)
+            self._count_size(len(as_text(step.get("content"))))
+            call.result = json_or_text(step.get("content"))
 
 
 def _mapping(value: Any) -> dict[str, Any]:

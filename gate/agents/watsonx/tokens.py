@@ -10,9 +10,11 @@ from urllib.parse import urlencode
 
 from gate.agents.watsonx.settings import WatsonxSettings
 from gate.core.errors import FaultKind, TrialError
+from gate.core.json_data import dig
 from gate.core.secrets import Redactor
 from gate.net.addresses import origin
 from gate.net.statuses import HttpError
+from gate.transcripts.tool_calls import json_or_text
 
 if TYPE_CHECKING:
     from gate.net.http import HttpSession
@@ -61,8 +63,8 @@ class TokenProvider:
             )
             self._refusal = failure if failure.fault.kind is FaultKind.REJECTED else None
             raise failure from error
-        data = _parse_object(text)
-        token = data.get("access_token") or data.get("token")
+        data = json_or_text(text)
+        token = dig(data, "access_token") or dig(data, "token")
         if not isinstance(token, str) or not token.strip():  # not quoted: another key may hold a token
             raise TrialError(
                 FaultKind.BAD_REPLY, f"the token service at {origin(url)} gave no token; check `token_url`"
@@ -81,18 +83,11 @@ def service_error(error: TrialError, service: str, keys: str) -> TrialError:
     return HttpError(kind, error.cause_at(service), remedy, retry_after=error.retry_after)
 
 
-def _parse_object(text: str | bytes) -> dict[str, Any]:
-    with contextlib.suppress(ValueError, RecursionError):
-        if isinstance(data := json.loads(text), dict):
-            return data
-    return {}
-
-
 def _lifetime(data: dict[str, Any], token: str) -> float:
     """The token's lifetime in seconds, from the response or else from the token's own claims."""
     with contextlib.suppress(KeyError, TypeError, ValueError, OverflowError):
         return max(0.0, float(data["expires_in"]))
-    with contextlib.suppress(LookupError, TypeError, ValueError, OverflowError):
-        claims = _parse_object(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
+    with contextlib.suppress(LookupError, RecursionError, TypeError, ValueError, OverflowError):
+        claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
         return max(0.0, float(claims["exp"]) - float(claims.get("iat", time.time())))
     return _DEFAULT_LIFETIME

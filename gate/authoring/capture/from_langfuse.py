@@ -1,20 +1,20 @@
 """Finds the conversation in Langfuse's observations. Their content has no fixed format, so this tries common ones."""
 
-import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 from gate.authoring.capture.logs import Captured
-from gate.core.errors import TrialError, refuse
+from gate.core.errors import refuse
 from gate.core.text import as_text, count
 from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
-from gate.net.response import parse_json
 from gate.transcripts import messages
+from gate.transcripts.tool_calls import json_or_text
 
 Observation = dict[str, Any]
 
+_JSON = ("{", "[", '"')  # a bare number stays text, because a user probably typed it
 _QUESTION_KEYS = (
     "messages",
     "message",
@@ -45,7 +45,7 @@ def transcript_of(observations: Iterable[Observation]) -> tuple[Transcript, list
     traces: defaultdict[str, list[Observation]] = defaultdict(list)
     distinct = {(str(found.get("traceId")), str(found.get("id"))): found for found in observations}
     for (trace_id, _), found in sorted(distinct.items(), key=lambda pair: _order(pair[1])):
-        traces[trace_id].append(found | {part: _decoded(found.get(part)) for part in ("input", "output")})
+        traces[trace_id].append(found | {part: json_or_text(found.get(part), _JSON) for part in ("input", "output")})
     exchanges: list[Exchange] = []
     unread = []
     for trace_id, trace in traces.items():
@@ -62,14 +62,6 @@ def _order(found: Observation) -> tuple[str, str]:
     return str(found.get("startTime") or ""), str(found.get("endTime") or "")
 
 
-def _decoded(value: Any) -> Any:
-    """Decodes a string that holds JSON. A bare number stays text, because a user probably typed it."""
-    if isinstance(value, str) and value.lstrip().startswith(("{", "[", '"')):
-        with contextlib.suppress(TrialError):
-            return parse_json(value)
-    return value
-
-
 def _played_by_gate(trace: list[Observation]) -> list[Exchange]:
     conversations = {
         found.get("id") for found in trace if (found.get("name"), found.get("type")) == ("conversation", "AGENT")
@@ -83,8 +75,8 @@ def _played_by_gate(trace: list[Observation]) -> list[Exchange]:
     exchanges = []
     for _, turn in sorted(turns, key=lambda pair: pair[0]):
         calls = _tool_calls(found for found in trace if found.get("parentObservationId") == turn.get("id"))
-        reply = None if turn["output"] is None else Reply(_as_typed(turn["output"]), calls)
-        exchanges.append(Exchange(_as_typed(turn["input"]), reply))
+        reply = None if turn["output"] is None else Reply(as_text(turn["output"]), calls)
+        exchanges.append(Exchange("" if turn["input"] is None else as_text(turn["input"]), reply))
     return exchanges
 
 
@@ -162,7 +154,3 @@ def _answer_in(value: Any) -> str | None:
 
 def _parts(value: dict[str, Any], keys: tuple[str, ...]) -> list[Any]:
     return [value[key] for key in keys if key in value] or (list(value.values()) if len(value) == 1 else [])
-
-
-def _as_typed(value: Any) -> str:
-    return "" if value is None else as_text(value)

@@ -23,6 +23,7 @@ from gate.core.secrets import Redactor
 from gate.core.text import as_text, quoted
 from gate.core.transcript import Transcript
 from gate.core.trial import Outcome, Side
+from gate.reports.excerpts import example_trial
 from gate.store.journal import Journal
 from gate.store.runs import find_run, load_run
 from gate.transcripts.rasa_tracker import tool_runs
@@ -182,10 +183,8 @@ def _from_run(folder: Path, run: Run, cases: dict[str, Case]) -> Iterator[Captur
     """One of the draft's conversations for each case. `cases` gives what a transcript lacks, such as variables."""
     with Journal(folder) as journal:
         for result in run.cases:
-            example = result.example(Side.DRAFT)
-            if example is None or example.offset is None:
+            if (trial := example_trial(result, Side.DRAFT, journal.read)) is None:
                 continue
-            trial = journal.read(example.offset)
             captured = Captured(trial.transcript, f"{result.id} in run {run.id}", name=result.name, is_ours=True)
             if trial.outcome is not Outcome.PASSED:
                 ending = "failed" if trial.outcome is Outcome.FAILED else "ended in error"

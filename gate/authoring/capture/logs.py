@@ -12,6 +12,7 @@ from gate.core.codec import digest
 from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.limits import MAX_DEPTH
 from gate.core.transcript import Transcript
+from gate.net.response import deeper_than
 from gate.transcripts import messages, rasa_tracker
 
 _SPACE = re.compile("[\\s\ufeff]*")  # files joined with `cat` keep their byte-order marks
@@ -76,7 +77,7 @@ def _values(text: str, shown: str, problems: list[Problem]) -> Iterator[tuple[in
         line, counted = line + text.count("\n", counted, at), at
         try:
             value, at = decoder.raw_decode(text, at)
-            if _deeper_than(value, MAX_DEPTH):
+            if deeper_than(value, MAX_DEPTH):
                 raise RecursionError
             yield line, value
         except RecursionError:
@@ -90,11 +91,6 @@ def _values(text: str, shown: str, problems: list[Problem]) -> Iterator[tuple[in
             if not one_a_line or len(problems) >= 200:
                 raise InputError(*problems) from error
             at = end
-
-
-def _deeper_than(value: Any, depth: int) -> bool:
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
-    return parts is not None and (depth == 0 or any(_deeper_than(part, depth - 1) for part in parts))
 
 
 def _skip(text: str, at: int) -> int:

@@ -13,6 +13,7 @@ from gate.core.run import CaseResult, Run
 from gate.core.text import clip, count, one_line
 from gate.core.transcript import Transcript
 from gate.core.trial import Outcome, Side
+from gate.reports.excerpts import example_trial
 from gate.reports.shell import Shell
 from gate.runner.project import find_cases, read_config
 from gate.store.journal import Journal
@@ -116,8 +117,8 @@ def export_results(folder: Path, out: Path, write: WriteSheet) -> int:
 
 def _result_row(run: Run, case: CaseResult, journal: Journal) -> list[Value]:
     """The values of _RESULT_COLUMNS, with the conversation that best shows the case's outcome."""
-    example = case.example(Side.DRAFT)
-    played = journal.read(example.offset).transcript if example and example.offset is not None else Transcript()
+    trial = example_trial(case, Side.DRAFT, journal.read)
+    played = trial.transcript if trial else Transcript()
     row: list[Value] = [case.id, case.name, case.suite, ", ".join(case.tags), case.outcome.value]
     row += [case.change and case.change.value, ", ".join(case.blocked_by), "yes" if case.flaky else "no"]
     row += [case.score, case.baseline_score]

@@ -4,29 +4,31 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from gate.cases.formats.sheets.table import escape_formula
 from gate.core.files import write_atomically, writing
 from gate.core.text import visible
 
 LONGEST_CELL = 32_767  # Excel's limit
+UTF8_MARK = "\ufeff"  # without it, Excel does not read a CSV file as UTF-8
 Value = str | int | float | None
 Rows = Iterable[Sequence[Value]]
 _LIKE_ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Rows) -> None:
-    def lines() -> Iterator[str]:
-        yield "\ufeff"  # without the mark, Excel does not read UTF-8
-        for row in itertools.chain([header], rows):
-            line = io.StringIO()
-            cells = [escape_formula(visible(value)) if isinstance(value, str) else value for value in row]
-            csv.writer(line, quoting=csv.QUOTE_NONNUMERIC).writerow(cells)
-            yield line.getvalue()
+    shown = ([visible(value) if isinstance(value, str) else value for value in row] for row in rows)
+    lines = (csv_line(row, quoting=csv.QUOTE_NONNUMERIC) for row in itertools.chain([header], shown))
+    write_atomically(path, itertools.chain([UTF8_MARK], lines))
 
-    write_atomically(path, lines())
+
+def csv_line(row: Sequence[Value], **dialect: Any) -> str:
+    line = io.StringIO()
+    csv.writer(line, **dialect).writerow(escape_formula(value) if isinstance(value, str) else value for value in row)
+    return line.getvalue()
 
 
 def stored_length(text: str) -> int:

@@ -2,15 +2,15 @@
 
 import contextlib
 import csv
-import io
 import os
 from pathlib import Path
 
+from gate.authoring.export.files import UTF8_MARK, csv_line
 from gate.authoring.export.sheet import case_row
 from gate.authoring.writing import create_new
 from gate.cases.formats.detect import read_file
 from gate.cases.formats.sheets import columns
-from gate.cases.formats.sheets.table import HEADER_WITHIN, escape_formula
+from gate.cases.formats.sheets.table import HEADER_WITHIN
 from gate.cases.source import ReadContext, Source
 from gate.config.text_file import decode, read_bytes
 from gate.core.case import Case
@@ -33,8 +33,7 @@ def add_row(path: Path, case: Case) -> Case:
     if not path.exists():
         separator = "\t" if path.suffix.lower() == ".tsv" else ","
         rows = (list(_HEADER), [cells.get(column, "") for column in _HEADER])
-        # Without the mark, Excel does not read UTF-8.
-        create_new(path, "\ufeff" + "".join(_line(row, separator) + "\r\n" for row in rows))
+        create_new(path, UTF8_MARK + "".join(csv_line(row, delimiter=separator) for row in rows))
         return read_file(source)[-1]
 
     data = read_bytes(path, shown)
@@ -44,7 +43,8 @@ def add_row(path: Path, case: Case) -> Case:
         remedy = "give --user and --expect, or add it" if missing == ["enabled"] else "add it, or use a new sheet"
         raise refuse(f'has no column "{missing[0]}", which this case needs', remedy, shown)
     row = [cells.get(column, "") if header.index(column) == at else "" for at, column in enumerate(header)]
-    more = _encoded(data, text, ("" if text.endswith("\n") else "\n") + _line(row, separator) + "\n", shown)
+    line = csv_line(row, delimiter=separator).removesuffix("\r\n")
+    more = _encoded(data, text, f"{line}\n" if text.endswith("\n") else f"\n{line}\n", shown)
     with writing(path), path.open("ab", buffering=0) as file:
         try:
             file.write(more)
@@ -67,12 +67,6 @@ def _header(text: str, shown: str) -> tuple[str, list[str]]:
                     return separator, known
     remedy = 'name the columns "utterance", "evalMode" and "expected"'
     raise refuse("has no header row that gate knows", remedy, shown, 1)
-
-
-def _line(cells: list[str], separator: str) -> str:
-    line = io.StringIO()
-    csv.writer(line, delimiter=separator).writerow(map(escape_formula, cells))
-    return line.getvalue().removesuffix("\r\n")
 
 
 def _encoded(data: bytes, text: str, more: str, shown: str) -> bytes:

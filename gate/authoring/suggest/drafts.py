@@ -1,8 +1,6 @@
 """Has a model draft cases, and keeps those that are valid and unlike the others."""
 
-import contextlib
 import difflib
-import json
 import math
 import re
 from dataclasses import dataclass, field
@@ -17,8 +15,10 @@ from gate.config.agents import Abilities
 from gate.core.case import Case
 from gate.core.check import Demand
 from gate.core.errors import CannotTell, InputError
+from gate.core.json_data import dig
 from gate.core.text import one_line
 from gate.llm.replies import strict_object
+from gate.transcripts.tool_calls import json_or_text
 
 _ROUNDS = 3
 _MOST_SHOWN = 150  # of the existing cases; a draft is compared with all of them
@@ -150,10 +150,8 @@ def _pruned(value: Any, depth: int = 8) -> Any:
 
 
 def _mock(rule: Any) -> Any:
-    if isinstance(rule, dict) and isinstance(rule.get("returns"), str):
-        with contextlib.suppress(ValueError, RecursionError):
-            return rule | {"returns": json.loads(rule["returns"])}
-    return rule
+    is_text = isinstance(dig(rule, "returns"), str)
+    return rule | {"returns": json_or_text(rule["returns"], openers=("",))} if is_text else rule
 
 
 def _said(case: Case) -> str:

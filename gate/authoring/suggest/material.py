@@ -1,6 +1,8 @@
 """Reads what a model is told about the agent: its prompt, its tools and its knowledge files."""
 
+import itertools
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,7 @@ _KNOWLEDGE_FOLDERS = ("knowledge", "knowledge_base", "knowledge-base", "kb", "fa
 # These folders may hold the team's internal notes, so they are sent only if the agent's code names them.
 _MAYBE_KNOWLEDGE = ("notes", "docs", "documents", "articles", "corpus")
 _TEXTS = frozenset({".md", ".mdx", ".txt", ".rst", ".html", ".htm", ".csv", ".tsv", ".json", ".jsonl", ".yaml", ".yml"})
+_NOT_SENT = re.compile(r"^\.|^node_modules$")  # nor are links, since every file goes to a model
 _MOST_FILES = 200
 _KNOWLEDGE_ROOM = 60_000  # characters
 
@@ -64,7 +67,7 @@ class Material:
         for source in self._sources:
             if not source.is_dir():  # the user named this file, so an error in it is reported
                 self.knowledge[os.path.relpath(source)] = _text(source, room)
-            for file in _walk(source):
+            for file in itertools.filterfalse(Path.is_symlink, agent_code.files_in(source, _NOT_SENT)):
                 if file.suffix.lower() not in _TEXTS or len(self.knowledge) >= _MOST_FILES:
                     self._skipped += 1
                     continue
@@ -108,11 +111,3 @@ def _text(file: Path, room: int) -> str:
     if "\0" in text or text.startswith("%PDF"):
         raise refuse("is not text", "save it as Markdown or plain text", os.path.relpath(file))
     return text[: room + 1]
-
-
-def _walk(folder: Path) -> Iterator[Path]:
-    """The files in a folder, without hidden files and links, since all of them are sent to a model."""
-    for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
-        paths = (Path(parent, name) for name in sorted(files) if not name.startswith("."))
-        yield from (path for path in paths if path.is_file() and not path.is_symlink())

@@ -27,6 +27,11 @@ def render(run: Run, read: ReadTrial, folder: Path, max_bytes: int | None = MAX_
     """Yields the page in pieces, so that the conversations are never all in memory."""
     script = Markup("'use strict';\n") + assets(*_SCRIPTS)
     stats = TrialStats()
+    load_section = None
+    if (folder / LOAD_FILE).exists():
+        from gate.reports.html import load  # only a run with a load test pays for this import
+
+        load_section = load.section_from_file(folder / LOAD_FILE)
     return templates.get_template("page.html").generate(
         run=run,
         style=assets("page.css", "cases.css"),
@@ -34,14 +39,6 @@ def render(run: Run, read: ReadTrial, folder: Path, max_bytes: int | None = MAX_
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         header=Header(run),
         data_blocks=data_blocks(run, read, stats, max_bytes),
-        load_section=_load_section(folder / LOAD_FILE),
+        load_section=load_section,
         overview=Overview(run, stats),
     )
-
-
-def _load_section(path: Path) -> Markup | None:
-    if not path.exists():
-        return None
-    from gate.reports.html import load  # only a run with a load test pays for this import
-
-    return load.section_from_file(path)

@@ -11,6 +11,7 @@ from gate.core import codec
 from gate.core.run import CaseResult, Change, Run, TrialRef
 from gate.core.spend import describe_cost, total
 from gate.core.trial import CheckResult, Outcome, Purpose, ReadTrial, Side, Trial
+from gate.diagnosis.families import diagnose
 from gate.diagnosis.first_difference import PARTS, parts
 from gate.reports import wording
 from gate.transcripts.tool_calls import definitions
@@ -111,8 +112,6 @@ def _trial_blocks(run: Run, case: CaseResult, read: ReadTrial, stats: TrialStats
             if side is Side.BASELINE and ref is example:
                 baseline_example = trial
             if side is Side.DRAFT and trial.outcome is Outcome.FAILED:
-                from gate.diagnosis.families import diagnose
-
                 shown["diagnosis"] = diagnosis = diagnose(trial, baseline_example, run.tools)
                 if diagnosis and ref is example:
                     stats.families[diagnosis.family] += 1
