@@ -15,7 +15,7 @@ from gate.runner.driver import Driver
 from gate.runner.invocation import Invocation
 from gate.runner.preflight import prices_of
 from gate.runner.prepare import RunSetup
-from gate.runner.run_folder import RunFolder
+from gate.runner.run_folder import RunFolder, note_written_files
 from gate.runner.sides import open_sides
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ def play_trials(setup: RunSetup, folder: RunFolder, invocation: Invocation) -> E
     finally:
         for listener in invocation.listeners:
             listener.playing_ended()
+    note_written_files(setup.plan, setup.project, folder.path)
     ending.interrupted = invocation.interrupt.signal is not None
     if ending.baseline_down:
         ending.warnings.append(f"the baseline is down: {ending.baseline_down.message}")

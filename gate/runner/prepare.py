@@ -15,9 +15,7 @@ from gate.changes.weakened import weakened_cases, weakened_config
 from gate.config.agents import AgentSettings
 from gate.config.loader import Config
 from gate.config.settings import Policy
-from gate.config.yaml_tree import typed
 from gate.core.case import Case
-from gate.core.codec import digest
 from gate.core.errors import raise_any, refuse
 from gate.core.request import RunRequest
 from gate.core.run import CaseResult, Run, Weakening
@@ -25,7 +23,7 @@ from gate.core.text import count
 from gate.core.version import __version__
 from gate.runner import preflight
 from gate.runner.baseline import Baseline, choose_baseline
-from gate.runner.fingerprints import code_fingerprint, data_files
+from gate.runner.fingerprints import add_fingerprints
 from gate.runner.project import Project
 from gate.store.plan import Plan
 from gate.store.runs import new_run_id
@@ -135,10 +133,9 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         rules=rules,
         old_versions=list(old_cases),
         weakened_blocks=policy.weakened_tests == "block",
-        inputs=_inputs(project, request, selected, policy),
         changed=sorted(project.changed),
-        data=data_files(project),
     )
+    add_fingerprints(plan, project, request, selected, policy)
     return RunSetup(
         project=project,
         judge_config=judge_config,
@@ -240,14 +237,3 @@ def _replay(project: Project, request: RunRequest) -> list[str]:
         "--judge-model": request.judge_model,
     }
     return ["gate", "run", *(word for option, value in options.items() if value for word in (option, value))]
-
-
-def _inputs(project: Project, request: RunRequest, selected: Sequence[Case], policy: Policy) -> dict[str, str]:
-    options = [request.repeat, request.target, request.judge_model, request.accept, policy.model_dump()]
-    return {
-        "the cases": digest([(case.id, case.fingerprint(), case.critical, str(case.limits)) for case in selected]),
-        "the config": digest(typed(project.config.tree)),
-        "the options": digest([options, request.shard and request.shard[1]]),
-        "the base commit": str(project.base),
-        "the agent's code": code_fingerprint(project),
-    }

@@ -12,7 +12,7 @@ from gate.core.run import Run
 from gate.core.secrets import Redactor
 from gate.core.trial import Trial
 from gate.reports.files import write_reports
-from gate.runner.fingerprints import hashes
+from gate.runner.fingerprints import changed_data
 from gate.runner.project import Project
 from gate.runner.tally import Tally
 from gate.store.journal import Journal
@@ -30,6 +30,7 @@ _WORTH_ANOTHER_TRY = frozenset(
         FaultKind.MAX_RUN_COST,
     }
 )
+_LIMITS = (FaultKind.MAX_COST, FaultKind.MAX_MESSAGES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,21 +63,29 @@ def resume_run(plan: Plan, project: Project, folder: Path) -> Iterator[RunFolder
     stored = load_plan(folder)
     changed = plan.differs_from(stored) + ["the shard"] * (plan.run.shard != stored.run.shard)
     if not changed:
-        changed = [path for path, now in hashes(project, stored.data).items() if now != stored.data[path]][:5]
+        changed = [path for path in changed_data(stored, project) if path not in stored.written][:5]
     if changed:
         cause = f"cannot be resumed: {' and '.join(changed)} changed since it began"
         raise refuse(cause, "undo that and use the same options, or run again without --resume", str(folder))
-    plan.run.id = stored.run.id
+    new_limits = plan.inputs != stored.inputs
+    plan.run.id, plan.inputs, plan.data, plan.written = stored.run.id, stored.inputs, stored.data, stored.written
     with claim_folder(folder), Journal(folder, write=True) as journal:
         tally = Tally()
         for offset, trial in journal:
-            if _was_an_outage(trial):
+            if _was_an_outage(trial) or (new_limits and trial.error and trial.error.kind in _LIMITS):
                 tally.count_spending(trial)
             else:
                 tally.add(offset, trial)
         clear_folder(folder, ("junit.xml", "comment.md", "report.html"))
         save_run(folder, replace(stored.run, cases=[], reasons=["the run has not finished"]))
         yield RunFolder(folder, journal, tally)
+
+
+def note_written_files(plan: Plan, project: Project, folder: Path) -> None:
+    """Store which data files changed while the run played, so that they do not keep it from being resumed."""
+    if (written := changed_data(plan, project)) != plan.written:
+        with contextlib.suppress(CannotTell):  # a full disk must not cost the reports
+            write_atomically(folder / "plan.json", codec.dump(replace(load_plan(folder), written=written)))
 
 
 def select_as_before(project: Project, folder: Path) -> None:

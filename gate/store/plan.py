@@ -19,12 +19,20 @@ class Plan:
     rules: Rules
     old_versions: list[str] = field(metadata=NOT_MASKED)  # weakened cases whose old version is to be played
     weakened_blocks: bool
-    inputs: dict[str, str] = field(metadata=NOT_MASKED)  # fingerprints of what must not change
+    # Fingerprints of what the run tests. The second are blind to limits, and the first release did not store them.
+    inputs: dict[str, str] = field(default_factory=dict, metadata=NOT_MASKED)
+    inputs_without_limits: dict[str, str] = field(default_factory=dict, metadata=NOT_MASKED)
     changed: list[str] = field(default_factory=list, metadata=NOT_MASKED)  # the paths that selected the cases
     data: dict[str, str] = field(default_factory=dict, metadata=NOT_MASKED)  # untracked files that the agent may read
+    # Those of `data` that changed while the run played. Until it has ended, those that are named like a log.
+    written: list[str] = field(default_factory=list, metadata=NOT_MASKED)
 
     def differs_from(self, other: "Plan") -> list[str]:
-        return [name for name in self.inputs if self.inputs[name] != other.inputs.get(name)]
+        """What the two runs do not share. Limits may differ, where both plans can tell them from the rest."""
+        ours, theirs = self.inputs_without_limits, other.inputs_without_limits
+        if not (ours and theirs):
+            ours, theirs = self.inputs, other.inputs
+        return [name for name in ours if ours[name] != theirs.get(name)]
 
 
 def load_plan(folder: Path) -> Plan:

@@ -82,7 +82,7 @@ def test_resume_plays_only_what_is_missing(hung, project, tmp_path):
     for name, what in (("agent/bot.py", "code"), ("gate.yaml", "config"), ("cases/all.yaml", "cases")):
         path = project.path / name
         text = path.read_text()
-        path.write_text(text.replace("ok", "OK").replace("concurrency: 1", "concurrency: 2"))
+        path.write_text(text.replace("ok", "OK").replace("limits:", "mock_all: true\nlimits:"))
         refused = project.run(*arguments, out=out)
         assert refused.code == 2
         assert what in refused.stderr
