@@ -109,7 +109,7 @@ def load_cases(
     shell = _silent_shell(env)
     with _masking_errors(shell):
         found = find_cases(_texts(cases), _texts(tags), _path(config), shell.env, shell.redactor)
-    return shell.redactor.value(found)
+    return shell.redactor.value(found.cases)
 
 
 def make_request(config: PathLike | None, **options: Unpack[RunOptions]) -> RunRequest:

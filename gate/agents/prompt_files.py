@@ -42,4 +42,8 @@ def _read(context: AgentContext, key: str, name: str) -> tuple[str, str]:
         cause = f'there is no file "{name}"' if len(name) < 200 and "\n" not in name else f"`{key}` must name a file"
         raise refuse(cause, "give its path from the folder of gate.yaml", context.config_file, context.line_of(key))
     shown = name if context.is_base_copy else os.path.relpath(path)
-    return read_text(path, shown), shown
+    warnings: list[str] = []
+    text = read_text(path, shown, warnings.append)
+    if not context.is_base_copy:  # two sides may read the same file
+        context.warnings.extend(warning for warning in warnings if warning not in context.warnings)
+    return text, shown

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gate.cases.formats.detect import SUFFIXES, read_file
-from gate.cases.source import ReadContext, Source, collecting
+from gate.cases.source import ReadContext, Source, collecting, some_of
 from gate.config.loader import NAMES, Config
 from gate.config.settings import Globs
 from gate.config.text_file import read_text
@@ -18,6 +18,7 @@ from gate.core.case import Case
 from gate.core.errors import Problem, raise_any
 from gate.core.limits import MAX_CASES
 from gate.core.run import RUN_FILES
+from gate.core.text import count, one_line
 
 SUITE_FILES = ("test-suite.yaml", "test-suite.yml")
 _NOT_CASES = frozenset({*SUITE_FILES, *NAMES, "conftest.yml", "conftest.yaml"})
@@ -62,7 +63,8 @@ class Suites:
         if path is None:
             return above
         shown = os.path.relpath(path)
-        own = validate(SuiteFile, parse(read_text(path, shown), shown) or {}, shown)
+        text = read_text(path, shown, self._context.warnings.append)
+        own = validate(SuiteFile, parse(text, shown) or {}, shown)
         return Suite(
             name=own.name or folder.name,
             tags=(*above.tags, *(own.tags or ())),
@@ -76,6 +78,8 @@ class Suites:
 class LoadedCases:
     cases: list[Case] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    guesses: list[str] = field(default_factory=list)  # about whole files; each case holds its own
 
     def require(self) -> list[Case]:
         raise_any(self.problems)
@@ -107,9 +111,8 @@ def read_context(files: Sequence[Path], config: Config | None, root: Path, folde
     if config is None:
         return ReadContext(folder, root, files=list(files))
     env = {name: config.env.get(name, "") for name in config.settings.rasa.env}
-    return ReadContext(
-        folder, root, env, [file for file in files if not config.owns(file, folder)], config.redactor.text
-    )
+    files = [file for file in files if not config.owns(file, folder)]
+    return ReadContext(folder, root, env, files, config.redactor.text, warnings=list(config.warnings))
 
 
 def case_files(paths: Iterable[Path]) -> list[Path]:
@@ -120,7 +123,8 @@ def case_files(paths: Iterable[Path]) -> list[Path]:
 
 def read_cases(context: ReadContext) -> LoadedCases:
     """Goes on after a broken file, so that all problems are reported at once."""
-    found = LoadedCases()
+    found = LoadedCases(warnings=context.warnings, guesses=context.guesses)
+    skipped: list[str] = []
     suites = Suites(context)
     for path in context.files:
         source = Source(path, context.relative(path), os.path.relpath(path), context)
@@ -128,11 +132,22 @@ def read_cases(context: ReadContext) -> LoadedCases:
         with collecting(found.problems):
             suite = suites.of(path.parent)
         with collecting(found.problems):
-            found.cases += _with_id_and_suite(read_file(source), source, suite)
+            cases = read_file(source)
+            found.cases += _with_id_and_suite(cases, source, suite)
+            skipped += [_row_name(case, source) for case in cases if case.skipped and case.enabled]
         if len(found.cases) > MAX_CASES:
             found.problems.append(Problem(f"passes the limit of {MAX_CASES:,} cases", "list fewer", source.shown))
             break
+    if skipped:
+        found.warnings.append(
+            f"{count(len(skipped), 'row expects nothing and is', 'rows expect nothing and are')} skipped:"
+            f" {some_of(skipped)}. Fill in what is expected, or set `enabled` to no; `gate list` shows them all"
+        )
     return found
+
+
+def _row_name(case: Case, source: Source) -> str:
+    return f'{source.shown}:{case.line} "{one_line(source.context.mask(case.name), 40)}"'
 
 
 def _with_id_and_suite(cases: list[Case], source: Source, suite: Suite) -> list[Case]:
@@ -140,7 +155,7 @@ def _with_id_and_suite(cases: list[Case], source: Source, suite: Suite) -> list[
     raise_any(
         Problem(f'the case "{case.name}" tests nothing', remedy, source.shown, case.line)
         for case in cases
-        if not (case.tests_something or case.load)
+        if not (case.tests_something or case.load or case.skipped)
     )
     target = os.path.realpath(source.path)
     linked = [os.path.relpath(target, source.context.folder)] if target != str(source.path) else []
@@ -148,6 +163,7 @@ def _with_id_and_suite(cases: list[Case], source: Source, suite: Suite) -> list[
         replace(
             case,
             id=f"{source.file}::{name}",
+            enabled=case.enabled and not case.skipped,
             suite=suite.name or source.path.parent.name,
             tags=tuple(dict.fromkeys((*case.tags, *suite.tags))),
             watch=suite.watch if case.watch is None else case.watch,

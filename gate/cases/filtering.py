@@ -54,6 +54,11 @@ def pick(
     ]
     if not matching:
         raise refuse("no case matches both the names and the tags given", "drop one of them")
+    if not off_too and all(case.skipped for case in matching):
+        cause = f"there is nothing to test: {count(len(matching), 'row expects', 'rows expect')} nothing"
+        first = matching[0]
+        raise refuse(cause, "fill in what is expected", os.path.relpath(folder / first.file), first.line)
+    named -= {case.id for case in matching if case.skipped}
     picked = [case for case in matching if case.enabled or off_too or case.id in named]
     if not picked:
         cause = f"no case is on ({count(len(matching), 'is', 'are')} switched off)"

@@ -12,6 +12,7 @@ from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.text import encodable
 
 T = TypeVar("T")
+_MOST_NAMED = 10
 
 
 @dataclass(slots=True)
@@ -24,6 +25,8 @@ class ReadContext:
     files: list[Path] = field(default_factory=list)  # every file to read, in order
     mask: Callable[[str], str] = str  # hides secrets in case names, because ids are never masked later
     shared: dict[str, Any] = field(default_factory=dict)  # what a reader keeps from one file to the next
+    warnings: list[str] = field(default_factory=list)  # shown by every run
+    guesses: list[str] = field(default_factory=list)  # about a file as a whole, for `gate list --verbose`
 
     def relative(self, path: Path) -> str:
         """The path as ids and `depends_on` give it."""
@@ -57,6 +60,12 @@ def prefixing(place: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise refuse(place + error.problems[0].cause, error.problems[0].remedy) from error
+
+
+def some_of(names: Sequence[str]) -> str:
+    """The first few of the places that a warning is about."""
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 def read_each(parts: Iterable[Any], read: Callable[[Any], T]) -> list[T]:

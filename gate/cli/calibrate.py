@@ -35,7 +35,7 @@ def calibrate(
     config = load_config(require_config(config_path), shell.env, shell.redactor, judge_model)
     calibration = Calibration(config)
     judge, settings = calibration.client.settings, config.settings
-    rows = read_rows(file, read_rubric(rubric) if rubric else None)[:limit]
+    rows = read_rows(file, read_rubric(rubric, shell.warn) if rubric else None, shell.warn)[:limit]
     if min_kappa is not None and len({row.label for row in rows}) < 2:
         raise refuse("the labels are all alike, so there is no kappa", "add rows of the other kind", str(file))
 

@@ -38,7 +38,7 @@ def import_file(
     builder = CaseBuilder(shell.redactor, loaded, target, mocks, replies, tags)
     folder = places.writable_folder(loaded, out, subfolder="imported")
     importer = Importer(builder, folder, enabled=not off)
-    warnings = importer.add_all(read_conversations(files, loaded))
+    warnings = importer.add_all(read_conversations(files, loaded, shell.warn))
     for warning in warnings[:_MOST_WARNINGS]:
         shell.warn(warning)
     if len(warnings) > _MOST_WARNINGS:

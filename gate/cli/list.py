@@ -4,6 +4,7 @@ from typing import Any
 
 from gate.cli import options
 from gate.core.case import Case, Rubric
+from gate.core.request import split_tags
 from gate.core.text import count, one_line
 from gate.reports.shell import Shell
 from gate.runner.project import find_cases
@@ -17,7 +18,10 @@ def list_cases(
     as_json: options.Json = False,
 ) -> None:
     """List the cases, also those that are off. With paths, no gate.yaml is needed."""
-    cases = find_cases(words or [], tags or [], config, shell.env, shell.redactor)
+    found = find_cases(words or [], split_tags(tags or []), config, shell.env, shell.redactor)
+    cases = found.cases
+    for warning in found.warnings:
+        shell.warn(warning)
     if as_json:
         shell.out.json([_describe(case) for case in cases])
         return
@@ -26,7 +30,7 @@ def list_cases(
             *case.tags,
             *["critical"] * bool(case.critical),
             *["load"] * bool(case.load),
-            *["off"] * (not case.enabled),
+            *["skipped: expects nothing" if case.skipped else "off"] * (not case.enabled),
         ]
         shell.out.line(one_line(case.id, 1000), (f"  [{', '.join(notes)}]" if notes else "", "dim"))
     shell.out.line((f"{count(len(cases), 'case')} in {count(len({case.file for case in cases}), 'file')}", "dim"))
@@ -48,6 +52,7 @@ def _describe(case: Case) -> dict[str, Any]:
         "suite": case.suite,
         "tags": list(case.tags),
         "enabled": case.enabled,
+        "skipped": case.skipped,
         "critical": bool(case.critical),
         "load": case.load and {"users": case.load.users, "requests": case.load.requests},
     }

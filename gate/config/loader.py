@@ -36,6 +36,7 @@ class Config:
     simulator: Deferred[ModelSettings] | None
     env: Mapping[str, str]
     redactor: Redactor
+    warnings: tuple[str, ...] = ()  # from reading the file
 
     @property
     def folder(self) -> Path:

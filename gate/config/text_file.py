@@ -1,9 +1,13 @@
 """Reads a user's file as text, in whichever encoding it was saved."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from gate.core.errors import refuse
 from gate.core.limits import MAX_FILE_BYTES
+from gate.core.text import one_line
+
+Warn = Callable[[str], None]
 
 # What editors and Excel save today. Given cp850 or the Mac code pages too, chardet picks them for short Windows files.
 _ENCODINGS = (
@@ -25,18 +29,28 @@ def read_bytes(path: Path, name: str) -> bytes:
     return data
 
 
-def decode(data: bytes, name: str) -> str:
-    """Decodes UTF-8, UTF-16, UTF-32 or a legacy code page, and turns every line end into a line feed."""
+def decode(data: bytes, name: str, warn: Warn | None = None) -> str:
+    """Decodes UTF-8, UTF-16, UTF-32 or a legacy code page, and turns every line end into a line feed.
+
+    A code page can only be guessed, so `warn` is told which one was assumed.
+    """
+    encoding = _encoding(data)
     try:
-        text = data.decode(_encoding(data))
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise refuse("is not text in one known encoding", "save it as UTF-8", name, line) from error
+    if warn and not encoding.lower().startswith("utf"):
+        letters = one_line(" ".join(letter for letter in dict.fromkeys(text) if not letter.isascii()), 30)
+        warn(
+            f"{name} is not Unicode, so gate assumed the encoding {encoding} and read these characters: {letters}."
+            " A wrong guess garbles its texts; save it as UTF-8"
+        )
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
 
 
-def read_text(path: Path, name: str) -> str:
-    return decode(read_bytes(path, name), name)
+def read_text(path: Path, name: str, warn: Warn | None = None) -> str:
+    return decode(read_bytes(path, name), name, warn)
 
 
 def _encoding(data: bytes) -> str:

@@ -91,6 +91,8 @@ class Case:
     setup: dict[str, Any] = field(default_factory=dict)  # what only one adapter can apply, such as Rasa's fixtures
     load: LoadShape | None = None
     unset: tuple[Problem, ...] = ()  # variables that must be set before it is played
+    skipped: bool = False  # a row or question that expects nothing; it is off, and cannot be run even by name
+    guesses: tuple[str, ...] = field(default=(), compare=False)  # what the reader assumed, for `gate list --verbose`
 
     def all_checks(self) -> Iterator[tuple[int | None, Check]]:
         """Each check with the index of its turn, or None for one over the whole conversation."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from gate.cases.rubric import build_rubric
 from gate.checks.judged import Grounded, Semantic
-from gate.config.text_file import read_text
+from gate.config.text_file import Warn, read_text
 from gate.config.yaml_tree import locate, parse, typed
 from gate.core.case import Rubric
 from gate.core.check import Check
@@ -29,11 +29,11 @@ class LabelledRow:
     test: Rubric | Check
 
 
-def read_rows(path: Path, default: Rubric | Check | None) -> list[LabelledRow]:
+def read_rows(path: Path, default: Rubric | Check | None, warn: Warn | None = None) -> list[LabelledRow]:
     """`default` is the rubric or check for rows that have none of their own."""
     rows = []
     problems = []
-    for line, data in _records(read_text(path, str(path)), path):
+    for line, data in _records(read_text(path, str(path), warn), path):
         try:
             if not isinstance(data, dict):
                 raise refuse("this is not a JSON object", "write one on each line")
@@ -46,8 +46,8 @@ def read_rows(path: Path, default: Rubric | Check | None) -> list[LabelledRow]:
     return rows
 
 
-def read_rubric(path: Path) -> Rubric:
-    text = read_text(path, str(path))
+def read_rubric(path: Path, warn: Warn) -> Rubric:
+    text = read_text(path, str(path), warn)
     try:
         return build_rubric(text)
     except InputError as error:

@@ -38,8 +38,9 @@ def load_job(request: RunRequest, flags: dict[str, Any], invocation: Invocation)
                 listener.requested(request)
             project = stack.enter_context(open_project(request, invocation.env, invocation.redactor))
             run.name, run.warnings = project.name, list(project.warnings)
-            cases = project_cases(project.config, project.root, extra=paths_among(request.words, home)).require()
-            picked = pick(cases, request.words, request.tags, home).cases
+            loaded = project_cases(project.config, project.root, extra=paths_among(request.words, home))
+            run.warnings += loaded.warnings
+            picked = pick(loaded.require(), request.words, request.tags, home).cases
             plan: LoadPlan | CannotTell = plan_load(project, request, choose_cases(picked, request), flags)
         except CannotTell as error:  # this gets reports too, so that no earlier green report is left standing
             plan = error

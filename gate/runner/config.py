@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from gate.agents.registry import AGENT_TYPES
@@ -13,7 +14,9 @@ from gate.core.secrets import Redactor
 def load_config(path: Path, env: Mapping[str, str], redactor: Redactor, judge_model: str | None = None) -> Config:
     """Reads the file, and adds the secrets in it to `redactor`."""
     file = os.path.relpath(path)
-    return parse_config(read_text(path, file), path, file, env, redactor, judge_model)
+    warnings: list[str] = []
+    config = parse_config(read_text(path, file, warnings.append), path, file, env, redactor, judge_model)
+    return replace(config, warnings=tuple(warnings))
 
 
 def parse_config(

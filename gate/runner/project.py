@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gate.agents.base import AgentContext
-from gate.cases.discovery import case_files, project_cases, read_cases, read_context
+from gate.cases.discovery import LoadedCases, case_files, project_cases, read_cases, read_context
 from gate.cases.filtering import paths_among, pick
 from gate.changes.base import merge_base
 from gate.changes.git import Repo, checkout_root
@@ -165,7 +165,7 @@ def read_config(given: Path | None, env: Mapping[str, str], redactor: Redactor) 
 
 def find_cases(
     words: Sequence[str], tags: Sequence[str], config: Path | None, env: Mapping[str, str], redactor: Redactor
-) -> list[Case]:
+) -> LoadedCases:
     """Read cases without playing them. If every word is a path, only those files are read."""
     path = find_config(config) if words else require_config(config)
     folder = path.parent if path else Path.cwd()
@@ -181,4 +181,5 @@ def find_cases(
         raise refuse(
             "there is no such file or folder", "check the path; a suite or case name needs a gate.yaml", missing
         )
-    return pick(found.require(), words, tags, folder, off_too=True).cases
+    found.cases = pick(found.require(), words, tags, folder, off_too=True).cases
+    return found

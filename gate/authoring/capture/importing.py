@@ -16,6 +16,7 @@ from gate.authoring.writing import create, file_stem, paths_for, render, without
 from gate.cases.discovery import project_cases
 from gate.config.agents import AgentSettings, Runtime
 from gate.config.loader import Config
+from gate.config.text_file import Warn
 from gate.core.case import Case
 from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.run import RUN_FILES, Run
@@ -147,7 +148,7 @@ class Importer:
         return warnings
 
 
-def read_conversations(files: list[Path], config: Config | None) -> Iterable[Captured]:
+def read_conversations(files: list[Path], config: Config | None, warn: Warn) -> Iterable[Captured]:
     """The conversations in logs, Rasa trackers and stored runs.
 
     Every log is read before any case is written, so that a broken one leaves nothing half done.
@@ -157,7 +158,7 @@ def read_conversations(files: list[Path], config: Config | None) -> Iterable[Cap
     problems: list[Problem] = []
     for file in (file for file, folder in runs.items() if folder is None):
         try:
-            logged += read_log(file, str(file))
+            logged += read_log(file, str(file), warn)
         except InputError as error:
             problems += error.problems
     raise_any(problems)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gate.config.text_file import read_text
+from gate.config.text_file import Warn, read_text
 from gate.core.codec import digest
 from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.limits import MAX_DEPTH
@@ -45,12 +45,12 @@ class _Thread:
     is_request: bool = False  # one call of an API, which repeats the conversation so far
 
 
-def read_log(path: Path, shown: str) -> list[Captured]:
+def read_log(path: Path, shown: str, warn: Warn | None = None) -> list[Captured]:
     """Raises InputError with every line that cannot be read."""
     problems: list[Problem] = []
     threads: list[_Thread] = []
     loose: dict[str, _Thread] = {}
-    for line, value in _values(read_text(path, shown), shown, problems):
+    for line, value in _values(read_text(path, shown, warn), shown, problems):
         try:
             threads += _threads(value, line, loose)
         except ValueError as error:

@@ -31,7 +31,10 @@ class CaseExporter:
     """With `strict`, nothing is written if any case would change."""
 
     def __init__(self, shell: Shell, words: list[str], tags: list[str], config: Path | None, *, strict: bool) -> None:
-        found = find_cases(words, tags, config, shell.env, shell.redactor)
+        loaded = find_cases(words, tags, config, shell.env, shell.redactor)
+        for warning in loaded.warnings:
+            shell.warn(warning)
+        found = [case for case in loaded.cases if not case.skipped]
         self._shell = shell
         self._strict = strict
         self._config = read_config(config, shell.env, shell.redactor)

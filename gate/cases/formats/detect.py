@@ -32,7 +32,7 @@ def read_file(source: Source) -> list[Case]:
         from gate.cases.formats.sheets import sheet, workbook
 
         return sheet.read(workbook.read(data, source.shown), source)
-    text = pasted.unfenced(decode(data, source.shown))
+    text = pasted.unfenced(decode(data, source.shown, source.context.warnings.append))
     if not text.strip():
         return _read_documents([], source)
     # The suffix only decides whether YAML or CSV is tried first, and which error is shown if both fail.

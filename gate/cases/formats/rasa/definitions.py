@@ -112,7 +112,8 @@ class SharedDefinitions:
             found = InheritedFixtures() if top else self.inherited(folder.parent)
             for path in (folder / name for name in _CONFTESTS if os.path.isfile(folder / name)):
                 shown = os.path.relpath(path)
-                document = expand(parse(as_yaml(read_text(path, shown)), shown), self._context.env) or {}
+                text = read_text(path, shown, self._context.warnings.append)
+                document = expand(parse(as_yaml(text), shown), self._context.env) or {}
                 own = fixtures_of(validate(Conftest, document, shown).fixtures, document, shown)
                 found = InheritedFixtures(found.fixtures | own, (*found.files, self._context.relative(path)))
             self._folders[folder] = found
