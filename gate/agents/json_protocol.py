@@ -1,6 +1,5 @@
 """gate's own JSON request and reply, which the docs call the plain protocol."""
 
-import math
 from typing import Any
 
 from gate.agents.base import Conversation, Message
@@ -8,6 +7,7 @@ from gate.core.spend import Usage
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply
 from gate.llm.meter import Meter
+from gate.llm.usage import amount
 from gate.net.response import bad_reply
 from gate.transcripts.tool_calls import read_tool_call
 
@@ -45,22 +45,12 @@ def read_reply(data: Any, meter: Meter) -> Reply:
     return Reply(text, None if calls is None else [read_tool_call(call) for call in calls], shown_intent, events)
 
 
-def record_usage(meter: Meter, usage: Any, cost: Any = None, model: str | None = None) -> None:
-    """Counts the tokens and dollars that the agent reports."""
+def record_usage(meter: Meter, usage: Any, cost: Any = None, model: str | None = None, url: str | None = None) -> None:
+    """Counts the tokens and dollars that the agent reports. `model` and `url` find a price if it reports none."""
     if not isinstance(usage, dict) and cost is None:
         return
     usage = usage if isinstance(usage, dict) else {}
-    input_tokens = int(_amount(usage.get("input_tokens", usage.get("prompt_tokens", usage.get("input")))) or 0)
-    output_tokens = int(_amount(usage.get("output_tokens", usage.get("completion_tokens", usage.get("output")))) or 0)
-    dollars = _amount(usage.get("cost") if cost is None else cost)
-    if dollars is None and isinstance(model := usage.get("model", model), str):
-        dollars = meter.prices.cost(model, input_tokens, output_tokens)
-    meter.charge("agent", Usage.of_call(input_tokens, output_tokens, dollars))
-
-
-def _amount(value: Any) -> float | None:
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if math.isfinite(number) and 0 <= number < 1e15 else None
+    named = usage.get("model", model)
+    dollars = amount(usage.get("cost") if cost is None else cost)
+    spent = meter.prices.usage_of(named if dollars is None and isinstance(named, str) else None, usage, url)
+    meter.charge("agent", spent if dollars is None else Usage.of_call(spent.input_tokens, spent.output_tokens, dollars))

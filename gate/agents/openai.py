@@ -91,7 +91,7 @@ class OpenAIAgent:
             data, first_token_ms = await self._read_stream(response, message)
         else:
             data, first_token_ms = raise_if_error(await response.json()), None
-        json_protocol.record_usage(meter, data.get("usage"), model=self._settings.model)
+        json_protocol.record_usage(meter, data.get("usage"), model=self._settings.model, url=self._settings.base_url)
         text, calls = self._dialect.output(data)
         tool_calls = None if calls is None else [read_tool_call(call) for call in calls]
         return Reply(text, tool_calls, first_token_ms=first_token_ms)

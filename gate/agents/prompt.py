@@ -50,7 +50,16 @@ class PromptSettings(AgentSettings, ModelSettings):
 async def connect(settings: PromptSettings, context: AgentContext) -> AsyncIterator[Agent]:
     prompt, tools = read_prompt(settings.prompt, context), read_tools(settings.tools, context)
     async with Client(settings, "agent", context.env, context.timeout) as client:
-        yield PromptAgent(client, prompt, tools, settings.max_tool_rounds)
+        try:
+            yield PromptAgent(client, prompt, tools, settings.max_tool_rounds)
+        finally:
+            for setting, said in client.dropped.items():
+                warning = (
+                    f"{settings.model} refuses the agent's `{setting}: {getattr(settings, setting):g}`, so the cases"
+                    f" were played without it; in production that request would be refused ({said})"
+                )
+                if warning not in context.warnings:  # the other side may have met it too
+                    context.warnings.append(warning)
 
 
 @dataclass(eq=False)

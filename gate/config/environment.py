@@ -4,17 +4,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
-from urllib.parse import unquote
 
 from gate.config.yaml_tree import Map, Plain, Position, Seq
 from gate.core.errors import Problem, raise_any
-from gate.core.secrets import is_secret_name
+from gate.core.secret_values import is_secret_name, secrets_in_address, secrets_in_variable
 
 T = TypeVar("T")
 
 _REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
-_QUERY_ITEM = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
 _SET_BY_GATE = {
     "GATE_PR": "it is set on a pull request in GitHub Actions; elsewhere export it, or use --target",
     "GATE_HEAD_SHA": "it is set inside a git repository; elsewhere export it",
@@ -83,7 +80,8 @@ class Expander:
         expanded = _REFERENCE.sub(replace, text)
         if secret_key and len(expanded) >= 8 and "${" not in expanded and "{{" not in expanded:
             self.secrets.add(expanded.split()[-1] if expanded.strip() else "")
-        for password in _URL_PASSWORD.findall(expanded):
-            self.secrets |= {password, unquote(password)}
-        self.secrets.update(value for name, value in _QUERY_ITEM.findall(expanded) if is_secret_name(name))
+        if "env" in keys[:-1] and "${" not in expanded and not any(name in text for name in _SET_BY_GATE):
+            self.secrets.update(secrets_in_variable(keys[-1], expanded, by_shape=True))
+        elif "://" in expanded or "?" in expanded:
+            self.secrets.update(secrets_in_address(expanded))
         return Plain(expanded) if isinstance(text, Plain) else expanded

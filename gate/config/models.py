@@ -35,3 +35,4 @@ class Price(Model):
     input: Annotated[float, Field(ge=0)]
     output: Annotated[float, Field(ge=0)]
     cached_input: Annotated[float, Field(ge=0)] | None = Field(None, description="Default: as `input`.")
+    cache_write: Annotated[float, Field(ge=0)] | None = Field(None, description="Default: as `input`.")

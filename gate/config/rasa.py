@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pydantic import Field
 
 from gate.config.validation import Many, Model, Text
-from gate.core.secrets import is_secret_name
+from gate.core.secret_values import is_secret_name
 
 _WORDS = re.compile(r"[^\W\d_]+([ '’][^\W\d_]+)*")
 _PRIVATE_NAME = re.compile(r"PASS|PWD|SECRET|(^|_)(PW|PIN|OTP|CODE|ANSWER)($|_)", re.I)

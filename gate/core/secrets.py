@@ -8,22 +8,15 @@ from typing import TypeVar
 from urllib.parse import quote
 
 from gate.core.codec import dump, map_texts
+from gate.core.secret_values import mask_in_urls, secrets_in_variable
 from gate.core.text import CUT, MASK, encodable
 
 T = TypeVar("T")
 
 SHORTEST = 6  # masking a shorter value would blank out ordinary words
-_SECRET_NAME = re.compile(
-    r"(^|[_-])((API_?)?KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH|AUTHORIZATION|COOKIE|PAT)S?($|[_-])", re.I
-)
-_NOT_THE_SECRET = re.compile(r"[_-](FILE|PATH|DIR|SOCK|URL|TYPE|MODE|NAME|ENABLED)$|^GIT_CONFIG_KEY_|PUBLIC", re.I)
 _ESCAPE = re.compile(r"""\\{1,16}(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrt"'/])""")
 _LETTERS = {"n": "\n", "r": "\r", "t": "\t"}
 _LONGEST_START = 200  # characters before a cut in which a match may have begun
-
-
-def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not _NOT_THE_SECRET.search(name)
 
 
 class Redactor:
@@ -33,15 +26,16 @@ class Redactor:
         self._secrets: list[str] = []
         self._patterns: list[str] = []
         self._mask: Mask | None = None
-        self.add(value for name, value in (env or {}).items() if is_secret_name(name) and len(value) >= 8)
+        self.add(secret for name, value in (env or {}).items() for secret in secrets_in_variable(name, value))
 
     def add(self, secrets: Iterable[str]) -> None:
         known = set(self._secrets)
         for secret in (encodable(secret.strip()) for secret in secrets):
             if len(secret) >= SHORTEST:
                 encoded = base64.b64encode(secret.encode()).decode()
-                known |= {secret, json.dumps(secret)[1:-1], quote(secret, safe=""), encoded}
+                known |= {secret, json.dumps(secret)[1:-1], quote(secret, safe=""), encoded, " ".join(secret.split())}
         self._secrets = sorted(known, key=len, reverse=True)
+        self._starts = {dump(secret[:SHORTEST])[1:-1] for secret in known}  # as they are written in JSON
 
     def add_patterns(self, patterns: Iterable[str]) -> None:
         self._patterns += patterns
@@ -60,7 +54,7 @@ class Redactor:
         for secret in self._secrets:
             if secret[:SHORTEST] in text:
                 text = _mask_cut_off(text.replace(secret, MASK), secret)
-        return text
+        return mask_in_urls(text, MASK)
 
     def value(self, value: T) -> T:
         """`value` with every text in it masked, through dataclasses, dicts, lists and tuples."""
@@ -74,7 +68,8 @@ class Redactor:
             written = dump(value)
         except ValueError:  # it holds a lone surrogate, or something that is not data
             return False
-        return not any(dump(secret[:SHORTEST])[1:-1] in written for secret in self._secrets)
+        text = written.decode()
+        return not any(start in written for start in self._starts) and mask_in_urls(text, MASK) == text
 
 
 def _mask_cut_off(text: str, secret: str) -> str:

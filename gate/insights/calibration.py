@@ -16,7 +16,8 @@ from gate.core.trial import Outcome, Side, Trial, at_least
 from gate.insights.labelled import LabelledRow
 from gate.judge.model_judge import ModelJudge
 from gate.llm.client import Client
-from gate.llm.meter import Budget, Meter, Prices
+from gate.llm.meter import Budget, Meter
+from gate.llm.prices import Prices
 from gate.play.scoring import score_trial
 from gate.runner.outages import OutageDetector
 from gate.runner.preflight import model_problems

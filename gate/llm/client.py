@@ -8,8 +8,8 @@ Every call is recorded on the meter, and every failure is a TrialError whose sou
 """
 
 import json
-import re
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeVar
 
@@ -20,22 +20,19 @@ from gate.core.errors import FaultKind, Role, TrialError
 from gate.core.spend import Usage
 from gate.core.text import clip, one_line
 from gate.core.transcript import Generation
-from gate.llm.dialects import DIALECTS, MALFORMED, Completion, Messages
+from gate.llm import refusals
+from gate.llm.dialects import DIALECTS, MALFORMED, REASONING_KEYS, Completion, Messages
 from gate.llm.meter import Meter, rough_tokens
 from gate.llm.replies import find_object, without_thoughts
 from gate.llm.transport import Transport
-from gate.net.retries import Backoff, last_error
+from gate.net.retries import Backoff, RateLimit, last_error
 from gate.net.statuses import HttpError
 
 T = TypeVar("T")
 Json = dict[str, Any]
 
 _MAX_ASKS = 2  # tries to get a usable answer; after that the trial ends in error and is itself retried
-_RESENDS = {FaultKind.RATE_LIMITED: 3, FaultKind.UNAVAILABLE: 1}
-_ABOUT_SHAPE = re.compile(r"response_format|schema|json_object|text\.format|json mode|structured output", re.I)
-_ABOUT_LENGTH = re.compile(
-    r"context[ _](length|window|size)|too long|too large|too many tokens|token limit|maximum number of tokens", re.I
-)
+_OLLAMA = "fp_ollama"  # its `system_fingerprint`
 
 
 class Client:
@@ -48,8 +45,9 @@ class Client:
         self._transport = Transport(settings, role, env or {}, settings.timeout or timeout)
         self._temperature = 0.0 if settings.temperature is None and role != "agent" else settings.temperature
         self._unsupported: set[str] = set()  # parameters that this server does not take, remembered for the run
-        retrying = AsyncRetrying(retry=self._should_resend, wait=Backoff(factor=3))
-        self._request_with_retries = retrying.wraps(self._request)
+        self._rate_limit = RateLimit()
+        self._is_ollama = False
+        self.dropped: dict[str, str] = {}  # the settings that the server refused in every spelling, with its words
 
     async def __aenter__(self) -> Self:
         self._transport.open()
@@ -106,12 +104,14 @@ class Client:
         size = rough_tokens(json.dumps([messages, tools], ensure_ascii=False))
         if (room := self.settings.context_tokens) and size > room:
             raise self._too_long(f"about {size:,} tokens, where `context_tokens` is {room:,}")
-        completion, started = await self._request_with_retries(messages, meter, tools, schema, headers or {})
+        request = self._retrying(meter).wraps(self._request)
+        completion, started = await request(messages, meter, tools, schema, headers or {})
+        self._rate_limit.answered()
         usage = self._usage(completion, size, meter)
         output = completion.items if completion.tool_requests else completion.text
         meter.record(Generation(self._role, self.settings.model, list(messages), output, usage, started, time.time()))
-        if _prompt_was_truncated(completion.input_tokens, size):
-            raise self._too_long(f"the server read only {completion.input_tokens:,} tokens of it")
+        if self._prompt_was_truncated(usage.input_tokens, size):
+            raise self._too_long(f"the server read only {usage.input_tokens:,} tokens of it")
         return completion
 
     async def _request(
@@ -127,12 +127,24 @@ class Client:
             except HttpError as error:
                 self._drop_rejected_parameter(error, optional)
 
-    def _should_resend(self, state: RetryCallState) -> bool:
-        """An agent's call is never sent again, because the wait would count as its latency. Its trial is retried."""
-        error = last_error(state)
-        if self._role == "agent" or not isinstance(error, TrialError):
-            return False
-        return state.attempt_number <= _RESENDS.get(error.fault.kind, 0)
+    def _retrying(self, meter: Meter) -> AsyncRetrying:
+        """Waits out a rate limit. A call that met an outage is sent once more, except an agent's, whose trial is."""
+        failures: Counter[FaultKind] = Counter()
+        wait: float | None = None
+
+        def should_resend(state: RetryCallState) -> bool:
+            nonlocal wait
+            if not isinstance(error := last_error(state), TrialError):
+                return False
+            kind, wait = error.fault.kind, None
+            if kind is FaultKind.RATE_LIMITED:
+                wait = self._rate_limit.refused(failures[kind], error.retry_after)
+            elif kind is FaultKind.UNAVAILABLE and self._role != "agent" and not failures[kind]:
+                wait = Backoff()(state)
+            failures[kind] += 1
+            return wait is not None
+
+        return AsyncRetrying(retry=should_resend, wait=lambda _: wait or 0, sleep=meter.wait)
 
     def _body(self, messages: Messages, tools: Messages, schema: Json | None) -> tuple[Json, list[str]]:
         """Returns the request's body, and the names of its optional parameters."""
@@ -144,8 +156,12 @@ class Client:
         shape: Json | None = None
         if schema and (kind := self._first_supported("json_schema", "json_object")):
             shape = {"type": kind} | ({"name": "answer", "strict": True, "schema": schema} if "schema" in kind else {})
+        if refused := self._unsupported.intersection(REASONING_KEYS):
+            messages = [{key: part for key, part in message.items() if key not in refused} for message in messages]
+        reasoning = [key for key in REASONING_KEYS if any(key in message for message in messages)]
         body = {"model": self.settings.model, **extras, **self.settings.options}
-        return body | self.dialect.body(messages, tools, shape), [*extras, *([shape["type"]] if shape else [])]
+        optional = [*extras, *reasoning, *([shape["type"]] if shape else [])]
+        return body | self.dialect.body(messages, tools, shape), optional
 
     def _first_supported(self, *parameters: str) -> str | None:
         return next((name for name in parameters if name not in self._unsupported), None)
@@ -154,16 +170,22 @@ class Client:
         """Drops the optional parameter that the server rejected. Raises if the error is about something else."""
         if error.status not in (400, 413, 422):
             raise error
-        if _ABOUT_LENGTH.search(error.detail):
-            raise self._too_long(one_line(error.detail, 200)) from error
-        said, about_shape = error.detail.lower(), _ABOUT_SHAPE.search(error.detail)
-        rejected = [name for name in optional if name in said or (about_shape and name.startswith("json"))]
-        if not rejected:
+        said = one_line(error.detail, 200)
+        if refusals.is_cap_too_high(error):
+            cause = f"`max_tokens` is more than the {self._role}'s model can write ({said}); lower it"
+            raise TrialError(FaultKind.REJECTED, cause, source=self._role) from error
+        if refusals.is_prompt_too_long(error):
+            raise self._too_long(said) from error
+        if not (rejected := refusals.rejected_parameters(error, optional)):
             raise error
         self._unsupported.update(rejected)
+        for setting, spellings in (("temperature", ["temperature"]), ("max_tokens", self.dialect.caps)):
+            if not self._first_supported(*spellings):
+                self.dropped.setdefault(setting, said)
 
     def _read(self, data: Any) -> Completion:
         try:
+            self._is_ollama = data.get("system_fingerprint") == _OLLAMA
             return self.dialect.read(data)
         except MALFORMED as error:
             cause = f"the {self._role}'s server does not answer as the {self.settings.api} API does"
@@ -171,20 +193,20 @@ class Client:
             raise TrialError(FaultKind.BAD_REPLY, message, source=self._role) from error
 
     def _usage(self, completion: Completion, size: int, meter: Meter) -> Usage:
-        read, written = completion.input_tokens, completion.output_tokens
-        if not read and not written and meter.limited:  # estimate, so that the cost limit still applies
-            read, written = size, rough_tokens(json.dumps(completion.items, ensure_ascii=False))
-        cost = meter.prices.cost(self.settings.model, read, written, completion.cached_tokens, self.settings.base_url)
-        return Usage.of_call(read, written, cost)
+        model, url = self.settings.model, self._transport.url
+        usage = meter.prices.usage_of(model, completion.usage, url)
+        if usage.tokens or not meter.limited:
+            return usage
+        written = rough_tokens(json.dumps(completion.items, ensure_ascii=False))  # so that the cost limit still applies
+        return meter.prices.usage_of(model, {"input_tokens": size, "output_tokens": written}, url)
+
+    def _prompt_was_truncated(self, read: int, size: int) -> bool:
+        """Ollama cuts a prompt down to its context window, which is a power of two. Only its token count shows this.
+
+        Any server reports such a count now and then. So unless it is Ollama, the prompt must also be far longer.
+        """
+        return read >= 2048 and read.bit_count() == 1 and size > (0.6 if self._is_ollama else 2.5) * read
 
     def _too_long(self, detail: str) -> TrialError:
         cause = f"the conversation is too long for the {self._role}'s model ({detail})"
         return TrialError(FaultKind.BAD_REPLY, f"{cause}; choose one with a larger context", source=self._role)
-
-
-def _prompt_was_truncated(read: int, size: int) -> bool:
-    """Whether the server truncated the prompt.
-
-    Ollama cuts a prompt down to its context window, which is a power of two. Only its token count shows this.
-    """
-    return read >= 2048 and read.bit_count() == 1 and size > 0.6 * read

@@ -11,6 +11,8 @@ from gate.core.text import as_text
 
 Messages = Sequence[dict[str, Any]]
 MALFORMED = (LookupError, TypeError, AttributeError)
+# Where a chat message holds a model's reasoning or its signature. Some servers refuse to go on unless it is sent back.
+REASONING_KEYS = ("reasoning_content", "reasoning_details", "reasoning", "thinking_blocks", "extra_content")
 
 
 class Output(NamedTuple):
@@ -35,9 +37,7 @@ class Completion:
     tool_requests: list[ToolRequest] = field(default_factory=list)  # the calls that the caller has to answer
     items: list[dict[str, Any]] = field(default_factory=list)  # what to append to the messages of the next request
     cut_off: bool = False
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cached_tokens: int = 0
+    usage: Any = None  # as the server wrote it
 
 
 def text_of(content: Any) -> str:
@@ -45,14 +45,6 @@ def text_of(content: Any) -> str:
     if isinstance(content, str):
         return content
     return "".join(part.get("text") or part.get("refusal") or "" for part in content or ())
-
-
-def _tokens(usage: Any, input_key: str, output_key: str) -> tuple[int, int, int]:
-    """The input, output and cached tokens. A count that is missing or absurd is 0."""
-    usage = usage or {}
-    counts = usage.get(input_key), usage.get(output_key), (usage.get(f"{input_key}_details") or {}).get("cached_tokens")
-    read, written, cached = (int(n) if isinstance(n, int | float) and 0 < n < 1e15 else 0 for n in counts)
-    return read, written, cached
 
 
 def _tool_request(call_id: str, function: Any) -> ToolRequest:
@@ -90,8 +82,9 @@ class Chat:
             # The call's other keys are kept, because some servers sign a call and want the signature back.
             repaired = call | {"id": request.id, "type": "function", "function": function}
             message.setdefault("tool_calls", []).append(repaired)
-        tokens = _tokens(data.get("usage"), "prompt_tokens", "completion_tokens")
-        return Completion(text, requests, [message], data["choices"][0].get("finish_reason") == "length", *tokens)
+        choice = data["choices"][0]
+        message |= {key: choice["message"][key] for key in REASONING_KEYS if choice["message"].get(key) is not None}
+        return Completion(text, requests, [message], choice.get("finish_reason") == "length", data.get("usage"))
 
     def tool_result(self, request: ToolRequest, result: str) -> dict[str, Any]:
         return {"role": "tool", "tool_call_id": request.id, "content": result}
@@ -127,8 +120,8 @@ class Responses:
     def read(self, data: Any) -> Completion:
         items = list(data["output"])
         requests = [_tool_request(item["call_id"], item) for item in items if item.get("type") == "function_call"]
-        tokens = _tokens(data.get("usage"), "input_tokens", "output_tokens")
-        return Completion(self.output(data).text, requests, items, data.get("status") == "incomplete", *tokens)
+        cut_off = data.get("status") == "incomplete"
+        return Completion(self.output(data).text, requests, items, cut_off, data.get("usage"))
 
     def tool_result(self, request: ToolRequest, result: str) -> dict[str, Any]:
         return {"type": "function_call_output", "call_id": request.id, "output": result}

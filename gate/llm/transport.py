@@ -11,9 +11,10 @@ from urllib.parse import parse_qsl
 
 from gate.config.models import ModelSettings
 from gate.core.errors import FaultKind, Role, TrialError
+from gate.core.json_data import dig
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import encodable, one_line
-from gate.net.environment import proxy_for, ssl_context
+from gate.net.environment import UnreadableCertificates, proxy_for, ssl_context, tls_remedy
 from gate.net.statuses import HttpError, error_for_status
 
 if TYPE_CHECKING:
@@ -52,14 +53,14 @@ class Transport:
             async with asyncio.timeout(self._timeout):
                 text = await client.post(path, cast_to=str, content=content, options={"headers": headers})
         except TimeoutError:
-            remedy = "raise limits.timeout if it needs longer"
-            raise self._error(FaultKind.TIMEOUT, f"did not answer within {self._timeout:g} s; {remedy}") from None
+            said = f"did not answer within {self._timeout:g} s; raise limits.timeout if it needs longer"
+            raise self._error(FaultKind.TIMEOUT, said) from None
         except openai.APIStatusError as error:
             raise self._for_status(error.status_code, error.response.text, error.response.headers) from error
-        except openai.APIConnectionError as error:
-            cause = error.__cause__ or error
-            if type(cause).__name__ in ("ConnectError", "ProxyError"):
-                said = f"cannot be reached at {self.url.partition('?')[0]} ({cause}); check its base_url"
+        except (openai.APIConnectionError, UnreadableCertificates) as error:
+            cause = error.__cause__ if isinstance(error, openai.APIConnectionError) and error.__cause__ else error
+            if (remedy := tls_remedy(error)) or type(cause).__name__ in ("ConnectError", "ProxyError"):
+                said = f"cannot be reached at {self.url.partition('?')[0]} ({cause}); {remedy or 'check its base_url'}"
                 raise self._error(FaultKind.UNREACHABLE, said) from error
             raise self._error(FaultKind.UNAVAILABLE, f"lost the connection ({type(cause).__name__})") from error
         except Exception as error:  # the HTTP library under openai has errors of its own for a bad address or header
@@ -79,6 +80,8 @@ class Transport:
             data = None
         if not isinstance(data, dict):
             raise self._error(FaultKind.REJECTED, f"answered with no JSON ({one_line(text, 100)}); check its base_url")
+        if dig(data, "error", "code") == 429:  # a gateway passes its provider's refusal on with a 200
+            raise self._for_status(429, text, {})
         if data.get("error"):
             raise self._error(FaultKind.UNAVAILABLE, f"reported an error: {one_line(json.dumps(data['error']))}")
         return data

@@ -10,6 +10,10 @@ from urllib.parse import urlsplit
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
+class UnreadableCertificates(OSError):
+    """The file that SSL_CERT_FILE names is missing, or holds no certificates."""
+
+
 def proxy_for(address: str, env: Mapping[str, str]) -> str | None:
     """The proxy's URL from HTTP_PROXY, HTTPS_PROXY or ALL_PROXY. None for loopback and for hosts in NO_PROXY."""
 
@@ -28,8 +32,24 @@ def proxy_for(address: str, env: Mapping[str, str]) -> str | None:
 
 
 def ssl_context(env: Mapping[str, str]) -> ssl.SSLContext:
-    """Trusts SSL_CERT_FILE, or else SSL_CERT_DIR, or else certifi's bundle. Raises OSError for an unreadable file."""
-    return _load_certificates(env.get("SSL_CERT_FILE"), env.get("SSL_CERT_DIR"))
+    """Trusts SSL_CERT_FILE, or else SSL_CERT_DIR, or else certifi's bundle. Raises UnreadableCertificates."""
+    try:
+        return _load_certificates(env.get("SSL_CERT_FILE"), env.get("SSL_CERT_DIR"))
+    except OSError as error:
+        raise UnreadableCertificates(f"SSL_CERT_FILE cannot be read: {error.strerror or error}") from error
+
+
+def tls_remedy(error: BaseException | None) -> str | None:
+    """What to do if a connection failed over its certificates or its encryption. None for any other cause."""
+    while error:
+        if isinstance(error, UnreadableCertificates):
+            return "point it at a file of certificates in PEM format, or unset it"
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return "its certificate is not trusted; if it is from an authority of your own, name that in SSL_CERT_FILE"
+        if isinstance(error, ssl.SSLError) and error.reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
+            return "it does not speak TLS, so try http://"
+        error = error.__cause__ or error.__context__
+    return None
 
 
 @lru_cache(maxsize=8)  # loading a bundle takes tens of milliseconds

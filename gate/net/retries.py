@@ -3,6 +3,7 @@
 This module does not import tenacity, so that a run which retries nothing does not pay for it.
 """
 
+import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from tenacity import RetryCallState
 
 _LONGEST_BACKOFF = 4.0  # seconds
+RATE_LIMIT_PATIENCE = 65.0  # seconds; most limits count the requests of a minute
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,14 +23,36 @@ class Backoff:
 
     first: float = 0.25
     factor: float = 2
+    longest: float = _LONGEST_BACKOFF
 
     def seconds(self, earlier_failures: int, retry_after: float | None) -> float:
         if retry_after is not None:
             return retry_after
-        return min(self.first * self.factor ** min(earlier_failures, 16), _LONGEST_BACKOFF)
+        return min(self.first * self.factor ** min(earlier_failures, 16), self.longest)
 
     def __call__(self, state: "RetryCallState") -> float:
         return self.seconds(state.attempt_number - 1, getattr(last_error(state), "retry_after", None))
+
+
+class RateLimit:
+    """One server's rate limit. It is waited out until the server has refused everything for over a minute."""
+
+    _BACKOFF = Backoff(longest=8.0)
+
+    def __init__(self) -> None:
+        self._refusing_since: float | None = None
+
+    def answered(self) -> None:
+        self._refusing_since = None
+
+    def refused(self, earlier_refusals: int, retry_after: float | None) -> float | None:
+        """Note a 429. Gives the seconds to wait before that request is sent again, or None to give up."""
+        now = time.monotonic()
+        self._refusing_since = self._refusing_since or now
+        if now - self._refusing_since > RATE_LIMIT_PATIENCE:
+            return None
+        backoff = self._BACKOFF.seconds(earlier_refusals, None)
+        return max(retry_after, backoff / 8) if retry_after else backoff  # a tiny hint must not cause a flood
 
 
 def last_error(state: "RetryCallState") -> BaseException | None:

@@ -1,11 +1,10 @@
 """Turns an HTTP error status into the error of a trial."""
 
-import email.utils
-import time
 from collections.abc import Mapping
 
 from gate.core.errors import FaultKind, Role, TrialError
 from gate.core.text import one_line
+from gate.net.retry_hints import retry_hint
 
 LONGEST_WAIT = 120.0  # seconds; a server that asks for a longer wait counts as out of quota
 _NO_QUOTA = ("insufficient_quota", "credit_balance_exhausted", "spend_limit_exceeded", "usage_limit_exceeded")
@@ -39,18 +38,8 @@ class HttpError(TrialError):
         return _answered(server, self.status, self.detail) if self.status else f"{server}: {self.cause}"
 
 
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """Seconds to wait, from a Retry-After that holds a number or a date."""
-    value = headers.get("retry-after", "")
-    try:
-        return max(0.0, float(value))
-    except ValueError:
-        date = email.utils.parsedate_tz(value)
-        return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None
-
-
 def error_for_status(status: int, body: str, headers: Mapping[str, str], source: Role = "agent") -> HttpError:
-    wait = retry_after(headers)
+    wait = retry_hint(headers, body)
     kind, remedy = _diagnose(status, body, headers, wait)
     if kind is FaultKind.UNAVAILABLE:
         wait = wait if wait and wait <= LONGEST_WAIT else None
@@ -67,6 +56,8 @@ def _diagnose(status: int, body: str, headers: Mapping[str, str], wait: float | 
             return FaultKind.QUOTA, "its quota is used up"
         if wait and wait > LONGEST_WAIT:
             return FaultKind.QUOTA, f"it asks us to wait {wait:,.0f} s"
+        if "request too large" in body.lower():
+            return FaultKind.REJECTED, "one request is more than its rate limit allows, so waiting would not help"
         return FaultKind.RATE_LIMITED, ""
     if status == 408 or status > 500:
         return FaultKind.UNAVAILABLE, ""

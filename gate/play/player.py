@@ -15,7 +15,8 @@ from gate.core.case import Case, Mock, Turn
 from gate.core.errors import FaultKind, TrialError
 from gate.core.transcript import Exchange, Transcript
 from gate.core.trial import Trial
-from gate.llm.meter import Budget, Meter, Prices
+from gate.llm.meter import Budget, Meter
+from gate.llm.prices import Prices
 
 Baggage = Callable[[Case, Trial], str]
 """Gives the W3C baggage header with which an agent's own spans join the trial's trace."""
@@ -92,22 +93,24 @@ class Player:
             parent = f"00-{trial.trace_id}-{exchange.span_id}-01"
             trace = {"traceparent": parent, "baggage": self.baggage(conversation.case, trial)}
         message = Message(turn.user, list(history), conversation.case.metadata | turn.metadata, trace)
-        loading_ms = self.prices.loading_ms
+        meter = conversation.meter
+        ours_before = self.prices.loading_ms + meter.waited_ms
         try:
-            async with _deadline(self.limits.timeout, "answer"):
+            async with _deadline(self.limits.timeout, "answer") as meter.deadline:
                 exchange.reply = await talk(message)
         finally:
-            ours = self.prices.loading_ms - loading_ms
+            meter.deadline = None
+            ours = self.prices.loading_ms + meter.waited_ms - ours_before
             exchange.latency_ms = round(message.latency_ms or max(message.elapsed_ms() - ours, 0.001), 3)
         history.append({"role": "assistant", "content": exchange.reply.text})
         conversation.meter.check()
 
 
 @contextlib.asynccontextmanager
-async def _deadline(seconds: float, task: str) -> AsyncIterator[None]:
+async def _deadline(seconds: float, task: str) -> AsyncIterator[asyncio.Timeout]:
     try:
-        async with asyncio.timeout(seconds):
-            yield
+        async with asyncio.timeout(seconds) as timeout:
+            yield timeout
     except TimeoutError:
         cause = f"timeout: the agent did not {task} within {seconds:g} s; raise limits.timeout if it needs longer"
         raise TrialError(FaultKind.TIMEOUT, cause) from None

@@ -11,7 +11,8 @@ from gate.core.case import Case
 from gate.core.errors import InputError, Role
 from gate.core.spend import Usage
 from gate.core.trial import Outcome, Trial
-from gate.llm.meter import Prices, rough_tokens
+from gate.llm.meter import rough_tokens
+from gate.llm.prices import Prices
 from gate.runner.preflight import our_models, prices_of
 from gate.runner.prepare import RunSetup
 from gate.store.journal import Journal

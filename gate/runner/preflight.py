@@ -9,7 +9,7 @@ from gate.config.loader import Config
 from gate.config.models import OPENAI, ModelSettings
 from gate.core.case import Case
 from gate.core.errors import Problem, Role
-from gate.llm.meter import Prices
+from gate.llm.prices import Prices
 
 _THINGS = {"tools": "tool calls", "intent": "intents", "events": "events"}
 

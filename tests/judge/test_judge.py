@@ -111,7 +111,7 @@ def test_nonsense_is_asked_again_and_then_an_error(play, serve):
         "recovers": lambda call: judgement(call) if "not 7" in call.last else spoil(call, score=7),
     }
     server = serve(model(lambda call: answers[name_in(call)](call)))
-    padding = {"cut by the server": "word " * 1500, "over the context": "word " * 5000}
+    padding = {"cut by the server": "word " * 4500, "over the context": "word " * 7000}
     result = play(server, [case(name, padding.get(name, "")) for name in answers], judge={"context_tokens": 8000})
 
     assert result.code == 3, result

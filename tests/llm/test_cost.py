@@ -3,7 +3,7 @@ import re
 import pytest
 
 from gate.config.models import Price
-from gate.llm.meter import Prices
+from gate.llm.prices import Prices
 from tests.support.model import Says, judgement, model
 
 CALL = 0.14  # dollars: 100 tokens read and 20 written, at the prices of the `play` fixture

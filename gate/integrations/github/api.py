@@ -21,7 +21,7 @@ from gate.core.version import __version__
 from gate.integrations.background import in_background
 from gate.net.environment import proxy_for, ssl_context
 from gate.net.retries import Backoff
-from gate.net.statuses import retry_after
+from gate.net.retry_hints import retry_after
 
 if TYPE_CHECKING:
     import httpx

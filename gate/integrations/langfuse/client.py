@@ -21,8 +21,8 @@ from gate.core.version import __version__
 from gate.integrations.langfuse import otlp
 from gate.integrations.langfuse.credentials import Credentials
 from gate.integrations.langfuse.pacing import NO_SUCH_ROUTE, Bucket, ErrorKind, LangfuseError, Pacer
-from gate.net.environment import proxy_for, ssl_context
-from gate.net.statuses import retry_after
+from gate.net.environment import UnreadableCertificates, proxy_for, ssl_context, tls_remedy
+from gate.net.retry_hints import retry_after
 
 Json = dict[str, Any]
 
@@ -62,10 +62,16 @@ class LangfuseClient:
         self.has_answered = False
         url = urlsplit(credentials.url)
         local = url.scheme == "http" and url.hostname in _LOOPBACK
+        self._unusable: LangfuseError | None = None  # raised by each request, so that it is reported like any failure
+        certificates = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts nobody
+        try:
+            certificates = certificates if local else ssl_context(env)  # which is slow to load
+        except UnreadableCertificates as error:
+            self._unusable = LangfuseError(ErrorKind.FATAL, f"{error}; {tls_remedy(error)}")
         self._http = httpx.Client(
             headers={"authorization": f"Basic {credentials.token}", "user-agent": f"agent-gate/{__version__}"},
             timeout=credentials.timeout,
-            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local else ssl_context(env),  # which is slow to load
+            verify=certificates,
             proxy=proxy_for(credentials.url, env),
             trust_env=False,
             event_hooks={"response": [self._on_response]},
@@ -197,12 +203,13 @@ class LangfuseClient:
 
     def _try(self, method: str, path: str, **request: Any) -> httpx.Response:
         url, timeout = self.credentials.url, self.credentials.timeout
+        if self._unusable:
+            raise self._unusable
         try:
             return self._sdk.request(path, method=method, **request)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.PoolTimeout) as error:
-            raise LangfuseError(
-                ErrorKind.TRANSIENT, f"cannot connect to {url} ({error}); check LANGFUSE_BASE_URL"
-            ) from error
+            remedy = tls_remedy(error) or "check LANGFUSE_BASE_URL"
+            raise LangfuseError(ErrorKind.TRANSIENT, f"cannot connect to {url} ({error}); {remedy}") from error
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError) as error:
             raise LangfuseError(ErrorKind.FATAL, f"cannot use {url} ({error}); check LANGFUSE_BASE_URL") from error
         except httpx.TimeoutException as error:
