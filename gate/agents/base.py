@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
+from gate.agents.log import AgentLog
 from gate.config.agents import AgentSettings
 from gate.core.case import Case, Mock
 from gate.core.secrets import Redactor
@@ -31,6 +32,7 @@ class AgentContext:
     env: Mapping[str, str]
     timeout: float
     redactor: Redactor  # add any secret that the adapter obtains, such as a token
+    log: AgentLog  # takes the output of the processes that are started for this side
     config_file: str = "gate.yaml"
     config_lines: Mapping[str, int] = field(default_factory=dict)  # of the keys in the `agent` block
     other_root: Path | None = None  # the other side's checkout, whose code must not be imported

@@ -4,6 +4,7 @@ from typing import Literal
 
 from gate.agents.base import Adapter, AgentContext
 from gate.agents.process import ChildProcess, environment
+from gate.agents.worker import Worker
 from gate.agents.workers import WorkerPool
 from gate.config.agents import Abilities, AgentSettings, Opening
 from gate.config.validation import Command
@@ -22,7 +23,11 @@ class CommandSettings(AgentSettings):
 
 def connect(settings: CommandSettings, context: AgentContext) -> WorkerPool:
     env = environment(context, settings.env)
-    return WorkerPool(lambda: ChildProcess.start(settings.command, context.folder, env, interactive=True))
+
+    async def spawn() -> Worker:
+        return Worker(await ChildProcess.start(settings.command, context.folder, env, context.log, interactive=True))
+
+    return WorkerPool(spawn, context.log)
 
 
 ADAPTER = Adapter(CommandSettings, connect)

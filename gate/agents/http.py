@@ -1,4 +1,4 @@
-"""The `http` agent: any endpoint that answers with JSON or with server-sent events."""
+"""The `http` agent: any endpoint that answers with JSON, JSON Lines or server-sent events."""
 
 import contextlib
 import json
@@ -13,21 +13,21 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from gate.agents import json_protocol
 from gate.agents.base import Adapter, Agent, AgentContext, Conversation, Message, SendMessage
 from gate.agents.served import ServedMocks, ServedSettings, with_mocks
+from gate.agents.stream import LIST_FIELDS, StreamedReply
 from gate.config.agents import Abilities, Opening
 from gate.config.validation import Data, Model, Text, Url
-from gate.core.errors import FaultKind, TrialError
-from gate.core.limits import MAX_REPLY_BYTES
+from gate.core.reply import is_hidden, require_finished, text_of
 from gate.core.text import as_text, fill, one_line
 from gate.core.transcript import Reply
-from gate.net.response import HttpResponse, bad_reply, parse_json, too_large
+from gate.net.response import HttpResponse, bad_reply, parse_json
 from gate.transcripts.tool_calls import json_or_text
 
 if TYPE_CHECKING:
+    from jsonpath import JSONPathMatch
+
     from gate.net.http import HttpClient
 
 _WHOLE_PLACEHOLDER = re.compile(r"\{\{\s*([^{}\s]+)\s*\}\}")
-_LIST_FIELDS = ("tool_calls", "events")
-_DELTA_KEYS = ("delta", "token", "text", "content")
 _REMEDIES = {
     "mocks": "have it ask gate for them and add `mocks: true` to it (docs/mocks.md), or remove them",
     "shows": "give its JSONPath under `response`",
@@ -111,6 +111,9 @@ class HttpAgent:
 
         async def send(message: Message) -> Reply:
             nonlocal session
+            if len(message.history) > 1 and session is None and settings.response and settings.response.session:
+                cause = f"`response.session` ({settings.response.session}) found nothing in the agent's reply"
+                raise bad_reply(f"{cause}, so the conversation cannot go on; correct that path in gate.yaml")
             request = json_protocol.build_request(conversation, message)
             values = _template_values(request, session)
             body = request if settings.request is None else _render(settings.request, values)
@@ -123,49 +126,39 @@ class HttpAgent:
                 if response.is_stream:
                     data, first_token_ms = await self._read_stream(response, message)
                 else:
-                    data = self._fields(await response.json(), whole=True)
-            if self._paths:
-                session = data.get("session", session)
+                    data = await self._read_whole(response)
+            if self._paths and data.get("session") not in (None, ""):
+                session = data["session"]
             reply = json_protocol.read_reply(data, conversation.meter)
             reply.first_token_ms = first_token_ms
             return reply
 
         yield send
 
-    def _fields(self, data: Any, *, whole: bool) -> Any:
-        return self._paths.read(data, whole=whole) if self._paths else data
+    async def _read_whole(self, response: HttpResponse) -> Any:
+        data = await response.json()
+        if not self._paths:
+            return data
+        require_finished(data)
+        fields = self._paths.read(data)
+        if "reply" not in fields and not fields.get("tool_calls"):
+            cause = f"`response.reply` ({self._paths.written.reply}) finds nothing that a user would see"
+            raise bad_reply(f"{cause} in {one_line(as_text(data))}")
+        return {"reply": None} | fields
 
     async def _read_stream(self, response: HttpResponse, message: Message) -> tuple[dict[str, Any], float | None]:
-        """Merges the events into one reply: texts and lists are joined, and other fields keep their last value."""
-        merged: dict[str, Any] = {}
-        replies: list[str] = []
-        deltas: list[str] = []  # text under other names, used if no event has a `reply`
-        first_token_ms = None
-        size = 0
+        stream = StreamedReply(message, self._paths.read_event if self._paths else None)
         async for event in response.events():
             if event.data.strip() == "[DONE]":
+                stream.mark_done()
                 break
-            data = parse_json(event.data) if event.data.lstrip().startswith('{"') else json_or_text(event.data)
-            if event.name == "error" or (isinstance(data, dict) and data.get("error")):
-                raise TrialError(FaultKind.CRASHED, f"the agent's stream reported an error: {one_line(event.data)}")
-            if isinstance(data, dict):
-                fields = self._fields(data, whole=False)
-            else:
-                fields = {} if self._paths or event.name in ("ping", "done", "end") else {"delta": event.data}
-            key = next((key for key in ("reply", *_DELTA_KEYS) if isinstance(fields.get(key), str)), None)
-            if key:
-                (replies if key == "reply" else deltas).append(fields[key])
-                if (size := size + len(fields[key])) > MAX_REPLY_BYTES:
-                    raise too_large()
-                if fields[key] and first_token_ms is None:
-                    first_token_ms = message.elapsed_ms()
-            for name, value in fields.items():
-                adds_up = name in _LIST_FIELDS and isinstance(value, list) and isinstance(merged.get(name), list)
-                if value is not None:
-                    merged[name] = merged[name] + value if adds_up else value
-        if not replies and not deltas and not merged.get("tool_calls"):
-            raise bad_reply("the stream ended with no reply in it; check `response.reply` in gate.yaml")
-        return merged | {"reply": "".join(replies) or "".join(deltas)}, first_token_ms
+            stream.add(_event_data(event.data), event.name)
+        return stream.result(), stream.first_token_ms
+
+
+def _event_data(text: str) -> Any:
+    """An object, a list of objects, or else the text. A stream of bare tokens may hold a lone brace."""
+    return parse_json(text) if text.lstrip().startswith('{"') else json_or_text(text, openers=("{", "[{"))
 
 
 class _PathReader:
@@ -174,29 +167,37 @@ class _PathReader:
     def __init__(self, paths: ResponsePaths) -> None:
         import jsonpath
 
-        self._reply = paths.reply
+        self.written = paths
         self._paths = {name: jsonpath.compile(path) for name, path in paths.model_dump().items() if path}
         # If a path such as $.steps[*].call finds nothing, there were no calls. It does not mean that they are hidden.
-        self._wildcard_fields = {name for name in _LIST_FIELDS if re.search(r"\*|\?|\.\.", getattr(paths, name) or "")}
+        self._wildcard_fields = {name for name in LIST_FIELDS if re.search(r"\*|\?|\.\.", getattr(paths, name) or "")}
 
-    def read(self, data: Any, *, whole: bool) -> dict[str, Any]:
-        """`whole` is false for one event of a stream, which need not hold a reply."""
+    def read(self, data: Any, separator: str = "\n") -> dict[str, Any]:
         fields: dict[str, Any] = {}
         for name, path in self._paths.items():
             matches: list[Any] = [data] if isinstance(data, str) and str(path) == "$" else []
-            matches = path.findall(data) if isinstance(data, dict | list) else matches
+            if isinstance(data, dict | list):
+                matches = [match.obj for match in path.finditer(data) if name != "reply" or _is_visible(match)]
             found = [item for match in matches for item in (match if isinstance(match, list) else [match])]
             found = [item for item in found if item is not None]
-            if name in _LIST_FIELDS:
+            if name in LIST_FIELDS:
                 if matches or name in self._wildcard_fields:
                     fields[name] = found
             elif name == "reply" and found and all(isinstance(item, str) for item in found):
-                fields[name] = ("\n" if whole else "").join(map(str, found))
+                fields[name] = separator.join(map(str, found))
+            elif name == "reply" and json_protocol.is_list_of_parts(found):
+                fields[name] = text_of(found)
             elif found:
                 fields[name] = found[0]
-        if whole and "reply" not in fields and not fields.get("tool_calls"):
-            raise bad_reply(f"`response.reply` ({self._reply}) finds nothing in {one_line(as_text(data))}")
-        return {"reply": None} | fields if whole else fields
+        return fields
+
+    def read_event(self, data: Any) -> dict[str, Any]:
+        return self.read(data, separator="")
+
+
+def _is_visible(match: "JSONPathMatch") -> bool:
+    """False if the path led into reasoning, tool traffic or another speaker's message."""
+    return match.parent is None or (not is_hidden(match.obj) and _is_visible(match.parent))
 
 
 def _template_values(request: dict[str, Any], session: Any) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 from typing import Any
 
 from gate.agents.base import Conversation, Message
+from gate.core.json_data import dig, items
+from gate.core.reply import is_hidden, require_finished, text_of
 from gate.core.spend import Usage
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply
@@ -26,23 +28,33 @@ def build_request(conversation: Conversation, message: Message) -> dict[str, Any
 
 
 def read_reply(data: Any, meter: Meter) -> Reply:
+    record_usage(meter, dig(data, "usage"), dig(data, "cost"))
+    require_finished(data)
     if not isinstance(data, dict) or "reply" not in data:
         raise bad_reply(f'the reply has no "reply" key: {one_line(as_text(data))}')
-    record_usage(meter, data.get("usage"), data.get("cost"))
     text, calls, intent, events = (data.get(key) for key in ("reply", "tool_calls", "intent", "events"))
     if text is None and calls:
         text = ""
+    elif is_list_of_parts(text):
+        text = text_of(text)
     if not isinstance(text, str):
         raise bad_reply(f'"reply" must be text, not {one_line(as_text(text))}')
-    for key, items in (("tool_calls", calls), ("events", events)):
-        if items is not None and not isinstance(items, list):
-            raise bad_reply(f'"{key}" must be a list, not {one_line(as_text(items))}')
+    for key, value in (("tool_calls", calls), ("events", events)):
+        if value is not None and not isinstance(value, list):
+            raise bad_reply(f'"{key}" must be a list, not {one_line(as_text(value))}')
     if events and not all(isinstance(event, dict) for event in events):
         raise bad_reply(f'each of "events" must be an object: {one_line(as_text(events))}')
     if isinstance(intent, dict):
         intent = intent.get("name")
     shown_intent = None if "intent" not in data else "" if intent is None else as_text(intent)
     return Reply(text, None if calls is None else [read_tool_call(call) for call in calls], shown_intent, events)
+
+
+def is_list_of_parts(value: Any) -> bool:
+    """Whether this is a message's content as model APIs give it, such as [{"type": "text", "text": "Hello"}]."""
+    parts = items(value)
+    has_text = any(isinstance(dig(part, "text"), str) or is_hidden(part) for part in parts)
+    return has_text and all(isinstance(part, dict) and isinstance(part.get("text") or "", str) for part in parts)
 
 
 def record_usage(meter: Meter, usage: Any, cost: Any = None, model: str | None = None, url: str | None = None) -> None:

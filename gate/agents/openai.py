@@ -14,6 +14,7 @@ from gate.config.models import OPENAI, ModelSettings
 from gate.config.validation import DataMap, Text, Url
 from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
+from gate.core.reply import require_finished
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply
 from gate.llm.dialects import DIALECTS, MALFORMED
@@ -78,7 +79,7 @@ class OpenAIAgent:
                 try:
                     return await self._read(response, message, conversation.meter)
                 except ReportedError as error:
-                    cause = f"the agent reported an error: {one_line(as_text(error.data))}"
+                    cause = f"the agent reported an error: {one_line(as_text(error.data), 600)}"
                     raise TrialError(FaultKind.UNAVAILABLE, cause) from error
                 except MALFORMED as error:
                     cause = f"the reply is not that of the {self._settings.api} API ({error!r}); check `api`"
@@ -92,6 +93,7 @@ class OpenAIAgent:
         else:
             data, first_token_ms = raise_if_error(await response.json()), None
         json_protocol.record_usage(meter, data.get("usage"), model=self._settings.model, url=self._settings.base_url)
+        require_finished(data)
         text, calls = self._dialect.output(data)
         tool_calls = None if calls is None else [read_tool_call(call) for call in calls]
         return Reply(text, tool_calls, first_token_ms=first_token_ms)

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from gate.agents.base import AgentContext
+from gate.agents.log import AgentLog
 from gate.agents.orphans import watchdog
 from gate.core.limits import MAX_REPLY_BYTES
-from gate.core.text import CUT, one_line
 
 BOOTSTRAP = Path(__file__).with_name("bootstrap")
 SHADOWED = "INPUT_SHADOWED_"
@@ -19,7 +19,6 @@ SHADOWED = "INPUT_SHADOWED_"
 _TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GATE_GITHUB_TOKEN", "INPUT_TOKEN", "INPUT_GITHUB-TOKEN")
 _COMMAND_FOLDERS = ("/_runner_file_commands", "/github/file_commands")  # these cover future command files too
 _COMMAND_FILES = ("GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
-_TAIL_BYTES = 8000
 
 
 def environment(context: AgentContext, own: Mapping[str, str]) -> dict[str, str]:
@@ -51,17 +50,18 @@ def grace_period(seconds: float) -> float:
 
 
 class ChildProcess:
-    """A process in its own process group. The end of its log is kept for error messages, and is never printed."""
+    """A process in its own process group. Its output goes to its side's log, and never to gate's own streams."""
 
-    def __init__(self, process: asyncio.subprocess.Process, log: asyncio.StreamReader) -> None:
+    def __init__(self, process: asyncio.subprocess.Process, side_log: AgentLog) -> None:
         self.process = process
         watchdog.watch(process.pid)
-        self._tail = b""
-        self._draining = asyncio.create_task(self._drain(log))
+        self._side_log = side_log
+        self.log = side_log.begin()
+        self._draining = asyncio.create_task(self._drain())
 
     @classmethod
     async def start(
-        cls, command: str | Sequence[str], folder: Path, env: Mapping[str, str], *, interactive: bool
+        cls, command: str | Sequence[str], folder: Path, env: Mapping[str, str], log: AgentLog, *, interactive: bool
     ) -> Self:
         """A string is run by the shell. With `interactive`, the caller uses stdin and stdout, and the log is stderr."""
         pipe = asyncio.subprocess.PIPE
@@ -76,8 +76,6 @@ class ChildProcess:
             process = await asyncio.create_subprocess_exec(
                 *words, cwd=folder, env=env, start_new_session=True, limit=MAX_REPLY_BYTES, **options
             )
-            log = process.stderr or process.stdout
-            assert log is not None
             return cls(process, log)
 
         # Cancelled half way, asyncio would kill only the shell, and then wait for pipes that its children hold.
@@ -88,16 +86,10 @@ class ChildProcess:
             await (await spawning).stop(grace=0)
             raise
 
-    def add_to_log(self, output: bytes) -> None:
-        self._tail = (self._tail + output)[-_TAIL_BYTES:]
-
     async def log_tail(self) -> str:
         """The last lines of the log, as a clause to append to a message. Empty if there are none."""
         await asyncio.wait([self._draining], timeout=0.2)
-        lines = [one_line(line, 300) for line in self._tail.decode(errors="replace").splitlines() if line.strip()]
-        if lines and len(self._tail) == _TAIL_BYTES:
-            lines[0] = CUT  # the line is cut, perhaps inside a secret, which masking would then miss
-        return f"; it last wrote: {' | '.join(lines[-4:])}" if lines else ""
+        return self.log.last_words()
 
     async def exit_code(self, seconds: float) -> int | None:
         """Returns None if it still runs after that long. Unlike `wait`, it ignores pipes that children hold open."""
@@ -114,16 +106,20 @@ class ChildProcess:
         finally:
             self._signal(signal.SIGKILL)
             watchdog.forget(self.process.pid)
-            self._draining.cancel()
             try:
                 await self.exit_code(1)
             finally:
+                self._draining.cancel()
+                self._side_log.end(self.log, f"process {self.process.pid}")
                 self.process._transport.close()  # type: ignore[attr-defined]  # asyncio has no public way to do it
 
     def _signal(self, number: int) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, number)
 
-    async def _drain(self, log: asyncio.StreamReader) -> None:
-        while chunk := await log.read(65536):
-            self.add_to_log(chunk)
+    async def _drain(self) -> None:
+        output = self.process.stderr or self.process.stdout
+        assert output is not None
+        while chunk := await output.read(65536):
+            self.log.write(chunk)
+            await asyncio.sleep(0)  # a process that never stops writing must not keep a timeout from firing

@@ -14,11 +14,11 @@ from gate.config.agents import Abilities, AgentSettings, Definition, Runtime
 from gate.config.models import ModelSettings
 from gate.config.validation import Count, Text
 from gate.core.errors import FaultKind, TrialError
+from gate.core.reply import visible_text
 from gate.core.text import as_text, fill
 from gate.core.transcript import Reply, ToolCall
 from gate.llm.client import Client
 from gate.llm.dialects import ToolRequest
-from gate.llm.replies import without_thoughts
 from gate.transcripts.tool_calls import read_tool_call
 
 
@@ -82,7 +82,9 @@ class PromptAgent:
                     messages, conversation.meter, tools=tools, headers=message.trace_headers
                 )
                 messages.extend(completion.items)
-                texts.append(without_thoughts(completion.text))
+                if completion.unfinished:
+                    raise TrialError(FaultKind.BAD_REPLY, completion.unfinished)
+                texts.append(visible_text(completion.text).strip())
                 if not completion.tool_requests:
                     return "\n".join(filter(None, texts))
                 answered = [_mock_call(conversation, request) for request in completion.tool_requests]

@@ -12,7 +12,8 @@ from pydantic import AfterValidator
 
 from gate.agents.base import Adapter, Agent, AgentContext
 from gate.agents.process import BOOTSTRAP, ChildProcess, environment
-from gate.agents.workers import WorkerPool, read_line
+from gate.agents.worker import Worker
+from gate.agents.workers import WorkerPool
 from gate.config.agents import Abilities, AgentSettings, Definition, Opening
 from gate.config.validation import Text
 from gate.core.errors import FaultKind, TrialError, refuse
@@ -46,21 +47,24 @@ async def connect(settings: PythonSettings, context: AgentContext) -> AsyncItera
     command = [_interpreter(settings, context), str(BOOTSTRAP / "gate_worker.py"), settings.function, str(context.root)]
     env = environment(context, settings.env)
 
-    async def spawn() -> ChildProcess:
-        child = await ChildProcess.start(command, context.folder, env, interactive=True)
+    async def spawn() -> Worker:
+        child = await ChildProcess.start(command, context.folder, env, context.log, interactive=True)
+        worker = Worker(child, shares_output=False)
         try:
-            greeting = await read_line(child)
+            greeting = await worker.receive()
             if "missing" in greeting:
                 remedy = "write `function` as module:name, with the module found from the folder of gate.yaml"
                 raise refuse(greeting["missing"], remedy, context.config_file, context.line_of("function"))
             if "error" in greeting:
                 raise TrialError(FaultKind.CRASHED, f"importing the agent raised {clip(greeting['error'], 2000)}")
-        except BaseException:
-            await child.stop(grace=0)
+        except BaseException as error:
+            await worker.stop(grace=0)
+            if isinstance(error, TrialError):
+                await worker.explain(error, context.log)
             raise
-        return child
+        return worker
 
-    async with WorkerPool(spawn) as workers:
+    async with WorkerPool(spawn, context.log) as workers:
         # A function that does not exist is a mistake in the config. Any other failure is left to the trials.
         with contextlib.suppress(TrialError, TimeoutError):
             async with asyncio.timeout(context.startup_timeout):

@@ -5,8 +5,9 @@ import importlib
 from collections.abc import AsyncIterator, Iterator, Mapping
 
 from gate.agents.base import Adapter, Agent, AgentContext
+from gate.agents.seen_by_user import SeenByUser
 from gate.agents.served import ServedSettings
-from gate.agents.server_process import run_server
+from gate.agents.server_process import ExplainedByLog, run_server
 from gate.config.agents import AgentSettings, AgentTypes
 
 _MODULES = {
@@ -45,4 +46,5 @@ async def open_agent(settings: AgentSettings, context: AgentContext) -> AsyncIte
     async with contextlib.AsyncExitStack() as stack:
         if isinstance(settings, ServedSettings) and (settings.start or settings.ready):
             settings = await stack.enter_async_context(run_server(settings, context))
-        yield await stack.enter_async_context(_adapter(settings.type).connect(settings, context))
+        agent = await stack.enter_async_context(_adapter(settings.type).connect(settings, context))
+        yield SeenByUser(ExplainedByLog(agent, context.log) if isinstance(settings, ServedSettings) else agent)

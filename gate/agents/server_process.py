@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
-from gate.agents.base import AgentContext
+from gate.agents.base import Agent, AgentContext, Conversation, SendMessage
+from gate.agents.log import AgentLog
 from gate.agents.process import ChildProcess, environment, grace_period
 from gate.agents.served import Ready, ServedSettings
 from gate.config.agents import PORT
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 S = TypeVar("S", bound=ServedSettings)
 
 _DEFAULT_TIMEOUT = 60.0
+_TRACEBACK_DELAY = 0.15  # seconds; many servers answer 500 first, and log the reason afterwards
 
 
 @contextlib.asynccontextmanager
@@ -40,7 +43,7 @@ async def run_server(settings: S, context: AgentContext) -> AsyncIterator[S]:
             f" stop it, or use {PORT} in `start` and `url`"
         )
     env = environment(context, settings.env if fixed_port else {"PORT": port, **settings.env})
-    child = await ChildProcess.start(str(settings.start), context.folder, env, interactive=False)
+    child = await ChildProcess.start(str(settings.start), context.folder, env, context.log, interactive=False)
     try:
         await _wait_until_ready(settings, context, child)
         yield settings
@@ -49,6 +52,23 @@ async def run_server(settings: S, context: AgentContext) -> AsyncIterator[S]:
             context.warnings.append(f"the {side}'s server exited with {code} during the run{await child.log_tail()}")
     finally:
         await child.stop(grace_period(2))  # time to flush its own traces
+
+
+@dataclass(eq=False)
+class ExplainedByLog:
+    """Gives a served agent's crash the end of the logs of the servers that gate started for it."""
+
+    agent: Agent
+    log: AgentLog
+
+    @contextlib.asynccontextmanager
+    async def converse(self, conversation: Conversation) -> AsyncIterator[SendMessage]:
+        try:
+            async with self.agent.converse(conversation) as send:
+                yield send
+        except TrialError as error:
+            await self.log.explain(error, self.log.running, _TRACEBACK_DELAY)
+            raise
 
 
 async def _wait_until_ready(settings: ServedSettings, context: AgentContext, child: ChildProcess | None) -> None:

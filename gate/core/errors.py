@@ -80,6 +80,8 @@ class Fault:
     kind: FaultKind
     message: str
     source: Role = "agent"
+    log: str = ""  # the last lines that the agent's process wrote, if gate started it
+    routine: bool = False  # a working agent causes this too, so starting afresh after it deserves no warning
 
     @property
     def is_agent_failure(self) -> bool:

@@ -12,9 +12,10 @@ from gate.core.trial import Outcome, Side
 
 SCHEMA = 1
 LOAD_FILE = "load.json"
+LOG_FILES = {side: f"agent-{side}.log" for side in Side}
 RUN_FILES = frozenset(
     {"run.json", "plan.json", "trials.jsonl", "junit.xml", "comment.md", "report.html", LOAD_FILE, "langfuse.jsonl"}
-)
+).union(LOG_FILES.values())
 BANDS = ((0.9, "excellent"), (0.8, "good"), (0.7, "acceptable"), (0.6, "poor"))
 
 

@@ -78,8 +78,8 @@ class Client:
             completion = await self.complete(asked, meter, schema=schema)
             text = without_thoughts(completion.text)
             try:
-                if completion.cut_off or not text:
-                    raise ValueError("it was cut off at the limit of tokens" if completion.cut_off else "it is empty")
+                if completion.unfinished or not text:
+                    raise ValueError(completion.unfinished or "it is empty")
                 return read(text)
             except ValueError as error:
                 fault = one_line(str(error), 300)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from gate.core.reply import text_of, why_unfinished
 from gate.core.text import as_text
 
 Messages = Sequence[dict[str, Any]]
@@ -36,15 +37,8 @@ class Completion:
     text: str
     tool_requests: list[ToolRequest] = field(default_factory=list)  # the calls that the caller has to answer
     items: list[dict[str, Any]] = field(default_factory=list)  # what to append to the messages of the next request
-    cut_off: bool = False
+    unfinished: str | None = None  # how the answer was cut off or filtered
     usage: Any = None  # as the server wrote it
-
-
-def text_of(content: Any) -> str:
-    """The text of a message's content, which is a string or a list of parts."""
-    if isinstance(content, str):
-        return content
-    return "".join(part.get("text") or part.get("refusal") or "" for part in content or ())
 
 
 def _tool_request(call_id: str, function: Any) -> ToolRequest:
@@ -84,7 +78,7 @@ class Chat:
             message.setdefault("tool_calls", []).append(repaired)
         choice = data["choices"][0]
         message |= {key: choice["message"][key] for key in REASONING_KEYS if choice["message"].get(key) is not None}
-        return Completion(text, requests, [message], choice.get("finish_reason") == "length", data.get("usage"))
+        return Completion(text, requests, [message], why_unfinished(data), data.get("usage"))
 
     def tool_result(self, request: ToolRequest, result: str) -> dict[str, Any]:
         return {"role": "tool", "tool_call_id": request.id, "content": result}
@@ -120,8 +114,7 @@ class Responses:
     def read(self, data: Any) -> Completion:
         items = list(data["output"])
         requests = [_tool_request(item["call_id"], item) for item in items if item.get("type") == "function_call"]
-        cut_off = data.get("status") == "incomplete"
-        return Completion(self.output(data).text, requests, items, cut_off, data.get("usage"))
+        return Completion(self.output(data).text, requests, items, why_unfinished(data), data.get("usage"))
 
     def tool_result(self, request: ToolRequest, result: str) -> dict[str, Any]:
         return {"type": "function_call_output", "call_id": request.id, "output": result}

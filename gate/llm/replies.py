@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from gate.core.reply import remove_thoughts
+
 _OBJECT_START = re.compile(r'\{\s*"')
 _LAYOUT = re.compile(r"\\[nt]|[\s\\]")
 _MOST_STARTS = 200
@@ -11,10 +13,7 @@ _MOST_STARTS = 200
 
 def without_thoughts(text: str) -> str:
     """Removes a reasoning model's <think> block, which some servers leave in front of the answer."""
-    thoughts, mark, answer = text.partition("</think>")
-    if mark and not thoughts.lstrip().startswith(("{", "`")):
-        return answer.strip()
-    return "" if text.lstrip().startswith("<think>") else text.strip()
+    return remove_thoughts(text)[0].strip()
 
 
 def find_object(text: str, shown: str = "") -> dict[str, Any]:

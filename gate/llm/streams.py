@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from gate.llm.dialects import text_of
+from gate.core.json_data import dig
+from gate.core.reply import is_hidden, reports_error, text_of
+from gate.core.text import as_text
 from gate.net.response import ServerEvent, parse_json
 
 
@@ -16,9 +18,52 @@ class ReportedError(Exception):
 
 
 def raise_if_error(data: Any) -> Any:
-    if data.get("error") or data.get("type") == "error":
+    if reports_error(data):
         raise ReportedError(data)
     return data
+
+
+class CallFragments:
+    """Joins the fragments of streamed tool calls. Some servers give no `index`, or the same one to every call."""
+
+    def __init__(self) -> None:
+        self._calls: list[dict[str, str]] = []
+        self._latest: dict[str, dict[str, str]] = {}  # by index
+        self._by_id: dict[tuple[str, str], dict[str, str]] = {}  # by index and id
+
+    def take(self, call: Any) -> bool:
+        """Adds the call if it has the shape of a fragment, OpenAI's or LangChain's."""
+        is_fragment = isinstance(call, dict) and "result" not in call and bool(call.keys() & {"function", "index"})
+        if is_fragment:
+            self.add(call)
+        return is_fragment
+
+    def add(self, fragment: dict[str, Any]) -> None:
+        function = fragment["function"] if isinstance(fragment.get("function"), dict) else fragment
+        name, index, call_id = (
+            as_text(part or "") for part in (function.get("name"), fragment.get("index"), fragment.get("id"))
+        )
+        call = self._by_id.get((index, call_id)) or self._latest.get(index)
+        if call is None or (name and call["name"] and self._starts_another(call, name, (index, call_id), fragment)):
+            self._calls.append(call := {"name": "", "arguments": ""})
+        self._latest[index] = call
+        if call_id:
+            self._by_id[index, call_id] = call
+        call["name"] += name if name != call["name"] else ""
+        call["arguments"] += as_text(function.get("arguments") or function.get("args") or "")
+
+    def _starts_another(self, call: dict[str, str], name: str, key: tuple[str, str], fragment: dict[str, Any]) -> bool:
+        """Whether a fragment with a name is a new call, and not the rest or a repetition of this call's name."""
+        if key[1] and key not in self._by_id:
+            return True
+        if name == call["name"]:
+            return call["arguments"].rstrip().endswith("}") and as_text(
+                dig(fragment, "function", "arguments")
+            ).startswith("{")
+        return bool(call["arguments"]) or "index" not in fragment or "type" in fragment
+
+    def calls(self) -> list[dict[str, str]]:
+        return self._calls
 
 
 class StreamAssembler(ABC):
@@ -29,8 +74,16 @@ class StreamAssembler(ABC):
         self.has_output = False  # the first token has come
         self.ended = False
 
+    def add(self, event: ServerEvent) -> None:
+        if event.name == "error":
+            raise ReportedError(event.data or "it gave no reason")
+        if event.data.strip() == "[DONE]":
+            self.ended = True
+        elif event.data.strip():
+            self._add_chunk(raise_if_error(parse_json(event.data)), event.name)
+
     @abstractmethod
-    def add(self, event: ServerEvent) -> None: ...
+    def _add_chunk(self, chunk: Any, name: str) -> None: ...
 
     @abstractmethod
     def result(self) -> dict[str, Any] | None:
@@ -40,30 +93,25 @@ class StreamAssembler(ABC):
 class ChatAssembler(StreamAssembler):
     def __init__(self) -> None:
         super().__init__()
-        self._functions: dict[int, dict[str, str]] = {}  # by the call's index
+        self._fragments = CallFragments()
         self._usage: object = None
         self._finish_reason: str | None = None
 
-    def add(self, event: ServerEvent) -> None:
-        if event.data.strip() == "[DONE]":
-            self.ended = True
-            return
-        chunk = raise_if_error(parse_json(event.data))
+    def _add_chunk(self, chunk: Any, name: str) -> None:
         self._usage = chunk.get("usage") or self._usage
         for choice in (chunk.get("choices") or ())[:1]:
             self._finish_reason = choice.get("finish_reason") or self._finish_reason
             delta = choice.get("delta") or {}
-            self.text += text_of(delta.get("content") or delta.get("refusal"))
+            if not is_hidden(delta):
+                self.text += text_of(delta.get("content") or delta.get("refusal"))
             for fragment in delta.get("tool_calls") or ():
-                function = self._functions.setdefault(fragment.get("index", 0), {"name": "", "arguments": ""})
-                for key in function:
-                    function[key] += fragment.get("function", {}).get(key) or ""
-        self.has_output = bool(self.text or self._functions)
+                self._fragments.add(fragment)
+        self.has_output = bool(self.text or self._fragments.calls())
 
     def result(self) -> dict[str, Any] | None:
         if not (self.ended or self._finish_reason):
             return None
-        calls = [{"function": function} for function in self._functions.values()]
+        calls = [{"function": function} for function in self._fragments.calls()]
         message = {"content": self.text, "tool_calls": calls or None}
         return {"choices": [{"message": message, "finish_reason": self._finish_reason}], "usage": self._usage}
 
@@ -74,9 +122,8 @@ class ResponsesAssembler(StreamAssembler):
         self._items: list[object] = []
         self._response: dict[str, Any] | None = None
 
-    def add(self, event: ServerEvent) -> None:
-        chunk = raise_if_error(parse_json(event.data))
-        kind = chunk.get("type", event.name)
+    def _add_chunk(self, chunk: Any, name: str) -> None:
+        kind = chunk.get("type", name)
         if kind == "response.output_text.delta":
             self.text += chunk["delta"]
             self.has_output = True
@@ -84,7 +131,8 @@ class ResponsesAssembler(StreamAssembler):
             self._items.append(chunk["item"])
         elif kind in ("response.completed", "response.incomplete", "response.failed"):
             response = raise_if_error(chunk.get("response") or {})
-            self._response = None if kind == "response.failed" else response
+            status = {"status": "incomplete"} if kind == "response.incomplete" else {}
+            self._response = None if kind == "response.failed" else response | status
             self.ended = True
 
     def result(self) -> dict[str, Any] | None:

@@ -91,6 +91,8 @@ class _LoadRun:
 
     async def play(self) -> None:
         plan = self._plan
+        for log in plan.project.logs.values():
+            log.explains_errors = False
         async with open_sides(plan.project, plan.draft, plan.baseline) as sides:
             draft, baseline = sides.draft, sides.baseline
             self._baseline_expected = sides.baseline_expected

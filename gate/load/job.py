@@ -20,6 +20,7 @@ from gate.load.plan import LoadPlan, choose_cases, plan_load
 from gate.reports.load_wording import summary
 from gate.runner.invocation import Invocation
 from gate.runner.job import finish_run
+from gate.runner.logs import save_logs
 from gate.runner.prepare import RunSetup
 from gate.runner.project import open_project
 from gate.runner.run_folder import open_empty_folder
@@ -50,6 +51,7 @@ def load_job(request: RunRequest, flags: dict[str, Any], invocation: Invocation)
         else:
             run.baseline, run.baseline_note = plan.baseline.kind, plan.baseline.note
             result = play_load(plan, invocation)
+            save_logs(plan.project, run, path)
         with invocation.interrupt.handled():
             run.status, run.seconds = result.status, round(time.time() - run.started, 3)
             _add_result(run, result, path, invocation)

@@ -31,6 +31,7 @@ class HttpResponse:
         self._response = response
         self.status = response.status
         self.headers = response.headers
+        self._content_type = response.headers.get("content-type", "").lower()
 
     @property
     def is_success(self) -> bool:
@@ -38,7 +39,11 @@ class HttpResponse:
 
     @property
     def is_stream(self) -> bool:
-        return "text/event-stream" in self.headers.get("content-type", "")
+        return "text/event-stream" in self._content_type or self._is_json_lines
+
+    @property
+    def _is_json_lines(self) -> bool:
+        return any(name in self._content_type for name in ("ndjson", "jsonl", "json-lines", "stream+json"))
 
     async def body(self, limit: int = MAX_REPLY_BYTES) -> bytes:
         body = await self._read_past(limit)
@@ -74,19 +79,25 @@ class HttpResponse:
             yield pending.decode(errors="replace").removesuffix("\r")
 
     async def events(self) -> AsyncIterator[ServerEvent]:
-        name = ""
+        """Server-sent events, or a nameless event for each line of JSON Lines. An event with a name may lack data."""
+        name, size, is_json_lines = "", 0, self._is_json_lines
         data: list[str] = []
         async for line in self.lines():
             field, _, value = line.partition(":")
-            if field == "data":
+            if is_json_lines:
+                if line.strip():
+                    yield ServerEvent("", line)
+            elif field == "data":
                 data.append(value.removeprefix(" "))
+                if (size := size + len(line)) > MAX_REPLY_BYTES:
+                    raise too_large()
             elif field == "event":
                 name = value.strip()
             elif not line:
-                if data:
+                if data or name:
                     yield ServerEvent(name, "\n".join(data))
-                name, data = "", []
-        if data:
+                name, data, size = "", [], 0
+        if data or name:
             yield ServerEvent(name, "\n".join(data))
 
     async def _read_past(self, size: int) -> bytes:

@@ -2,7 +2,7 @@
 
 import posixpath
 
-from gate.core.run import CaseResult, Run
+from gate.core.run import LOG_FILES, CaseResult, Run
 from gate.core.text import as_text, clip, count, one_line, visible
 from gate.core.transcript import Exchange, Transcript
 from gate.core.trial import Outcome, ReadTrial, Side, Trial
@@ -38,6 +38,13 @@ def findings(trial: Trial) -> list[str]:
             ]
     rest = [f"… and {len(found) - _MOST_FINDINGS:,} more"] if len(found) > _MOST_FINDINGS else []
     return [one_line(text, 400) for text in found[:_MOST_FINDINGS]] + rest
+
+
+def log_end(trial: Trial | None) -> tuple[str, str] | None:
+    """A title and the last lines of the agent's log, if the trial ended in a crash that has any."""
+    if not (trial and trial.error and trial.error.log):
+        return None
+    return f"The end of its log (more in {LOG_FILES[trial.side]})", trial.error.log
 
 
 def turns_to_show(trial: Trial) -> int | None:

@@ -13,7 +13,7 @@ from gate.core.run import CaseResult, Rule, Run
 from gate.core.text import CUT, one_line, visible
 from gate.core.trial import Outcome, ReadTrial, Side, Trial
 from gate.reports import wording
-from gate.reports.excerpts import conversation, example_trial, findings, repo_path, turns_to_show
+from gate.reports.excerpts import conversation, example_trial, findings, log_end, repo_path, turns_to_show
 
 _BATCH = 200  # cases held in memory at once
 _TEXT_BYTES = 14_000_000  # shared by the cases that did not pass: GitLab reads no file over 30 MB
@@ -168,6 +168,9 @@ def _evidence(run: Run, case: CaseResult, trial: Trial | None, room: int) -> str
     if run.tracing and run.tracing.comparison_url:
         lines.append(f"comparison: {run.tracing.comparison_url}")
     lines.append(f"replay: {wording.replay(run, case)}")
+    if found := log_end(trial):
+        title, log = found
+        lines += ["", f"{title}:", log[-room:]]
     if trial:
         lines += ["", conversation(trial.transcript, 0, turns_to_show(trial), room=room)]
     return _cut(visible("\n".join(lines)), 2 * room)

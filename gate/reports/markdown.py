@@ -14,7 +14,7 @@ from gate.core.trial import Outcome, ReadTrial, Side, Trial
 from gate.diagnosis.families import diagnose
 from gate.diagnosis.first_difference import first_different_turn
 from gate.reports import wording
-from gate.reports.excerpts import conversation, example_trial, findings, repo_path, turns_to_show
+from gate.reports.excerpts import conversation, example_trial, findings, log_end, repo_path, turns_to_show
 from gate.reports.markdown_text import code, fence, inline, link, row
 
 T = TypeVar("T")
@@ -182,6 +182,9 @@ class _Page:
                 cause = f"{diagnosis.family} ({inline(diagnosis.evidence, 300)})"
                 parts.append(f"**Likely cause:** {cause}. {diagnosis.advice}")
             parts += self._conversations(draft, main)
+            if found := log_end(draft):
+                title, lines = found
+                parts.append(f"{title}:\n\n{fence(lines[-self.size.characters :])}")
         parts.append(fence(clip(wording.replay(self.run, case), 1000), "sh"))
         return "\n\n".join(filter(None, parts)) + "\n"
 

@@ -12,7 +12,7 @@ from gate.core.transcript import Transcript
 from gate.core.trial import CheckResult, Judgement, Outcome, ReadTrial, Side, Trial
 from gate.diagnosis.families import diagnose
 from gate.reports import wording
-from gate.reports.excerpts import example_trial, repo_path
+from gate.reports.excerpts import example_trial, log_end, repo_path
 from gate.reports.shell import Console, Piece
 
 _ALL_LISTED = 60  # in a larger run, cases that simply passed are counted and not listed
@@ -50,6 +50,7 @@ def show_run(console: Console, run: Run, read: ReadTrial, folder: Path, *, verbo
         if not any(one_line(why, 80)[:-1] in reason for reason in run.reasons):
             console.line()
             console.line(_MARKS[Outcome.ERROR], f" {count(number, 'case')} ended in error: {why}")
+        _show_log(console, example_trial(next(case for case in played if case.why == why), Side.DRAFT, read))
     _list_weakened(console, run)
     _summarise(console, run, folder)
 
@@ -99,6 +100,7 @@ def _explain(console: Console, run: Run, case: CaseResult, read: ReadTrial, verb
         _show_transcript(console, trial.transcript, "    ")
     if trial.error or case.undecided:
         console.block(case.why, "    ", "yellow")
+    _show_log(console, trial)
     for check in trial.checks:
         if check.outcome is Outcome.FAILED or (check.outcome is Outcome.ERROR and not trial.error):
             _show_check(console, check, trial, verbose)
@@ -110,6 +112,13 @@ def _explain(console: Console, run: Run, case: CaseResult, read: ReadTrial, verb
         if url := run.trace_url(case):
             console.line(("    trace: ", "dim"), url)
         console.line(("    replay: ", "dim"), wording.replay(run, case))
+
+
+def _show_log(console: Console, trial: Trial | None) -> None:
+    if found := log_end(trial):
+        title, lines = found
+        console.line((f"    {title}:", "dim"))
+        console.block(lines, "    ", "dim")
 
 
 def _show_check(console: Console, check: CheckResult, trial: Trial, verbose: bool) -> None:

@@ -60,12 +60,7 @@ def conclude(plan: Plan, tally: Tally, ending: Ending) -> Run:
         _result(blank, subject, decision.cases[subject.id], rules.get(subject.id, []), tally)
         for blank, subject in zip(plan.run.cases, plan.subjects, strict=True)
     ]
-    ours, theirs = (tally.crashes[side] for side in Side)
-    if ours > theirs and not run.totals.errors:
-        against = f" (the baseline: {theirs:,})" if any(subject.live for subject in plan.subjects) else ""
-        run.warnings.append(
-            f"the draft broke in {count(ours, 'attempt')} that had to start afresh{against}: {tally.crash}"
-        )
+    run.warnings += tally.fresh_starts.warnings()
     _note_ending(run, ending, finished=decision.finished)
     run.update_verdict()
     return run

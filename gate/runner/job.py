@@ -10,6 +10,7 @@ from gate.core.run import Run
 from gate.runner.conclusion import conclude
 from gate.runner.execution import play_trials
 from gate.runner.invocation import Invocation
+from gate.runner.logs import save_logs
 from gate.runner.prepare import RunSetup, prepare
 from gate.runner.preview import preview_run
 from gate.runner.project import open_project
@@ -67,6 +68,7 @@ def run_job(
             run.previous = since(previous, run) if previous else None
             if setup.load_cases and not (ending.interrupted or ending.stopped):
                 load_tests().play(run, setup, path)
+            save_logs(project, run, path)
             return finish_run(run, folder, invocation)
 
 

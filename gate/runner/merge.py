@@ -17,6 +17,7 @@ from gate.runner.conclusion import Ending, conclude
 from gate.runner.execution import play_trials
 from gate.runner.invocation import Invocation
 from gate.runner.job import LoadTests, finish_run
+from gate.runner.logs import join_logs, save_logs
 from gate.runner.prepare import RunSetup, prepare
 from gate.runner.project import open_project
 from gate.runner.run_folder import RunFolder, begin_run
@@ -55,10 +56,14 @@ def merge_job(
         ending = Ending("; ".join(_copy_trials(shards, folder)) or None)
         for listener in invocation.listeners:
             listener.merge_started(plan, folder.path, shards, config)
+        setup = None
         if not ending.stopped and Scheduler(plan.subjects, folder.tally.evidence, plan.rules).review().next_trials:
             setup = stack.enter_context(_reopen(plan, config, folder.path, invocation.env, invocation.redactor))
             ending = play_trials(setup, folder, invocation)
         run = conclude(plan, folder.tally, ending)
+        join_logs(shards, run, folder.path)
+        if setup:
+            save_logs(setup.project, run, folder.path)
         if any((shard / LOAD_FILE).exists() for shard in shards):
             load_tests().merge(run, shards, folder.path)
         return finish_run(run, folder, invocation)

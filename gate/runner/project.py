@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gate.agents.base import AgentContext
+from gate.agents.log import AgentLog
 from gate.cases.discovery import LoadedCases, case_files, project_cases, read_cases, read_context
 from gate.cases.filtering import paths_among, pick
 from gate.changes.base import merge_base
@@ -21,6 +22,7 @@ from gate.core.errors import InputError, refuse
 from gate.core.request import RunRequest
 from gate.core.run import RUN_FILES, Context
 from gate.core.secrets import Redactor
+from gate.core.trial import Side
 from gate.runner.config import load_config, parse_config
 
 
@@ -97,6 +99,10 @@ class Project:
         assert self.base_config
         return project_cases(self.base_config, self.base_root, self.base_root / self.context.folder).cases
 
+    @cached_property
+    def logs(self) -> dict[Side, AgentLog]:
+        return {side: AgentLog(self.redactor) for side in Side}
+
     def agent_context(
         self, config: Config | None = None, *, at_base: bool = False, other_root: Path | None = None
     ) -> AgentContext:
@@ -104,8 +110,9 @@ class Project:
         root = self.base_root if at_base else self.root
         lines = {key: line for key, (line, _) in config.tree["agent"].positions.items()}
         folder, timeout = root / self.context.folder, self.config.settings.limits.timeout
+        log = self.logs[Side.BASELINE if at_base else Side.DRAFT]
         return AgentContext(
-            folder, root, config.env, timeout, self.redactor, config.file, lines, other_root, at_base, self.notes
+            folder, root, config.env, timeout, self.redactor, log, config.file, lines, other_root, at_base, self.notes
         )
 
     def is_source(self, path: str) -> bool:

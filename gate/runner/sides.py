@@ -12,6 +12,7 @@ from gate.changes.base_copy import link_installed, redirect_paths
 from gate.config.agents import AgentSettings
 from gate.core.codec import map_texts
 from gate.core.errors import CannotTell, InputError
+from gate.core.trial import Side
 from gate.runner.baseline import Baseline
 from gate.runner.project import Project
 
@@ -36,6 +37,7 @@ async def open_sides(project: Project, draft: AgentSettings, baseline: Baseline)
                 settings, context = baseline.agent, project.agent_context(project.base_config)
                 if baseline.at_base:
                     settings, context = await _prepare_copy(project, settings)
+                context = replace(context, log=project.logs[Side.BASELINE])
                 sides.baseline = await stack.enter_async_context(open_agent(settings, context))
             except (CannotTell, InputError) as error:
                 sides.baseline_error = str(error)
@@ -57,7 +59,7 @@ async def _prepare_copy(project: Project, agent: AgentSettings) -> tuple[AgentSe
     if setup := config.settings.baseline.setup:
         seconds = config.settings.baseline.setup_timeout
         child = await ChildProcess.start(
-            redirect(setup), context.folder, environment(context, agent.env), interactive=False
+            redirect(setup), context.folder, environment(context, agent.env), context.log, interactive=False
         )
         try:
             if (code := await child.exit_code(seconds)) != 0:

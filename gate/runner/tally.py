@@ -1,12 +1,13 @@
 """What a run keeps in memory of its trials: enough for the verdict and the totals, and no transcript."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from gate.core.run import TrialRef
 from gate.core.spend import Spend, add_spend
 from gate.core.text import one_line
 from gate.core.trial import Outcome, Purpose, Side, Trial
+from gate.runner.fresh_starts import FreshStarts
 from gate.store.plan import Plan
 from gate.verdict.evidence import Evidence, TrialSummary
 from gate.verdict.scheduler import Scheduler
@@ -22,15 +23,11 @@ class Tally:
     spend: Spend = field(default_factory=dict)
     models: dict[str, str] = field(default_factory=dict)
     trials: int = 0
-    crashes: Counter[Side] = field(default_factory=Counter)  # attempts that crashed and were started afresh
-    crash: str = ""  # the message of the draft's latest crash
+    fresh_starts: FreshStarts = field(default_factory=FreshStarts)
 
     def add(self, offset: int, trial: Trial) -> None:
         self.count_spending(trial)
-        if trial.error and trial.error.is_agent_failure and trial.retried:
-            self.crashes[trial.side] += 1
-            if trial.side is Side.DRAFT:
-                self.crash = one_line(trial.error.message, 200)
+        self.fresh_starts.add(trial)
         if trial.retried:
             return
         why = one_line(trial.why(), 500)

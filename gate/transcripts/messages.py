@@ -5,6 +5,7 @@ from typing import Any
 
 from gate.core.errors import TrialError
 from gate.core.json_data import dig, items
+from gate.core.reply import is_hidden, remove_thoughts
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
 from gate.transcripts.tool_calls import json_or_text, read_tool_call
@@ -88,7 +89,7 @@ class _MessageReader:
         text = _text(item.get("content") or item.get("refusal"))
         if role == "assistant":
             reply = self._reply()
-            reply.text = "\n".join(filter(None, [reply.text, text]))
+            reply.text = "\n".join(filter(None, [reply.text, remove_thoughts(text)[0]]))
         elif role == "user" and (text.strip() or not tools):
             self.transcript.exchanges.append(Exchange(text))
         for part in tools:
@@ -140,7 +141,7 @@ def _tool_parts(message: dict[str, Any]) -> Iterator[Any]:
 
 def _text(content: Any) -> str:
     if isinstance(content, list):
-        return "\n".join(filter(None, map(_text, content)))
+        return "\n".join(filter(None, (_text(part) for part in content if not is_hidden(part))))
     if isinstance(content, dict):
         return _text(content.get("text") or content.get("refusal") or content.get("value"))
     return "" if content is None else as_text(content)

@@ -11,15 +11,15 @@ from gate.net.response import bad_reply, parse_json
 
 
 def read_tool_call(call: Any) -> ToolCall:
-    """Accepts gate's own shape, OpenAI's, Anthropic's, or a bare name."""
+    """Accepts gate's own shape, OpenAI's, Anthropic's, or a bare name. Arguments that were not shown are None."""
     fields: dict[str, Any] = {"name": call} if isinstance(call, str) else call if isinstance(call, dict) else {}
     if isinstance(fields.get("function"), dict):
         fields = fields | fields["function"]
     if not isinstance(fields.get("name"), str):
         raise bad_reply(f'a tool call has no "name": {one_line(as_text(call))}')
-    arguments = next((fields[key] for key in ("arguments", "args", "input") if key in fields), None)
+    arguments = next((fields[key] for key in ("arguments", "args", "input", "parameters") if key in fields), None)
     # A model's malformed arguments are worth seeing as they are.
-    arguments = None if arguments == "" else json_or_text(arguments, openers=("",))
+    arguments = {} if arguments == "" else json_or_text(arguments, openers=("",))
     error = fields.get("error")
     return ToolCall(
         fields["name"], arguments, fields.get("result", fields.get("output")), as_text(error) if error else None

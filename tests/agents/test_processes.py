@@ -85,3 +85,53 @@ def test_an_agent_does_not_inherit_what_gate_sets_for_its_own_speed(project):
     project.write(in_repo(suite(case("env", expect=expect)), {}) | {"agent/bot.py": agent})
     project.own_process = True
     assert project.run().code == 0
+
+
+def command(project, script, cases=COUNTING):
+    agent = {"type": "command", "command": ["python", "bot.py"]}
+    return project.write({**config(agent=agent), "bot.py": script, "cases/a.yaml": cases}).run("--repeat", "3")
+
+
+def test_a_commands_json_logging_is_passed_over(project):
+    script = """
+        import json, sys
+        print('{"event": "started", "mock": true}\\n{}\\n{"level": "warn", "error": "no cache"}\\n{"a": 1} and more')
+        for line in sys.stdin:
+            reply = "ok %d" % (len(json.loads(line)["messages"]) // 2 + 1)
+            print(json.dumps({"level": 30, "time": 1, "reply": "logged"}))
+            print(json.dumps({"reply": reply}))
+            print('{"took_ms": 3}')
+        """
+    result = command(project, script)
+    assert (result.code, len(result.trials), result.run["totals"]["pass_rate"]) == (0, 3, 1), result
+    assert "no cache" in result.text("agent-draft.log")
+
+
+@pytest.mark.parametrize("extra", ['{"reply": "ok 0"}', '{"error": "slow"}', '{"reply": 5}'])
+def test_a_command_that_broke_the_protocol_is_not_reused(project, extra):
+    script = f"""
+        import os, sys
+        for line in sys.stdin:
+            print(os.getpid(), file=sys.stderr)
+            os.write(1, b'{extra}\\n{{"reply": "ok 1"}}\\n')
+        """
+    result = command(project, script, case("a"))
+    assert {trial["outcome"] for trial in result.trials} == {"error"}
+    processes = [line for line in result.text("agent-draft.log").splitlines() if line.isdigit()]
+    assert len(set(processes)) == len(result.trials)
+
+
+def test_a_function_may_parse_its_arguments_and_use_a_pool(project):
+    agent = """
+        import argparse, multiprocessing, signal
+        argparse.ArgumentParser().parse_args()
+
+        def has_default_handler(_):
+            return signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+
+        def reply(request):
+            with multiprocessing.Pool(2) as pool:
+                return "ok" if all(pool.map(has_default_handler, range(2))) else "no"
+        """
+    result = project.write({**config(), "agent/bot.py": agent, "cases/a.yaml": case("a")}).run("--repeat", "10")
+    assert (len(result.trials), result.run["totals"]["pass_rate"]) == (10, 1), result

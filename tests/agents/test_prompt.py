@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 from gate.agents.base import AgentContext, Conversation, Message
+from gate.agents.log import AgentLog
 from gate.agents.prompt import PromptSettings
 from gate.agents.registry import open_agent
 from gate.core.case import Case
@@ -129,7 +130,7 @@ def test_bad_files_are_refused_before_any_call(project, play, serve, sandbox, fi
 
 def test_a_context_is_enough_to_open_the_agent_and_the_trace_goes_with_each_call(project, serve, sandbox):
     server = serve(model(lambda _: "Hello"))
-    context = AgentContext(project.path, project.path, {}, 60, Redactor())
+    context = AgentContext(project.path, project.path, {}, 60, Redactor(), AgentLog(Redactor()))
     conversation = Conversation("id", Case(name="", file="", line=1, format=""), Meter(Prices({})), Transcript(), 4)
 
     async def send_once():

@@ -218,3 +218,16 @@ def test_waits_until_the_preview_is_of_this_commit(project, serve):
     assert (stale.code, {asked.method for asked in server.requests}) == (3, {"GET"})
     versions.append(head)
     assert project.run(env={"WAIT": "60"}).code == 0
+
+
+def test_faults_that_fresh_starts_hide_are_counted_for_both_sides(project, serve):
+    seen = set()
+
+    def respond(asked):
+        is_first = asked.json["message"] not in seen
+        seen.add(asked.json["message"])
+        return Response("", 502) if is_first and asked.json["message"] in "ab" else {"reply": "ok"}
+
+    result = project.write({**served(serve(respond).url), "cases/a.yaml": suite(*"abcdef")}).run()
+    (warning,) = result.run["warnings"]
+    assert (result.code, "broke in 2 attempts of 8" in warning, "(the baseline: 0" in warning) == (0, True, True)

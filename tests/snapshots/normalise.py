@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 # Each is a pattern and what stands in its place.
 CHANGING = [
     (r"(?m)^  [\d,]+ of [\d,]+ trials.*\n", ""),  # progress, which only a slow machine shows
+    (r'"Traceback \(most recent call last\).*"', '"[traceback]"'),  # its layout depends on the version of Python
     (r"127\.0\.0\.1:\d+", "127.0.0.1:[port]"),
     (r"\b\d{8}-\d{6}-[0-9a-f]{7}\b", "[run id]"),
     (r"\b[0-9a-f]{32}\b", "[trace id]"),

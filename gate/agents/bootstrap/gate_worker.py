@@ -8,9 +8,10 @@ from __future__ import annotations
 import importlib
 import json
 import os
+import signal
 import sys
 import threading
-from collections.abc import Awaitable
+from collections.abc import AsyncIterator, Awaitable, Iterator
 from typing import Any, Callable  # noqa: UP035
 
 
@@ -27,6 +28,7 @@ def load(reference: str, root: str) -> Callable[..., Any]:
         folders.insert(0, folder)
         module_name = file[:-3]
     sys.path[:1] = [folder for folder in dict.fromkeys(folders) if os.path.isdir(folder)]
+    sys.argv[:] = [module_name]  # the agent may parse its command line as it is imported
     try:
         found: Any = importlib.import_module(module_name)
     except ModuleNotFoundError as error:
@@ -42,9 +44,14 @@ def load(reference: str, root: str) -> Callable[..., Any]:
 
 
 def describe(error: BaseException) -> str:
+    """Logs the traceback, and gives the error in one line."""
     import traceback
 
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+    theirs = error.__traceback__
+    while theirs and theirs.tb_frame.f_code.co_filename == __file__:
+        theirs = theirs.tb_next
+    traceback.print_exception(type(error), error, theirs, file=sys.__stderr__)
+    frames = [frame for frame in traceback.extract_tb(theirs) if frame.filename != __file__]
     own = [frame for frame in frames if frame.filename.startswith(os.getcwd()) and "-packages" not in frame.filename]
     place = f" (at {os.path.relpath(own[-1].filename)}:{own[-1].lineno})" if own else ""
     return f"{type(error).__name__}: {error}{place}"
@@ -53,7 +60,16 @@ def describe(error: BaseException) -> str:
 def as_json(value: Any) -> Any:
     if hasattr(value, "model_dump"):
         return value.model_dump()
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
     return vars(value) if hasattr(value, "__dataclass_fields__") and hasattr(value, "__dict__") else str(value)
+
+
+def as_reply(value: Any) -> Any:
+    """An object that has no text of its own becomes a mapping, which gate refuses, and never "<Thing at 0x7f>"."""
+    has_text = any("__str__" in vars(kind) for kind in type(value).__mro__[:-1])
+    is_data = isinstance(value, (int, float, list, tuple, dict)) or hasattr(value, "__dataclass_fields__")
+    return value if value is None or has_text or is_data else {"python_type": type(value).__name__}
 
 
 class Request(dict):  # type: ignore[type-arg]
@@ -87,20 +103,48 @@ class Worker:
         self.replies.write(text.encode("utf-8", "backslashreplace") + b"\n")
         self.replies.flush()
 
-    def answer(self, function: Callable[..., Any], request: dict[str, Any]) -> Any:
+    def answer(self, function: Callable[..., Any], request: dict[str, Any]) -> dict[str, Any]:
         self.in_turn = True
         try:
-            result = function(Request(request))
-            if isinstance(result, Awaitable):
-                import asyncio
-
-                self.loop = self.loop or asyncio.new_event_loop()  # one loop, as clients made at import outlive a call
-                asyncio.set_event_loop(self.loop)
-                result = self.loop.run_until_complete(result)
+            result = self.awaited(function(Request(request)))
+            fields = dict(result) if isinstance(result, dict) else {"reply": result}
+            if "reply" in fields:
+                reply = self.awaited(fields["reply"])
+                if isinstance(reply, (Iterator, AsyncIterator)):
+                    self.send_pieces(reply)
+                    reply = None
+                fields["reply"] = as_reply(reply)
+            return fields
         finally:
             with self.lock:
                 self.in_turn = False
-        return result if isinstance(result, dict) else {"reply": result}
+
+    def send_pieces(self, pieces: Any) -> None:
+        """Sends each piece as it is yielded, so that gate can time the first and limit their size."""
+
+        def send(piece: Any) -> None:
+            with self.lock:
+                self.send({"yielded": as_reply(piece)})
+
+        async def send_async() -> None:
+            async for piece in pieces:
+                send(piece)
+
+        send(None)  # says that the reply is a stream, even if it turns out to be empty
+        if isinstance(pieces, AsyncIterator):
+            self.awaited(send_async())
+        else:
+            for piece in pieces:
+                send(piece)
+
+    def awaited(self, value: Any) -> Any:
+        if not isinstance(value, Awaitable):
+            return value
+        import asyncio
+
+        self.loop = self.loop or asyncio.new_event_loop()  # one loop, as clients made at import outlive a call
+        asyncio.set_event_loop(self.loop)
+        return self.loop.run_until_complete(value)
 
     def serve(self, reference: str, root: str) -> None:
         try:
@@ -118,9 +162,33 @@ class Worker:
         return None
 
 
-if __name__ == "__main__":
-    import signal
+def exit_on_sigterm() -> None:
+    """Lets the agent's exit handlers flush its own traces when gate stops it.
 
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # lets the agent's exit handlers flush its own traces
+    A forked child gets the default handler back, because multiprocessing ends its pool with SIGTERM and then waits.
+    The signal is held during the fork, since Python forgets one that arrives just then.
+    """
+
+    def stop(*_: Any) -> None:
+        sys.exit(0)
+
+    def release() -> None:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+
+    def in_child() -> None:
+        if signal.getsignal(signal.SIGTERM) is stop:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        release()
+
+    signal.signal(signal.SIGTERM, stop)
+    os.register_at_fork(
+        before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM]),
+        after_in_parent=release,
+        after_in_child=in_child,
+    )
+
+
+if __name__ == "__main__":
+    exit_on_sigterm()
     worker = Worker()
     worker.serve(sys.argv[1], sys.argv[2])

@@ -10,6 +10,7 @@ from gate.authoring.capture.logs import Captured
 from gate.authoring.writing import without_empty
 from gate.config.agents import AgentSettings
 from gate.core.case import Case, CaseLimits, Turn
+from gate.core.errors import TrialError
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Exchange, Transcript
 from gate.core.trial import Side, Trial
@@ -47,7 +48,12 @@ class Chat:
             async with open_agent(agent, project.agent_context()) as opened:
                 await player.play(case, self.trial, opened, player.begin(case, self.trial))
 
-        asyncio.run(play())
+        try:
+            asyncio.run(play())
+        except TrialError as error:
+            if error.fault.log:
+                self.console.block(error.fault.log, "  ", "dim")
+            raise
 
     def captured(self, name: str) -> Captured | None:
         """The conversation so far, or None if there is nothing to save."""

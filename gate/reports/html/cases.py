@@ -14,6 +14,7 @@ from gate.core.trial import CheckResult, Outcome, Purpose, ReadTrial, Side, Tria
 from gate.diagnosis.families import diagnose
 from gate.diagnosis.first_difference import PARTS, parts
 from gate.reports import wording
+from gate.reports.excerpts import log_end
 from gate.transcripts.tool_calls import definitions
 
 _LARGE_TRIAL = 200_000  # bytes; the texts of a larger one are shortened
@@ -134,6 +135,7 @@ def _trial(trial: Trial, ref: TrialRef, *, is_example: bool) -> dict[str, Any]:
     optional = {
         "example": is_example,
         "why": trial.outcome is not Outcome.PASSED and trial.why(),
+        "log": log_end(trial),
         "opening": trial.transcript.opening_events,
         "judgement": trial.judgement,
         "attempt": trial.attempt > 1 and trial.attempt,

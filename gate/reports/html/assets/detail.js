@@ -116,6 +116,7 @@ function caseBody(row) {
     `div.sides.${trials.length > 1 ? 'two' : 'one'}`,
     row.record && el('p.muted', `The baseline is a record, without conversations: ${passedOf(row.record)}.`),
     el('div.pickers', across(trialPicker)),
+    part('Log', (trial) => trial.log, (trial) => trial.log && labelled(...trial.log)),
     part('Rubric', (trial) => trial.judgement, (trial) => judgementCell(trial.judgement)),
     part('Checks on the whole conversation', (trial) => whole(trial).length, (trial) => checkList(whole(trial))),
     conversation(trials, across),

@@ -1,0 +1,131 @@
+"""Puts one reply together from the events of a stream, of whichever protocol.
+
+Events are told apart by the words in their names, which the common protocols and most hand-written servers share.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from gate.agents.base import Message
+from gate.agents.stream_ends import EndMarker
+from gate.agents.stream_text import BARE, Piece, Rank, StreamText
+from gate.core.errors import FaultKind, TrialError
+from gate.core.json_data import dig
+from gate.core.reply import TOOL_WORDS, UNSEEN_WORDS, is_hidden, reported_error, require_finished, words_of
+from gate.llm.streams import CallFragments
+from gate.net.response import bad_reply
+
+LIST_FIELDS = ("tool_calls", "events")
+_OWN_FIELDS = (*LIST_FIELDS, "intent", "usage", "cost", "session")
+_KIND_KEYS = ("type", "event", "kind")
+_TOOL_KEYS = ("tool", "tool_name", "tool_call_id", "toolCallId")
+_TEXT_KEYS = ("reply", "delta", "textDelta", "token", "text", "content", "answer", "response")  # the first one wins
+_WRAPPER_KEYS = ("choices", "candidates", "delta", "token", "message", "content", "parts", "data", "chunk")
+
+_FAILURE = words_of("error errors failed failure exception abort aborted cancelled canceled")
+_NOT_SAID = words_of(
+    "status progress log debug trace ping heartbeat keepalive metadata usage source sources citation citations"
+    " annotation suggestion suggestions title retriever search state step plan node audio tts"
+)
+_OVERWRITES = words_of("replace values")  # Dify's moderation, and the states of LangGraph
+_REPLACEMENT = _OVERWRITES | words_of("final full")
+_ENDING = words_of("done end finish finished stop complete completed result")
+_SPEECH = words_of(
+    "text token tokens delta chunk content block message messages reply answer response output data stream streaming"
+    " partial completion assistant agent ai bot chat model llm on"
+)
+_NEW_PARAGRAPH = ("text-start", "TEXT_MESSAGE_START")
+
+
+class StreamedReply:
+    """Texts and lists are joined, and other fields keep their last value.
+
+    `pick` finds the fields of gate's own reply in an event. Without it, the text is looked for under the usual keys.
+    """
+
+    def __init__(self, message: Message, pick: Callable[[Any], dict[str, Any]] | None = None) -> None:
+        self._message = message
+        self._pick = pick
+        self._text = StreamText()
+        self._end = EndMarker()
+        self._fields: dict[str, Any] = {}
+        self._fragments = CallFragments()
+        self._events = 0
+        self.first_token_ms: float | None = None
+
+    def add(self, data: Any, name: str = "") -> None:
+        """`data` is the event's JSON, or else its text. Raises TrialError if the event reports a failure."""
+        self._events += data is not None
+        event = data[0] if isinstance(data, list) and data else data  # LangGraph sends a message with its metadata
+        own = [event[key] for key in _KIND_KEYS if isinstance(dig(event, key), str)]
+        kinds = [kind[:100] for kind in (name, *own) if kind]
+        words = frozenset().union(*map(words_of, kinds))
+        names_a_tool = any(dig(event, key) for key in _TOOL_KEYS)
+        if not (words & TOOL_WORDS or (names_a_tool and not words & _FAILURE)):  # an agent may get over a tool's error
+            if words & _FAILURE or (words & _ENDING and dig(event, "data", "status") == "failed"):
+                raise reported_error(data or name)
+            require_finished(event)
+        fields = self._pick(data) if self._pick else event if isinstance(event, dict) else {}
+        self._merge(fields, dig(event, "tool_call_chunks"))
+        if any(kind in _NEW_PARAGRAPH for kind in kinds):
+            self._text.start_paragraph()
+        key, text = self._text_in(data, event, fields)
+        rank = _rank(words, event, is_doubtful=names_a_tool or (not own and bool(dig(event, "status"))))
+        if rank is not None and key is not None and not (rank is Rank.CLOSING and key == BARE):
+            is_last = dig(event, "done") is True or dig(event, "final") is True
+            piece = Piece(text, rank, key, words, self._message.elapsed_ms(), is_last, bool(words & _OVERWRITES))
+            self._text.add(piece)
+        self._end.see(kinds, event, has_text=bool(text) and rank is Rank.SPEECH)
+
+    def mark_done(self) -> None:
+        self._end.mark_done()
+
+    def result(self) -> dict[str, Any]:
+        """The fields of gate's own reply. Raises TrialError if the stream broke off, or held no reply."""
+        if marker := self._end.missing:
+            raise TrialError(FaultKind.UNAVAILABLE, f"the stream ended before the reply was complete, with no {marker}")
+        if calls := self._fragments.calls():
+            self._fields["tool_calls"] = [*self._fields.get("tool_calls", ()), *calls]
+        text, self.first_token_ms = self._text.result()
+        if text is None and not self._fields.get("tool_calls"):
+            advice = "; if the agent did not crash, check `response.reply` in gate.yaml" if self._events else ""
+            raise bad_reply(f"the stream ended with no reply in it{advice}")
+        return self._fields | {"reply": text or ""}
+
+    def _merge(self, fields: dict[str, Any], langchain_fragments: Any) -> None:
+        for name, value in fields.items():
+            if name in LIST_FIELDS and isinstance(value, list):
+                if name == "tool_calls":
+                    value = [call for call in langchain_fragments or value if not self._fragments.take(call)]
+                earlier = self._fields.get(name)
+                self._fields[name] = earlier + value if isinstance(earlier, list) else value
+            elif name in _OWN_FIELDS and value is not None:
+                self._fields[name] = value
+
+    def _text_in(self, data: Any, event: Any, fields: dict[str, Any]) -> tuple[str | None, str]:
+        """The key that holds the event's text, and that text. The key is None if there is no text."""
+        if not self._pick:
+            return (BARE, data) if isinstance(data, str) else _find_text(event)
+        if not isinstance(fields.get("reply"), str):
+            return None, ""
+        return BARE if isinstance(data, str) else "reply", fields["reply"]
+
+
+def _rank(words: frozenset[str], event: Any, *, is_doubtful: bool) -> Rank | None:
+    """None for an event whose text the user does not see as part of the reply."""
+    if words & (_NOT_SAID | UNSEEN_WORDS) or is_hidden(event):
+        return None
+    if is_doubtful or not words <= _SPEECH | _REPLACEMENT | _ENDING:
+        return Rank.UNKNOWN
+    return Rank.REPLACEMENT if words & _REPLACEMENT else Rank.CLOSING if words & _ENDING else Rank.SPEECH
+
+
+def _find_text(value: Any) -> tuple[str | None, str]:
+    if isinstance(value, list):
+        parts = [_find_text(part) for part in value]
+        return next((key for key, _ in parts if key), None), "".join(text for _, text in parts)
+    if not isinstance(value, dict) or is_hidden(value):
+        return None, ""
+    found: list[tuple[str | None, str]] = [(key, value[key]) for key in _TEXT_KEYS if isinstance(value.get(key), str)]
+    found = found or [_find_text(value[key]) for key in _WRAPPER_KEYS if key in value]
+    return max(found, key=lambda pair: (bool(pair[1]), bool(pair[0])), default=(None, ""))

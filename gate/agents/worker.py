@@ -1,0 +1,144 @@
+"""A process that exchanges lines of JSON with gate: a `command` agent, or the worker that runs a `python` one."""
+
+import asyncio
+import contextlib
+import json
+from typing import Any
+
+from gate.agents import json_protocol
+from gate.agents.base import Conversation, Message
+from gate.agents.log import AgentLog
+from gate.agents.mocks import MockResponder
+from gate.agents.process import ChildProcess
+from gate.agents.stream import StreamedReply
+from gate.core.errors import FaultKind, TrialError
+from gate.core.text import as_text, clip
+from gate.core.transcript import Reply
+from gate.net.response import bad_reply, parse_json, too_large
+
+_LEVEL_KEYS = ("level", "levelname", "severity", "log.level")
+_LEVELS = ("trace", "debug", "info", "notice", "warn", "warning", "error", "critical", "fatal")
+_MOST_WAITING = 100  # lines that have been read and not yet received
+_DRAIN_SECONDS = 0.005  # a worker logs its traceback before it answers, so that only has to be read
+
+
+class ProcessExited(TrialError):
+    """The process closed its output instead of answering."""
+
+    def __init__(self, code: int | None, log_tail: str) -> None:
+        super().__init__(FaultKind.CRASHED, f"the agent's process exited with {code} before it answered{log_tail}")
+        self.code = code
+
+
+class Worker:
+    """`shares_output` says that the agent's own logging may come between the lines that are meant for gate."""
+
+    def __init__(self, child: ChildProcess, *, shares_output: bool = True) -> None:
+        self._child = child
+        self._shares_output = shares_output
+        self._lines: asyncio.Queue[dict[str, Any] | TrialError] = asyncio.Queue(_MOST_WAITING)
+        self._unasked = 0  # answers that have come, less the messages that were sent
+        self._reading = asyncio.create_task(self._read())
+        self.has_answered = False
+        self.reusable = True  # False while a message is under way, and for good if the protocol was broken
+
+    @property
+    def has_exited(self) -> bool:
+        return self._child.process.returncode is not None
+
+    async def ask(self, conversation: Conversation, message: Message, responder: MockResponder) -> Reply:
+        self.reusable = False
+        self._refuse_extra_answer()
+        self._unasked -= 1
+        await self._write(json_protocol.build_request(conversation, message))
+        stream = None
+        while "reply" not in (data := await self.receive()):
+            if "mock" in data:
+                await self._write(responder.ask(data["mock"]))
+            elif "yielded" in data:
+                stream = stream or StreamedReply(message)
+                piece = data["yielded"]
+                stream.add(piece if isinstance(piece, dict | list | None) else {"delta": as_text(piece)})
+            else:
+                break
+        self._refuse_extra_answer()
+        self.has_answered = True
+        if "reply" not in data and data.get("error"):
+            self.reusable = not self._shares_output  # a command may have logged this, and still be going to answer
+            raise TrialError(FaultKind.CRASHED, f"the agent raised {clip(as_text(data['error']), 2000)}")
+        if stream:
+            streamed = stream.result()
+            data = streamed | data | {"reply": streamed["reply"]}
+        reply = json_protocol.read_reply(data, conversation.meter)
+        reply.first_token_ms = stream.first_token_ms if stream else None
+        self.reusable = True
+        return reply
+
+    async def receive(self) -> dict[str, Any]:
+        """The next line that is meant for gate."""
+        line = await self._lines.get()
+        if isinstance(line, TrialError):
+            raise line
+        return line
+
+    async def explain(self, error: TrialError, log: AgentLog) -> None:
+        await log.explain(error, [self._child.log], _DRAIN_SECONDS)
+
+    async def stop(self, grace: float) -> None:
+        try:
+            await self._child.stop(grace)
+        finally:
+            self._reading.cancel()
+
+    def _refuse_extra_answer(self) -> None:
+        """Reading on would pair each later message with the answer to the one before."""
+        if self._unasked > 0:
+            raise bad_reply('the agent wrote more replies than it got messages; write one line with "reply" for each')
+
+    async def _write(self, data: dict[str, Any]) -> None:
+        stdin = self._child.process.stdin
+        assert stdin is not None
+        with contextlib.suppress(ConnectionError):  # `receive` reports how the process ended
+            if not stdin.is_closing():
+                stdin.write(json.dumps(data).encode() + b"\n")
+                await stdin.drain()
+
+    async def _read(self) -> None:
+        """Sorts the output into lines for gate and lines for the log. The last thing in the queue is an error."""
+        stdout = self._child.process.stdout
+        assert stdout is not None
+        try:
+            while line := await stdout.readline():
+                if (data := self._parse(line)) is None:
+                    self._child.log.insert_line(line)
+                    await asyncio.sleep(0)  # a process that never stops writing must not keep a timeout from firing
+                else:
+                    self._unasked += self._shares_output and "reply" in data
+                    await self._lines.put(data)
+            raise ProcessExited(await self._child.exit_code(1), await self._child.log_tail())
+        except ValueError:
+            await self._lines.put(too_large())
+        except TrialError as error:
+            await self._lines.put(error)
+
+    def _parse(self, line: bytes) -> dict[str, Any] | None:
+        """None for a line of the agent's own logging."""
+        text = line.decode("utf-8-sig", errors="replace")
+        if not text.lstrip().startswith("{"):
+            return None
+        try:
+            data: dict[str, Any] = parse_json(text)
+        except TrialError:
+            if self._shares_output and '"reply"' not in text:
+                return None
+            raise
+        return data if not self._shares_output or _is_for_gate(data) else None
+
+
+def _is_for_gate(data: dict[str, Any]) -> bool:
+    """A record of a JSON logger is known by its level, since it may well have a key such as "error" too."""
+    has_level = any(str(data.get(key)).lower() in _LEVELS for key in _LEVEL_KEYS)
+    has_numbered_level = isinstance(data.get("level"), int) and "time" in data  # as pino and bunyan write it
+    if has_level or has_numbered_level:
+        return False
+    return "reply" in data or bool(data.get("error")) or isinstance(data.get("mock"), dict | str)
