@@ -38,6 +38,7 @@ RASA_ASSERTIONS = {
 CHECKS = {
     "contains": "text:Contains",
     "contains_any": "text:ContainsAny",
+    "contains_answer": "answers:ContainsAnswer",
     "not_contains": "text:NotContains",
     "equals": "text:Equals",
     "regex": "text:Regex",

@@ -3,8 +3,10 @@
 import math
 import re
 import unicodedata
+from collections.abc import Callable
 
 from gate.checks.lists import AllOf, AnyOf, OneOrMore
+from gate.checks.reader_view import ReplyText, fold, plain, reads_as, rendered
 from gate.config.validation import Text
 from gate.core.check import Demand, Needs, Scope
 from gate.core.errors import FaultKind, Problem, TrialError
@@ -12,9 +14,10 @@ from gate.core.limits import REGEX_SECONDS
 from gate.core.text import one_line, quoted
 from gate.core.trial import CheckDetails, CheckResult
 
-_TYPOGRAPHY = str.maketrans("\u2010\u2018\u2019\u201c\u201d", "-''\"\"")
 _MAX_REPEATS = 100_000
 _REGEX_REMEDY = "put a backslash before a bracket or sign meant as text"
+_NEGATION = re.compile(r"\(\?<?!|\[\^")
+_PATTERN_NAMES_MARKUP = re.compile(r"\\[*\[|uUxNnp]|\\\.[a-z]|\[[^\]]*\*|[_`~#/&@]|(?<![?P])<")
 
 
 class Contains(AllOf[str]):
@@ -23,7 +26,7 @@ class Contains(AllOf[str]):
     demand = Demand.SAY
 
     def run(self, scope: Scope) -> CheckResult:
-        found = _found_in(scope.text, self.value)
+        found = _found_in(scope, self.value)
         missing = [text for text in self.value if text not in found]
         failure = f"did not say {quoted(missing)}" if missing else None
         return self.result(failure, f"contains {quoted(self.value)}", scope.text, details=_details(missing))
@@ -38,7 +41,7 @@ class ContainsAny(AnyOf[str]):
     demand = Demand.SAY
 
     def run(self, scope: Scope) -> CheckResult:
-        missing = [] if _found_in(scope.text, self.value) else self.value
+        missing = [] if _found_in(scope, self.value) else self.value
         failure = f"said none of {quoted(missing)}" if missing else None
         return self.result(failure, f"contains any of {quoted(self.value)}", scope.text, details=_details(missing))
 
@@ -52,7 +55,7 @@ class NotContains(AllOf[str]):
     demand = Demand.NOT_SAY
 
     def run(self, scope: Scope) -> CheckResult:
-        found = _found_in(scope.text, self.value)
+        found = _found_in(scope, self.value, ReplyText.gives_away)
         failure = f"said {quoted(found)}" if found else None
         return self.result(failure, f"does not contain {quoted(self.value)}", scope.text, details=_details(found))
 
@@ -67,7 +70,8 @@ class Equals(AnyOf[str]):
     def run(self, scope: Scope) -> CheckResult:
         said = normalise(scope.replies[-1].text)
         wanted = [normalise(text) for text in self.value]
-        failure = None if said in wanted else f"did not reply exactly {one_line(quoted(wanted), 120)}"
+        is_equal = not reads_as(said).isdisjoint(map(plain, wanted))
+        failure = None if is_equal else f"did not reply exactly {one_line(quoted(wanted), 120)}"
         if len(wanted) == 1:
             return self.result(failure, wanted[0], said, diff=True)
         return self.result(failure, f"exactly one of {quoted(wanted)}", said)
@@ -96,7 +100,7 @@ class Intent(AnyOf[str]):
         seen = [reply.intent for reply in scope.replies if reply.intent]
         wanted = " or ".join(self.value)
         actual = ", ".join(seen) or "none"
-        matched = {_fold(intent) for intent in seen} & {_fold(intent) for intent in self.value}
+        matched = set(map(fold, seen)) & set(map(fold, self.value))
         return self.result(None if matched else f"the intent was {actual}, not {wanted}", f"intent {wanted}", actual)
 
 
@@ -105,14 +109,9 @@ def normalise(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\r\n", "\n").strip()
 
 
-def _fold(text: str) -> str:
-    """Removes letter case, and replaces typographic spaces, hyphens and quotes with plain ones."""
-    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold().translate(_TYPOGRAPHY)
-
-
-def _found_in(reply: str, texts: list[str]) -> list[str]:
-    said = _fold(reply)
-    return [text for text in texts if _fold(text) in said]
+def _found_in(scope: Scope, texts: list[str], holds: Callable[[ReplyText, str], bool] = ReplyText.shows) -> list[str]:
+    replies = [ReplyText(reply.text) for reply in scope.replies]
+    return [text for text in texts if any(holds(reply, text) for reply in replies)]
 
 
 def _details(texts: list[str]) -> CheckDetails | None:
@@ -136,11 +135,15 @@ def regex_problem(pattern: str) -> Problem | None:
 
 
 def regex_matches(pattern: str, text: str) -> bool:
-    """Whether the pattern occurs in the text. Raises TrialError if the search takes too long."""
+    """Whether the pattern occurs in the text as it was sent or as it is shown. Raises TrialError if that takes long."""
     import regex
 
+    views = [text, plain(rendered(text))]
+    if _NEGATION.search(pattern):  # what it rules out could be missing from one of the two, so only one counts
+        names_markup = _PATTERN_NAMES_MARKUP.search(pattern) or plain(pattern) != pattern
+        views = views[:1] if names_markup else views[1:]
     try:
-        return regex.search(pattern, text, timeout=REGEX_SECONDS) is not None
+        return any(regex.search(pattern, view, timeout=REGEX_SECONDS) for view in dict.fromkeys(views))
     except (TimeoutError, MemoryError):
         message = f"the regex {one_line(pattern, 80)} ran over the limit of {REGEX_SECONDS:g} s; simplify it"
         raise TrialError(FaultKind.CHECK, message) from None

@@ -1,9 +1,11 @@
 """Checks on the tools that the agent called."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator
 
+from gate.checks.assignment import assign
 from gate.checks.lists import AllOf, ListCheck, OneOrMore
 from gate.config.validation import DataMap, Model, Text
 from gate.core.check import Demand, Needs, Scope
@@ -38,20 +40,32 @@ class ToolCheck(ListCheck[CallPattern]):
         return [tool["name"] for tool in self.value]
 
 
-class ToolCalled(ToolCheck, AllOf[CallPattern]):
+class ToolCalled(ToolCheck):
+    """Each listed call needs a call of its own, so a tool that is listed twice must be called twice."""
+
     kind = "tool_called"
     demand = Demand.CALL
 
     def run(self, scope: Scope) -> CheckResult:
         calls = scope.tool_calls
-        missing = [tool for tool in self.value if not any(call_matches(tool, call) for call in calls)]
-        failure = "; ".join(_why_missing(tool, calls) for tool in missing) or None
+        met = assign([[at for at, call in enumerate(calls) if call_matches(tool, call)] for tool in self.value])
+        missing = [tool for index, tool in enumerate(self.value) if index not in met]
+        failure = "; ".join(dict.fromkeys(_why_missing(tool, calls) for tool in missing)) or None
         expected = f"calls {', '.join(map(_format_pattern, self.value))}"
         details = CheckDetails(self.tool_names, calls=self.value if failure else [])
         return self.result(failure, expected, format_calls(calls), details=details)
 
-    def item_implies(self, new: CallPattern, old: CallPattern) -> bool:
-        return matches(old, new)
+    def lost_in(self, others: Sequence[Self]) -> list[CallPattern] | None:
+        lost: list[CallPattern] = []
+        for name in dict.fromkeys(self.tool_names):  # two checks may be met by one call, so one must hold all of a tool
+            olds = [tool for tool in self.value if tool["name"] == name]
+            kept = (
+                assign([[at for at, new in enumerate(other.value) if matches(old, new)] for old in olds])
+                for other in others
+            )
+            most = max(kept, key=len, default={})
+            lost += [old for index, old in enumerate(olds) if index not in most]
+        return lost or None
 
 
 class ToolNotCalled(ToolCheck, AllOf[CallPattern]):
@@ -95,8 +109,6 @@ class ToolOrder(ToolCheck):
                 return f"called `{call.name}` before `{tools[reached]['name']}`"
         if reached == len(tools):
             return None
-        if any(call_matches(tools[reached], call) for call in calls):
-            return f"did not call `{tools[reached]['name']}` again"
         return _why_missing(tools[reached], calls)
 
     def is_implied_by(self, other: Self) -> bool:
@@ -121,6 +133,8 @@ def _format_pattern(tool: CallPattern) -> str:
 
 
 def _why_missing(tool: CallPattern, calls: list[ToolCall]) -> str:
+    if any(call_matches(tool, call) for call in calls):
+        return f"did not call `{tool['name']}` again"
     if near := next((call for call in calls if call.name == tool["name"]), None):
         given = one_line(as_text(near.arguments or {}))
         return f"called `{near.name}` with {given}, not {one_line(as_text(tool['arguments']))}"

@@ -1,8 +1,14 @@
 """Reads and compares JSON that may have any shape, such as tool arguments, Rasa's events and GitHub's payloads."""
 
+import re
+import unicodedata
+from decimal import Decimal
 from typing import Any
 
 Event = dict[str, Any]
+
+_NUMERAL = re.compile(r"[-+]?(?!0\d)(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d{1,3})?")  # 007 is an id, and not 7
+_ZERO_DECIMALS = re.compile(r"\A(-?\d+)\.0+\Z")
 
 
 def dig(value: Any, *keys: str) -> Any:
@@ -17,22 +23,29 @@ def items(value: Any) -> list[Any]:
 
 
 def matches(wanted: Any, actual: Any) -> bool:
-    """Mappings may hold extra keys. A number equals the same number as text, because YAML makes them easy to mix up."""
+    """Mappings may hold extra keys. A number or boolean equals the same one as text, because models mix them up."""
     if isinstance(wanted, dict):
         return (not wanted and actual is None) or (
             isinstance(actual, dict) and all(key in actual and matches(wanted[key], actual[key]) for key in wanted)
         )
     if isinstance(wanted, list):
         return isinstance(actual, list) and len(wanted) == len(actual) and all(map(matches, wanted, actual))
-    if isinstance(wanted, bool) or isinstance(actual, bool):
-        return wanted is actual
-    if isinstance(wanted, int) and isinstance(actual, str):
-        return str(wanted) == actual
-    if isinstance(wanted, float) and isinstance(actual, str):
-        try:
-            return wanted == float(actual)
-        except ValueError:
-            return False
-    if isinstance(wanted, str) and isinstance(actual, int | float):
-        return wanted == str(actual)
-    return bool(wanted == actual)
+    if isinstance(wanted, str) and isinstance(actual, str):
+        return _plain_text(wanted) == _plain_text(actual)
+    one, other = _scalar(wanted), _scalar(actual)
+    return type(one) is type(other) and bool(one == other)
+
+
+def _plain_text(text: str) -> str:
+    """Two texts are not compared as numbers, since version 1.10 is not 1.1. But "50.00" is "50"."""
+    return _ZERO_DECIMALS.sub(r"\1", unicodedata.normalize("NFC", text))
+
+
+def _scalar(value: Any) -> Any:
+    """A number as a Decimal, and text that spells a number or a boolean as that value."""
+    if isinstance(value, str):
+        text = unicodedata.normalize("NFKC", value).strip().replace("\N{MINUS SIGN}", "-")
+        return Decimal(text) if _NUMERAL.fullmatch(text) else {"true": True, "false": False}.get(text.lower(), value)
+    if isinstance(value, float):
+        return Decimal(repr(value))
+    return Decimal(value) if type(value) is int else value

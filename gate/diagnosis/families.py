@@ -1,5 +1,6 @@
 """Classifies a failure from its transcript, and says what to change."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -137,9 +138,8 @@ class _FailedCheck:
     def _missed_tool(self, wanted: list[CallPattern]) -> _Finding:
         missing = next((tool for tool in wanted if not any(call_matches(tool, call) for call in self._calls)), None)
         if missing is None:
-            called = [call.name for call in self._calls]
-            is_a_repeat = called.count(wanted[-1]["name"]) < [tool["name"] for tool in wanted].count(wanted[-1]["name"])
-            return None if is_a_repeat else (Family.WRONG_ORDER, self.check.reason)
+            is_a_repeat = Counter(tool["name"] for tool in wanted) - Counter(call.name for call in self._calls)
+            return (Family.WRONG_ORDER, self.check.reason) if self._class.in_order and not is_a_repeat else None
         name = missing["name"]
         spare = [call for call in self._calls if not any(call_matches(tool, call) for tool in wanted)]
         if tries := [call.arguments for call in spare if call.name == name]:

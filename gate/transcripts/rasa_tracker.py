@@ -21,7 +21,8 @@ _BUILT_IN = frozenset(
         *("default_ask_affirmation", "default_ask_rephrase", "two_stage_fallback", "unlikely_intent", "back"),
         *("extract_slots", "send_text", "cancel_flow", "correct_flow_slot", "clarify_flows", "run_slot_rejections"),
         *("trigger_search", "trigger_chitchat", "clean_stack", "reset_routing", "hangup", "repeat_bot_messages"),
-        *("continue_interrupted_flow", "cancel_interrupted_flows"),
+        *("continue_interrupted_flow", "cancel_interrupted_flows", "default_capabilities", "handoff_metric"),
+        *("agent_request_user_input", "send_text_update"),
     )
 )
 _INTERNAL_SLOTS = ("flow_hashes", "requested_slot", "session_started_metadata")

@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Any
 
 from gate.cases.formats.adk import AGENT_TAG, split_reference
+from gate.checks.answers import ContainsAnswer
 from gate.checks.judged import Semantic
 from gate.checks.rasa.tools import ToolExecuted
 from gate.checks.text import Contains, ContainsAny, Equals, Intent, NotContains, Regex
@@ -17,6 +18,7 @@ from gate.core.text import quoted
 
 _DESCRIBED: dict[type[Check], str] = {
     ContainsAny: "Mentions at least one of {}.",
+    ContainsAnswer: "Gives one of the answers {}.",
     NotContains: "Does not mention {}.",
     Equals: "Says {}.",
     Regex: "Matches the pattern {}.",

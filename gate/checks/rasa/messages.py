@@ -6,7 +6,8 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, model_validator
 
 from gate.checks.rasa.events import FROM_REPLY, EventCheck, EventWindow, StepMode, as_data, format_buttons, literal
-from gate.checks.text import normalise, regex_matches, regex_problem
+from gate.checks.reader_view import plain, reads_as
+from gate.checks.text import regex_matches, regex_problem
 from gate.config.validation import Many, Model, Text
 from gate.core.check import Check, Needs, Scope
 from gate.core.errors import FaultKind, TrialError
@@ -134,9 +135,9 @@ def response_name(event: Event) -> object:
 
 
 def _says_exactly(event: Event, text: str) -> bool:
-    text, said = normalise(text), normalise(message_text(event))
+    text, forms = plain(text), reads_as(message_text(event))
     # A reply without events may be several messages, joined by line breaks.
-    return f"\n{text}\n" in f"\n{said}\n" if event.get(FROM_REPLY) else said == text
+    return any(f"\n{text}\n" in f"\n{said}\n" for said in forms) if event.get(FROM_REPLY) else text in forms
 
 
 def _uttered_instead(window: EventWindow) -> str:
@@ -161,7 +162,8 @@ def _has(field: str, wanted: Any, event: Event, *, any_button: bool) -> bool:
 
 
 def _same_button(wanted: dict[str, str], actual: object) -> bool:
-    return all(as_text(wanted.get(key)) == as_text(dig(actual, key)) for key in ("title", "payload"))
+    same_title = plain(wanted["title"]).strip() in reads_as(as_text(dig(actual, "title")))
+    return same_title and as_text(wanted.get("payload")) == as_text(dig(actual, "payload"))
 
 
 def _describe(field: str, wanted: Any) -> str:

@@ -1,19 +1,23 @@
 """Rasa's assertions on the tools that a skill ran."""
 
 from collections import defaultdict
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, model_validator
 
+from gate.checks.assignment import assign
 from gate.checks.rasa.events import EventCheck, EventWindow, as_data, format_event
 from gate.config.validation import DataMap, Model, Text
 from gate.core.check import Check, Scope
-from gate.core.json_data import Event
+from gate.core.json_data import Event, matches
 from gate.core.text import count
 from gate.core.trial import CheckResult
 from gate.transcripts.rasa_tracker import tool_runs
 
 _MAY_BE_HIDDEN = ("mcp_server", "skill_id", "arguments")
+_RASAS_OWN_TOOLS = (
+    *("activate", "complete", "cancel", "set_fields", "correct", "resolve_tool_confirmation", "listen", "hangup"),
+)
 
 
 class ToolRun(Model):
@@ -54,8 +58,13 @@ class ToolExecuted(EventCheck):
         return window.failed(expected, f"did not run the tool {name}")
 
 
+def _unwrapped(call: object) -> object:
+    """Rasa writes each call as `- tool_executed: {...}`."""
+    return call["tool_executed"] if isinstance(call, dict) and list(call) == ["tool_executed"] else call
+
+
 class ToolRuns(Model):
-    calls: list[ToolRun]
+    calls: list[Annotated[ToolRun, BeforeValidator(_unwrapped)]]
     allow_extra_calls: bool
     ordered: bool = False
 
@@ -84,12 +93,14 @@ class ToolsWithinOneTurn(EventCheck):
                 options = [
                     [at for at, run in runs.items() if _matches(call, run, skip_hidden=skip_hidden)] for call in calls
                 ]
-                if (last := _in_any_order(options)) is None:
+                if len(met := assign(options)) < len(calls):
                     continue
-                if self.value.get("ordered") and (last := _in_order(options)) is None:
+                last = _in_order(options) if self.value.get("ordered") else max(met.values())
+                extra = [at for at, run in runs.items() if at not in met.values() and not _is_rasas_own(run)]
+                if last is None:
                     failure = "ran the tools in another order"
-                elif len(runs) > len(calls) and not self.value["allow_extra_calls"]:
-                    failure = f"made {count(len(runs) - len(calls), 'extra tool call')}"
+                elif extra and not self.value["allow_extra_calls"]:
+                    failure = f"made {count(len(extra), 'extra tool call')}"
                 else:
                     return _hidden_fields_error(self, window, calls) if skip_hidden else window.passed(expected, last)
         return window.failed(expected, failure)
@@ -97,6 +108,10 @@ class ToolsWithinOneTurn(EventCheck):
 
 def _runs(window: EventWindow) -> dict[int, Event]:
     return {at: run for at, run in tool_runs(window.events).items() if at >= window.start}
+
+
+def _is_rasas_own(run: Event) -> bool:
+    return run.get("source") != "mcp" and run.get("tool_name") in _RASAS_OWN_TOOLS
 
 
 def _matches(wanted: dict[str, Any], run: Event, *, skip_hidden: bool = False) -> bool:
@@ -108,10 +123,15 @@ def _matches(wanted: dict[str, Any], run: Event, *, skip_hidden: bool = False) -
         actual = run.get(field)
         if field == "arguments":
             given = actual if isinstance(actual, dict) else {}
-            return all(key in given and given[key] == value[key] for key in value)
+            return all(key in given and _same_value(value[key], given[key]) for key in value)
         return bool(value == (bool(actual) if field == "is_error" else actual))
 
     return all(field_matches(field, value) for field, value in wanted.items())
+
+
+def _same_value(one: Any, other: Any) -> bool:
+    """Rasa allows further arguments, but no further keys inside one."""
+    return matches(one, other) and matches(other, one)
 
 
 def _format_run(wanted: dict[str, Any]) -> str:
@@ -133,22 +153,3 @@ def _in_order(options: list[list[int]]) -> int | None:
         if (last := next((at for at in positions if at > last), -1)) < 0:
             return None
     return last
-
-
-def _in_any_order(options: list[list[int]]) -> int | None:
-    """Assigns each call a run of its own. Returns the last position, or None.
-
-    This is bipartite matching by augmenting paths, so that a loose call cannot take the only run of a stricter one.
-    """
-    taken: dict[int, int] = {}
-
-    def place(call: int, tried: set[int]) -> bool:
-        for at in sorted(options[call], key=taken.__contains__):
-            if at not in tried:
-                tried.add(at)
-                if at not in taken or place(taken[at], tried):
-                    taken[at] = call
-                    return True
-        return False
-
-    return max(taken) if all(place(call, set()) for call in range(len(options))) else None
