@@ -11,12 +11,16 @@ _NUMBER = re.compile(r"\s*(?:step\s+\d+\s?[.):–—-]?|\(?\d{1,3}[.)](?!\d))\s*
 _AGENT = r"(?:the )?(?:agent|assistant|bot|chatbot|system|ai)"
 _USER = r"(?:the )?(?:user|customer|client|caller)"
 _LABEL = re.compile(rf"(?:(?P<user>{_USER})|{_AGENT}) ?: ?", re.I)
-_OBSERVE = (
-    r"(?:observe|verify|ensure|expect(?:ed|s)?|note|notice|watch|make sure|wait (?:for|until)|"
-    r"(?:check|see) (?:that|if|whether)|(?:check|confirm) (?:that )?the (?:agent|assistant|bot))\b"
-    r"(?! (?:that )?(?:you|your|my|to (?!see))\b)"  # "See if you can get a refund" is a task for the user
+_WATCH = r"(?:observe|verify|ensure|expect(?:ed|s)?|note|notice|watch|make sure|wait (?:for|until))"
+_OBSERVE = rf"(?:{_WATCH}|(?:check|see) (?:that|if|whether)|(?:check|confirm)(?= (?:that )?{_AGENT}))\b"
+_MAY_OBSERVE = re.compile(rf"\W*(?:then,? )?(?:{_AGENT}\b|it (?:should|must)\b|{_OBSERVE})", re.I)
+_BOT = r"(?:the )?(?:agent|assistant|bot|chatbot)"
+_AGENT_SHOULD = re.compile(rf"\W*(?:then,? )?{_AGENT} (?:should|must)", re.I)
+_AGENT_ACTS = re.compile(
+    rf"\W*(?:then,? )?(?:{_BOT} (?!is |was |has )\w+s\b[^,;:]*$|"
+    rf"(?:{_WATCH}:?(?: that| if| whether)?|(?:check|confirm)(?: that)?) {_BOT}\b)",
+    re.I,
 )
-_OBSERVATION = re.compile(rf"\W*(?:then,? )?(?:{_AGENT}\b|it (?:should|must)\b|{_OBSERVE})", re.I)
 _SPEAK = (
     r"(?:say|ask|reply|respond|answer|provide|give|type|send|tell|write|enter|mention|explain|confirm|acknowledge|"
     r"express|thank|greet|complain|insist|decline|agree|accept|refuse|request|repeat|start|begin|open|follow up)"
@@ -42,10 +46,7 @@ _FILLER = r"(?:with|by|saying|asking|typing|back|exactly|only|just|them|it|the a
 _VERBATIM = re.compile(
     rf"(?:(?:(?:first|next|finally|now),? )?{_ACTION}(?:[^:\0]{{0,40}}:|(?: {_FILLER})*,?) ?)?(?P<quote>\0+)\.?", re.I
 )
-_STANDING_RULE = re.compile(r"(?:do not|don['’]t|never|you are|you['’]re|throughout)\b", re.I)
-_FURTHER_ACTION = re.compile(
-    r"[,;.:] (?:but |and |then |just |only |instead )*" + _ACTION + r"|\b(?:and|so|but) " + _ACTION, re.I
-)
+_FURTHER_ACTION = re.compile(rf"(?:[,–—-]|\b(?:and|then|but|(?P<so>so))) {_SPEAK}\b", re.I)
 _LEAVE = re.compile(r"(?:then )?(?:(?:end|close|leave|finish) the (?:conversation|chat|call)|hang up|end)\.?", re.I)
 _THEN = re.compile(rf"(?<=\0)[,.;]? (?:and )?then,? (?={_ACTION})", re.I)
 _BULLET = re.compile(r"[-*•] +")
@@ -75,37 +76,48 @@ class Script:
     background: str  # the text outside the steps, which is all of it in a free description
     steps: tuple[ScriptStep, ...] | None  # None for a free description
     observations: tuple[str, ...]  # what the script expects of the agent, which the user never says
+    outline: tuple[ScriptStep | str, ...] = ()  # the steps in order, and between them the texts that are never spoken
 
     @property
     def fewest_turns(self) -> int:
-        return 1 if self.steps is None else sum(not step.optional for step in self.steps)
+        if self.steps is None:
+            return 1
+        return sum(not (step.optional or _MAY_OBSERVE.match(step.instruction)) for step in self.steps)
 
 
 @lru_cache(maxsize=256)
 def read_script(text: str) -> Script:
     background, entries = _entries(text)
-    observations = [clause for line in background for clause in _clauses(line) if _OBSERVATION.match(clause)]
+    described = [clause for line in background for clause in _clauses(line) if _is_about_the_agent(clause)]
     if not entries:
-        return Script(text.strip(), None, tuple(observations))
-    steps = []
-    for entry in entries:
-        if _is_standing_rule(entry):
-            background.append(entry)
-            continue
-        if entry is entries[-1] and _LEAVE.fullmatch(entry):
-            continue
-        if (label := _LABEL.match(entry)) and label["user"] and (said := entry[label.end() :]):
-            steps.append(ScriptStep(entry, said[1:-1] if _QUOTE.fullmatch(said) else said))
-            continue
-        spoken: list[str] = []
-        for clause in [] if label else _clauses(entry):
-            step = _step(clause)
-            (observations if _OBSERVATION.match(step.instruction) else spoken).append(clause)
-        if spoken:
-            steps += _steps(" ".join(spoken))
-        elif label:
-            observations.append(entry)
-    return Script("\n".join(background), tuple(steps), tuple(observations))
+        return Script(text.strip(), None, tuple(described))
+    ending = [entries.pop()] if _LEAVE.fullmatch(entries[-1]) else []
+    outline = [part for entry in entries for part in _read_entry(entry)]
+    steps = tuple(part for part in outline if isinstance(part, ScriptStep))
+    observations = (*described, *(part for part in outline if isinstance(part, str)))
+    return Script("\n".join(background), steps, observations, (*outline, *ending))
+
+
+def _read_entry(entry: str) -> list[ScriptStep | str]:
+    """The steps in one numbered line, and the parts of it that are about the agent."""
+    if label := _LABEL.match(entry):
+        said = entry[label.end() :]
+        return [ScriptStep(entry, said[1:-1] if _QUOTE.fullmatch(said) else said) if label["user"] and said else entry]
+    observed = [clause for clause in _clauses(entry) if _is_about_the_agent(_step(clause).instruction)]
+    spoken = [clause for clause in _clauses(entry) if clause not in observed]
+    if spoken[1:] and _MAY_OBSERVE.match(spoken[1]) and _QUOTE.search(" ".join(spoken)):
+        # Kept apart, so that the user's line stays word for word, and a line quoted for the agent is not put into it.
+        return [_step(spoken[0]), _step(" ".join(spoken[1:])), *observed]
+    return [*(_steps(" ".join(spoken) if observed else entry) if spoken else ()), *observed]
+
+
+def _is_about_the_agent(clause: str) -> bool:
+    """True only where that is plain. Any other text goes to the model, since a step that is dropped tests nothing."""
+    masked = _without_quotations(clause).rstrip(";")
+    further = _FURTHER_ACTION.search(masked)
+    if _AGENT_SHOULD.match(masked):
+        return not (further and further["so"])
+    return bool(_AGENT_ACTS.match(masked)) and not further
 
 
 def _entries(text: str) -> tuple[list[str], list[str]]:
@@ -138,11 +150,6 @@ def _entries(text: str) -> tuple[list[str], list[str]]:
 def _without_quotations(text: str) -> str:
     """Replaces each quotation with NULs, so that its words are not read as instructions."""
     return _QUOTE.sub(lambda found: "\0" * len(found[0]), text)
-
-
-def _is_standing_rule(entry: str) -> bool:
-    """A rule such as "Never give your address" applies to the whole conversation, and is not a step."""
-    return bool(_STANDING_RULE.match(entry)) and not _FURTHER_ACTION.search(_without_quotations(entry))
 
 
 def _steps(text: str) -> list[ScriptStep]:

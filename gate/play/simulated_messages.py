@@ -5,12 +5,23 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from gate.core.words import word_count
+
 END, SKIP = "[END]", "[SKIP]"
 
 _END = re.compile(r"\[\s*END\s*\]|<END>|###\s*STOP\s*###", re.I)
 _OWN_LABEL = re.compile(r"\A\W*(?:customer|user|client|me|you|message)\**\s*:\**\s*", re.I)
+_LABEL = re.compile(r"^[^\w\n{\"]*+(\w[^:：\n.,!?。、，]{0,40}?)[*_\]]*\s?[:：](?![/()])(.*)", re.M)
+_AGENT_ROLE = re.compile(
+    r"\b(?:agent[eai]?|agen|ass?ist[ae]nt\w{0,2}|asystent|asistan|support|su?o?porte|(?:chat)?bot|ai|opera[td]\w{2,4}|"
+    r"representati\w+|advis[eo]r|(?:customer|kunden) ?(?:service|dienst)|service client|conseill\w+|berater\w*|"
+    r"mitarbeiter\w*|atendente|asesora?|medewerker|konsultant\w*|doradca|temsilci\w*|nhân viên|агент|оператор|"
+    r"асс?истент|помощник|консультант|поддержка|бот|πράκτορας|βοηθός)\b|エージェント|オペレータ|アシスタント|サポート|担当者|"
+    r"客服|助手|助理|代理|坐席|상담[원사]|에이전트|어시스턴트|وكيل|مساعد|موظف|נציג|סוכן|एजेंट|सहायक|เจ้าหน้าที่",
+    re.I,
+)
 _AGENT_PHRASES = re.compile(
-    r"^\W*(?:agent|assistant|support|bot)\W*:|\b(?:how|what) (?:can|may) I (?:help|assist|do for) ?(?:you|today|\?)|"
+    r"\b(?:how|what) (?:can|may) I (?:help|assist|do for) ?(?:you|today|\?)|"
     r"\banything else I can (?:help|assist|do for)|\b(?:happy|glad|here) to (?:help|assist) you\b|\bas an AI\b|"
     r"\bthank you for (?:contacting|reaching out|calling)\b",
     re.I | re.M,
@@ -40,6 +51,7 @@ class MessageRules:
     said: Sequence[str]  # the conversation so far, ending with the agent's reply
     phrases: Sequence[str] = ()
     instruction: str = ""  # the current step; a message may contain it, but must not merely repeat it
+    is_second_try: bool = False
 
 
 def read_message(answer: str, rules: MessageRules) -> SimulatedMessage:
@@ -53,6 +65,8 @@ def read_message(answer: str, rules: MessageRules) -> SimulatedMessage:
         raise ValueError("it holds no message")
     if _normalised(text) not in map(_normalised, re.findall(r'["“]([^"“”]+)["”]', rules.script)):
         _check(text, rules)
+    if not rules.phrases and _is_a_loop(text, rules.said[::2]):
+        raise ValueError("it repeats what the customer has already said; say something new")
     if missing := [phrase for phrase in rules.phrases if phrase not in text]:
         raise ValueError(f'it must say "{missing[0]}" word for word')
     return SimulatedMessage(text, ends=bool(after))
@@ -87,17 +101,35 @@ def _unwrapped(answer: str, rules: MessageRules) -> str:
 def _is_echo(text: str, said: Sequence[str]) -> bool:
     """Whether the text repeats the agent. Short phrases do not count, nor does text that the user has said too."""
     normalised = _normalised(text)
-    is_long = len(normalised.split()) > (2 if text.endswith("?") else 5)
+    is_long = word_count(normalised) > (2 if text.endswith(("?", "？", "؟")) else 5)
     return is_long and normalised in map(_normalised, said[1::2]) and normalised not in map(_normalised, said[::2])
+
+
+def _is_a_loop(text: str, own: Sequence[str]) -> bool:
+    """The opening line may not come again, and a sentence only once more. A short answer may come four times."""
+    normalised = _normalised(text) or text
+    earlier = [_normalised(message) or message for message in own]
+    most = 1 if earlier[:1] == [normalised] else 2 if word_count(normalised) > 3 else 4
+    return earlier.count(normalised) >= most
+
+
+def _check_labels(text: str, rules: MessageRules) -> None:
+    """A label may name a speaker in any language, or be a word such as "Note:". In doubt, the model tries again."""
+    for label, rest in _LABEL.findall(text):
+        if len(label.split()) <= 3 and _AGENT_ROLE.search(label):
+            raise ValueError("it speaks the agent's part, and you are the customer")
+        if word_count(label) < 2 and not (rules.is_second_try or re.search(r"[\d@]", label + rest)):
+            raise ValueError(f'it starts with the label "{label}:", where only the customer\'s words are wanted')
 
 
 def _check(text: str, rules: MessageRules) -> None:
     normalised = _normalised(text)
+    _check_labels(text, rules)
     if _is_echo(text, rules.said) or _AGENT_PHRASES.search(text):
         raise ValueError("it speaks the agent's part, and you are the customer")
     if SKIP not in text and _STAGE_DIRECTION.fullmatch(text) and text not in rules.script:
         raise ValueError("it describes the customer, where the customer's words are wanted")
-    notes = (note for note in map(_normalised, rules.notes) if len(note.split()) > 3)
+    notes = (note for note in map(_normalised, rules.notes) if word_count(note) > 3)
     parroted = len(normalised.split()) > 3 and normalised == _normalised(rules.instruction)
     if parroted or SKIP in text or _MENTIONS_SCRIPT.search(text) or any(note in normalised for note in notes):
         raise ValueError("it gives away your instructions")

@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from gate.cases.script import Script, ScriptStep, read_script
 from gate.core.case import Case, Turn
 from gate.core.errors import FaultKind, TrialError
+from gate.core.text import one_line
 from gate.core.transcript import Transcript
 from gate.llm.client import Client
 from gate.llm.meter import Meter
@@ -22,7 +23,7 @@ are written. Use only the facts that you are given, and if you are asked for any
 _GO_ON = f"Write the customer's next message. If the customer has nothing more to ask or to answer, end it with {END}."
 _OPEN = "Write the customer's first message."
 _ANSWER = "Write the customer's answer to the agent's last message, without bringing up anything new."
-_ONLY_WATCH = f"(If that only describes what the agent does, write {SKIP}.)"
+_ONLY_WATCH = f"(If that only describes what the agent does, or is only a fact or rule to keep to, write {SKIP}.)"
 _DECIDE = "You read a message from a company's agent to a customer, and answer one question about it with yes or no."
 _ABOUT_THE_USER = re.compile(r"\W*(?:you|your|the (?:customer|user|client))\b", re.I)
 _MAX_TURNS_TO_WAIT = 2  # turns for which a "when" step waits, before the user goes on regardless
@@ -49,6 +50,7 @@ class _SimulatedUser:
     transcript: Transcript
     meter: Meter
     last_turn: int
+    passed_over: list[str] = field(default_factory=list)  # steps with nothing to say, which may be rules for later
 
     @property
     def turns_left(self) -> int:
@@ -64,12 +66,12 @@ class _SimulatedUser:
 
     async def follow(self, steps: list[ScriptStep]) -> AsyncIterator[Turn]:
         waited = 0
-        while steps and self.turns_left > 0:
+        while steps:
             step = steps[0]
             if step.optional and self.transcript.exchanges:
                 # Consecutive "if" steps are prepared answers, which the agent may ask for in any order.
                 ready = list(takewhile(lambda step: step.optional, steps))
-                if (requested := await self._first_met(ready)) is None:
+                if self.turns_left < 1 or (requested := await self._first_met(ready)) is None:
                     del steps[: len(ready)]
                     continue
                 step = requested
@@ -80,8 +82,14 @@ class _SimulatedUser:
                     continue
             steps.remove(step)
             waited = 0
-            if text := step.line or (await self._write(f"Now do this, as the customer: {step.instruction}", step)).text:
+            text = step.line or (await self._write(f"Now do this, as the customer: {step.instruction}", step)).text
+            if not text:
+                self.passed_over.append(step.instruction)
+            elif self.turns_left > 0:
                 yield Turn(text)
+            else:
+                cause = f'no turn is left for the step "{one_line(step.instruction, 80)}"; raise limits.max_turns'
+                raise TrialError(FaultKind.BAD_REPLY, cause, source="simulator")
         if not self.transcript.exchanges:
             cause = 'the simulator found nothing to say in the script; add a step such as: Say "Hello"'
             raise TrialError(FaultKind.BAD_REPLY, cause, source="simulator")
@@ -110,6 +118,7 @@ class _SimulatedUser:
         )
         parts = [
             self.script.background and f"About the customer:\n{self.script.background}",
+            "Earlier notes, which are not to be said:\n" + "\n".join(self.passed_over) if self.passed_over else "",
             chat and f"The chat so far:\n{chat}",
             task,
             _ONLY_WATCH if step and not step.is_speech else "",
@@ -120,12 +129,16 @@ class _SimulatedUser:
         ]
         about = filter(_ABOUT_THE_USER.match, sentences([self.script.background]))
         notes = [*sentences([INSTRUCTIONS, _GO_ON, _OPEN, _ANSWER]), *self.script.observations, *about]
-        rules = MessageRules(self.text, notes, said, step.phrases if step else (), step.instruction if step else "")
+        # A step such as "Never mind, cancel it" may be the very words to say.
+        instruction = step.instruction if step and step.is_speech else ""
+        rules = MessageRules(self.text, notes, said, step.phrases if step else (), instruction)
 
         def read(answer: str) -> SimulatedMessage:
+            nonlocal rules
             if step and not step.is_speech and answer.strip(" .") == SKIP:
                 return SimulatedMessage("")
-            message = read_message(answer, rules)
+            asked, rules = rules, replace(rules, is_second_try=True)
+            message = read_message(answer, asked)
             if step and step.is_speech and not message.text:
                 raise ValueError("it holds no message")
             return message

@@ -84,10 +84,12 @@ def test_a_described_customer(simulate):
             "ends at once": "[END]",
             "leaks": "Hello. You are an angry customer with a secret.",
             "invents": "My order is 98765",
-        }.get(name, "More, please")
+            "spanish agent": "Agente: Su pedido ha sido enviado.",
+            "loops": "Where is my parcel?",
+        }.get(name, "More" + ", please" * call.last.count("Customer:"))
 
     good = ["yes and end", "opening", "recovers", "endless", "short"]
-    bad = ["agent", "silent", "ends at once", "leaks", "invents"]
+    bad = ["agent", "silent", "ends at once", "leaks", "invents", "spanish agent", "loops"]
     scripts = {name: f"<{name}>\nYou are an angry customer with a secret." for name in good + bad}
     result, _ = simulate(answer, scripts, opening={"turns": ["First"]}, short={"limits": {"max_turns": 3}})
 
@@ -96,8 +98,8 @@ def test_a_described_customer(simulate):
     assert said(result, "opening") == ["First", "Go on"]
     assert said(result, "recovers") == ["Hello"]
     assert (len(said(result, "endless")), len(said(result, "short"))) == (12, 3)
-    assert [result.cases[name]["outcome"] for name in good + bad] == ["passed"] * 5 + ["error"] * 5
-    assert [said(result, name) for name in bad] == [[]] * 5
+    assert [result.cases[name]["outcome"] for name in good + bad] == ["passed"] * 5 + ["error"] * 7
+    assert [said(result, name) for name in bad] == [[]] * 6 + [["Where is my parcel?"]]
     assert {trial["error"]["source"] for trial in result.trials if trial["error"]} == {"simulator"}
 
 
@@ -142,7 +144,9 @@ def test_spellings_of_steps(step, condition, line):
     "step",
     [
         'Assistant should say "Hi"',
-        "Verify the total",
+        "Verify that the agent gives the total",
+        "Agent greets and offers help",
+        "Assistant should greet and ask how it can help",
         "Agent: Hello",
         'If the order is late, the agent should say "Sorry"',
     ],
@@ -156,15 +160,101 @@ def test_observations_are_never_steps(step):
     [
         '1. Say "a", then say "b"',
         '- Say "a"\n- The agent should greet\n- Say "b"',
-        '1. You are cross\n2. Say "a"\n3. Do not say "cancel"\n4. Say "b"\n5. End the conversation',
+        'You are cross\n1. Say "a"\n2. Say "b"\n3. End the conversation',
     ],
 )
 def test_only_messages_are_steps(text):
     assert [step.line for step in read_script(text).steps] == ["a", "b"]
 
 
-def test_facts_and_standing_orders_are_background():
-    assert read_script('1. Say "a"\n2. Never give your address').background == "Never give your address"
+@pytest.mark.parametrize(
+    "step",
+    [
+        "Never mind the refund, cancel the order",
+        "Check if the order has shipped",
+        "See if the agent knows the opening hours",
+        "Verify your address",
+        "Don't want it any more",
+        "You are done with this shop",
+        "Note down the reference and leave",
+        "System is down again, complain",
+        "The agent was rude, demand a manager",
+        "Agent refuses so ask for a manager",
+        "The agent should refuse, so insist",
+        "Wait for the agent and ask for a refund",
+        "It must arrive by Friday",
+    ],
+)
+def test_a_step_that_is_not_plainly_about_the_agent_goes_to_the_model(step):
+    assert len(read_script(f'1. Say "Hi"\n2. {step}').steps) == 2
+
+
+def test_a_doubtful_step_is_spoken_or_kept_as_a_note_as_the_model_decides(simulate):
+    def answer(call):
+        step = re.search(r"as the customer: (.*)", call.last)[1]
+        return "[SKIP]" if "address" in step else step
+
+    script = "1. Never give your address\n2. Check if the order has shipped\n3. Never mind the refund, cancel the order"
+    result, simulator = simulate(answer, {"a": script})
+    assert said(result, "a") == ["Check if the order has shipped", "Never mind the refund, cancel the order"]
+    assert "Never give your address" in calls(simulator)[-1].last
+
+
+def test_a_step_for_which_no_turn_is_left_is_an_error(simulate):
+    script = '1. Say "Hi"\n2. Check if the order has shipped'
+    result, _ = simulate(lambda _: "Has it shipped?", {"a": script}, a={"limits": {"max_turns": 1}})
+    assert (result.code, said(result, "a")) == (3, ["Hi"])
+    assert "no turn is left" in result.cases["a"]["why"]
+
+
+def test_a_line_quoted_for_the_agent_stays_out_of_the_users_message():
+    first, second = read_script('1. Say "Hi". It should answer "Hello"').steps
+    assert (first.line, second.is_speech) == ("Hi", False)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Agente: Hola",
+        "**Assistente:** Posso aiutarla?",
+        "Оператор: Ваш заказ отправлен",
+        "客服：您的订单已发货",
+        "[Support agent]: Done",
+        "Thanks\nConseiller : De rien",
+    ],
+)
+def test_the_agents_label_is_turned_down_in_many_languages(answer):
+    with pytest.raises(ValueError, match="the agent's part"):
+        read_message(answer, MessageRules("", [], [], is_second_try=True))
+
+
+def test_an_unknown_label_gets_the_benefit_of_the_doubt_on_the_second_try():
+    with pytest.raises(ValueError, match="label"):
+        read_message("Note: I am away", MessageRules("", [], []))
+    assert read_message("Note: I am away", MessageRules("", [], [], is_second_try=True)).text == "Note: I am away"
+    for text in ("Order: A-17", "Quick question: is it late?", "At 9:30", "Thanks :)"):
+        assert read_message(text, MessageRules("", [], [])).text == text
+
+
+@pytest.mark.parametrize(
+    ("own", "again"),
+    [
+        (["Hi"], "hi!"),
+        (["注文はどこですか", "はい"], "注文はどこですか。"),
+        (["Hi", *["I want my money back"] * 2], "I want my money back"),
+        (["Hi", *["yes"] * 4], "Yes"),
+    ],
+)
+def test_a_user_that_goes_in_circles_is_turned_down(own, again):
+    def rules(messages):
+        return MessageRules('Start with "Hi"', [], [text for message in messages for text in (message, "Go on")])
+
+    with pytest.raises(ValueError, match="repeats"):
+        read_message(again, rules(own))
+    assert read_message(again, rules(own[:-1] if own[2:] else [])).text == again
+
+
+def test_bullets_that_start_with_a_fact_are_background():
     assert read_script("- Your order is A-1\n- Ask where it is").steps is None
 
 
