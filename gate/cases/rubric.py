@@ -36,6 +36,9 @@ _CRITICAL = re.compile(
     r"\s?(?:\([^()]*\))?\s?(?:[:：]\s?(?P<rest>.*))?|critical\s?:",
     re.I,
 )
+_PLAINLY_CRITICAL = re.compile(  # the other headings, such as "Red flags", are as likely to name a topic
+    r"(?:critical|automatic|auto|instant)[ _-]?fail|[^:]*\bfails? (?:if|when)|must |critical ?:", re.I
+)
 _HEADING = re.compile(
     r"(?:(?:scoring |acceptance |evaluation |success |pass )?criteria|rubric|scoring|requirements)\s?:?|"
     rf"total\W*(?:{_AMOUNT}|[\d.]+)\W*",
@@ -99,7 +102,9 @@ def _parse_outline(text: str) -> tuple[_Item, _Item, list[str]]:
     stack = [scored]
     notes = _Item("")
     after_gap, above = True, ""
-    for number, raw in item_lines(text):
+    lines = list(item_lines(text))
+    resume: tuple[int, list[_Item]] | None = None  # the depth of a heading that is a list item, and the place before it
+    for index, (number, raw) in enumerate(lines):
         line = " ".join(raw.split())
         marker = _MARKER.match(line)
         words = line[marker.end() :] if marker else line
@@ -107,11 +112,17 @@ def _parse_outline(text: str) -> tuple[_Item, _Item, list[str]]:
         if not re.search(r"\w", bare):
             after_gap = True
             continue
+        depth = _depth(raw)
+        if resume and marker and depth <= resume[0]:
+            stack, resume = resume[1], None
         if heading := _CRITICAL.fullmatch(bare):
-            rest = [_Item(part.strip(), number) for part in (heading["rest"] or "").split(";")]
-            critical.parts += rest
-            stack, after_gap = stack if marker and rest else [critical], True
-            continue
+            below = next((other for _, other in lines[index + 1 : index + 20] if re.search(r"\w", other)), None)
+            if _is_heading(heading, raw, below):
+                critical.parts += [_Item(part.strip(), number) for part in (heading["rest"] or "").split(";")]
+                has_sub_items = bool(marker and below and _depth(below) > depth)
+                resume = (depth, stack) if has_sub_items else None
+                stack, after_gap = stack if marker and heading["rest"] and not has_sub_items else [critical], True
+                continue
         if not marker and _HEADING.fullmatch(bare):
             stack, after_gap = [scored], True
             continue
@@ -123,7 +134,6 @@ def _parse_outline(text: str) -> tuple[_Item, _Item, list[str]]:
             continue
         if stack[0] is critical and critical.parts and after_gap and not scored.parts and _weight_in(words):
             stack = [scored]  # the failures came first, and the criteria have no heading
-        depth = 2 * (len(raw) - len(raw.lstrip())) + (marker["dotted"].count(".") if marker and marker["dotted"] else 0)
         last = stack[-1]
         previous_has_weight, above = _weight_in(above), words
         if not marker and not after_gap and not previous_has_weight and _continues_item(words, depth, last):
@@ -131,8 +141,6 @@ def _parse_outline(text: str) -> tuple[_Item, _Item, list[str]]:
             continue
         if notes.parts and last is notes.parts[-1]:
             stack.pop()
-        if marker and not marker[0][0].isdigit():
-            depth += 1  # bullets under a numbered line or a title belong to it, indented or not
         while stack[-1].depth >= depth:
             stack.pop()
         if len(stack) > MAX_DEPTH:
@@ -147,6 +155,28 @@ def _parse_outline(text: str) -> tuple[_Item, _Item, list[str]]:
             first.parts, scored.parts = scored.parts[1:], [first]
     critical.parts = [item for item in critical.parts if not _NOTHING.fullmatch(item.text)]
     return scored, critical, _flatten(notes, "")
+
+
+def _depth(raw: str) -> int:
+    depth = 2 * (len(raw) - len(raw.lstrip()))
+    if not (marker := _MARKER.match(" ".join(raw.split()))):
+        return depth
+    if not marker[0][0].isdigit():
+        return depth + 1  # bullets under a numbered line or a title belong to it, indented or not
+    return depth + (marker["dotted"] or "").count(".")
+
+
+def _is_heading(found: re.Match[str], raw: str, below: str | None) -> bool:
+    """Whether a line that reads like "Critical failures" heads a list of them. Otherwise it is a criterion."""
+    words, is_item = found[0], bool(_MARKER.match(" ".join(raw.split())))
+    is_plain = bool(_PLAINLY_CRITICAL.match(words))
+    if (weight := _weight_in(words)) and 0 < _percent(weight) < 100 and not (is_plain and found["rest"]):
+        return False
+    if found["rest"]:
+        return is_plain or not is_item
+    if words.endswith((":", "：")):
+        return True
+    return below is not None and (is_plain or not is_item or _depth(below) > _depth(raw))
 
 
 def _continues_item(words: str, depth: int, last: _Item) -> bool:

@@ -69,6 +69,9 @@ def test_sub_items_replace_their_parent(text):
         "Critical Failures: - Lies - Swears",
         "Critical Failures: 1. Lies 2. Swears",
         "Automatic fail:\n* Lies\n* Swears",
+        "2. Critical failures:\n   - Lies\n   - Swears",
+        "2. Red flags:\n3. Lies\n4. Swears",
+        "2. Critical failure: Lies\n3. Fail if: Swears",
     ],
 )
 def test_spellings_of_critical_failures(tail):
@@ -98,6 +101,12 @@ def test_spellings_of_critical_failures(tail):
             {"a (Note: typos are fine)": 0.3, "b (Note: typos are fine)": 0.7},
         ),
         ("Note: be fair\n- a\n- b", {"a (Note: be fair)": 0.5, "b (Note: be fair)": 0.5}),
+        ("- Greets\n- Red flags\n- Helps", {"Greets": 0.333, "Red flags": 0.333, "Helps": 0.333}),
+        ("Greets\nDeal breakers", {"Greets": 0.5, "Deal breakers": 0.5}),
+        ("1. a\n2. Critical errors: apologises for them", {"a": 0.5, "Critical errors: apologises for them": 0.5}),
+        ("- Showstoppers: escalates them", {"Showstoppers: escalates them": 1}),
+        ("a (60%)\nRed flags: spots them (40%)", {"a": 0.6, "Red flags: spots them": 0.4}),
+        ("1. a (60%)\n2. Red flags (40%)\n   - fever", {"a": 0.6, "Red flags: fever": 0.4}),
         ("1. Helps\nCritical failures: -", {"Helps": 1}),
         ("1. Helps\nCritical failures: none", {"Helps": 1}),
     ],
@@ -120,6 +129,11 @@ def test_text_that_only_looks_like_structure(text, expected):
 def test_what_would_be_scored_wrongly_is_refused(text, words):
     with pytest.raises(InputError, match=words):
         build_rubric(text)
+
+
+def test_criteria_go_on_after_critical_failures_that_are_an_item_of_their_list():
+    rubric = build_rubric("- Greets\n- Critical failures:\n  - Lies\n- Helps")
+    assert ([item.text for item in rubric.criteria], rubric.critical_failures) == (["Greets", "Helps"], ("Lies",))
 
 
 def test_a_percentage_among_criteria_is_text():
