@@ -1,7 +1,10 @@
 """gate list"""
 
-from typing import Any
+from typing import Annotated, Any
 
+from typer import Option
+
+from gate.cases.explanation import explain
 from gate.cli import options
 from gate.core.case import Case, Rubric
 from gate.core.request import split_tags
@@ -16,6 +19,9 @@ def list_cases(
     config: options.ConfigPath = None,
     tags: options.Tags = None,
     as_json: options.Json = False,
+    verbose: Annotated[
+        bool, Option("--verbose", "-v", help="Show what gate made of each case, and every guess.")
+    ] = False,
 ) -> None:
     """List the cases, also those that are off. With paths, no gate.yaml is needed."""
     found = find_cases(words or [], split_tags(tags or []), config, shell.env, shell.redactor)
@@ -23,8 +29,10 @@ def list_cases(
     for warning in found.warnings:
         shell.warn(warning)
     if as_json:
-        shell.out.json([_describe(case) for case in cases])
+        shell.out.json([_describe(case) | ({"reading": list(explain(case))} if verbose else {}) for case in cases])
         return
+    for guess in found.guesses if verbose else ():
+        shell.out.line((one_line(guess, 1000), "dim"))
     for case in cases:
         notes = [
             *case.tags,
@@ -33,6 +41,8 @@ def list_cases(
             *["skipped: expects nothing" if case.skipped else "off"] * (not case.enabled),
         ]
         shell.out.line(one_line(case.id, 1000), (f"  [{', '.join(notes)}]" if notes else "", "dim"))
+        for line in explain(case) if verbose else ():
+            shell.out.line(f"  {line}")
     shell.out.line((f"{count(len(cases), 'case')} in {count(len({case.file for case in cases}), 'file')}", "dim"))
 
 

@@ -45,7 +45,9 @@ class RunSetup:
 
 def prepare(project: Project, request: RunRequest, *, every_shard: bool = False) -> RunSetup:
     config = project.config
-    cases = project_cases(config, project.root, extra=paths_among(request.words, config.folder)).require()
+    loaded = project_cases(config, project.root, extra=paths_among(request.words, config.folder))
+    cases = loaded.require()
+    project.warnings += loaded.warnings
     picked = pick(cases, request.words, request.tags, config.folder)
     rules_config = config if request.accept else project.base_config or config
     policy = rules_config.settings.policy.tightened(request.tighten)

@@ -9,6 +9,7 @@ from typing import Any
 from gate.authoring.writing import without_empty
 from gate.cases.formats.sheets import extras
 from gate.cases.formats.sheets.sheet_row import read_row
+from gate.checks.answers import ContainsAnswer
 from gate.checks.judged import Semantic
 from gate.checks.text import Contains, ContainsAny, Equals, Intent, NotContains, Regex
 from gate.core.case import Case, Turn
@@ -102,6 +103,8 @@ def _cell_options(checks: tuple[Check, ...]) -> Iterator[Cells]:
         for check in checks:
             if isinstance(check, Contains) and len(check.value) == 1 and len(checks) == 1:
                 cells |= {"evalMode": "contains", "expected": join(check.value)}
+            elif isinstance(check, ContainsAnswer):  # no mode stands for it
+                cells["expected"] = join(check.value)
             elif type(check) in _LISTS:
                 cells[_LISTS[type(check)]] = join(check.value)
             elif isinstance(check, Semantic):

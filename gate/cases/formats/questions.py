@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
+from gate.cases.formats import no_value
 from gate.cases.formats.sheets import columns
 from gate.cases.formats.sheets.sheet_row import name_for, tidy_name
 from gate.cases.source import Source, read_each
@@ -74,14 +75,13 @@ def _unquoted(value: Any) -> Any:
 
 
 def _read_question(item: Map, source: Source) -> Case:
+    empty = {key: item.pop(key) for key in ("mustInclude", "mustNotInclude") if _has_no_value(item, key)}
     raw = validate(Question, item, source.shown)
     lists = ((Contains, "mustInclude", raw.mustInclude), (NotContains, "mustNotInclude", raw.mustNotInclude))
     for key, texts in (("question", [raw.question]), *(entry[1:] for entry in lists)):
         if not all(text.strip() for text in texts):
             raise source.refuse(item, [key], f'"{key}" holds an empty text', "give it a value, or remove it")
     checks = tuple(cls(texts, locate(item, [key])[0]) for cls, key, texts in lists if texts)
-    if not checks:
-        raise source.refuse(item, (), "the question tests nothing", 'give it "mustInclude" or "mustNotInclude"')
     return Case(
         name=tidy_name(raw.name or "") or name_for([raw.question]),
         file=source.file,
@@ -92,4 +92,15 @@ def _read_question(item: Map, source: Source) -> Case:
         enabled=raw.enabled,
         critical=raw.critical,
         turns=(Turn(raw.question, checks),),
+        skipped=not checks,
+        guesses=tuple(f'"{text}" under {key} is taken for no value' for key, text in empty.items()),
     )
+
+
+def _has_no_value(item: Map, key: str) -> bool:
+    """A text in a list is meant as it stands. A word such as `None` is too, unless the question has no other check."""
+    if not isinstance(text := item.get(key), str):
+        return False
+    if key == "mustNotInclude":
+        return no_value.forbids_nothing(text)
+    return no_value.is_mark(text) or (no_value.may_demand_nothing(text) and not item.get("mustNotInclude"))

@@ -22,7 +22,7 @@ said = texts.filter(str.strip)
 some_checks = st.lists(
     st.builds(
         lambda kind, value: check_class(kind)(value),
-        st.sampled_from(["contains", "contains_any", "not_contains", "equals", "intent"]),
+        st.sampled_from(["contains", "contains_any", "contains_answer", "not_contains", "equals", "intent"]),
         st.lists(texts, min_size=1, max_size=2),
     )
     | st.builds(Semantic, st.fixed_dictionaries({"reference": st.none() | texts, "threshold": st.none()})),

@@ -60,13 +60,12 @@ def test_no_break_spaces_and_backticks_inside_a_text_stay(tmp_path):
     ("text", "said"),
     [
         ("- question: a\n  mustInclde: b\n", ':2:3: unknown key "mustInclde"; did you mean "mustInclude"?'),
-        ("- question: a\n  mustInclude: []\n", ":1:3: the question tests nothing"),
         ("- question: a\n  mustInclude: [' ']\n", '"mustInclude" holds an empty text'),
         ('[{"question": null, "mustInclude": "b"}]', '"question" is missing'),
         ("- mustInclude: b\n", '"question" is missing'),
         ("- question: a\n  mustInclude: b\n- c\n", ":3:3: this is not a question"),
         ("- question: a\n  mustInclude: b\n  must_include: c\n", 'two keys stand for "mustInclude"'),
-        ('{"question": "a", "mustInclude": "b"}\n\n{"question": "c"}\n', ":3:1: the question tests nothing"),
+        ('{"question": "a", "mustInclude": "b"}\n\n{"mustInclude": "c"}\n', ':3:1: "question" is missing'),
     ],
 )
 def test_a_mistake_is_named_with_its_line(tmp_path, text, said):

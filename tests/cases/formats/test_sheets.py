@@ -95,7 +95,14 @@ def test_the_content_tells_the_format(tmp_path, name):
         ("semantic", "yes||no", "semantic", judged("Any one of these:\n- yes\n- no")),
         ("exact", "OK", "equals", ["OK"]),
         ("", "claims_inquiry", "intent", ["claims_inquiry"]),
-        ("", "9:30", "contains", ["9:30"]),
+        ("", "9:30", "contains_answer", ["9:30"]),
+        ("", "refund", "contains", ["refund"]),
+        ("", "クレジットカード", "contains", ["クレジットカード"]),
+        ("", "返金は30日以内に可能です", "semantic", judged("返金は30日以内に可能です")),
+        ("", "退款已经处理。", "semantic", judged("退款已经处理。")),
+        ("", "คุณสามารถขอคืนเงินได้", "semantic", judged("คุณสามารถขอคืนเงินได้")),
+        ("exact", "None", "equals", ["None"]),
+        ("contains", '["-"]', "contains", ["-"]),
         ("", "asks for the order number", "semantic", judged("asks for the order number")),
     ],
 )
@@ -158,7 +165,7 @@ def test_an_id_is_the_same_however_accents_are_spelt(tmp_path):
 
 def test_quotes_inside_a_bare_cell_stay(tmp_path):
     (case,) = read(tmp_path, 'input\texpected\n"Hello" she said\t5" nail\n', "cases.tsv")
-    assert (case.turns[0].user, checks(case)) == ('"Hello" she said', [(0, "contains", ['5" nail'])])
+    assert (case.turns[0].user, checks(case)) == ('"Hello" she said', [(0, "contains_answer", ['5" nail'])])
 
 
 @pytest.mark.parametrize(
@@ -269,15 +276,15 @@ def test_other_formats_that_follow_the_country(tmp_path, code, text, also):
     moment = datetime.datetime(2026, 1, 5, 21, 5)
     (case,) = read(tmp_path, as_xlsx([HEADER, [moment, "", moment]], formatted(code)), "cases.xlsx")
     ((_, kind, spellings),) = checks(case)
-    assert (case.turns[0].user, kind, spellings[0]) == (text, "contains_any", text)
+    assert (case.turns[0].user, kind, spellings[0]) == (text, "contains_answer", text)
     assert also in spellings
 
 
 def test_a_dash_or_not_applicable_is_no_value(tmp_path):
     text = "input,evalMode,expected,turns,threadCount,mustNotInclude\na,n/a,-,N/A,-,-\nb,,x,,,N/A\n"
     assert [(checks(case), case.load) for case in read(tmp_path, text)] == [
-        ([(0, "contains", ["-"])], None),
-        ([(0, "contains", ["x"]), (0, "not_contains", ["N/A"])], None),
+        ([], None),
+        ([(0, "contains_answer", ["x"]), (0, "not_contains", ["N/A"])], None),
     ]
 
 
@@ -300,9 +307,9 @@ def test_a_regex_in_javascripts_dialect(tmp_path):
         ("input,expected\n", "holds no case"),
         ('input,expected\n"a\nb",x\nhi, there,x\n', ":4: row 3: has 3 cells, and the header has 2"),
         ('input,expected\n"hi,x\n"ho",y\n', ":2: row 2: a cell opens a quote"),
-        ("input,expected\nhi,\n", 'row 2: "hi" tests nothing'),
+        ("input,expected,evalMde\nhi,x,exact\n", 'did you mean "evalMode"?'),
+        ("input,expetced,mustInclude\nhi,x,y\n", 'did you mean "expected"?'),
         ("input,expected\n,x\n", "row 2: the user says nothing"),
-        ("input,evalMode,expected\nhi,contains,\n", '"expected" is empty'),
         ("input,evalMode,expected\nhi,contains,||\n", '"expected" names nothing'),
         ("input,evalMode,expected\nhi,regex,yes||no\n", "matches every reply; inside a regex, write | for ||"),
         ("input,evalMode,expected\nhi,regex,(a\n", "is not a regular expression"),

@@ -3,6 +3,7 @@
 import difflib
 import re
 import unicodedata
+from collections.abc import Mapping
 
 NAMES = {
     "utterance": "utterance, utterances, user utterance, test utterance, question, questions, user question, input,"
@@ -41,6 +42,7 @@ def normalise(name: str) -> str:
 
 
 _COLUMNS = {normalise(name): column for column, names in NAMES.items() for name in names.split(", ")}
+_PLURALS = {f"{name}s": column for name, column in _COLUMNS.items() if column in EXPECTATION - {"evalMode"}}
 _EASILY_MISSED = {
     normalise(name): name for column in sorted(EXPECTATION | LOAD | {"turns"}) for name in NAMES[column].split(", ")
 }
@@ -48,12 +50,34 @@ _EASILY_MISSED = {
 
 def known(name: str) -> str | None:
     """The column that a heading stands for."""
-    return _COLUMNS.get(normalise(name))
+    word = normalise(name)
+    return _COLUMNS.get(word) or _PLURALS.get(word)
+
+
+def of_header(headings: Mapping[int, str]) -> dict[int, str]:
+    """The column for each position of a header. Beside "expected", a plural such as "references" is something else."""
+    words = {index: normalise(text) for index, text in headings.items()}
+    exact = {index: _COLUMNS[word] for index, word in words.items() if word in _COLUMNS}
+    taken = set(exact.values())
+    return exact | {
+        index: _PLURALS[word] for index, word in words.items() if word in _PLURALS and _PLURALS[word] not in taken
+    }
+
+
+def is_one_slip_from(name: str, meant: str) -> bool:
+    """Whether one letter is missing, added, changed or moved."""
+    words = normalise(name), normalise(meant)
+    same = sum(block.size for block in difflib.SequenceMatcher(None, *words).get_matching_blocks())
+    return max(map(len, words)) - same <= 1
 
 
 def misspelt(name: str) -> str | None:
-    """The heading that `name` is a typo of. Only columns that hold checks or load settings are considered."""
+    """The heading that `name` may be a typo of. Only columns that hold checks or load settings are considered."""
     word = normalise(name)
-    alike = [other for other in _EASILY_MISSED if abs(len(other) - len(word)) <= 1 and len(other) > 4]
+    alike = [
+        other
+        for other in _EASILY_MISSED
+        if abs(len(other) - len(word)) <= 1 and len(other) > 4 and other != word[1:]  # "preference" is a word too
+    ]
     near = difflib.get_close_matches(word, alike, n=1, cutoff=0.87)
     return _EASILY_MISSED[near[0]] if near else None

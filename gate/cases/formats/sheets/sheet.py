@@ -1,12 +1,14 @@
 """Finds the header of each sheet, and reads every row under it as a case."""
 
 import itertools
+import math
+import re
 from collections.abc import Iterator, Sequence
 
 from gate.cases.formats.sheets import columns
-from gate.cases.formats.sheets.sheet_row import read_row
+from gate.cases.formats.sheets.sheet_row import is_mode, read_row
 from gate.cases.formats.sheets.table import HEADER_WITHIN, SheetRow, Table, UnreadableCell, column_name
-from gate.cases.source import Source, collecting
+from gate.cases.source import Source, collecting, some_of
 from gate.core.case import Case
 from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.limits import MAX_CASES
@@ -16,6 +18,12 @@ _MAX_PROBLEMS = 1000
 _TESTS = columns.EXPECTATION | columns.LOAD | {"gate"}
 _CONTENT = columns.CONVERSATION | columns.EXPECTATION - {"evalMode"}
 _FREE_TEXT = _CONTENT | {"name", "description"}
+_NUMBER = re.compile(r"[-+]?\d[\d\s.,']*%?")
+_TOTAL = re.compile(
+    r"(?:grand|sub|zwischen|sous)?(?:tota+l[est]?|totaux|sum(?:[am]|m[ae])?|somm[ae]|gesamt(?:summe|ergebnis)?|average"
+    r"|count|razem|celkem|összesen|toplam|yhteensä|итого?|всего|разом|σύνολο|المجموع|סהכ|कुल|รวม|[合小総总總][計计]|합계|총계)"
+    r"(?:cases|tests|rows|questions|general|général|geral)?\d*"
+)
 
 
 def read(tables: Sequence[Table], source: Source) -> list[Case]:
@@ -24,20 +32,31 @@ def read(tables: Sequence[Table], source: Source) -> list[Case]:
     problems: list[Problem] = []
     for table in tables:
         with collecting(problems):
-            if sheet := _find_header(table, source.shown):
+            if sheet := _find_header(table, source):
                 sheets.append(sheet)
     if sum(len(sheet.rows) for sheet in sheets) > MAX_CASES:
         raise refuse(f"passes the limit of {MAX_CASES:,} cases", "list fewer", source.shown)
+    doubtful: list[str] = []
     for sheet in sheets:
+        source.context.guesses.append(str(sheet.table.problem(source.shown, sheet.header, sheet.describe(), "")))
         tags = (sheet.table.name,) if sheet.table.name and len(sheets) > 1 else ()
         for row in itertools.takewhile(lambda _: len(problems) < _MAX_PROBLEMS, sheet.rows):
             try:
                 if cells := sheet.cells(row):
-                    cases.append(read_row(cells, source.file, row.line, tags))
+                    doubts: list[str] = []
+                    cases.append(read_row(cells, source.file, row.line, tags, doubts))
+                    doubtful += [f'"{text}" at {source.shown}:{row.line}' for text in doubts]
+                else:
+                    cause = f'passed over "{one_line(", ".join(row.cells.values()), 60)}", which is no case'
+                    source.context.guesses.append(str(sheet.table.problem(source.shown, row, cause, "")))
             except InputError as error:
                 first = error.problems[0]
                 problems.append(sheet.table.problem(source.shown, row, first.cause, first.remedy))
     raise_any(problems)
+    if doubtful:
+        source.context.warnings.append(
+            f'gate took {some_of(doubtful)} for no value. Empty such a cell, or write ["None"] to expect that text'
+        )
     if not sheets:
         remedy = (
             'name the columns, such as "utterance", "evalMode" and "expected", or leave the file out with an entry'
@@ -53,17 +72,22 @@ class _CaseTable:
     def __init__(self, table: Table, header: SheetRow, rows: Sequence[SheetRow]) -> None:
         self.table = table
         self.rows = rows
-        self._header = header
+        self.header = header
         self._width = max(header.cells) + 1
-        self._columns = _columns(header)
+        self._columns = columns.of_header(header.cells)
         if (set(self._columns.values()) - {"answer", "evalMode"}) & columns.EXPECTATION:
             # If another column holds the expectation, "answer" is only a record of what the agent once said.
             self._columns = {index: name for index, name in self._columns.items() if name != "answer"}
 
+    def describe(self) -> str:
+        """What each heading was taken for."""
+        headings = self.header.cells.items()
+        return ", ".join(f'"{one_line(text, 60)}" is {self._columns.get(at, "ignored")}' for at, text in headings)
+
     def cells(self, row: SheetRow) -> dict[str, str] | None:
-        """The row's cells by column, or None for a row that is no case: a heading, a comment, the header again."""
-        first = row.cells.get(0, "")
-        if row.cells == self._header.cells or (len(row.cells) == 1 and first.startswith(("# ", "// "))):
+        """The row's cells by column, or None for a row that is no case: a comment, totals, the header again."""
+        is_comment = len(row.cells) == 1 and row.cells.get(0, "").startswith(("# ", "// "))
+        if is_comment or row.cells == self.header.cells or self._is_totals(row):
             return None
         if self.table.name is None and max(row.cells) >= self._width:
             cause = f"has {max(row.cells) + 1} cells, and the header has {self._width}"
@@ -80,23 +104,48 @@ class _CaseTable:
             if isinstance(text, UnreadableCell):
                 raise refuse(f"cell {column_name(index)}{row.number} {text.cause}", text.remedy)
             if cells.setdefault("expected" if name == "answer" else name, text) != text and name in _TESTS | _CONTENT:
-                both = " and ".join(f'"{self._header.cells[at]}"' for at in self._columns if self._columns[at] == name)
+                both = " and ".join(f'"{self.header.cells[at]}"' for at in self._columns if self._columns[at] == name)
                 cause = f'{both} each stand for "{name}", and they differ'
                 raise refuse(cause, "keep one, with || between its choices")
         return cells if cells.keys() & _CONTENT else None
 
+    def _is_totals(self, row: SheetRow) -> bool:
+        """Whether the row has a label such as "Total" and otherwise only numbers.
 
-def _columns(row: SheetRow) -> dict[int, str]:
-    return {index: name for index, text in row.cells.items() if (name := columns.known(text))}
+        A user may well say "Total" and expect a number. That row is a case, unless the number sums up its column.
+        """
+        label_at = min(row.cells)
+        if len(row.cells[label_at]) > 30 or not _TOTAL.fullmatch(columns.normalise(row.cells[label_at])):
+            return False
+        rest = {at: text for at, text in row.cells.items() if at != label_at and at in self._columns}
+        if not all(_NUMBER.fullmatch(text) or isinstance(text, UnreadableCell) for text in rest.values()):
+            return False
+        names = {self._columns.get(at) for at in row.cells}
+        expected = [at for at in rest if self._columns[at] in columns.EXPECTATION]
+        return "utterance" not in names or all(self._sums_up(row, at) for at in expected)
+
+    def _sums_up(self, row: SheetRow, at: int) -> bool:
+        """Whether the cell is the sum or the count of two or more cells above it."""
+        before = itertools.takewhile(lambda other: other is not row, self.rows)
+        above = [other.cells[at] for other in before if at in other.cells]
+        total = _amount(row.cells[at])
+        return len(above) > 1 and (total == len(above) or math.isclose(total, sum(map(_amount, above))))
 
 
-def _find_header(table: Table, file: str) -> _CaseTable | None:
+def _amount(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return 0
+
+
+def _find_header(table: Table, source: Source) -> _CaseTable | None:
     top = table.rows[:HEADER_WITHIN]
     for position, row in enumerate(top):
-        found = _columns(row)
+        found = columns.of_header(row.cells)
         names = set(found.values())
         below = top[position + 1 :]
-        if below and len(set(_columns(below[0]).values())) > len(names):
+        if below and len(set(columns.of_header(below[0].cells).values())) > len(names):
             continue  # this row only groups the columns of the real header below it
         turns_alone = any(
             "{" in other.cells.get(index, "") for index in found if found[index] == "turns" for other in below
@@ -105,27 +154,43 @@ def _find_header(table: Table, file: str) -> _CaseTable | None:
             columns.normalise(text) == "performancescalability" for other in below for text in other.cells.values()
         )
         if (names & columns.CONVERSATION and names & _TESTS and names != {"gate"}) or turns_alone or marked:
-            raise_any(_misspelt(table, row, file))
+            raise_any(_misspelt(table, row, source))
             return _CaseTable(table, row, table.rows[position + 1 :])
     if top:
-        _refuse_incomplete_header(table, next((row for row in top if len(row.cells) > 1), top[0]), file)
+        _refuse_incomplete_header(table, next((row for row in top if len(row.cells) > 1), top[0]), source)
     return None
 
 
-def _refuse_incomplete_header(table: Table, row: SheetRow, file: str) -> None:
+def _refuse_incomplete_header(table: Table, row: SheetRow, source: Source) -> None:
     """Refuses a table with only a user column or only an expectation. Skipping it would lose its cases silently."""
-    names = set(_columns(row).values()) - {"gate"}
+    names = set(columns.of_header(row.cells).values()) - {"gate"}
     if names & (_TESTS | columns.CONVERSATION):
-        raise_any(_misspelt(table, row, file))
+        raise_any(_misspelt(table, row, source))
         has_user = names & columns.CONVERSATION
         lacking, name = ("what is expected", "expected") if has_user else ("what the user says", "utterance")
         cause = f"no column holds {lacking} ({one_line(', '.join(row.cells.values()), 120)})"
-        raise InputError(table.problem(file, row, cause, f'name one "{name}"'))
+        raise InputError(table.problem(source.shown, row, cause, f'name one "{name}"'))
 
 
-def _misspelt(table: Table, header: SheetRow, file: str) -> Iterator[Problem]:
-    for text in itertools.islice(header.cells.values(), 1000):
-        if not columns.known(text) and (meant := columns.misspelt(text)):
-            numbered = columns.known(text.rstrip("0123456789"))
+def _misspelt(table: Table, header: SheetRow, source: Source) -> Iterator[Problem]:
+    """Ignoring a misspelt column would lose its checks. One that only has a similar name is told by what it holds."""
+    present = set(columns.of_header(header.cells).values())
+    for at, text in itertools.islice(header.cells.items(), 1000):
+        if columns.known(text) or not (meant := columns.misspelt(text)):
+            continue
+        column, numbered = columns.known(meant), columns.known(text.rstrip("0123456789"))
+        cells = (row.cells[at] for row in table.rows if row.number > header.number and at in row.cells)
+        if column == "evalMode":
+            is_typo = any(map(is_mode, cells))
+        elif column == "turns":
+            is_typo = any(cell.startswith(("[", "{")) for cell in cells)
+        elif column in ("threadCount", "requestsPerThread"):
+            is_typo = column not in present and any(map(_NUMBER.fullmatch, cells))
+        elif column == "answer":
+            is_typo = "expected" not in present
+        elif not (is_typo := column not in ("expected", "intent") or columns.is_one_slip_from(text, meant)):
+            cause = f'the column "{one_line(text)}" is ignored'
+            source.context.warnings.append(str(table.problem(source.shown, header, cause, f'did you mean "{meant}"?')))
+        if is_typo:
             remedy = f'keep one column "{meant}", with || between texts' if numbered else f'did you mean "{meant}"?'
-            yield table.problem(file, header, f'unknown column "{one_line(text)}"', remedy)
+            yield table.problem(source.shown, header, f'unknown column "{one_line(text)}"', remedy)

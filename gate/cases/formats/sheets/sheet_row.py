@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from gate.cases.formats import no_value
 from gate.cases.formats.sheets import cell_values, columns, extras
 from gate.cases.formats.sheets.table import LocalDate
 from gate.cases.source import prefixing
+from gate.checks.answers import ContainsAnswer, must_stand_alone
 from gate.checks.judged import Semantic
 from gate.checks.text import Contains, ContainsAny, Equals, Intent, NotContains, Regex, regex_problem
 from gate.config.yaml_tree import is_null, typed
@@ -18,18 +20,13 @@ from gate.core.codec import digest
 from gate.core.errors import refuse
 from gate.core.limits import REGEX_SECONDS
 from gate.core.text import did_you_mean, one_line, visible
+from gate.core.words import word_count
 
 _LONGEST_NAME = 100
 _LISTS = {"mustInclude": Contains, "mustNotInclude": NotContains}
 _TURN_CELLS = ("utterance", "expected", "evalMode", "intent", *_LISTS, "humanDelayMs")
 _TURN_EXTRAS = ("checks", "metadata", "ordered")
-_DASHES = ("-", "--", "–", "—")
-_SETTINGS = (*columns.LOAD, "turns", "evalMode", "humanDelayMs", "enabled", "critical")
-_NO_VALUE = {
-    **dict.fromkeys((*_LISTS, "intent", "tags"), _DASHES),
-    **dict.fromkeys(_SETTINGS, (*_DASHES, "n/a", "na", "none", "null")),
-}
-"""What people and programs put in a cell that has no value."""
+_SETTINGS = (*columns.LOAD, "turns", "evalMode", "humanDelayMs", "enabled", "critical", "gate")
 _TURNS_EXAMPLE = 'write it like [{"user": "Hello", "expected": "greet"}]'
 
 _MODES = ("intent", "contains", "regex", "semantic", "exact")
@@ -53,21 +50,31 @@ def name_for(texts: Sequence[str]) -> str:
     return short if len(whole) <= _LONGEST_NAME else f"{short} {digest(whole)[:6]}"
 
 
-def read_row(cells: Mapping[str, str], file: str, line: int, tags: tuple[str, ...] = ()) -> Case:
-    """Raises InputError, without a place, which the caller knows."""
-    cells = {column: text for column, text in cells.items() if text[:5].lower() not in _NO_VALUE.get(column, ())}
+def is_mode(text: str) -> bool:
+    word = columns.normalise(text)
+    return word in _MODES or word in _OTHER_MODE_NAMES
+
+
+def read_row(
+    cells: Mapping[str, str], file: str, line: int, tags: tuple[str, ...] = (), doubts: list[str] | None = None
+) -> Case:
+    """Raises InputError, without a place, which the caller knows.
+
+    `doubts` is given each cell, such as `None`, that was taken for an empty one though it could be an expectation.
+    """
+    row = _Row(line)
+    cells = row.filled(cells)
     mode = _read_mode(cells.get("evalMode", ""))
     load = _load(cells)
-    turns = _turns(cells["turns"], mode, line) if "turns" in cells else []
+    turns = _turns(cells["turns"], mode, row) if "turns" in cells else []
     if turns:
         last = turns[-1]
-        own = _checks(cells, mode if "expected" in cells else "", line)
+        own = _checks(cells, mode if "expected" in cells else "", row)
         turns[-1] = replace(last, checks=(*last.checks, *(check for check in own if check not in last.checks)))
         if mode == "semantic" and not any(turn.checks for turn in turns):
             turns[-1] = replace(turns[-1], checks=(_check_for(mode, "", line),))
     elif "utterance" in cells:
-        mode_is_unused = "expected" not in cells and mode != "semantic" and (load or cells.keys() & {"intent", *_LISTS})
-        checks = _checks(cells, "" if mode_is_unused else mode, line)
+        checks = _checks(cells, mode if "expected" in cells or mode == "semantic" else "", row)
         turns = [Turn(cells["utterance"], tuple(checks), human_delay_ms=_delay(cells.get("humanDelayMs", "0")))]
     elif cells.keys() & columns.EXPECTATION - {"evalMode"}:
         raise refuse("the user says nothing", 'fill in "utterance" or "turns"')
@@ -87,6 +94,7 @@ def read_row(cells: Mapping[str, str], file: str, line: int, tags: tuple[str, ..
         critical=cell_values.flag(cells["critical"], "critical") if "critical" in cells else None,
         turns=tuple(turns),
         load=load,
+        guesses=tuple(row.guesses),
     )
     if "gate" in cells:
         case = extras.apply_to_case(case, typed(cell_values.loose_json(cells["gate"], "gate")))
@@ -95,15 +103,52 @@ def read_row(cells: Mapping[str, str], file: str, line: int, tags: tuple[str, ..
     if not case.name:
         raise refuse("the case has no name", 'fill in "name"')
     if not (case.tests_something or case.load):
-        raise refuse(f'"{one_line(case.name, 60)}" tests nothing', 'fill in "expected", or set evalMode to semantic')
+        return replace(case, skipped=True)
+    if doubts is not None:
+        doubts += row.doubts
     return case
 
 
-def _checks(cells: Mapping[str, Any], mode: str, line: int, *, in_turns: bool = False) -> list[Check]:
-    checks = []
-    if "expected" in cells or mode:
-        expected = cells.get("expected", "")
-        checks.append(_check_for(mode or _guess_mode(expected, in_turns=in_turns), expected, line))
+@dataclass(slots=True)
+class _Row:
+    """The place of a row, and what had to be guessed while it was read."""
+
+    line: int
+    guesses: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+    def filled(self, cells: Mapping[str, Any], row_mode: str = "") -> dict[str, Any]:
+        """The cells that hold a value. With a mode that compares text, a word such as `None` is one."""
+        mode = cells.get("evalMode", row_mode)
+        is_literal = is_mode(mode) and _read_mode(mode) not in ("semantic", "")
+        kept = dict(cells)
+        for column, text in cells.items():
+            if not isinstance(text, str) or not _is_no_value(text, column, is_literal=is_literal):
+                continue
+            del kept[column]
+            self.guesses.append(f'"{text}" under {column} is taken for an empty cell')
+            if column in columns.EXPECTATION - {"evalMode"} and no_value.is_word(text):
+                self.doubts.append(text)
+        return kept
+
+
+def _is_no_value(text: str, column: str, *, is_literal: bool) -> bool:
+    if column == "mustNotInclude":
+        return no_value.forbids_nothing(text)
+    if column == "mustInclude":
+        return no_value.is_mark(text) or no_value.may_demand_nothing(text)
+    if column in _SETTINGS or column == "intent" or (column == "expected" and not is_literal):
+        return no_value.is_mark(text) or no_value.is_word(text)
+    return column != "utterance" and no_value.is_mark(text)
+
+
+def _checks(cells: Mapping[str, Any], mode: str, row: _Row, *, in_turns: bool = False) -> list[Check]:
+    checks, line = [], row.line
+    if mode:
+        checks.append(_check_for(mode, cells.get("expected", ""), line))
+    elif "expected" in cells:
+        checks.append(_guess_check(cells["expected"], line, in_turns=in_turns))
+        row.guesses.append(f"there is no evalMode, so the check {checks[0].kind} is a guess")
     if "intent" in cells:
         checks.append(_check_for("intent", cells["intent"], line))
     for column, cls in _LISTS.items():
@@ -130,7 +175,7 @@ def _delay(text: Any) -> float:
     return cell_values.whole_number(str(text), "humanDelayMs", 0)
 
 
-def _turns(text: str, row_mode: str, line: int) -> list[Turn]:
+def _turns(text: str, row_mode: str, row: _Row) -> list[Turn]:
     text = re.sub(r"^turns\s*=\s*", "", text)
     items = cell_values.loose_json(text, "turns") if text[:1] in ("[", "{") else None
     if not isinstance(items, list | dict):
@@ -138,11 +183,11 @@ def _turns(text: str, row_mode: str, line: int) -> list[Turn]:
     turns = []
     for number, item in enumerate(items if isinstance(items, list) else [items], 1):
         with prefixing(f"turn {number}: "):
-            turns.append(_turn({"user": item} if isinstance(item, str) else item, row_mode, line))
+            turns.append(_turn({"user": item} if isinstance(item, str) else item, row_mode, row))
     return turns
 
 
-def _turn(item: Any, row_mode: str, line: int) -> Turn:
+def _turn(item: Any, row_mode: str, row: _Row) -> Turn:
     if not isinstance(item, dict):
         raise refuse("must be an object", _TURNS_EXAMPLE)
     cells: dict[str, Any] = {}
@@ -158,35 +203,40 @@ def _turn(item: Any, row_mode: str, line: int) -> Turn:
             if isinstance(value, list) and column in ("utterance", "evalMode", "humanDelayMs"):
                 raise refuse(f'"{key}" must be one value', "remove the brackets")
             cells[str(column)] = texts if isinstance(value, list) else texts[0]
+    cells = row.filled(cells, row_mode)
     if "utterance" not in cells:
         raise refuse('"user" is missing or empty', _TURNS_EXAMPLE)
     mode = _read_mode(cells.get("evalMode", ""))
     if not mode and "expected" in cells and row_mode not in ("intent", "semantic"):
         mode = row_mode
-    checks = _checks(cells, mode, line, in_turns=True)
+    checks = _checks(cells, mode, row, in_turns=True)
     turn = Turn(cells["utterance"], tuple(checks), human_delay_ms=_delay(cells.get("humanDelayMs", "0")))
     own = {key: typed(item[key]) for key in _TURN_EXTRAS if key in item}
-    return extras.apply_to_turn(turn, own, line) if own else turn
+    return extras.apply_to_turn(turn, own, row.line) if own else turn
 
 
 def _read_mode(text: str) -> str:
     """One of _MODES, or "" for none."""
     word = columns.normalise(text)
-    if word not in _MODES and word not in _OTHER_MODE_NAMES and text.strip():
+    if text.strip() and not is_mode(text):
         raise refuse(f'unknown evalMode "{one_line(text, 60)}"', did_you_mean(text[:60], _MODES))
     return _OTHER_MODE_NAMES.get(word, word)
 
 
-def _guess_mode(expected: str | list[str], *, in_turns: bool) -> str:
+def _guess_check(expected: str | list[str], line: int, *, in_turns: bool) -> Check:
     """Inside `turns`, any single label is an intent. Elsewhere it needs an underscore, or it is text to look for."""
     if isinstance(expected, LocalDate):
-        return "contains"
+        return ContainsAnswer(expected.spellings, line)
     options = _options(expected)
     if all(map(_LABEL.fullmatch, options)) and (in_turns or any("_" in option for option in options)):
-        return "intent"
+        return _check_for("intent", expected, line)
     if _SLASHED.fullmatch(options[0]):
-        return "regex"
-    return "semantic" if in_turns or any(len(option.split()) >= _PROSE_WORDS for option in options) else "contains"
+        return _check_for("regex", expected, line)
+    if in_turns or any(word_count(option) >= _PROSE_WORDS for option in options):
+        return _check_for("semantic", expected, line)
+    if any(map(must_stand_alone, options)):
+        return ContainsAnswer(options, line)
+    return _check_for("contains", expected, line)
 
 
 def _check_for(mode: str, expected: str | list[str], line: int) -> Check:
