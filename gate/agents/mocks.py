@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -15,6 +16,14 @@ from gate.transcripts.tool_calls import read_tool_call
 
 MOCK_ALL_RESULT = {"ok": True}
 MAX_CALLS = 500  # in one turn
+
+
+class MocksBypassed(TrialError):
+    """The agent ran mocked `tools` for real. If none is named, nothing shows whether it did."""
+
+    def __init__(self, message: str, tools: Sequence[str] = ()) -> None:
+        super().__init__(FaultKind.NO_MOCK if tools else FaultKind.NOT_SHOWN, message)
+        self.tools = list(dict.fromkeys(tools))
 
 
 def find_mock(conversation: Conversation, call: ToolCall) -> Mock | None:
@@ -70,14 +79,15 @@ class MockResponder(AbstractContextManager["MockResponder"]):
         asked, self.asked = self.asked, []
         if asked:
             reply.tool_calls = _merge(asked, reply.tool_calls or [])
-        for call in reply.tool_calls or ():
-            if not call.mocked and apply_mock(self._conversation, ToolCall(call.name, call.arguments)):
-                record_calls(self._conversation, reply.tool_calls or [])
-                raise TrialError(
-                    FaultKind.NO_MOCK,
-                    f"{call.name}({one_line(as_text(call.arguments or {}), 100)}) has a mock, but the agent called"
-                    " the real tool; have it ask for the mock first, as docs/mocks.md shows",
-                )
+        conversation, calls = self._conversation, reply.tool_calls or []
+        real = [call for call in calls if not call.mocked and (conversation.mock_all or find_mock(conversation, call))]
+        if real:
+            record_calls(conversation, calls)
+            raise MocksBypassed(
+                f"{real[0].name}({one_line(as_text(real[0].arguments or {}), 100)}) has a mock, but the agent called"
+                " the real tool; have it ask for the mock first, as docs/mocks.md shows",
+                [call.name for call in real],
+            )
         return reply
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
@@ -85,8 +95,7 @@ class MockResponder(AbstractContextManager["MockResponder"]):
         record_calls(self._conversation, self.asked)
         case, transcript = self._conversation.case, self._conversation.transcript
         if not error_type and (case.mocks or case.mock_all) and transcript.exchanges and not transcript.shows_tools:
-            raise TrialError(
-                FaultKind.NOT_SHOWN,
+            raise MocksBypassed(
                 "the case has mocks, but the agent neither asked for one nor showed its tool calls, so they may have"
                 ' been real; see docs/mocks.md, and have each reply carry "tool_calls", as [] where there are none',
             )

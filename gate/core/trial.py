@@ -100,6 +100,7 @@ class Trial:
     outcome: Outcome = Outcome.ERROR
     score: float | None = None
     error: Fault | None = None
+    real_tools: list[str] = field(default_factory=list)  # tools that have a mock, and that the agent ran for real
     checks: list[CheckResult] = field(default_factory=list)
     judgement: Judgement | None = None
     transcript: Transcript = field(default_factory=Transcript)

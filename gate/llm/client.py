@@ -138,7 +138,7 @@ class Client:
                 return False
             kind, wait = error.fault.kind, None
             if kind is FaultKind.RATE_LIMITED:
-                wait = self._rate_limit.refused(failures[kind], error.retry_after)
+                wait = self._rate_limit.refused(error, failures[kind])
             elif kind is FaultKind.UNAVAILABLE and self._role != "agent" and not failures[kind]:
                 wait = Backoff()(state)
             failures[kind] += 1

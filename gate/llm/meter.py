@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from gate.core.errors import FaultKind, Role, TrialError
 from gate.core.spend import Spend, Usage, add_spend, dollars, total
+from gate.core.text import count
 from gate.core.transcript import Generation
 from gate.llm.prices import Prices as Prices
 
@@ -14,6 +15,17 @@ CHARACTERS_A_TOKEN = 4
 def rough_tokens(text: str) -> int:
     """Estimates a token count. It counts bytes, because non-Latin scripts take more tokens for each letter."""
     return -(-len(text.encode(errors="replace")) // CHARACTERS_A_TOKEN)
+
+
+def unpriced_warnings(agent: Usage) -> list[str]:
+    """For a run with a cost limit: a warning if the agent reported calls that have no price."""
+    if not (agent.unpriced_calls and agent.tokens):
+        return []
+    return [
+        f"the cost limit does not cover {count(agent.unpriced_calls, 'reply', 'replies')} of the agent with no price"
+        f" (it used {agent.tokens:,} tokens in all); have it report `cost`, or a `usage.model` whose price is listed"
+        " or is under `prices`"
+    ]
 
 
 @dataclass(slots=True)
@@ -38,6 +50,7 @@ class Meter:
     max_cost: float | None = None
     spend: Spend = field(default_factory=dict)
     generations: list[Generation] = field(default_factory=list)
+    earlier_cost: float = 0.0  # dollars that the trial spent before the run was resumed
     deadline: asyncio.Timeout | None = None  # of the turn that is under way
     waited_ms: float = 0.0
 
@@ -50,7 +63,9 @@ class Meter:
         self.budget.admit()
 
     def check(self) -> None:
-        if self.max_cost is not None and (spent := total(self.spend.values()).known_cost) > self.max_cost + 1e-12:
+        if self.max_cost is None:
+            return
+        if (spent := self.earlier_cost + total(self.spend.values()).known_cost) > self.max_cost + 1e-12:
             message = f"the trial cost {dollars(spent)}, over its limit of {dollars(self.max_cost)}; raise max_cost"
             raise TrialError(FaultKind.MAX_COST, message)
 

@@ -18,7 +18,7 @@ from gate.core.text import encodable, one_line
 from gate.core.version import __version__
 from gate.net.addresses import origin
 from gate.net.cookies import Cookies
-from gate.net.environment import proxy_for, ssl_context
+from gate.net.environment import proxy_for, ssl_context, tls_remedy
 from gate.net.response import HttpResponse
 from gate.net.statuses import HttpError, error_for_status
 
@@ -85,7 +85,7 @@ class HttpSession:
                     raise error_for_status(response.status, await response.excerpt(), response.headers)
                 yield response
         except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError) as error:
-            raise _unreachable(url, _reason(error)) from error
+            raise _unreachable(url, _reason(error), error) from error
         except (aiohttp.ClientError, HttpProcessingError, ssl.SSLError) as error:
             cause = f"the connection to {origin(url)} was lost ({_reason(error)})"
             raise HttpError(FaultKind.UNAVAILABLE, cause, detail=_reason(error)) from error
@@ -121,7 +121,7 @@ class HttpSession:
         try:
             return proxy, ssl_context(self._env) if uses_tls else True
         except OSError as error:
-            raise _unreachable(url, str(error)) from error
+            raise _unreachable(url, str(error), error) from error
 
 
 async def _never_retry(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
@@ -157,9 +157,10 @@ def _parse(url: str) -> tuple[URL, str | None]:
     return address, aiohttp.encode_basic_auth(parsed.user or "", parsed.password or "") if has_login else None
 
 
-def _unreachable(url: str, reason: str) -> HttpError:
+def _unreachable(url: str, reason: str, error: Exception | None = None) -> HttpError:
     cause = f"cannot connect to {origin(url)} ({reason})"
-    return HttpError(FaultKind.UNREACHABLE, cause, "check that the agent is running there", detail=reason)
+    remedy = tls_remedy(error) or "check that the agent is running there"
+    return HttpError(FaultKind.UNREACHABLE, cause, remedy, detail=reason)
 
 
 def _reason(error: Exception) -> str:

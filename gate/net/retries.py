@@ -7,6 +7,8 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from gate.core.errors import FaultKind, TrialError
+
 if TYPE_CHECKING:
     from tenacity import RetryCallState
 
@@ -34,6 +36,10 @@ class Backoff:
         return self.seconds(state.attempt_number - 1, getattr(last_error(state), "retry_after", None))
 
 
+class StillRateLimited(TrialError):
+    """A rate limit that gate has waited for in vain."""
+
+
 class RateLimit:
     """One server's rate limit. It is waited out until the server has refused everything for over a minute."""
 
@@ -45,12 +51,13 @@ class RateLimit:
     def answered(self) -> None:
         self._refusing_since = None
 
-    def refused(self, earlier_refusals: int, retry_after: float | None) -> float | None:
-        """Note a 429. Gives the seconds to wait before that request is sent again, or None to give up."""
-        now = time.monotonic()
+    def refused(self, error: TrialError, earlier_refusals: int) -> float:
+        """Note a 429. Gives the seconds to wait before that request is sent again, or raises StillRateLimited."""
+        now, retry_after = time.monotonic(), error.retry_after
         self._refusing_since = self._refusing_since or now
         if now - self._refusing_since > RATE_LIMIT_PATIENCE:
-            return None
+            message = f"{error}; waiting for over a minute did not help, so check its rate limit"
+            raise StillRateLimited(FaultKind.RATE_LIMITED, message, source=error.fault.source) from error
         backoff = self._BACKOFF.seconds(earlier_refusals, None)
         return max(retry_after, backoff / 8) if retry_after else backoff  # a tiny hint must not cause a flood
 

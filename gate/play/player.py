@@ -5,7 +5,7 @@ import contextlib
 import os
 import time
 import uuid
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -37,6 +37,7 @@ class Player:
     mock_all: bool = False
     simulator: Simulator | None = None
     baggage: Baggage | None = None
+    before_turn: Callable[[Case, Trial], Awaitable[None]] | None = None  # may delay the turn, or end the trial
 
     @classmethod
     def of(cls, settings: Settings, prices: Prices, budget: Budget) -> "Player":
@@ -84,6 +85,8 @@ class Player:
         if len(history) + 2 > conversation.max_messages:
             cause = f"the conversation ran into its limit of {conversation.max_messages} messages; raise max_messages"
             raise TrialError(FaultKind.MAX_MESSAGES, cause)
+        if self.before_turn:
+            await self.before_turn(conversation.case, trial)
         conversation.meter.admit()
         exchange = Exchange(turn.user, None, time.time(), 0.0, turn.human_delay_ms, os.urandom(8).hex())
         trial.transcript.exchanges.append(exchange)

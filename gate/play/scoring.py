@@ -22,7 +22,10 @@ _NOT_SHOWN = {
 
 
 async def score_trial(trial: Trial, case: Case, judge: "ModelJudge | None", threshold: float, meter: Meter) -> None:
-    """Fills in the trial's checks, judgement, score and outcome. Raises TrialError if the outcome is unknown."""
+    """Fills in the trial's checks, judgement, score and outcome. Raises TrialError if the outcome is unknown.
+
+    Called again after an error, it keeps the results that the trial has, so that no judgement is paid for twice.
+    """
 
     async def ask_judge(criterion: str, seen: Transcript, own: float | None, given: Mapping[str, str]) -> Judgement:
         assert judge is not None
@@ -32,14 +35,15 @@ async def score_trial(trial: Trial, case: Case, judge: "ModelJudge | None", thre
     transcript = trial.transcript
     scopes: dict[int | None, Scope] = {None: Scope(transcript, None, ask_judge)}
     scopes |= {index: Scope(transcript, index, ask_judge, turn.ordered) for index, turn in enumerate(case.turns)}
-    for turn, check in case.all_checks():
+    remaining = list(case.all_checks())[len(trial.checks) :]
+    for turn, check in remaining:
         if check.needs and not _shows(transcript, check.needs):
             result = check.error(f"the agent did not show {_NOT_SHOWN[check.needs]}")
         else:
             result = await check.run_async(scopes[turn])
         result.turn, result.line, result.key = turn, check.line, digest([turn, check.kind, check.value])[:8]
         trial.checks.append(result)
-    if case.format == "rasa":
+    if remaining and case.format == "rasa":
         _mark_later_failures(trial.checks)
 
     held = [result.outcome is Outcome.PASSED for result in trial.checks if result.outcome is not Outcome.ERROR]
@@ -50,7 +54,7 @@ async def score_trial(trial: Trial, case: Case, judge: "ModelJudge | None", thre
     passed = all(held)
     if case.rubric:
         assert judge is not None
-        trial.judgement = judgement = await judge.score(case.rubric, transcript, threshold, meter)
+        trial.judgement = judgement = trial.judgement or await judge.score(case.rubric, transcript, threshold, meter)
         scores.append(judgement.score)
         passed = passed and judgement.reached and not any(failure.happened for failure in judgement.critical_failures)
     trial.score = min(scores, default=1.0)  # only a load case has nothing to test

@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from gate.core.errors import CannotTell
-from gate.core.spend import total
-from gate.llm.meter import Budget
+from gate.core.spend import Usage, total
+from gate.llm.meter import Budget, unpriced_warnings
 from gate.play.player import Player
 from gate.runner.baseline import Baseline
 from gate.runner.conclusion import Ending
 from gate.runner.driver import Driver
 from gate.runner.invocation import Invocation
-from gate.runner.preflight import prices_of
+from gate.runner.preflight import has_cost_limit, prices_of
 from gate.runner.prepare import RunSetup
 from gate.runner.run_folder import RunFolder, note_written_files
 from gate.runner.sides import open_sides
@@ -37,6 +37,8 @@ def play_trials(setup: RunSetup, folder: RunFolder, invocation: Invocation) -> E
     ending.interrupted = invocation.interrupt.signal is not None
     if ending.baseline_down:
         ending.warnings.append(f"the baseline is down: {ending.baseline_down.message}")
+    if has_cost_limit(setup.project.config, list(setup.cases.values())):
+        ending.warnings += unpriced_warnings(folder.tally.spend.get("agent", Usage()))
     ending.warnings += setup.project.notes
     setup.project.notes.clear()
     return ending

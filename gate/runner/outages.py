@@ -46,6 +46,8 @@ class OutageDetector:
             return False
         self._since = self._since if self._in_a_row else time.monotonic()
         self._in_a_row += 1
+        if fault.kind is FaultKind.RATE_LIMITED and self._in_a_row > 1:  # it has already been waited for
+            return True
         patient = self._has_answered and fault.kind is not FaultKind.UNREACHABLE
         enough = rule.faults_once_answered if patient else rule.faults
         if self._in_a_row < enough and time.monotonic() - self._since < rule.seconds:

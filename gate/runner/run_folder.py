@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gate.core import codec
@@ -10,7 +10,9 @@ from gate.core.errors import CannotTell, FaultKind, refuse
 from gate.core.files import write_atomically
 from gate.core.run import Run
 from gate.core.secrets import Redactor
-from gate.core.trial import Trial
+from gate.core.spend import total
+from gate.core.text import MASK
+from gate.core.trial import Purpose, Side, Trial
 from gate.reports.files import write_reports
 from gate.runner.fingerprints import changed_data
 from gate.runner.project import Project
@@ -32,12 +34,25 @@ _WORTH_ANOTHER_TRY = frozenset(
 )
 _LIMITS = (FaultKind.MAX_COST, FaultKind.MAX_MESSAGES)
 
+TrialKey = tuple[str, Side, int, Purpose]
+
 
 @dataclass(frozen=True, slots=True)
 class RunFolder:
     path: Path
     journal: Journal
     tally: Tally
+    # On a resume, the conversations that only lack their judging: the offset of each, and what it has cost.
+    unjudged: dict[TrialKey, tuple[int, float]] = field(default_factory=dict)
+
+    def take_unjudged(self, trial: Trial) -> float:
+        """Give the trial its stored conversation, if there is one to judge. Returns the dollars already spent on it."""
+        if (found := self.unjudged.pop(_key(trial), None)) is None:
+            return 0.0
+        stored = self.journal.read(found[0])
+        trial.transcript, trial.checks, trial.judgement = stored.transcript, stored.checks, stored.judgement
+        trial.conversation_id = stored.conversation_id
+        return found[1]
 
 
 @contextlib.contextmanager
@@ -70,15 +85,18 @@ def resume_run(plan: Plan, project: Project, folder: Path) -> Iterator[RunFolder
     new_limits = plan.inputs != stored.inputs
     plan.run.id, plan.inputs, plan.data, plan.written = stored.run.id, stored.inputs, stored.data, stored.written
     with claim_folder(folder), Journal(folder, write=True) as journal:
-        tally = Tally()
+        opened = RunFolder(folder, journal, Tally())
         for offset, trial in journal:
-            if _was_an_outage(trial) or (new_limits and trial.error and trial.error.kind in _LIMITS):
-                tally.count_spending(trial)
-            else:
-                tally.add(offset, trial)
+            if not _is_worth_another_try(trial, new_limits=new_limits):
+                opened.tally.add(offset, trial)
+                continue
+            opened.tally.count_spending(trial)
+            if _can_be_judged(trial):
+                _, earlier = opened.unjudged.get(_key(trial), (0, 0.0))
+                opened.unjudged[_key(trial)] = offset, earlier + total(trial.spend.values()).known_cost
         clear_folder(folder, ("junit.xml", "comment.md", "report.html"))
         save_run(folder, replace(stored.run, cases=[], reasons=["the run has not finished"]))
-        yield RunFolder(folder, journal, tally)
+        yield opened
 
 
 def note_written_files(plan: Plan, project: Project, folder: Path) -> None:
@@ -93,9 +111,22 @@ def select_as_before(project: Project, folder: Path) -> None:
     project.changed = frozenset(load_plan(folder).changed)
 
 
-def _was_an_outage(trial: Trial) -> bool:
-    """Whether the trial measured nothing because a server was down, so that a resumed run plays it again."""
-    return trial.error is not None and (trial.error.kind in _WORTH_ANOTHER_TRY or trial.error.source != "agent")
+def _is_worth_another_try(trial: Trial, *, new_limits: bool) -> bool:
+    """Whether the trial measured nothing because a server was down, or because of a limit that may now be higher."""
+    if trial.error is None:
+        return False
+    if trial.error.kind in _LIMITS:
+        return new_limits
+    return trial.error.kind in _WORTH_ANOTHER_TRY or trial.error.source != "agent"
+
+
+def _can_be_judged(trial: Trial) -> bool:
+    """Whether its whole conversation is stored as it was. A judge must not miss a leak because that was masked."""
+    return bool(trial.error and trial.error.source == "judge") and MASK.encode() not in codec.dump(trial.transcript)
+
+
+def _key(trial: Trial) -> TrialKey:
+    return trial.case_id, trial.side, trial.index, trial.purpose
 
 
 def store_reports(run: Run, folder: Path, journal: Journal) -> None:

@@ -24,10 +24,13 @@ class Tally:
     models: dict[str, str] = field(default_factory=dict)
     trials: int = 0
     fresh_starts: FreshStarts = field(default_factory=FreshStarts)
+    real_tools: dict[str, Side] = field(default_factory=dict)  # mocked tools that ran for real, and on which side
 
     def add(self, offset: int, trial: Trial) -> None:
         self.count_spending(trial)
         self.fresh_starts.add(trial)
+        for tool in trial.real_tools:
+            self.real_tools.setdefault(tool, trial.side)
         if trial.retried:
             return
         why = one_line(trial.why(), 500)

@@ -80,12 +80,14 @@ def test_a_served_agent_gets_each_conversations_own_mocks(play, serve):
     def agent(asked):
         url = asked.json["metadata"]["mock_url"]
         assert asked.headers["x-gate-mock-url"] == url
-        together.wait()
+        if asked.json["message"] != "first":  # the first trial with a mock plays alone
+            together.wait()
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with opener.open(url, json.dumps({"name": "find", "arguments": {}}).encode()) as answer:
             return {"reply": json.load(answer)["result"]}
 
-    cases = [case(name, f"for {name}", mocks=[{"tool": "find", "returns": f"for {name}"}]) for name in "abcd"]
+    names = ["first", *"abcd"]
+    cases = [case(name, f"for {name}", mocks=[{"tool": "find", "returns": f"for {name}"}]) for name in names]
     result = play(None, cases, agent={"type": "http", "url": serve(agent).url, "mocks": True})
     assert result.code == 0, result
     assert recorded(result, "c") == [("find", "for c", True)]

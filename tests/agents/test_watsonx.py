@@ -67,7 +67,7 @@ def test_threads_tools_context_and_intents(project, serve, settings, hosting):
     assert reply["first_token_ms"] > 0
     (token,) = service.tokens  # one exchange serves every conversation
     assert token not in written(result)
-    assert sum(asked.path.endswith("/agents") for asked in server.requests) == 1
+    assert sum("/agents?" in asked.path for asked in server.requests) == 1
 
 
 @pytest.mark.parametrize(("life", "refused"), [({"expires_in": 0}, False), ({"uses": 1}, True)])
@@ -201,3 +201,46 @@ def test_the_address_tells_the_token_service(url, key, service):
 def test_the_key_of_an_unknown_host_has_no_default_token_service():
     with pytest.raises(ValueError, match="add `hosting` or `token_url`"):
         WatsonxSettings(type="watsonx", url="http://127.0.0.1:1", agent="a", api_key="k")
+
+
+def said(text, *, later=False, **more):
+    flag = {"additional_properties": {"display_properties": {"is_async": later}}}
+    return {"role": "assistant", "content": [{"response_type": "text", "text": text}], **flag, **more}
+
+
+def with_flow(polls):
+    """A service whose agent starts a flow. Each look at the thread gets the next of `polls`, and then the last."""
+    placeholder = said("Working on it", later=True, id="m-2")
+    delta = {"delta": {"content": "Working on it"}}
+    service = Orchestrate(lambda _: events(("message.delta", delta), ("message.created", {"message": placeholder})))
+    earlier = [said("An old answer"), {"role": "user", "content": "refund"}, placeholder]
+
+    def respond(asked):
+        if not asked.path.endswith("/v1/orchestrate/threads/t-1/messages"):
+            return service(asked)
+        poll = polls.pop(0) if len(polls) > 1 else polls[0]
+        return poll if isinstance(poll, Response) else earlier + poll
+
+    return respond
+
+
+def test_a_flow_that_answers_later_is_waited_for(project, serve):
+    steps = [{"step_details": [{"type": "tool_calls", "tool_calls": [{"id": "c", "name": "refund", "args": {}}]}]}]
+    notes = [said("A new flow has started."), said("Step 1 of 2", later=True)]
+    server = serve(with_flow([notes, Response("", 503), [*notes, said("Refunded", step_history=steps)]]))
+    result = run(
+        project, server, {"a": {"turns": ["refund"], "expect": {"equals": "Refunded", "tool_called": "refund"}}}
+    )
+    assert (result.code, len(result.trials)) == (0, 1), result
+
+
+def test_a_flow_that_never_answers_is_an_error(project, serve):
+    cases = {"a": {"turns": ["refund"], "expect": {"not_contains": "sorry"}}}
+    result = run(project, serve(with_flow([[]])), cases, rest={"limits": {"timeout": 0.3}})
+    assert (result.code, result.trials[-1]["error"]["kind"]) == (3, "timeout"), result
+
+
+def test_the_german_region_has_its_own_token_service():
+    url = "https://api.germanywestcentral.watson-orchestrate.ibm.com/instances/one"
+    settings = WatsonxSettings(type="watsonx", url=url, agent="a", api_key=base64.b64encode(b"k2:abcdef").decode())
+    assert settings.token_service[1] == "https://account-iam.azure.westus3.platform.saas.ibm.com/api/2.0/apikeys/token"

@@ -52,8 +52,9 @@ class Orchestrate:
         if token not in self.tokens or self.tokens[token] == self.uses:
             return Response({"code": 401, "message": "wxO unauthorized"}, 401)
         path = asked.path.removeprefix("/instances/one")
-        if path == "/v1/orchestrate/agents":
-            return [{"id": str(uuid.uuid4()), "name": "other"}, {"id": AGENT_ID, "name": "order_desk"}]
+        if path.partition("?")[0] == "/v1/orchestrate/agents":
+            hidden = [{"id": AGENT_ID, "name": "order_desk"}] if "include_hidden=true" in path else []
+            return [{"id": str(uuid.uuid4()), "name": "other"}, *hidden]
         if path == f"/v1/orchestrate/agents/{AGENT_ID}/environment" and self.environments:
             return [{"id": ENVIRONMENTS[name], "name": name} for name in self.environments]
         if path == "/v1/orchestrate/runs?stream=true" and asked.json["agent_id"] == AGENT_ID:
@@ -74,7 +75,7 @@ class Orchestrate:
             form = {"grant_type": ["urn:ibm:params:oauth:grant-type:apikey"], "apikey": [KEY]}
             good = "urlencoded" in asked.headers["content-type"] and parse_qs(asked.body.decode()) == form
         elif asked.path == TOKEN_PATHS["mcsp"]:
-            good = asked.json == {"apikey": KEY}
+            good = asked.json == {"apikey": KEY} and asked.headers.get("x-api-key") == KEY
         else:
             good = asked.json in ({"username": "ana", "api_key": KEY}, {"username": "ana", "password": KEY})
         if not good:

@@ -10,7 +10,7 @@ from typing import Any
 
 from gate.agents.base import AgentContext, Conversation
 from gate.agents.http import HttpSettings
-from gate.agents.mocks import find_mock
+from gate.agents.mocks import MocksBypassed, find_mock
 from gate.agents.rasa.settings import RasaSettings
 from gate.agents.served import Ready
 from gate.agents.server_process import run_server
@@ -119,6 +119,7 @@ class ConversationActions:
             answer = self._mock_response(call) or await self._server.forward(self._http, request, call)
         except TrialError as error:
             self._error = self._error or error
+            self._calls.append(call)  # it did come here, so it must not count as one that went around the mocks
             return error_response(500, str(error))
         call.ended = time.time()
         if answer.status != 449:  # Rasa asks again, with its domain
@@ -143,10 +144,8 @@ class ConversationActions:
 
         Raises if an action could not be answered, or if one with a stub ran for real.
         """
-        if self._error:
-            raise self._error
         seen, self._calls = self._calls, []
-        calls = []
+        calls, real = [], []
         for call in shown:
             name = call.tool.name
             at = next((at for at, served in enumerate(seen) if served.name == name), None)
@@ -154,9 +153,13 @@ class ConversationActions:
                 calls += [Call(served, is_action=True) for served in seen[: at + 1]]
                 del seen[: at + 1]
             elif self._should_be_mocked(call):
-                raise TrialError(FaultKind.NO_MOCK, self._bypass_message(call))
+                real.append(call)
             else:
                 calls.append(call)
+        if real:
+            raise MocksBypassed(self._bypass_message(real[0]), [call.tool.name for call in real])
+        if self._error:
+            raise self._error
         return calls + [Call(served, is_action=True) for served in seen]
 
     def _should_be_mocked(self, call: Call) -> bool:

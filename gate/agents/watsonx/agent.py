@@ -5,19 +5,21 @@ import contextlib
 import re
 import time
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from gate.agents import json_protocol
 from gate.agents.base import Agent, AgentContext, Conversation, Message, SendMessage
+from gate.agents.watsonx.flows import late_answers
 from gate.agents.watsonx.settings import WatsonxSettings
 from gate.agents.watsonx.stream import ReplyReader
 from gate.agents.watsonx.tokens import TokenProvider, service_error
 from gate.core.errors import FaultKind, TrialError
 from gate.core.text import as_text, did_you_mean, one_line
 from gate.core.transcript import Reply
-from gate.net.response import HttpResponse, bad_reply
+from gate.net.response import MAX_STREAM_BYTES, HttpResponse, bad_reply
+from gate.net.retries import Backoff
 from gate.net.statuses import HttpError
 
 if TYPE_CHECKING:
@@ -27,6 +29,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _LABEL = re.compile(r"[\s`*\"'#]*+(?:intent\W{1,5})?(\w++(?:[./:-]\w++)*+)[\s`*\"'.]*+", re.I)
 _JSON_INTENT = re.compile(r'"intent"\s*:\s*"([^"\\]+)"')
 _HANDOFF_PREFIX = re.compile(r"^(transfer_to_|chat_with_collaborator_)")
+_BETWEEN_POLLS = Backoff(0.1, longest=1.0)
 
 
 @contextlib.asynccontextmanager
@@ -72,6 +75,9 @@ class WatsonxAgent:
                     raise TrialError(FaultKind.REJECTED, f"{path} answered 404; {remedy}") from error
                 raise
             thread = reader.thread or thread
+            if reader.placeholder:
+                late = reader.read_late(await self._wait_for_flow(http, thread, reader.placeholder.get("id")))
+                reply = replace(late, tool_calls=None) if reply.tool_calls is None else late
             json_protocol.record_usage(conversation.meter, reader.usage)
             reply.intent = self._intent(reply)
             return reply
@@ -116,11 +122,29 @@ class WatsonxAgent:
                         raise
             yield response
 
+    async def _wait_for_flow(self, http: "HttpSession", thread: str | None, after: Any) -> list[dict[str, Any]]:
+        """Polls the thread until the flow has answered. The turn's timeout ends the wait."""
+        if thread is None:
+            raise bad_reply("a flow will answer later, but watsonx Orchestrate named no thread to read that from")
+        path = f"/v1/orchestrate/threads/{quote(thread, safe='')}/messages"
+        polls, asked_to_wait = 0, None
+        while True:
+            await asyncio.sleep(_BETWEEN_POLLS.seconds(polls, asked_to_wait))
+            polls, asked_to_wait = polls + 1, None
+            try:
+                async with self._call(http, path, None, {}) as response:
+                    if answers := late_answers(await response.json(MAX_STREAM_BYTES), after):
+                        return answers
+            except HttpError as error:  # the flow is under way, so a fresh start would run it twice
+                if error.fault.kind in (FaultKind.REJECTED, FaultKind.QUOTA):
+                    raise service_error(error, "the thread of a flow", "that the key may read threads") from error
+                asked_to_wait = error.retry_after or None
+
     async def _look_up(self, http: "HttpSession") -> _Ids:
         agent, environment = self._settings.agent, self._settings.environment
         await self._tokens.get(http)
         if not _UUID.fullmatch(agent):
-            agents = await self._list(http, "/v1/orchestrate/agents")
+            agents = await self._list(http, "/v1/orchestrate/agents?include_hidden=true&include=global")
             agent = agent if agents is None else _find_id(agents, agent, "the instance has no agent")
         if self._settings.api == "chat_v1":
             return _Ids(agent, None)

@@ -15,6 +15,7 @@ Hosting = Literal["ibm_cloud", "mcsp", "cpd"]
 _IBM_CLOUD_TOKENS = "https://iam.cloud.ibm.com/identity/token"
 _MCSP_TOKENS = "https://iam.platform.saas.ibm.com/siusermgr/api/1.0/apikeys/token"
 _MCSP_2_TOKENS = "https://account-iam.platform.saas.ibm.com/api/2.0/apikeys/token"
+_GERMAN_MCSP_2_TOKENS = "https://account-iam.azure.westus3.platform.saas.ibm.com/api/2.0/apikeys/token"
 _CPD_PATH = "/icp4d-api/v1/authorize"
 
 
@@ -75,16 +76,19 @@ class WatsonxSettings(ServedSettings):
             return hosting, _IBM_CLOUD_TOKENS
         with contextlib.suppress(ValueError):
             if base64.b64decode((self.api_key or "")[:4]) == b"k2:":
-                return hosting, _MCSP_2_TOKENS
+                return hosting, _GERMAN_MCSP_2_TOKENS if "germanywestcentral" in self._host else _MCSP_2_TOKENS
         return hosting, _MCSP_TOKENS
 
     @property
+    def _host(self) -> str:
+        return self.url.partition("://")[2].partition("/")[0].partition(":")[0].lower()
+
+    @property
     def _hosting(self) -> Hosting | None:
-        host = self.url.partition("://")[2].partition("/")[0].partition(":")[0].lower()
         if self.hosting or self.username:
             return self.hosting or "cpd"
         if "/apikeys/token" in (self.token_url or ""):
             return "mcsp"
-        if host.endswith(".cloud.ibm.com") or "/identity/token" in (self.token_url or ""):
+        if self._host.endswith(".cloud.ibm.com") or "/identity/token" in (self.token_url or ""):
             return "ibm_cloud"
-        return "mcsp" if host.endswith(".ibm.com") else None
+        return "mcsp" if self._host.endswith(".ibm.com") else None

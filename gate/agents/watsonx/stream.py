@@ -3,6 +3,7 @@
 from typing import Any
 
 from gate.agents.base import Message
+from gate.agents.watsonx.flows import is_placeholder
 from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_REPLY_BYTES
 from gate.core.text import as_text, one_line
@@ -26,6 +27,7 @@ class ReplyReader:
         self._ended = False
         self.thread: str | None = None
         self.usage: Any = None
+        self.placeholder: dict[str, Any] | None = None  # the last message, if it only says that a flow will answer
 
     async def read(self, response: HttpResponse) -> Reply:
         self.thread = response.headers.get("x-ibm-thread-id")
@@ -34,10 +36,19 @@ class ReplyReader:
             name = line[6:].strip() if line.startswith("event:") else name if line else ""
             if not line.startswith(("event:", "id:", "retry:", ":")):
                 self._read_frame(line.removeprefix("data:").strip(), name)
-        if not self._texts and not self._ended:
+        if not (self._texts or self._ended or self.placeholder):
             raise TrialError(FaultKind.UNAVAILABLE, "the stream ended before the agent's message was complete")
-        if not (self._texts or self._deltas or self._calls):
+        if not (self._texts or self._deltas or self._calls or self.placeholder):
             raise bad_reply("the run ended with no message in it")
+        return self._reply()
+
+    def read_late(self, answers: list[dict[str, Any]]) -> Reply:
+        """The reply, once a flow has put its answers into the thread."""
+        for answer in answers:
+            self._read_message(answer)
+        return self._reply()
+
+    def _reply(self) -> Reply:
         text = "\n\n".join(filter(None, self._texts)) or "".join(self._deltas)
         return Reply(text, list(self._calls.values()), first_token_ms=self._first_token_ms)
 
@@ -51,6 +62,8 @@ class ReplyReader:
         thread = whole.get("thread_id")
         self.thread = thread if isinstance(thread, str) else response.headers.get("x-ibm-thread-id")
         self.usage = whole.get("usage")
+        if is_placeholder(message):
+            self.placeholder = message
         return Reply(_text(message["content"], "\n\n"))
 
     def _read_frame(self, line: str, name: str) -> None:
@@ -73,10 +86,18 @@ class ReplyReader:
             whole = _mapping(data.get("message") or choice.get("message"))
             self._ended |= kind == "thread.message.completed"
             if whole and whole.get("role") != "user":
-                self._read_steps(whole.get("step_details"), is_summary=True)
-                self._add_text(self._texts, _text(whole.get("content"), "\n\n"))
+                self._read_message(whole)
         elif text := _text(delta.get("content"), ""):
             self._add_text(self._deltas, text)
+
+    def _read_message(self, message: dict[str, Any]) -> None:
+        for step in (message, *_mappings(message.get("step_history"))):
+            self._read_steps(step.get("step_details"), is_summary=True)
+        self.placeholder = message if is_placeholder(message) else None
+        if self.placeholder:
+            self._deltas.clear()  # they spelled out the placeholder
+        else:
+            self._add_text(self._texts, _text(message.get("content"), "\n\n"))
 
     def _add_text(self, parts: list[str], text: str) -> None:
         parts.append(text)

@@ -13,6 +13,7 @@ from gate.core.errors import FaultKind, TrialError
 from gate.core.json_data import dig
 from gate.core.secrets import Redactor
 from gate.net.addresses import origin
+from gate.net.environment import tls_remedy
 from gate.net.statuses import HttpError
 from gate.transcripts.tool_calls import json_or_text
 
@@ -54,6 +55,8 @@ class TokenProvider:
         elif hosting == "cpd":
             secret = {"api_key": settings.api_key} if settings.api_key else {"password": settings.password}
             body = {"username": settings.username, **secret}
+        else:  # a proxy in front of some regions reads the key from a header only
+            headers["x-api-key"] = settings.api_key or ""
         try:
             async with http.request("POST", url, body, headers) as response:
                 text = await response.text()
@@ -80,7 +83,7 @@ def service_error(error: TrialError, service: str, keys: str) -> TrialError:
     # A 500 from the service is no evidence against the agent.
     kind = FaultKind.UNAVAILABLE if error.fault.kind is FaultKind.CRASHED else error.fault.kind
     remedy = f"check {keys}" if kind in (FaultKind.REJECTED, FaultKind.UNREACHABLE) else error.remedy
-    return HttpError(kind, error.cause_at(service), remedy, retry_after=error.retry_after)
+    return HttpError(kind, error.cause_at(service), tls_remedy(error) or remedy, retry_after=error.retry_after)
 
 
 def _lifetime(data: dict[str, Any], token: str) -> float:
