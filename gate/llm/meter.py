@@ -7,7 +7,7 @@ from gate.core.errors import FaultKind, Role, TrialError
 from gate.core.spend import Spend, Usage, add_spend, dollars, total
 from gate.core.text import count
 from gate.core.transcript import Generation
-from gate.llm.prices import Prices as Prices
+from gate.llm.prices import Prices
 
 CHARACTERS_A_TOKEN = 4
 

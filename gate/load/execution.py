@@ -15,7 +15,7 @@ from gate.core.load import LoadResult, LoadTest
 from gate.core.run import Status, Verdict
 from gate.core.text import count
 from gate.core.transcript import Transcript
-from gate.llm.meter import Budget, Meter
+from gate.llm.meter import Budget, Meter, unpriced_warnings
 from gate.load import samples
 from gate.load.decision import decide
 from gate.load.generator import LoadGenerator
@@ -84,6 +84,8 @@ class _LoadRun:
         samples.total(result, self._turns, result.seconds)
         if result.status is not Status.INTERRUPTED:  # the slowest requests were still under way
             decide(result, self._plan.settings, accept=self._plan.accept)
+        if self._player.budget.limit or self._player.limits.max_cost:
+            result.warnings += unpriced_warnings(result.usage)
         if result.status is Status.RUNNING:
             result.status = Status.FAILED if any(test.stopped for test in result.tests) else Status.COMPLETED
         result.verdict = Verdict.BLOCK if result.blocks else Verdict.ERROR if result.unknowns else Verdict.PASS

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from gate.core.errors import Fault
 from gate.core.run import CaseResult, Finding, Rule, Run, Status, TrialRef
-from gate.core.text import count
+from gate.core.text import count, one_line
 from gate.core.trial import Outcome, Side
 from gate.runner.tally import Tally
 from gate.store.plan import Plan
@@ -62,6 +62,7 @@ def conclude(plan: Plan, tally: Tally, ending: Ending) -> Run:
     ]
     run.warnings += tally.fresh_starts.warnings()
     _note_ending(run, ending, finished=decision.finished)
+    _note_real_tools(run, tally)
     run.update_verdict()
     return run
 
@@ -93,6 +94,17 @@ def _result(
 
 def _why(trial: TrialRef | None, tally: Tally) -> str:
     return tally.whys.get(trial.offset, "") if trial and trial.offset is not None else ""
+
+
+def _note_real_tools(run: Run, tally: Tally) -> None:
+    """No `max_errors` excuses this, and not even a shard ends well after it."""
+    for tool, side in tally.real_tools.items():
+        run.unknowns.insert(
+            0,
+            f"the {side} ran {one_line(tool)} FOR REAL although it has a mock, so no further case with that mock was"
+            " played; check what the tool did, and have the agent use its mocks",
+        )
+        run.status = Status.FAILED if run.status is Status.COMPLETED else run.status
 
 
 def _note_ending(run: Run, ending: Ending, *, finished: bool) -> None:

@@ -24,6 +24,7 @@ from gate.core.run import RUN_FILES, Context
 from gate.core.secrets import Redactor
 from gate.core.trial import Side
 from gate.runner.config import load_config, parse_config
+from gate.runner.env_secrets import env_file_secrets
 
 
 @dataclass
@@ -137,6 +138,7 @@ def open_project(request: RunRequest, env: Mapping[str, str], redactor: Redactor
         raise refuse(f"--base needs a git repository, and {folder} is in none", "leave it out to run every case")
     ours = {"GATE_PR": context.pull_request, "GATE_HEAD_SHA": context.head_sha, "GATE_BASE_SHA": context.base_sha}
     env = {**env, **{name: str(value) for name, value in ours.items() if value}}
+    redactor.add(env_file_secrets(repo, folder))
     config = load_config(request.config, env, redactor, request.judge_model)
     with contextlib.ExitStack() as cleanup:
         project = Project(config, repo, redactor, context, request.out, cleanup, warnings=list(request.warnings))
@@ -166,8 +168,10 @@ def _read_base_config(project: Project, request: RunRequest) -> None:
 
 def read_config(given: Path | None, env: Mapping[str, str], redactor: Redactor) -> Config | None:
     """For commands that also work without a gate.yaml. Gives None if there is none."""
-    path = find_config(given)
-    return load_config(path, env, redactor) if path else None
+    if (path := find_config(given)) is None:
+        return None
+    redactor.add(env_file_secrets(Repo.find(path.parent, env), path.parent))
+    return load_config(path, env, redactor)
 
 
 def find_cases(

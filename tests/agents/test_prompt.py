@@ -11,7 +11,8 @@ from gate.agents.registry import open_agent
 from gate.core.case import Case
 from gate.core.secrets import Redactor
 from gate.core.transcript import Transcript
-from gate.llm.meter import Meter, Prices
+from gate.llm.meter import Meter
+from gate.llm.prices import Prices
 from tests.support.model import Says, calls, judgement, model, refusal
 
 TOOLS = [{"type": "function", "function": {"name": "find", "parameters": {"type": "object", "minProperties": 1}}}]

@@ -67,6 +67,7 @@ def test_https_needs_a_trusted_certificate(project, serve, tls, tmp_path):
     untrusted = run(project, server.url)
     assert (untrusted.code, first_error(untrusted)[0], server.requests) == (3, "unreachable", [])
     assert "certificate verify failed" in untrusted.stdout
+    assert first_error(untrusted)[1].endswith("name that in SSL_CERT_FILE")
     assert run(project, server.url, env={"SSL_CERT_FILE": str(tmp_path / "authorities/own.pem")}).code == 0
     assert run(project, server.url, env={"SSL_CERT_DIR": str(tmp_path / "authorities")}).code == 0
     missing = run(project, server.url, env={"SSL_CERT_FILE": str(tmp_path / "missing.pem")})
@@ -79,7 +80,10 @@ def test_a_model_is_trusted_by_the_same_certificates(project, serve, tls, tmp_pa
     project.write({**config(agent=agent), "prompt.md": "Help.", "cases/a.yaml": case("a")})
     untrusted = project.run()
     assert (untrusted.code, first_error(untrusted)[0], server.requests) == (3, "unreachable", [])
+    assert first_error(untrusted)[1].endswith("name that in SSL_CERT_FILE")
     assert project.run(env={"SSL_CERT_FILE": str(tmp_path / "authorities/own.pem")}).code == 0
+    missing = project.run(env={"SSL_CERT_FILE": str(tmp_path / "missing.pem")})
+    assert "SSL_CERT_FILE cannot be read" in first_error(missing)[1]
 
 
 @pytest.mark.parametrize("variable", ["HTTP_PROXY", "http_proxy", "ALL_PROXY"])

@@ -14,7 +14,8 @@ from gate.core.errors import TrialError
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Exchange, Transcript
 from gate.core.trial import Side, Trial
-from gate.llm.meter import Budget, Meter, Prices
+from gate.llm.meter import Budget, Meter
+from gate.llm.prices import Prices
 from gate.play.player import Player
 from gate.reports.shell import Console
 from gate.runner.project import Project

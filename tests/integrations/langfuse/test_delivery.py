@@ -316,3 +316,9 @@ def test_a_request_past_the_plans_limit_is_not_made():
         pacer.call("other", lambda: made.append(30))
     pacer.call("datasets", lambda: made.append("another bucket"))
     assert made == [*range(30), "another bucket"]
+
+
+def test_certificates_that_cannot_be_read_are_a_warning(shop, langfuse, tmp_path):
+    address = langfuse().env["LANGFUSE_BASE_URL"].replace("http:", "https:")
+    result = shop().run(env={"LANGFUSE_BASE_URL": address, "SSL_CERT_FILE": str(tmp_path / "missing.pem")})
+    assert (result.code, "SSL_CERT_FILE cannot be read" in result.run["warnings"][-1]) == (0, True), result
