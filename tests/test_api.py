@@ -57,7 +57,7 @@ def test_a_run_gives_the_verdict_and_the_files_of_the_command(shop, capfd):
     assert (run.verdict, run.exit_code, run.reasons) == ("block", 1, ["1 case regressed"])
     assert changes(run) == [("hours", "passed", "unchanged"), ("refund", "failed", "regressed")]
     assert run.folder == shop.path / ".gate" / "runs" / run.id
-    assert {file.name for file in run.folder.iterdir()} == REPORTS
+    assert {file.name for file in run.folder.iterdir()} == {*REPORTS, "agent-draft.log", "agent-baseline.log"}
     assert capfd.readouterr() == ("", "")
 
     by_command, stored = shop.run("--base", "main").run, json.loads((run.folder / "run.json").read_text())

@@ -79,7 +79,8 @@ class Transport:
         except (ValueError, RecursionError):
             data = None
         if not isinstance(data, dict):
-            raise self._error(FaultKind.REJECTED, f"answered with no JSON ({one_line(text, 100)}); check its base_url")
+            cause = f"answered with no JSON ({one_line(text, 100)}); check its base_url"
+            raise self._error(FaultKind.UNAVAILABLE, cause)  # a gateway's page or half a reply: another try may work
         if dig(data, "error", "code") == 429:  # a gateway passes its provider's refusal on with a 200
             raise self._for_status(429, text, {})
         if data.get("error"):

@@ -45,7 +45,8 @@ def test_a_python_agent_asks_for_mocks(project, play):
         }
     )
     cases = [case("asks", "mocked declined"), case("threads", "01" * 20)]
-    result = play(None, cases + [case(name) for name in ("mixed", "goes around", "hides", "endless")])
+    cases += [case(name) for name in ("mixed", "hides", "endless", "goes around")]
+    result = play(None, cases, limits={"concurrency": 1})  # nothing with a mock of `find` is played after the last
 
     assert result.code == 3, result
     assert [found["outcome"] for found in result.cases.values()] == ["passed"] * 3 + ["error"] * 3
