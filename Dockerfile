@@ -2,7 +2,7 @@ ARG BASE=python:3.12-slim
 FROM ${BASE}
 
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends git \
+    && apt-get install --yes --no-install-recommends git git-lfs \
     && rm -rf /var/lib/apt/lists/*
 
 COPY requirements.lock /tmp/gate/

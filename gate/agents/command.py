@@ -6,7 +6,7 @@ from gate.agents.base import Adapter, AgentContext
 from gate.agents.process import ChildProcess, environment
 from gate.agents.worker import Worker
 from gate.agents.workers import WorkerPool
-from gate.config.agents import Abilities, AgentSettings, Opening
+from gate.config.agents import Abilities, AgentSettings, Definition, Opening
 from gate.config.validation import Command
 
 
@@ -19,6 +19,10 @@ class CommandSettings(AgentSettings):
     @property
     def abilities(self) -> Abilities:
         return Abilities(mocks=True)
+
+    @property
+    def definition(self) -> Definition:
+        return Definition(command=self.command)
 
 
 def connect(settings: CommandSettings, context: AgentContext) -> WorkerPool:

@@ -39,12 +39,17 @@ class PythonSettings(AgentSettings):
 
     @property
     def definition(self) -> Definition:
-        return Definition(python_function=self.function)
+        return Definition(python_function=self.function, interpreter=self.python)
 
 
 @contextlib.asynccontextmanager
 async def connect(settings: PythonSettings, context: AgentContext) -> AsyncIterator[Agent]:
-    command = [_interpreter(settings, context), str(BOOTSTRAP / "gate_worker.py"), settings.function, str(context.root)]
+    command = [
+        find_interpreter(settings.python, context),
+        str(BOOTSTRAP / "gate_worker.py"),
+        settings.function,
+        str(context.root),
+    ]
     env = environment(context, settings.env)
 
     async def spawn() -> Worker:
@@ -72,19 +77,18 @@ async def connect(settings: PythonSettings, context: AgentContext) -> AsyncItera
         yield workers
 
 
-def _interpreter(settings: PythonSettings, context: AgentContext) -> str:
+def find_interpreter(named: str | None, context: AgentContext) -> str:
+    """The Python that the settings name, or else the active environment's, or else the project's .venv."""
     path = context.env.get("PATH")
-    if settings.python:
-        given = os.path.expanduser(settings.python)
+    if named:
+        given = os.path.expanduser(named)
         if found := shutil.which(context.folder / given if os.sep in given else given, path=path):
             return str(found)
         remedy = "give the path of a Python interpreter, or remove `python`"
         raise refuse(f'there is no interpreter "{given}"', remedy, context.config_file, context.line_of("python"))
     own = [folder / ".venv/bin/python" for folder in (context.folder, context.root)]
-    # A .venv that `baseline.setup` made comes before an active one, which holds the draft's packages.
-    made_by_setup = [python for python in own if context.is_base_copy and not python.parent.parent.is_symlink()]
     active = "VIRTUAL_ENV" in context.env or "CONDA_PREFIX" in context.env
-    candidates = [*(made_by_setup if active else own), "python3", "python"]
+    candidates = [*([] if active else own), "python3", "python"]
     return next(filter(None, (shutil.which(str(name), path=path) for name in candidates)), sys.executable)
 
 

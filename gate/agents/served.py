@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from gate.agents.base import Agent, Conversation, SendMessage
-from gate.config.agents import AgentSettings, Runtime
+from gate.config.agents import AgentSettings, Definition, Runtime
 from gate.config.validation import Command, Model, Positive, Text, Url
 from gate.config.yaml_tree import typed
 from gate.core.errors import FaultKind, TrialError
@@ -32,6 +32,10 @@ class ServedSettings(AgentSettings):
     @property
     def in_repo(self) -> bool:
         return self.start is not None
+
+    @property
+    def definition(self) -> Definition:
+        return Definition(command=self.start)
 
     @property
     def address(self) -> str:

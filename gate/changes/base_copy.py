@@ -1,31 +1,30 @@
-"""Makes the copy of the base commit usable in place of the working tree."""
+"""Points paths at the copy of the base commit, so that the baseline never reads the draft's files."""
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
-_INSTALLED = (".venv", "venv", "node_modules", ".env")
 
+def redirect_paths(text: str, root: Path, copy: Path, changed: Collection[str], *, also_new: bool = True) -> str:
+    """Point the absolute paths in `text` at the copy.
 
-def redirect_paths(text: str, root: Path, copy: Path, changed: Collection[str]) -> str:
-    """Point the absolute paths in `text` at the copy, so that the baseline never runs the draft's code.
-
-    A path to something that git ignores stays as it is, since the copy does not have it.
+    A path to something that git ignores stays as it is, since the copy does not have it. So does one that exists on
+    neither side, unless `also_new` is set.
     """
 
     def redirect(found: re.Match[str]) -> str:
         inside = (found[1] or "").strip("/")
         in_git = os.path.lexists(copy / inside) or inside in changed
-        return f"{copy}{found[1] or ''}" if in_git or not (root / inside).exists() else found[0]
+        return f"{copy}{found[1] or ''}" if in_git or (also_new and not (root / inside).exists()) else found[0]
 
     return re.sub(rf"(?<![\w./-]){re.escape(str(root))}(/[^\s'\":;]*)?(?![\w.-])", redirect, text)
 
 
-def link_installed(root: Path, copy: Path, config_folder: str) -> None:
-    """Link the working tree's installed packages and .env into the copy, where it has none of its own."""
-    for folder in {".", config_folder}:
-        for name in _INSTALLED:
-            original, link = root / folder / name, copy / folder / name
-            if original.exists() and not link.exists():
-                link.symlink_to(original)
+def redirect_in_files(paths: Iterable[str], root: Path, copy: Path, changed: Collection[str]) -> None:
+    """Do the same inside these files of the copy."""
+    for file in (copy / path for path in paths):
+        if file.is_file() and not file.is_symlink():
+            text = os.fsdecode(file.read_bytes())
+            if (moved := redirect_paths(text, root, copy, changed)) != text:
+                file.write_bytes(os.fsencode(moved))

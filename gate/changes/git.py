@@ -3,18 +3,25 @@
 import base64
 import os
 import subprocess
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from gate.core.errors import CannotTell
 from gate.core.text import one_line
 
 _SECONDS = 600
+SUBMODULE_MODE = "160000"
 
 
 class GitError(CannotTell):
     pass
+
+
+class TreeEntry(NamedTuple):
+    mode: str
+    kind: str
+    id: str
 
 
 def github_token(env: Mapping[str, str]) -> str | None:
@@ -32,24 +39,29 @@ class Repo:
         self.root = root
         self.env = {name: value for name, value in env.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
         self.env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+        self._credentials = self._job_credentials()
 
     @classmethod
     def find(cls, folder: Path, env: Mapping[str, str]) -> "Repo | None":
         root = checkout_root(folder)
         return cls(root, env) if (root / ".git").exists() else None
 
-    def run(self, *arguments: str, env: Mapping[str, str] | None = None) -> bytes:
+    def run(self, *arguments: str, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> bytes:
+        """In a partial clone any command may fetch, so one that fails is tried again with the job's token."""
+        try:
+            return self._run(arguments, self.env | dict(env or {}), stdin)
+        except GitError:
+            if not self._credentials:
+                raise
+        output = self._run(arguments, self.env | self._credentials | dict(env or {}), stdin)
+        self.env, self._credentials = self.env | self._credentials, {}
+        return output
+
+    def _run(self, arguments: Sequence[str], env: Mapping[str, str], stdin: bytes) -> bytes:
         # In a container the workspace belongs to another user, which git refuses unless told.
         command = ["git", "-c", f"safe.directory={self.root}", *arguments]
         try:
-            done = subprocess.run(
-                command,
-                cwd=self.root,
-                env=self.env | dict(env or {}),
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_SECONDS,
-            )
+            done = subprocess.run(command, cwd=self.root, env=env, input=stdin, capture_output=True, timeout=_SECONDS)
         except FileNotFoundError as error:
             raise GitError("git is not installed; install it") from error
         except subprocess.TimeoutExpired as error:
@@ -80,13 +92,7 @@ class Repo:
     def fetch(self, *revisions: str, depth: str | None = None) -> None:
         """Fetch from origin. The `depth` option is left out in a full clone, which it would make shallow."""
         options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc"]
-        command = ["fetch", *options, *([depth] if depth and self.is_shallow else []), "origin", *revisions]
-        try:
-            self.run(*command)
-        except GitError:
-            if not (credentials := self._job_credentials()):
-                raise
-            self.run(*command, env=credentials)
+        self.run("fetch", *options, *([depth] if depth and self.is_shallow else []), "origin", *revisions)
 
     def _job_credentials(self) -> dict[str, str]:
         """Git settings that send the job's token to GitHub alone. They go in the environment, never in a file."""
@@ -101,12 +107,33 @@ class Repo:
             settings[f"GIT_CONFIG_VALUE_{index}"] = value
         return settings
 
-    def paths(self, *arguments: str) -> list[str]:
-        return [os.fsdecode(path) for path in self.run(*arguments).split(b"\0") if path]
+    def paths(self, *arguments: str, env: Mapping[str, str] | None = None) -> list[str]:
+        return [os.fsdecode(path) for path in self.run(*arguments, env=env).split(b"\0") if path]
+
+    def tree(self, commit: str) -> dict[str, TreeEntry]:
+        """Every file and submodule of the commit, by path."""
+        rows = (row.partition("\t") for row in self.paths("ls-tree", "-r", "-z", commit))
+        return {path: TreeEntry(*details.split()) for details, _, path in rows}
+
+    def submodule(self, path: str) -> "Repo | None":
+        """The repository that is checked out at this path, if there is one."""
+        return Repo(self.root / path, self.env) if (self.root / path / ".git").exists() else None
 
     def modified(self, commit: str) -> list[str]:
-        """Tracked paths that differ between the commit and the working tree. A rename gives both."""
-        return self.paths("diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", commit, "--")
+        """Tracked paths that differ between the commit and the working tree. A rename gives both.
+
+        A submodule that differs is listed together with the files in it that do, as far as it is checked out.
+        """
+        options = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-ext-diff", "--ignore-submodules=untracked")
+        rows = self.paths("diff", *options, commit, "--")
+        found = rows[1::2]
+        for details, path in zip(rows[::2], rows[1::2], strict=True):
+            old_mode, new_mode, old_id, *_ = details.lstrip(":").split()
+            if new_mode == SUBMODULE_MODE and (submodule := self.submodule(path)):
+                can_compare = old_mode == SUBMODULE_MODE and submodule.commit(old_id)
+                inside = submodule.modified(old_id) if can_compare else submodule.paths("ls-files", "-z")
+                found += (f"{path}/{name}" for name in inside)
+        return found
 
     def untracked(self) -> list[str]:
         return self.paths("ls-files", "-z", "--others", "--exclude-standard")
@@ -124,21 +151,3 @@ class Repo:
             if path.startswith(("../", "/")):
                 break
         return None
-
-    def export(self, commit: str, folder: Path) -> None:
-        """Write the commit's files into `folder`. `git archive` would leave out those marked export-ignore."""
-        with tempfile.TemporaryDirectory(prefix="gate-index-") as scratch:
-            index = {"GIT_INDEX_FILE": f"{scratch}/index"}
-            whole = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
-            self.run(*whole, "read-tree", commit, env=index)
-            self.run(*whole, "checkout-index", "--all", "--force", f"--prefix={folder}/", env=index)
-        if not (folder / ".gitmodules").exists():
-            return
-        for entry in self.paths("ls-tree", "-r", "-z", commit):
-            details, _, path = entry.partition("\t")
-            _, kind, pinned = details.split()
-            if kind == "commit" and (self.root / path / ".git").exists():
-                submodule = Repo(self.root / path, self.env)
-                if not submodule.commit(pinned):
-                    submodule.fetch(pinned)
-                submodule.export(pinned, folder / path)

@@ -1,18 +1,12 @@
 """Which cases a set of changed paths can affect. In doubt, a case runs."""
 
 import posixpath
-import re
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from gate.core.case import Case
-
-_DEPENDENCY_FILE = re.compile(
-    r"(^|/)((\w+-)?(requirements|constraints)[^/]*\.(txt|in|lock)|requirements/[^/]+|pyproject\.toml|setup\.(py|cfg)"
-    r"|(uv|poetry|pdm|pixi|yarn|bun|Cargo|Gemfile|Pipfile|composer)\.lockb?|Pipfile|Gemfile|Cargo\.toml|go\.(mod|sum)"
-    r"|pylock[^/]*\.toml|environment\.ya?ml|package(-lock)?\.json|pnpm-lock\.yaml|composer\.json)$"
-)
 
 
 def matches(patterns: Sequence[str], path: str) -> bool:
@@ -31,50 +25,59 @@ def from_root(folder: str, file: str) -> str:
     return posixpath.normpath(posixpath.join(folder, file))
 
 
+@dataclass(frozen=True, slots=True)
+class Affected:
+    cases: list[Case]
+    idle_paths: list[str]  # the changed paths that selected none of them
+
+
 def affected(
     cases: Sequence[Case],
     changed: Collection[str],
     *,
-    all_cases: Sequence[Case],
+    test_files: Collection[str],
     folder: str,
     watch: Sequence[str] | None,
     ignore: Sequence[str],
     before: dict[str, Case],
-) -> list[Case]:
-    """`changed` is spelt from the root, and `folder` is gate.yaml's. `all_cases` are those of both commits.
+) -> Affected:
+    """`changed` and `test_files` are spelt from the root, and `folder` is gate.yaml's.
 
     `before` gives each case as the base commit has it, so that a suite file that is gone still selects.
     """
-    test_files = {from_root(folder, file) for file in {f for case in all_cases for f in (case.file, *case.depends_on)}}
-    others = [path for path in changed if path not in test_files and not matches(ignore, path)]
+    others = {path for path in changed if path not in test_files and not matches(ignore, path)}
+    selecting: set[str] = set()
 
     @cache
     def watched(patterns: tuple[str, ...] | None) -> bool:
-        return bool(others) if patterns is None else any(matches(patterns, path) for path in others)
+        found = [path for path in others if is_watched(patterns, path)]
+        selecting.update(found)
+        return bool(found)
 
     @cache
     def touched(file: str) -> bool:
-        return from_root(folder, file) in changed
+        selecting.add(path := from_root(folder, file))
+        return path in changed
+
+    def is_hit(case: Case) -> bool:
+        files = (case.file, *case.depends_on, *before.get(case.id, case).depends_on)
+        return any([*map(touched, files), watched(default if case.watch is None else case.watch)])
 
     default = None if watch is None else tuple(watch)
-    return [
-        case
-        for case in cases
-        if any(map(touched, (case.file, *case.depends_on, *before.get(case.id, case).depends_on)))
-        or watched(default if case.watch is None else case.watch)
-    ]
+    hit = list(filter(is_hit, cases))
+    return Affected(hit, sorted(set(changed) - selecting, key=lambda path: (path not in others, path)))
 
 
-def dependency_files(
-    changed: Collection[str], folder: str, watch: Sequence[str] | None, ignore: Sequence[str]
-) -> list[str]:
-    """The changed dependency files that may be the agent's: beside or above gate.yaml, or under `watch`."""
+def is_watched(patterns: Sequence[str] | None, path: str) -> bool:
+    """None watches everything. Git gives a submodule or a linked folder as one path, which stands for all below it."""
+    if patterns is None or matches(patterns, path):
+        return True
+    return any(pattern.lstrip("/").startswith(f"{path}/") for pattern in patterns)
 
-    def counts(path: str) -> bool:
-        above = f"{folder}/".startswith(f"{parent}/") if (parent := posixpath.dirname(path)) else True
-        return not matches(ignore, path) and (above or watch is None or matches(watch, path))
 
-    return sorted(path for path in changed if _DEPENDENCY_FILE.search(path) and counts(path))
+def files_of(cases: Sequence[Case], folder: str) -> set[str]:
+    """The case, suite and fixture files, from the root."""
+    return {from_root(folder, file) for file in {file for case in cases for file in (case.file, *case.depends_on)}}
 
 
 def unmatched_patterns(patterns: Collection[str], files: Collection[str]) -> list[str]:

@@ -9,6 +9,7 @@ from gate.core.trial import CheckResult
 
 class MaxLatency(Check):
     kind = "max_latency_ms"
+    only_forbids = True
     shape = Positive
     value: float
 

@@ -49,6 +49,8 @@ class Definition:
     tools_file: str | None = None
     flows_folder: str | None = None  # where its framework usually keeps flows; it may not exist
     python_function: str | None = None  # as module:name
+    interpreter: str | None = None  # the Python for that function, where the settings name one
+    command: str | None = None  # the shell command that starts it
     deployed_name: str | None = None  # its name on the service that hosts it
 
 

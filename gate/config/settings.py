@@ -19,6 +19,12 @@ def _glob(glob: str) -> str:
     return "/**" if glob in (".", "./") else glob.removeprefix(".") if glob.startswith("./") else glob
 
 
+def _inside(path: str) -> str:
+    if path.startswith("~") or path.strip("./ ") == "":
+        raise ValueError(f'"{path}" cannot be borrowed; name a file or folder inside the repository, like data/index')
+    return path
+
+
 Globs = Many[Annotated[Text, AfterValidator(_glob)]]
 
 
@@ -82,6 +88,7 @@ class Limits(Model):
 class BaselineSettings(Model):
     agent: dict[str, Any] | None = Field(None, description="Keys laid over `agent`.")
     file: Text | None = None
+    borrow: Many[Annotated[Text, AfterValidator(_inside)]] = Field([], description="Untracked paths for main's copy.")
     setup: Command | None = None
     setup_timeout: Positive = 900
     repeat: Count = Field(5, description="Trials a case that `gate baseline` records.")
@@ -110,3 +117,6 @@ class Settings(Model):
     rasa: RasaFiles = Field(default_factory=RasaFiles)
     coverage: CoverageSettings = Field(default_factory=CoverageSettings)
     scorecard: ScorecardSettings = Field(default_factory=ScorecardSettings)
+
+    def mocks_of(self, tool: str) -> list[Mock]:
+        return [rule.to_mock() for rule in self.mocks if rule.tool == tool]

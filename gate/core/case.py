@@ -107,6 +107,12 @@ class Case:
         return self.rubric is not None or any(self.all_checks())
 
     @property
+    def asks_for_something(self) -> bool:
+        """False for a case that only forbids things."""
+        has_criteria = bool(self.rubric and self.rubric.criteria)
+        return has_criteria or not all(check.only_forbids for _, check in self.all_checks())
+
+    @property
     def needs_judge(self) -> bool:
         return self.rubric is not None or any(check.needs_judge for _, check in self.all_checks())
 

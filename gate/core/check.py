@@ -82,6 +82,11 @@ class Check:
         return None
 
     @property
+    def only_forbids(self) -> bool:
+        """Whether an agent that does nothing but apologise would pass."""
+        return self.demand in (Demand.NOT_SAY, Demand.NOT_CALL, Demand.STAY_GROUNDED)
+
+    @property
     def tool_names(self) -> list[str]:
         """The tools that the check demands or forbids."""
         return []

@@ -218,6 +218,7 @@ class Run:
     warnings: list[str] = field(default_factory=list)
     report_only: bool = False
     selection: str = ""  # which cases ran and why, as a sentence
+    selected_nothing: list[str] = field(default_factory=list)  # such changed files, where cases were left out
     baseline: str = field(default="none", metadata=NOT_MASKED)  # live, base_commit, recorded or none
     baseline_note: str = ""
     load: str = ""  # the load test in a sentence, where one was played

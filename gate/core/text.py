@@ -3,7 +3,7 @@
 import difflib
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 CUT = "…"
@@ -38,6 +38,12 @@ def as_text(value: object) -> str:
 
 def quoted(texts: Iterable[str]) -> str:
     return ", ".join(f'"{text}"' for text in texts)
+
+
+def some_of(texts: Sequence[str], most: int = 10) -> str:
+    """The first few, and how many more there are."""
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(one_line(text, 120) for text in texts[:most]) + rest
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

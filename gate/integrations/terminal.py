@@ -116,7 +116,7 @@ class TerminalListener(ProgressListener):
     def merge_started(self, plan: Plan, folder: Path, shards: Sequence[Path], config: Path | None) -> None:
         show_start(self._shell.out, plan.run)
 
-    def load_progress(self, text: str) -> None:
+    def progress(self, text: str) -> None:
         self._shell.out.line(text)
 
     def load_ended(self, result: "LoadResult") -> None:

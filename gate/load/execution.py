@@ -5,7 +5,7 @@ import contextlib
 import gc
 import random
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from gate.agents.base import Agent, Conversation
@@ -24,7 +24,6 @@ from gate.load.slowdown import Margin, rounds_needed, slowdowns
 from gate.play.player import Player
 from gate.reports.load_wording import workload_text
 from gate.runner.invocation import Invocation
-from gate.runner.listener import Listener
 from gate.runner.preflight import prices_of
 from gate.runner.sides import open_sides
 
@@ -34,7 +33,7 @@ _PROGRESS_SECONDS = 10.0
 
 def play_load(plan: LoadPlan, invocation: Invocation, spent: float = 0.0) -> LoadResult:
     """`spent` is what the run has cost so far, in dollars."""
-    load_run = _LoadRun(plan, invocation.listeners, spent)
+    load_run = _LoadRun(plan, invocation.progress, spent)
     result = load_run.result
     try:
         with _without_full_collections():
@@ -63,11 +62,11 @@ def _without_full_collections() -> Iterator[None]:
 
 
 class _LoadRun:
-    def __init__(self, plan: LoadPlan, listeners: Sequence[Listener], spent: float) -> None:
+    def __init__(self, plan: LoadPlan, progress: Callable[[str], None], spent: float) -> None:
         config = plan.project.config
         settings = config.settings
         self._plan = plan
-        self._listeners = listeners
+        self._say = progress
         budget = Budget(settings.limits.max_run_cost, spent)
         prices = prices_of(config, plan.project.base_config or config)
         self._player = Player(limits=settings.limits, prices=prices, budget=budget)
@@ -95,7 +94,7 @@ class _LoadRun:
         plan = self._plan
         for log in plan.project.logs.values():
             log.explains_errors = False
-        async with open_sides(plan.project, plan.draft, plan.baseline) as sides:
+        async with open_sides(plan.project, plan.draft, plan.baseline, self._say) as sides:
             draft, baseline = sides.draft, sides.baseline
             self._baseline_expected = sides.baseline_expected
             if sides.baseline_error:
@@ -117,10 +116,6 @@ class _LoadRun:
     def _do_without_baseline(self, cause: str) -> None:
         text = f"the load test could not be compared with the baseline: {cause}"
         (self.result.unknowns if self._baseline_expected else self.result.warnings).append(text)
-
-    def _say(self, text: str) -> None:
-        for listener in self._listeners:
-            listener.load_progress(text)
 
     async def _compare(self, stage: Stage, test: LoadTest, draft: Agent, baseline: Agent) -> None:
         plan, settings = self._plan, self._plan.settings

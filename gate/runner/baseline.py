@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gate.changes.selection import dependency_files
 from gate.config.agents import AgentSettings
 from gate.config.loader import Config
 from gate.config.text_file import decode, read_bytes
@@ -12,6 +11,7 @@ from gate.core.case import Case
 from gate.core.errors import InputError, refuse
 from gate.core.text import count
 from gate.runner.project import Project
+from gate.runner.record_age import agent_changed_since
 from gate.store import baseline_file
 from gate.verdict.evidence import TrialSummary
 
@@ -24,6 +24,7 @@ class Baseline:
     at_base: bool = False  # it runs from a copy of the base commit
     records: dict[str, tuple[TrialSummary, ...]] = field(default_factory=dict)
     lost: bool = False  # the config asks for a baseline, and at least one case has none
+    missing: bool = False  # the config names a record that does not exist
 
 
 def choose_baseline(
@@ -42,7 +43,7 @@ def choose_baseline(
             cause = "the draft and the baseline have the same settings, so there is nothing to compare"
             raise InputError(config.problem(("baseline", "agent"), cause, "point `baseline.agent` at main's agent"))
         if agent.in_repo and project.base:
-            return _from_base_commit(project, config, agent)
+            return _from_base_commit(project, agent)
         return Baseline("live", "main as deployed, played live", agent)
     if file := config.settings.baseline.file:
         return _recorded(project, file, cases, judge_config, threshold)
@@ -51,7 +52,7 @@ def choose_baseline(
     targeted = config.targets.get(target or "", config.draft)
     for candidate in (targeted, config.draft):
         if candidate.value.in_repo:
-            return _from_base_commit(project, config, candidate.require())
+            return _from_base_commit(project, candidate.require())
     old, new = targeted.value.named_model, draft.named_model
     if old and new and old.model != new.model:
         return Baseline("live", f"the model that the base commit names, {old.model}", targeted.require())
@@ -66,12 +67,7 @@ def _identity(agent: AgentSettings) -> dict[str, Any]:
     return settings
 
 
-def _from_base_commit(project: Project, config: Config, agent: AgentSettings) -> Baseline:
-    settings = config.settings
-    packages = dependency_files(project.changed, project.context.folder, settings.watch, settings.ignore)
-    if packages and not settings.baseline.setup and not agent.is_sandbox:
-        cause = f"{packages[0]} changed, and both sides would share the new dependencies"
-        return Baseline(note=f"{cause}; set `baseline.setup` to install the base commit's own", lost=True)
+def _from_base_commit(project: Project, agent: AgentSettings) -> Baseline:
     return Baseline("base_commit", f"commit {str(project.base)[:7]}, played live", agent, at_base=True)
 
 
@@ -80,9 +76,8 @@ def _recorded(project: Project, file: str, cases: Sequence[Case], judge_config: 
     shown = f"{file} (base commit)" if project.base else file
     data = project.read_at_base(file) if project.base else read_bytes(path, file) if path.exists() else None
     if data is None:
-        return Baseline(
-            note=f"{shown} does not exist; record it on main with `gate baseline`, and commit it", lost=True
-        )
+        note = f"{shown} does not exist; record it on main with `gate baseline`, and commit it"
+        return Baseline(note=note, lost=True, missing=True)
     try:
         stored = baseline_file.parse_record(decode(data, shown), shown)
         if stored.judge not in (None, baseline_file.judge_fingerprint(judge_config)):
@@ -97,4 +92,10 @@ def _recorded(project: Project, file: str, cases: Sequence[Case], judge_config: 
     records = baseline_file.recorded_trials(stored, prints)
     missing = len(cases) - len(records)
     rest = f"; {count(missing, 'new or changed case has', 'new or changed cases have')} none" if missing else ""
-    return Baseline("recorded", f"recorded in {file}{rest}", records=records, lost=missing > 0)
+    when = (f" on {stored.date}" if stored.date else "") + (f" at commit {stored.commit[:7]}" if stored.commit else "")
+    if agent_changed_since(stored, project, file):
+        project.warnings.append(
+            f"the agent has changed since {file} was recorded{when}, so a case that was fixed since can break"
+            " again unnoticed; run `gate baseline` on main, and commit the file"
+        )
+    return Baseline("recorded", f"recorded in {file}{when}{rest}", records=records, lost=missing > 0)

@@ -8,6 +8,7 @@ from gate.core.run import CaseResult, Finding, Rule, Run, Status, TrialRef
 from gate.core.text import count, one_line
 from gate.core.trial import Outcome, Side
 from gate.runner.tally import Tally
+from gate.runner.weak_baseline import note_weak_baseline
 from gate.store.plan import Plan
 from gate.verdict.decision import decide
 from gate.verdict.evidence import SelectedCase
@@ -61,6 +62,7 @@ def conclude(plan: Plan, tally: Tally, ending: Ending) -> Run:
         for blank, subject in zip(plan.run.cases, plan.subjects, strict=True)
     ]
     run.warnings += tally.fresh_starts.warnings()
+    note_weak_baseline(run, plan, ending.baseline_down, decision.unmeasured)
     _note_ending(run, ending, finished=decision.finished)
     _note_real_tools(run, tally)
     run.update_verdict()

@@ -35,8 +35,6 @@ def play_trials(setup: RunSetup, folder: RunFolder, invocation: Invocation) -> E
             listener.playing_ended()
     note_written_files(setup.plan, setup.project, folder.path)
     ending.interrupted = invocation.interrupt.signal is not None
-    if ending.baseline_down:
-        ending.warnings.append(f"the baseline is down: {ending.baseline_down.message}")
     if has_cost_limit(setup.project.config, list(setup.cases.values())):
         ending.warnings += unpriced_warnings(folder.tally.spend.get("agent", Usage()))
     ending.warnings += setup.project.notes
@@ -54,7 +52,9 @@ async def _play(setup: RunSetup, folder: RunFolder, invocation: Invocation, endi
     baseline = setup.baseline if setup.cases else Baseline(at_base=setup.baseline.at_base)
     async with _open_models(setup, player) as judge, contextlib.AsyncExitStack() as stack:
         try:
-            sides = await stack.enter_async_context(open_sides(setup.project, setup.draft, baseline))
+            sides = await stack.enter_async_context(
+                open_sides(setup.project, setup.draft, baseline, invocation.progress)
+            )
         except CannotTell:
             ending.outage = True
             raise

@@ -24,6 +24,10 @@ class Invocation:
         """Everything of the shell but its streams, which only listeners may print to."""
         return cls(shell.env, shell.redactor, shell.interrupt, listeners)
 
+    def progress(self, text: str) -> None:
+        for listener in self.listeners:
+            listener.progress(text)
+
     def run_until_interrupted(self, play: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Run `play` in an event loop of its own. An interrupt cancels it, and its clean-up is waited for."""
 

@@ -34,6 +34,9 @@ class Listener:
     def merge_started(self, plan: Plan, folder: Path, shards: Sequence[Path], config: Path | None) -> None:
         """A merge has this in place of `planned` and `started`. The journal in `folder` holds the shards' trials."""
 
+    def progress(self, text: str) -> None:
+        """A line about slow work that is under way, such as building main's environment, or a load test."""
+
     def trials_ordered(self, trials: int) -> None:
         """That many more trials are about to be played."""
 
@@ -42,9 +45,6 @@ class Listener:
 
     def playing_ended(self) -> None:
         """No more trials will be played, whatever the reason."""
-
-    def load_progress(self, text: str) -> None:
-        """A line about the load test that is under way."""
 
     def load_ended(self, result: "LoadResult") -> None:
         """The load test has its figures."""

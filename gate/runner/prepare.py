@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gate.cases.discovery import project_cases
-from gate.cases.filtering import PickedCases, paths_among, pick
+from gate.cases.filtering import paths_among, pick
 from gate.cases.formats.detect import SUFFIXES
+from gate.changes.ignored import left_behind
 from gate.changes.pairing import Pairing, pair
-from gate.changes.selection import affected, from_root, unmatched_patterns
 from gate.changes.weakened import weakened_cases, weakened_config
 from gate.config.agents import AgentSettings
 from gate.config.loader import Config
@@ -25,6 +25,7 @@ from gate.runner import preflight
 from gate.runner.baseline import Baseline, choose_baseline
 from gate.runner.fingerprints import add_fingerprints
 from gate.runner.project import Project
+from gate.runner.selection import select
 from gate.store.plan import Plan
 from gate.store.runs import new_run_id
 from gate.verdict.evidence import Rules, SelectedCase
@@ -56,7 +57,8 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
     base_cases = _base_cases(project, cases)
     pairing = pair(base_cases, cases)
     weakened, old_versions = _weakened(project, pairing, cases)
-    selected, selection = _select(project, request, picked, pairing, [*cases, *base_cases])
+    chosen = select(project, request, picked, pairing, [*cases, *base_cases])
+    selected, selection = chosen.cases, chosen.why
     floors_apply = len(selected) == len(picked.cases)
     load_cases = [case for case in selected if case.load and case.id not in picked.named]
     selected = [case for case in selected if not case.load or case.id in picked.named]
@@ -82,6 +84,9 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         )
     ]
 
+    edited = pairing.edited | (_edited_by_mocks(project, draft, selected) & pairing.before.keys())
+    not_copied = left_behind(project.repo, project.borrowed) if project.repo and baseline.at_base else []
+
     index, shards = request.shard or (1, 1)
     shard_of = {case_id: rank % shards for rank, case_id in enumerate(sorted(case.id for case in selected))}
     mine = [case for case in selected if every_shard or shard_of[case.id] == index - 1]
@@ -94,8 +99,9 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
             record=baseline.records.get(case.id, ()),
             critical=bool(case.critical),
             new=case.id not in pairing.before,
-            edited=case.id in pairing.edited,
+            edited=case.id in edited,
             shard=index - 1,
+            asks=case.asks_for_something,
         )
         for case in mine
     ]
@@ -109,6 +115,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         repeat=request.repeat,
         shards=shards,
         partial=request.shard is not None,
+        main_may_pass_nothing=request.accept,
     )
     run = Run(
         id=new_run_id(),
@@ -116,6 +123,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         warnings=list(project.warnings),
         report_only=request.report_only,
         selection=selection + (f"; shard {index} of {shards} plays {len(mine):,}" if request.shard else ""),
+        selected_nothing=chosen.idle_paths,
         baseline=baseline.kind,
         baseline_note=baseline.note,
         repeat=request.repeat,
@@ -126,7 +134,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         started=time.time(),
         version=__version__,
         weakened=weakened,
-        cases=[_blank(case, case.id in pairing.edited) for case in mine],
+        cases=[_blank(case, case.id in edited) for case in mine],
     )
     plan = Plan(
         request=replace(request, config=request.config.relative_to(project.root), base_commit=project.base, out=None),
@@ -135,6 +143,8 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         rules=rules,
         old_versions=list(old_cases),
         weakened_blocks=policy.weakened_tests == "block",
+        baseline_missing=baseline.missing,
+        not_copied=not_copied,
         changed=sorted(project.changed),
     )
     add_fingerprints(plan, project, request, selected, policy)
@@ -173,49 +183,19 @@ def _weakened(project: Project, pairing: Pairing, cases: list[Case]) -> tuple[li
     return [weakening for weakening, _ in found] + of_config, [old for _, old in found]
 
 
-def _select(
-    project: Project, request: RunRequest, picked: PickedCases, pairing: Pairing, all_cases: Sequence[Case]
-) -> tuple[list[Case], str]:
-    """The cases to run, and a sentence that says why."""
-    cases = picked.cases
-    everything = count(len(cases), "case") + (" asked for" if request.words or request.tags else "")
-    if not project.base or request.all or len(picked.named) == len(cases):
-        return cases, everything
-    if project.has_changed(project.config.path.name):
-        return cases, f"{everything}, as {project.config.path.name} changed"
-    settings = project.config.settings
-    hit = affected(
-        cases,
-        project.changed,
-        all_cases=all_cases,
-        folder=project.context.folder,
-        watch=settings.watch,
-        ignore=settings.ignore,
-        before=pairing.before,
-    )
-    ids = {case.id for case in hit} | picked.named
-    if len(ids) < len(cases):
-        _warn_of_unmatched_patterns(project, [case for case in cases if case.id not in ids])
-    files = count(len(project.changed), "changed file")
-    if not ids:
-        return [], f"no case is affected by this change ({files}), so none was played"
-    return [case for case in cases if case.id in ids], f"{len(ids):,} of {everything}, selected by {files}"
-
-
-def _warn_of_unmatched_patterns(project: Project, left_out: Sequence[Case]) -> None:
-    default = project.config.settings.watch or ()
-    patterns = {pattern for case in left_out for pattern in (default if case.watch is None else case.watch)}
-    if not (patterns and project.repo):
-        return
-    files = [*project.changed, *project.repo.paths("ls-files", "-z")]
-    for pattern in unmatched_patterns(patterns, files)[:5]:
-        nested = from_root(project.context.folder, pattern)
-        remedy = (
-            "correct it"
-            if unmatched_patterns([nested], files)
-            else f'it starts at the repository\'s root, so write "{nested}"'
-        )
-        project.warnings.append(f'`watch` has "{pattern}", which matches no file; {remedy}')
+def _edited_by_mocks(project: Project, draft: AgentSettings, cases: Sequence[Case]) -> set[str]:
+    """Both sides play with the change's mocks. A mistake in gate.yaml's would otherwise fail them both alike."""
+    if not (project.base_config and draft.abilities.mocks):
+        return set()
+    old, new = project.base_config.settings, project.config.settings
+    tools = {rule.tool for rule in (*old.mocks, *new.mocks)}
+    changed = {tool for tool in tools if old.mocks_of(tool) != new.mocks_of(tool)}
+    return {
+        case.id
+        for case in cases
+        if changed - {mock.tool for mock in case.mocks if not mock.when}
+        or (old.mock_all != new.mock_all and not case.mock_all)
+    }
 
 
 def _blank(case: Case, edited: bool) -> CaseResult:

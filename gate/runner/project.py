@@ -12,8 +12,11 @@ from gate.agents.base import AgentContext
 from gate.agents.log import AgentLog
 from gate.cases.discovery import LoadedCases, case_files, project_cases, read_cases, read_context
 from gate.cases.filtering import paths_among, pick
+from gate.changes.agent_files import AgentFiles, find_agent_files
 from gate.changes.base import merge_base
+from gate.changes.export import export
 from gate.changes.git import Repo, checkout_root
+from gate.changes.ignored import ignored_env_files, untracked_under
 from gate.changes.selection import from_root
 from gate.config.loader import NAMES, Config, find_config, require_config
 from gate.config.text_file import decode
@@ -85,9 +88,28 @@ class Project:
             tempfile.TemporaryDirectory(prefix="gate-base-", ignore_cleanup_errors=True)
         )
         root = Path(scratch).resolve() / self.root.name
-        (root / self.context.folder).mkdir(parents=True)
-        self.repo.export(self.base, root)
+        self.notes += (f"the copy of main lacks {part}" for part in export(self.repo, self.base, root))
+        (root / self.context.folder).mkdir(parents=True, exist_ok=True)
         return root
+
+    @cached_property
+    def configs(self) -> list[Config]:
+        return [self.config, self.base_config] if self.base_config else [self.config]
+
+    @cached_property
+    def agent_files(self) -> AgentFiles:
+        return find_agent_files(self.root, self.context.folder, self.configs, self.changed)
+
+    @cached_property
+    def borrowed(self) -> list[str]:
+        """The untracked files that the copy of the base commit gets. The change may add to `baseline.borrow`."""
+        assert self.repo
+        found = ignored_env_files(self.repo)
+        for entry in dict.fromkeys(entry for config in self.configs for entry in config.settings.baseline.borrow):
+            found += (paths := untracked_under(self.repo, self.context.folder, entry))
+            if not paths:
+                self.warnings.append(f'`baseline.borrow` has "{entry}", which names nothing that git leaves out')
+        return list(filter(self.is_source, found))
 
     def read_at_base(self, file: str) -> bytes | None:
         path = from_root(self.context.folder, file)

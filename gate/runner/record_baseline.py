@@ -1,5 +1,6 @@
 """Records a baseline file. It refuses one with too few trials to ever prove a regression."""
 
+import time
 from pathlib import Path
 
 from gate.core.errors import CannotTell, InputError, refuse
@@ -14,6 +15,7 @@ from gate.runner.invocation import Invocation
 from gate.runner.prepare import RunSetup, prepare
 from gate.runner.preview import preview_run
 from gate.runner.project import Project, open_project
+from gate.runner.record_age import recorded_state
 from gate.runner.run_folder import begin_run
 from gate.runner.tally import Tally
 from gate.store import baseline_file
@@ -29,6 +31,7 @@ def record_baseline(request: RunRequest, repeat: int | None, invocation: Invocat
         listener.requested(request)
     with open_project(request, invocation.env, invocation.redactor) as project:
         file, setup = _prepare(project, request, repeat)
+        commit, agent = recorded_state(project)
         plan, preview = setup.plan, preview_run(setup)
         for listener in invocation.listeners:
             listener.planned(setup, preview)
@@ -40,7 +43,7 @@ def record_baseline(request: RunRequest, repeat: int | None, invocation: Invocat
         return file, run
     if ending.stopped:
         raise CannotTell(f"nothing was recorded: {ending.stopped}")
-    record = _to_record(setup, folder.tally)
+    record = _to_record(setup, folder.tally, commit, agent)
     make_folder(file.parent)
     write_atomically(file, record.lines())
     return file, run
@@ -63,7 +66,7 @@ def _prepare(project: Project, request: RunRequest, repeat: int | None) -> tuple
     return config.folder / settings.file, setup
 
 
-def _to_record(setup: RunSetup, tally: Tally) -> baseline_file.Record:
+def _to_record(setup: RunSetup, tally: Tally, commit: str | None, agent: str | None) -> baseline_file.Record:
     """The trials as a record, without those lost to outages. Raises CannotTell if a case has too few left."""
     config = setup.project.config
     needed = _needed(setup)
@@ -79,9 +82,9 @@ def _to_record(setup: RunSetup, tally: Tally) -> baseline_file.Record:
             fingerprint, [seen for seen in trials if seen.holds(COMPLETES) is not None]
         )
     judged = any(case.needs_judge or case.script is not None for case in setup.cases.values())
-    return baseline_file.Record(
-        baseline_file.SCHEMA, baseline_file.judge_fingerprint(config) if judged else None, entries
-    )
+    judge = baseline_file.judge_fingerprint(config) if judged else None
+    today = time.strftime("%Y-%m-%d", time.gmtime())
+    return baseline_file.Record(baseline_file.SCHEMA, judge, entries, commit, today, agent)
 
 
 def _needed(setup: RunSetup) -> int:

@@ -50,9 +50,15 @@ class Record:
     schema: int
     judge: str | None  # a fingerprint; None where no case needed a judge or a simulated user
     cases: dict[str, Entry]
+    commit: str | None = None  # HEAD when it was recorded
+    date: str | None = None
+    agent: str | None = None  # a fingerprint of the agent's files; None if some of them were not committed
 
     def lines(self) -> Iterator[str]:
-        yield f'{{\n "schema": {self.schema},\n "judge": {json.dumps(self.judge)},\n "cases": {{\n'
+        yield "{\n"
+        for name in ("schema", "commit", "date", "agent", "judge"):
+            yield f' "{name}": {json.dumps(getattr(self, name))},\n'
+        yield ' "cases": {\n'
         for number, (case_id, entry) in enumerate(sorted(self.cases.items()), 1):
             fields = json.dumps({name: value for name, value in asdict(entry).items() if value})
             yield f"  {json.dumps(case_id, ensure_ascii=False)}: {fields}{',' if number < len(self.cases) else ''}\n"

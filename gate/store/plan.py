@@ -19,6 +19,8 @@ class Plan:
     rules: Rules
     old_versions: list[str] = field(metadata=NOT_MASKED)  # weakened cases whose old version is to be played
     weakened_blocks: bool
+    baseline_missing: bool = False  # the config names a record that does not exist
+    not_copied: list[str] = field(default_factory=list)  # untracked paths that the copy of the base commit lacks
     # Fingerprints of what the run tests. The second are blind to limits, and the first release did not store them.
     inputs: dict[str, str] = field(default_factory=dict, metadata=NOT_MASKED)
     inputs_without_limits: dict[str, str] = field(default_factory=dict, metadata=NOT_MASKED)

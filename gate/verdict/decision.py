@@ -17,6 +17,7 @@ _WORDS = {
     Rule.NEW_CASE: ("new or edited case", "failed"),
     Rule.FAILED_CASE: ("case", "failed, with no baseline or floor to go by"),
 }
+_FROM_COMPARING = (Rule.REGRESSION, Rule.DROP)
 
 
 @dataclass(slots=True)
@@ -24,6 +25,7 @@ class Decision:
     cases: dict[str, CaseDecision]
     totals: Totals
     finished: bool
+    unmeasured: int = 0  # if main passes none of the cases that ask for something, their number
     blocks: list[Finding] = field(default_factory=list)
     unknowns: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -42,6 +44,10 @@ def decide(selected: Sequence[SelectedCase], evidence_of: Mapping[str, Evidence]
         decision.blocks.append(Finding(Rule.DROP, text))
     if review.first_trials_done and not rules.partial:
         decision.blocks += _floors(totals, rules)
+    if review.main_passes_nothing and not rules.main_may_pass_nothing:
+        decision.unmeasured = len(review.main_passes_nothing.cases)
+        if not review.main_passes_nothing.draft_passes_some:  # whatever stops main stops the draft too
+            decision.blocks = [finding for finding in decision.blocks if finding.rule in _FROM_COMPARING]
     _note_errors(decision, selected, evidence_of, rules, review.drop.state)
     return decision
 
@@ -98,11 +104,6 @@ def _note_errors(
         unknowns.append(f"errors kept {count(undecided, 'failing case')} from being compared with the baseline")
     if drop is Proof.UNDECIDED:
         unknowns.append("scores look lower across the selection, and errors kept us from settling it")
-    if totals.baseline_pass_rate == 0 and totals.pass_rate == 0:
-        warnings.append(
-            "no case passes on either side, so a regression could hardly show;"
-            " if the baseline lacks something that git does not hold, make it in `baseline.setup`"
-        )
     if uncompared := sum(
         majority(evidence_of[case.id].baseline.values()) is Outcome.ERROR and cases[case.id].outcome is Outcome.PASSED
         for case in selected

@@ -56,6 +56,7 @@ class SelectedCase:
     new: bool = False
     edited: bool = False
     shard: int = 0
+    asks: bool = False  # it asks the agent for something, and does not only forbid
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +70,7 @@ class Rules:
     repeat: int = 1
     shards: int = 1
     partial: bool = False  # this is one shard: what concerns the whole selection is left to the merge
+    main_may_pass_nothing: bool = False  # this change is accepted as the one that repairs main
 
     @property
     def case_budget(self) -> float:

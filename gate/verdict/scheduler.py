@@ -14,6 +14,7 @@ from gate.verdict import confirm
 from gate.verdict.confirm import Proof
 from gate.verdict.drop import ScoreDrop, check_score_drop
 from gate.verdict.evidence import CASE, Evidence, Rules, SelectedCase, TrialSummary, first_trials, majority, pass_rate
+from gate.verdict.unmeasured import TRIES, MainPassesNothing, main_passes_nothing
 
 NEW_CASE_TRIALS = 5
 
@@ -38,6 +39,7 @@ class Review:
     cases: dict[str, CaseDecision] = field(default_factory=dict)
     drop: ScoreDrop = field(default_factory=lambda: ScoreDrop(Proof.DISMISSED))
     first_trials_done: bool = False
+    main_passes_nothing: MainPassesNothing | None = None
 
 
 class Scheduler:
@@ -73,6 +75,8 @@ class Scheduler:
                 review.next_trials += dict.fromkeys(next_trials)
             elif self._first_trials_done:
                 self._decided[case.id] = (played, review.cases[case.id])
+        if self._first_trials_done and not rules.partial and not review.next_trials:
+            self._let_main_try_again(review)
         # Extra rounds of all cases are expensive, so they come last, and are skipped once a case has regressed.
         if self._first_trials_done and not rules.partial and not review.next_trials:
             regressed = any(result.change is Change.REGRESSED for result in review.cases.values())
@@ -81,6 +85,19 @@ class Scheduler:
                 for case in review.drop.cases:
                     review.next_trials += _missing_trials(case, self._evidence_of[case.id], review.drop.rounds)
         return review
+
+    def _let_main_try_again(self, review: Review) -> None:
+        """While main has passed nothing, it plays one more round, up to TRIES."""
+        found = main_passes_nothing(self._selected, self._evidence_of)
+        if found is None or found.tries >= TRIES or self._rules.main_may_pass_nothing:
+            review.main_passes_nothing = found
+            return
+        review.next_trials += [
+            planned
+            for case in found.cases
+            for planned in _missing_trials(case, self._evidence_of[case.id], found.tries + 1)
+            if planned.side is Side.BASELINE
+        ]
 
     def _pick_suspects(self) -> None:
         """Picks the cases that look worse. Only first trials are used, so later ones are independent of the choice."""

@@ -165,19 +165,6 @@ def test_the_baseline_never_imports_the_drafts_installed_code(project, tmp_path,
     assert result.cases["a"]["change"] == "regressed", result
 
 
-def test_changed_dependencies_need_a_setup_for_a_baseline(project):
-    project.commit(in_repo(suite("a"), {"a": "no"}))
-    project.pull_request({"requirements.txt": "six"})
-    result = project.run("--base", "main")
-    assert (result.code, result.cases["a"]["change"]) == (1, None)
-    assert "requirements.txt changed" in result.stdout
-
-    project.git("checkout", "-q", "main")
-    project.commit(config(baseline={"setup": """echo '{"a": "ok"}' > agent/answers.txt"""}))
-    project.pull_request({"requirements.txt": "six"})
-    assert project.run("--base", "main").cases["a"]["change"] == "regressed"
-
-
 def test_the_change_that_first_adds_the_gate(project):
     project.commit({"README": "x"})
     project.pull_request(in_repo(suite("a", "b"), {"a": "ok"}, policy={"min_pass_rate": 0.5}))

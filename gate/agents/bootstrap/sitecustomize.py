@@ -16,6 +16,7 @@ OWN = os.environ.get("GATE_OWN_ROOT", "")
 OTHER = os.environ.get("GATE_OTHER_ROOT", "")
 HERE = os.path.dirname(os.path.abspath(__file__))
 WORKING_FOLDER = os.getcwd()
+LOCAL_INSTALLS: dict[str, list[tuple[str, list[str]]]] = {}  # a cache, by folder of packages
 
 
 def inside(path: str, folder: str) -> bool:
@@ -39,19 +40,40 @@ def in_own_checkout(path: str) -> str:
     return OWN + real[len(OTHER) :]
 
 
-def installed_from_checkout(name: str, origin: str) -> bool:
-    """Whether a package in site-packages was built from a checkout, as `pip install .` does."""
+def built_from(name: str, origin: str) -> str | None:
+    """The folder from which a package in site-packages was built, if that was a local one, as with `pip install .`."""
     packages = os.path.dirname(os.path.dirname(origin) if origin.endswith("__init__.py") else origin)
-    for entry in os.listdir(packages):
-        try:
-            with open(os.path.join(packages, entry, "direct_url.json")) as origin_file:
-                is_local = '"file:' in origin_file.read()
-            with open(os.path.join(packages, entry, "RECORD")) as record:
-                if is_local and any(line.startswith((name + "/", name + ".py")) for line in record):
-                    return True
-        except OSError:
-            continue
-    return False
+    for url, record in local_installs(packages):
+        if any(line.startswith((name + "/", name + ".py")) for line in record):
+            from urllib.parse import unquote
+
+            return unquote(url)
+    return None
+
+
+def local_installs(packages: str) -> list[tuple[str, list[str]]]:
+    """The source and the list of files of each package in this folder that was installed from a local path."""
+    if packages not in LOCAL_INSTALLS:
+        LOCAL_INSTALLS[packages] = []
+        for entry in os.listdir(packages):
+            try:
+                with open(os.path.join(packages, entry, "direct_url.json")) as origin_file:
+                    url = origin_file.read().partition('"file://')[2].partition('"')[0]
+                with open(os.path.join(packages, entry, "RECORD")) as record:
+                    LOCAL_INSTALLS[packages] += [(url, list(record))] if url else []
+            except OSError:
+                continue
+    return LOCAL_INSTALLS[packages]
+
+
+def own_version(name: str, origin: str) -> ModuleSpec | None:
+    """This checkout's source of an installed package, if the package was built from a checkout."""
+    if (source := built_from(name, origin)) is None:
+        return None
+    moved = in_own_checkout(source)
+    folders = [moved] * inside(moved, OWN) + [WORKING_FOLDER, OWN]
+    spec = PathFinder.find_spec(name, [folder + below for folder in folders for below in ("", "/src")])
+    return spec if spec and spec.origin else None
 
 
 class OwnCheckoutFinder:
@@ -66,10 +88,7 @@ class OwnCheckoutFinder:
                 spec.submodule_search_locations = [in_own_checkout(folder) for folder in folders]
             return spec
         if "-packages" in spec.origin:
-            own = path is None and PathFinder.find_spec(
-                name, [WORKING_FOLDER, WORKING_FOLDER + "/src", OWN, OWN + "/src"]
-            )
-            return own if own and own.origin and installed_from_checkout(name, spec.origin) else spec
+            return (own_version(name, spec.origin) if path is None else None) or spec
         moved = in_own_checkout(spec.origin)
         if moved == spec.origin:
             return spec

@@ -56,4 +56,4 @@ class RasaSettings(ServedSettings):
 
     @property
     def definition(self) -> Definition:
-        return Definition(flows_folder="data")
+        return Definition(flows_folder="data", command=self.start)

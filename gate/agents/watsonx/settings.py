@@ -62,7 +62,7 @@ class WatsonxSettings(ServedSettings):
 
     @property
     def definition(self) -> Definition:
-        return Definition(deployed_name=self.agent)
+        return Definition(deployed_name=self.agent, command=self.start)
 
     @property
     def token_service(self) -> tuple[Hosting, str]:

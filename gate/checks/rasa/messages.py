@@ -115,6 +115,7 @@ class BotUttered(UtteranceCheck):
 
 class BotDidNotUtter(UtteranceCheck):
     kind = "bot_did_not_utter"
+    only_forbids = True
 
     def run(self, scope: Scope) -> CheckResult:
         window = EventWindow(self, scope, with_opening=True)

@@ -97,6 +97,7 @@ class SlotWasNotSet(WriteCheck):
     """As a step, any write fails it. As an assertion, only the last write counts, and a reset to null passes."""
 
     kind = "slot_was_not_set"
+    only_forbids = True
     shape = _listed(Slot)
     store, label = "slot", "no slot"
 

@@ -1,6 +1,5 @@
 """The base commit of each event. The first tests run the action; the rest ask for the base alone, which is quicker."""
 
-import base64
 import json
 import os
 import subprocess
@@ -10,9 +9,9 @@ import pytest
 from gate.changes.git import Repo
 from gate.core.errors import CannotTell, InputError
 from gate.integrations.github.event import GitHubEvent, base_commit
+from tests.support.git_server import private_git
 from tests.support.github import AGENT, BROKEN, CASES, CONFIG, FILES, HARMLESS, TOKEN, Job
 from tests.support.project import clean_env
-from tests.support.server import Response
 
 ZEROS = "0" * 40
 
@@ -98,26 +97,7 @@ def test_a_workspace_of_another_user_is_read_and_nothing_in_it_is_left_to_root(j
 
 
 def test_a_private_repository_checked_out_without_credentials(job, serve):
-    wanted = "Basic " + base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
-
-    def git_server(asked):
-        if asked.headers.get("authorization") != wanted:
-            return Response("", 401, {"www-authenticate": 'Basic realm="git"'})
-        path, _, query = asked.path.partition("?")
-        request = {
-            "GIT_PROJECT_ROOT": str(job.origin.path),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "GIT_PROTOCOL": asked.headers.get("git-protocol", ""),
-            "REQUEST_METHOD": asked.method,
-            "PATH_INFO": path,
-            "QUERY_STRING": query,
-            "CONTENT_TYPE": asked.headers.get("content-type", ""),
-        }
-        answer = subprocess.run(["git", "http-backend"], input=asked.body, env=clean_env(request), capture_output=True)
-        head, _, body = answer.stdout.partition(b"\r\n\r\n")
-        return Response(body, headers=dict(line.split(": ", 1) for line in head.decode().split("\r\n")))
-
-    server = serve(git_server)
+    server = serve(private_git(job.origin.path))
     job.pull_request(HARMLESS)
     job.workspace.git("remote", "set-url", "origin", f"{server.url}/.git")
     job.env = {"GITHUB_TOKEN": TOKEN}

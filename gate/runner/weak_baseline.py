@@ -1,0 +1,45 @@
+"""Keeps a run from passing when its baseline could show nothing, and says what to do about it."""
+
+from gate.core.errors import Fault
+from gate.core.run import Change, Run
+from gate.core.text import count, some_of
+from gate.core.trial import Outcome
+from gate.store.plan import Plan
+from gate.verdict.unmeasured import TRIES
+
+_CHECK_KEYS = "check the agent's keys and the services that it needs"
+
+
+def note_weak_baseline(run: Run, plan: Plan, baseline_down: Fault | None, unmeasured: int) -> None:
+    """`unmeasured` is the number of cases that ask for something, if main passes none of them."""
+    hint = _what_the_copy_lacks(plan)
+    changes, totals = run.changes(), run.totals
+    trouble = baseline_down.message if baseline_down else run.baseline_note if plan.baseline_missing else None
+    is_undecided = any(case.undecided for case in run.cases)
+    if trouble and (is_undecided or any(case.outcome in (Outcome.FAILED, Outcome.ERROR) for case in run.cases)):
+        run.unknowns.append(f"not every case passes, and there is no baseline to compare with: {trouble}")
+    elif baseline_down:
+        run.warnings.insert(0, f"the baseline is down: {trouble}")
+    elif unmeasured:
+        tries = "in its record" if run.baseline == "recorded" else f"in {TRIES} tries each"
+        run.unknowns.append(
+            f"main passes none of the {count(unmeasured, 'case')} that ask for something, {tries}, so no regression"
+            f" could show; {hint or _CHECK_KEYS};"
+            " if this change repairs main, use the label gate:accept or --accept"
+        )
+    elif totals.baseline_pass_rate == 0 and totals.failed:
+        found = "main passes no case" if totals.passed else "no case passes on either side"
+        run.warnings.append(f"{found}, so a regression could hardly show; {hint or _CHECK_KEYS}")
+    elif hint and changes[Change.FIXED] and changes[Change.STILL_FAILING]:
+        run.warnings.append(f"if main should pass the cases that it fails here: {hint}")
+    if hint and is_undecided:
+        run.unknowns.append(hint)
+
+
+def _what_the_copy_lacks(plan: Plan) -> str:
+    if not plan.not_copied:
+        return ""
+    return (
+        f"the copy of main lacks {some_of(plan.not_copied)}, which git does not hold;"
+        " list what the agent needs under `baseline.borrow`, or make it in `baseline.setup`"
+    )
