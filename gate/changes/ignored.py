@@ -14,6 +14,8 @@ _NEVER_MISSED = (
     *(".gate", "gate-results", ".env*", "node_modules", "__pycache__", "*.py[co]", "*.egg-info", "*.log"),
     *(".*_cache", ".hypothesis", ".tox", ".nox", ".coverage", "htmlcov", ".idea", ".vscode", ".DS_Store"),
 )
+_CODE = [f"*.{suffix}" for suffix in ("py", "js", "mjs", "cjs", "ts", "mts", "go", "rb", "rs", "java", "php")]
+_MOST_SEARCHED = 200
 
 
 def ignored_env_files(repo: Repo) -> list[str]:
@@ -58,3 +60,12 @@ def left_behind(repo: Repo, borrowed: Sequence[str]) -> list[str]:
         return any(is_missed(path + child.name + "/" * child.is_dir()) for child in (repo.root / path).iterdir())
 
     return list(filter(is_missed, found))
+
+
+def named_in_code(repo: Repo, copy: Path, paths: Sequence[str]) -> list[str]:
+    """Those of the paths whose name stands in quotes in the copy's code, alone or as a part of a longer path."""
+    names = {path: posixpath.basename(path.rstrip("/")) for path in paths[:_MOST_SEARCHED]}
+    spellings = [f"{start}{name}{end}" for name in set(names.values()) for start in "\"'`/" for end in "\"'`/"]
+    search = ("grep", "--no-index", "-IohF", *(f"-e{text}" for text in spellings), "--", *_CODE)
+    found = {line[1:-1] for line in ((names and repo.ask("-C", str(copy), *search)) or "").splitlines()}
+    return [path for path, name in names.items() if name in found]

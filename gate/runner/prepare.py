@@ -9,7 +9,7 @@ from pathlib import Path
 from gate.cases.discovery import project_cases
 from gate.cases.filtering import paths_among, pick
 from gate.cases.formats.detect import SUFFIXES
-from gate.changes.ignored import left_behind
+from gate.changes.ignored import left_behind, named_in_code
 from gate.changes.pairing import Pairing, pair
 from gate.changes.weakened import weakened_cases, weakened_config
 from gate.config.agents import AgentSettings
@@ -145,6 +145,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         weakened_blocks=policy.weakened_tests == "block",
         baseline_missing=baseline.missing,
         not_copied=not_copied,
+        named_in_code=named_in_code(project.repo, project.base_root, not_copied) if project.repo and not_copied else [],
         changed=sorted(project.changed),
     )
     add_fingerprints(plan, project, request, selected, policy)

@@ -7,6 +7,7 @@ from gate.core.trial import Outcome
 from gate.store.plan import Plan
 from gate.verdict.unmeasured import TRIES
 
+_ACCEPT = "use the label gate:accept or --accept"
 _CHECK_KEYS = "check the agent's keys and the services that it needs"
 
 
@@ -24,13 +25,18 @@ def note_weak_baseline(run: Run, plan: Plan, baseline_down: Fault | None, unmeas
         tries = "in its record" if run.baseline == "recorded" else f"in {TRIES} tries each"
         run.unknowns.append(
             f"main passes none of the {count(unmeasured, 'case')} that ask for something, {tries}, so no regression"
-            f" could show; {hint or _CHECK_KEYS};"
-            " if this change repairs main, use the label gate:accept or --accept"
+            f" could show; {hint or _CHECK_KEYS}; if this change repairs main, {_ACCEPT}"
+        )
+    elif plan.named_in_code and changes[Change.FIXED] and changes[Change.STILL_FAILING] and not plan.request.accept:
+        run.unknowns.append(
+            f"main fails {count(changes[Change.FIXED], 'case')} that the draft passes, perhaps for want of a file that"
+            f" its code names, so {count(changes[Change.STILL_FAILING], 'case')} that both fail may have regressed;"
+            f" {hint}; if main does not need it, {_ACCEPT}"
         )
     elif totals.baseline_pass_rate == 0 and totals.failed:
         found = "main passes no case" if totals.passed else "no case passes on either side"
         run.warnings.append(f"{found}, so a regression could hardly show; {hint or _CHECK_KEYS}")
-    elif hint and changes[Change.FIXED] and changes[Change.STILL_FAILING]:
+    elif hint and changes[Change.STILL_FAILING] and (changes[Change.FIXED] or plan.named_in_code):
         run.warnings.append(f"if main should pass the cases that it fails here: {hint}")
     if hint and is_undecided:
         run.unknowns.append(hint)
@@ -39,7 +45,8 @@ def note_weak_baseline(run: Run, plan: Plan, baseline_down: Fault | None, unmeas
 def _what_the_copy_lacks(plan: Plan) -> str:
     if not plan.not_copied:
         return ""
+    likeliest_first = sorted(plan.not_copied, key=lambda path: path not in plan.named_in_code)
     return (
-        f"the copy of main lacks {some_of(plan.not_copied)}, which git does not hold;"
+        f"the copy of main lacks {some_of(likeliest_first)}, which git does not hold;"
         " list what the agent needs under `baseline.borrow`, or make it in `baseline.setup`"
     )

@@ -21,6 +21,7 @@ class Plan:
     weakened_blocks: bool
     baseline_missing: bool = False  # the config names a record that does not exist
     not_copied: list[str] = field(default_factory=list)  # untracked paths that the copy of the base commit lacks
+    named_in_code: list[str] = field(default_factory=list)  # those of them that the base commit's code names
     # Fingerprints of what the run tests. The second are blind to limits, and the first release did not store them.
     inputs: dict[str, str] = field(default_factory=dict, metadata=NOT_MASKED)
     inputs_without_limits: dict[str, str] = field(default_factory=dict, metadata=NOT_MASKED)

@@ -63,6 +63,21 @@ def test_names_the_ignored_paths_when_main_passes_nothing(project):
     assert '"dtaa"' in advised.run["warnings"][0]
 
 
+@pytest.mark.parametrize(("needed", "code"), [("data/index.bin", 3), ("agent/bot.py", 0)])
+def test_a_missing_file_that_only_some_cases_need_hides_no_regression(project, needed, code):
+    """Main greets without the index. Where its code does not name `data/`, the fix is real."""
+    bot = "import os\ndef reply(request): return 'ok' if request['message'] in {} and os.path.exists({!r}) else {}"
+    otherwise = "'ok' if request['message'] == 'hello' else 'sorry'"
+    passing = ["a", "b"] if code else []
+    files = {**config(), "cases/all.yaml": suite("hello", "a", "b"), ".gitignore": "data/\n__pycache__"}
+    project.commit({**files, "agent/bot.py": bot.format(passing, needed, otherwise)})
+    project.write({"data/index.bin": "x"}).pull_request({"agent/bot.py": bot.format(["a"], needed, otherwise)})
+    result = project.run("--base", "main")
+    assert result.code == code, result
+    assert "lacks data/" in result.stdout
+    assert project.run("--base", "main", "--accept").code == 0
+
+
 def test_the_baseline_cannot_write_into_a_borrowed_file_or_borrow_the_drafts_code(project):
     bot = """
         import os

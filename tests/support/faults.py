@@ -103,15 +103,23 @@ def pull_request(folder, weather, broken=None, timeout=2):
     def agent(wrong):
         return weather.serve(lambda asked: {"reply": WRONG if wrong and wrong in asked.json["message"] else "ok"}).url
 
-    judge = weather.serve(model(lambda call: judgement(call, 0.0 if WRONG in call.last else 1.0)))
-    simulator = weather.serve(model(lambda _: "Is the weather simulated?"))
-    settings = {
-        "judge": {"model": "judge", "base_url": judge.url},
-        "simulator": {"model": "user", "base_url": simulator.url},
-        "limits": {"timeout": timeout},
-    }
+    settings = model_settings(weather) | {"limits": {"timeout": timeout}}
     origin = Project(folder / "origin")
     origin.commit({**served(agent(broken), agent(None), **settings), "cases/all.yaml": CASES})
     job = Job(origin, GitHub(weather.serve))
     job.pull_request({"prompt.txt": "changed"})
-    return job.workspace, job.environment() | {"GITHUB_TOKEN": TOKEN} | Langfuse(weather.serve).env
+    return job.workspace, job_environment(job, weather)
+
+
+def model_settings(weather):
+    """A scripted judge and a scripted simulated user."""
+    judge = weather.serve(model(lambda call: judgement(call, 0.0 if WRONG in call.last else 1.0)))
+    simulator = weather.serve(model(lambda _: "Is the weather simulated?"))
+    return {
+        "judge": {"model": "judge", "base_url": judge.url},
+        "simulator": {"model": "user", "base_url": simulator.url},
+    }
+
+
+def job_environment(job, weather):
+    return job.environment() | {"GITHUB_TOKEN": TOKEN} | Langfuse(weather.serve).env
