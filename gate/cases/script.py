@@ -15,12 +15,12 @@ _WATCH = r"(?:observe|verify|ensure|expect(?:ed|s)?|note|notice|watch|make sure|
 _OBSERVE = rf"(?:{_WATCH}|(?:check|see) (?:that|if|whether)|(?:check|confirm)(?= (?:that )?{_AGENT}))\b"
 _MAY_OBSERVE = re.compile(rf"\W*(?:then,? )?(?:{_AGENT}\b|it (?:should|must)\b|{_OBSERVE})", re.I)
 _BOT = r"(?:the )?(?:agent|assistant|bot|chatbot)"
-_AGENT_SHOULD = re.compile(rf"\W*(?:then,? )?{_AGENT} (?:should|must)", re.I)
-_AGENT_ACTS = re.compile(
-    rf"\W*(?:then,? )?(?:{_BOT} (?!is |was |has )\w+s\b[^,;:]*$|"
-    rf"(?:{_WATCH}:?(?: that| if| whether)?|(?:check|confirm)(?: that)?) {_BOT}\b)",
+_ABOUT_THE_AGENT = re.compile(
+    rf"\W*(?:then,? )?(?:{_AGENT} (?:should|must)\b|(?!.* (?:by|and(?! \w+s\b)) )(?:{_BOT} (?!is |was |has )\w+s\b|"
+    rf"(?:{_WATCH}:?(?: that| if| whether)?|(?:check|confirm)(?: that)?) {_BOT} (?!.*\byour?\b)))",
     re.I,
 )
+_SECOND_CLAUSE = re.compile(r",|—| [-–] | (?:then|so|but|and you) ", re.I)
 _SPEAK = (
     r"(?:say|ask|reply|respond|answer|provide|give|type|send|tell|write|enter|mention|explain|confirm|acknowledge|"
     r"express|thank|greet|complain|insist|decline|agree|accept|refuse|request|repeat|start|begin|open|follow up)"
@@ -46,7 +46,6 @@ _FILLER = r"(?:with|by|saying|asking|typing|back|exactly|only|just|them|it|the a
 _VERBATIM = re.compile(
     rf"(?:(?:(?:first|next|finally|now),? )?{_ACTION}(?:[^:\0]{{0,40}}:|(?: {_FILLER})*,?) ?)?(?P<quote>\0+)\.?", re.I
 )
-_FURTHER_ACTION = re.compile(rf"(?:[,–—-]|\b(?:and|then|but|(?P<so>so))) {_SPEAK}\b", re.I)
 _LEAVE = re.compile(r"(?:then )?(?:(?:end|close|leave|finish) the (?:conversation|chat|call)|hang up|end)\.?", re.I)
 _THEN = re.compile(rf"(?<=\0)[,.;]? (?:and )?then,? (?={_ACTION})", re.I)
 _BULLET = re.compile(r"[-*•] +")
@@ -113,11 +112,9 @@ def _read_entry(entry: str) -> list[ScriptStep | str]:
 
 def _is_about_the_agent(clause: str) -> bool:
     """True only where that is plain. Any other text goes to the model, since a step that is dropped tests nothing."""
-    masked = _without_quotations(clause).rstrip(";")
-    further = _FURTHER_ACTION.search(masked)
-    if _AGENT_SHOULD.match(masked):
-        return not (further and further["so"])
-    return bool(_AGENT_ACTS.match(masked)) and not further
+    masked = _without_quotations(clause)
+    found = _ABOUT_THE_AGENT.match(masked)
+    return found is not None and not _SECOND_CLAUSE.search(masked, found.end())
 
 
 def _entries(text: str) -> tuple[list[str], list[str]]:

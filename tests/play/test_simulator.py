@@ -148,6 +148,8 @@ def test_spellings_of_steps(step, condition, line):
         "Agent greets and offers help",
         "Assistant should greet and ask how it can help",
         "Agent: Hello",
+        "The agent should ask for your order number",
+        "Observe if agent offers more help",
         'If the order is late, the agent should say "Sorry"',
     ],
 )
@@ -183,6 +185,14 @@ def test_only_messages_are_steps(text):
         "The agent should refuse, so insist",
         "Wait for the agent and ask for a refund",
         "It must arrive by Friday",
+        "Wait for the agent to answer and then cancel the order",
+        "Wait for the agent to greet, then cancel the order",
+        "Make sure the agent knows you are angry",
+        "Verify the agent is human by asking",
+        "Confirm the agent's summary",
+        "Agent asks for the number and you give A-17",
+        "Agent offers a voucher - reject it",
+        "The agent should offer a voucher, which you reject",
     ],
 )
 def test_a_step_that_is_not_plainly_about_the_agent_goes_to_the_model(step):
