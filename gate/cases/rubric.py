@@ -175,8 +175,11 @@ def _is_heading(found: re.Match[str], raw: str, below: str | None) -> bool:
     if found["rest"]:
         return is_plain or not is_item
     if words.endswith((":", "：")):
-        return True
-    return below is not None and (is_plain or not is_item or _depth(below) > _depth(raw))
+        return is_plain or not is_item or below is not None
+    if below is None:
+        return False
+    stands_out = raw.strip() != words or _depth(below) > _depth(raw) or _MARKER.match(below.strip()) is not None
+    return is_plain or (stands_out and not is_item)
 
 
 def _continues_item(words: str, depth: int, last: _Item) -> bool:
