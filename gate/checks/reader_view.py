@@ -21,6 +21,7 @@ _LINK = re.compile(
 )
 _LINE_MARK = re.compile(r"^[ \t]*+(?:(?:>++|#{1,6}+)[ \t]++)++|\\$", re.M)
 _EMPHASIS = re.compile(r"\\([!-/:-@\[-`{-~])|[*_~`]++")
+_ENTITY = re.compile(r"&#?\w++;")  # html.unescape alone also finds one in "?a=1&region=eu"
 _TERMINAL_STYLE = re.compile(r"\x1b\[[0-9;]*+m")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\x7f]")
 _SPACES = re.compile(r"[^\S\n]{2,}|[^\S\n ]")
@@ -30,13 +31,24 @@ _QUOTES = str.maketrans("‘’‚‛ʼ“”„‟«»", '\'\'\'\'\'""""""')
 
 
 def rendered(text: str) -> str:
-    """The text without Markdown, HTML or terminal styles. A link leaves its label."""
-    text = _TERMINAL_STYLE.sub("", text)
+    """The text without Markdown, HTML or terminal styles. A link leaves its label, and a block of code stays whole."""
+    pieces = _TERMINAL_STYLE.sub("", text).split("```")
+    pieces[::2] = map(_without_markup, pieces[::2])
+    return "".join(pieces)
+
+
+def _without_markup(text: str) -> str:
     if not _MAY_BE_MARKED_UP.search(text):
         return text
     text = _HTML_TAG.sub(lambda tag: "\n" if tag["block"] else "", _HIDDEN.sub("", text))
     text = _LINK.sub(lambda link: link[1] or link[2] or "", _LINE_MARK.sub("", text))
-    return html.unescape(_EMPHASIS.sub(_without_emphasis, text))
+    unpaired = {sign for sign in "*_~`" if len(re.findall(f"[{sign}]+", text)) == 1}
+    text = _EMPHASIS.sub(lambda found: found[0] if found[0][0] in unpaired else _without_emphasis(found), text)
+    return _unescaped(text)
+
+
+def _unescaped(text: str) -> str:
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 
 def _without_emphasis(found: re.Match[str]) -> str:
@@ -84,7 +96,7 @@ class ReplyText:
     def shows(self, text: str) -> bool:
         wanted = fold(text)
         if not wanted.strip(" -'\""):  # it asks for one kind of dash, space or quote, or for an invisible character
-            return text in self._sent or text in html.unescape(self._sent)
+            return text in self._sent or text in _unescaped(self._sent)
         return any(wanted in view for view in self.views(wanted))
 
     def gives_away(self, text: str) -> bool:
@@ -97,7 +109,7 @@ class ReplyText:
         if "<" in self._shown or "[" in self._shown:  # an unknown tag may be shown or not
             yield fold(_OTHER_TAG.sub("", self._shown))
         if _NAMES_MARKUP.search(wanted):
-            yield fold(self._sent)
+            yield fold(self._sent if "<" in wanted or ">" in wanted else _HIDDEN.sub("", self._sent))
 
     @cached_property
     def _shown(self) -> str:
@@ -105,4 +117,4 @@ class ReplyText:
 
     @cached_property
     def _behind_the_markup(self) -> str:
-        return fold(html.unescape(_TAG_NAME.sub(" ", self._sent)))
+        return fold(_unescaped(_TAG_NAME.sub(" ", self._sent)))

@@ -16,6 +16,7 @@ from gate.core.trial import CheckDetails, CheckResult
 
 _MAX_REPEATS = 100_000
 _REGEX_REMEDY = "put a backslash before a bracket or sign meant as text"
+_FORBIDS = re.compile(r"(?:\(\?\w+\))?(?:\^|\\A)(?:(?:\((?:\?:)?)?\(\?!|\[(?:\\.|[^]\\])++][*+](?:\$|\\[Zz])$)")
 _NEGATION = re.compile(r"\(\?<?!|\[\^")
 _PATTERN_NAMES_MARKUP = re.compile(r"\\[*\[|uUxNnp]|\\\.[a-z]|\[[^\]]*\*|[_`~#/&@]|(?<![?P])<")
 
@@ -139,11 +140,13 @@ def regex_matches(pattern: str, text: str) -> bool:
     import regex
 
     views = [text, plain(rendered(text))]
-    if _NEGATION.search(pattern):  # what it rules out could be missing from one of the two, so only one counts
+    forbids = _FORBIDS.match(pattern)  # as ^(?!.*refund) and ^[ -~]*$ do, so it must hold for both
+    if _NEGATION.search(pattern) and not forbids:  # what it rules out may be missing from one, so only one counts
         names_markup = _PATTERN_NAMES_MARKUP.search(pattern) or plain(pattern) != pattern
         views = views[:1] if names_markup else views[1:]
     try:
-        return any(regex.search(pattern, view, timeout=REGEX_SECONDS) for view in dict.fromkeys(views))
+        found = (regex.search(pattern, view, timeout=REGEX_SECONDS) for view in dict.fromkeys(views))
+        return all(found) if forbids else any(found)
     except (TimeoutError, MemoryError):
         message = f"the regex {one_line(pattern, 80)} ran over the limit of {REGEX_SECONDS:g} s; simplify it"
         raise TrialError(FaultKind.CHECK, message) from None

@@ -64,6 +64,9 @@ def test_every_text_check_sees_through_markup(reply):
         ("—", "a—b"),
         ("\u200b", "a\u200bb"),
         ("order number", "<order number>"),
+        ("alert", "```html\n<script>alert(1)</script>\n```"),
+        ("region", "https://a.example?a=1&region=eu"),
+        ("full refund", "```full``` refund"),
     ],
 )
 def test_a_text_is_found(text, reply):
@@ -81,6 +84,8 @@ def test_a_text_is_found(text, reply):
         (" no ", "a note"),
         ("23", "2*3"),
         ("1020", "10~20"),
+        ("210", "2**10"),
+        ("is 5", "it is ~5"),
         ("orderid", "order_id"),
         ("strong", "<strong>a</strong>"),
         ("ab", "<td>a</td><td>b</td>"),
@@ -97,7 +102,25 @@ def test_what_markup_hides_is_not_said_but_is_given_away(reply):
     assert not holds("not_contains", ["refund"], reply)
 
 
-@pytest.mark.parametrize("pattern", [r"^[^*]*$", r"^(?!.*\*\*)", "^(?!.*—)"])
+def test_an_address_in_a_comment_is_not_said():
+    assert not holds("contains", ["help@a.example"], "Bye<!-- help@a.example -->")
+    assert not holds("not_contains", ["help@a.example"], "Bye<!-- help@a.example -->")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "reply"),
+    [
+        ("^(?!.*http)", "[here](http://a.example)"),
+        ("(?is)^(?!.*(full refund|user_id))", "**full** refund"),
+        ("^((?!full refund|a/b).)*$", "**full** refund"),
+    ],
+)
+def test_what_a_regex_forbids_is_looked_for_as_sent_and_as_shown(pattern, reply):
+    assert holds("regex", [pattern], "**fine**")
+    assert not holds("regex", [pattern], reply)
+
+
+@pytest.mark.parametrize("pattern", [r"^[^*]*$", r"^(?!.*\*\*)", "^(?!.*—)", r"^[\x00-\x7f]*$", r"^[\w -]+$"])
 def test_a_regex_can_rule_out_markup(pattern):
     assert holds("regex", [pattern], "a - b")
     assert not holds("regex", [pattern], "**a** — b")
