@@ -13,7 +13,7 @@ from gate.core.words import UNSPACED
 _SHORT = 3  # letters
 _NUMERALS = "〇零一二三四五六七八九十百千万萬億亿"
 _LETTER = rf"[[\p{{L}}\p{{M}}\d]--[{UNSPACED}\p{{Hangul}}]]"  # Korean joins its particles to a word
-_NUMBER_STARTS = rf"(?<!{_LETTER}|\d[.,:/'٫٬-]|(?<!\w)[-.])"
+_NUMBER_STARTS = rf"(?<!{_LETTER}|\d[.,:/'٫٬-]|(?<!\w)[-.]|\b\d{{1,3}} (?=\d{{3}}(?!\d)))"
 _NUMBER_ENDS = r"(?![a-z]?\d|[.,:/'٫٬-]\d| \d{3}(?!\d))"
 
 
@@ -72,5 +72,5 @@ def _edges(text: str) -> tuple[str, str]:
     elif text and text[-1] in _NUMERALS:
         after = f"(?![{_NUMERALS}])"
     elif is_short and text[:1].isalnum() and not text.endswith((".", "!", "%")):
-        after = f"(?!(?<={_LETTER}){_LETTER})"
+        after = f"(?!(?<={_LETTER}){_LETTER}|'t)"
     return before, after

@@ -25,6 +25,8 @@ GIVEN = [
 NOT_GIVEN = [
     *(("11", reply) for reply in ("711", "110", "11.5", "0.11", "11,000", "11 000", "-11", "11:30", "B11", "７１１")),
     ("5 days", "15 days"),
+    ("500", "1 500"),
+    ("can", "You can’t"),
     ("$11", "$110"),
     ("1/5/2026", "11/5/2026"),
     ("-5", "10-5"),
@@ -145,6 +147,8 @@ def test_a_heading_may_be_a_plural(tmp_path, heading):
         ["", "Grand total:", 12, 2],
         ["TOTALS", "", 12, ""],
         ["", "Summe", 2, ""],
+        ["", "Overall", "", 2],
+        ["", "Total number of users", "", 2],
         ["合計", "", "", 2],
         ["", "Total", "", "=SUM(D2:D3)"],
     ],
@@ -156,6 +160,12 @@ def test_a_totals_row_is_passed_over(tmp_path, totals):
 
 def test_a_user_may_ask_for_the_total(tmp_path):
     assert len(read(tmp_path, "input,expected\na,5\nb,7\nTotal?,40\nTotal,sum\n")) == 4
+    assert len(read(tmp_path, "input,threadCount\na,5\nb,7\nTotal of my bill,20\n")) == 3
+
+
+def test_a_judged_row_whose_reference_is_missing_is_skipped(tmp_path):
+    cases = read(tmp_path, "input,evalMode,ground_truth\na,semantic,nan\nb,semantic,\nc,semantic,-\n")
+    assert [case.skipped for case in cases] == [True, False, False]
 
 
 def test_list_verbose_shows_every_guess(project):

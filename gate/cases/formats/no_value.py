@@ -20,6 +20,11 @@ def is_mark(text: str) -> bool:
     return len(text) <= _LONGEST and _MARKS.fullmatch(_folded(text)) is not None
 
 
+def is_missing(text: str) -> bool:
+    """Whether the text is one such as `nan`, which a program writes for missing data. A dash is written on purpose."""
+    return is_mark(text) and any(map(str.isalpha, text))
+
+
 def is_word(text: str) -> bool:
     """Whether the text is one such as `None` or `N/A`, which could also be meant as it stands."""
     return len(text) <= _LONGEST and _WORDS.fullmatch(_folded(text)) is not None

@@ -20,8 +20,8 @@ _CONTENT = columns.CONVERSATION | columns.EXPECTATION - {"evalMode"}
 _FREE_TEXT = _CONTENT | {"name", "description"}
 _NUMBER = re.compile(r"[-+]?\d[\d\s.,']*%?")
 _TOTAL = re.compile(
-    r"(?:grand|sub|zwischen|sous)?(?:tota+l[est]?|totaux|sum(?:[am]|m[ae])?|somm[ae]|gesamt(?:summe|ergebnis)?|average"
-    r"|count|razem|celkem|összesen|toplam|yhteensä|итого?|всего|разом|σύνολο|المجموع|סהכ|कुल|รวม|[合小総总總][計计]|합계|총계)"
+    r"(?:grand|sub|zwischen|sous)?(?:overall|tota+l[est]?|totaux|sum(?:[am]|m[ae])?|somm[ae]|gesamt(?:summe|ergebnis)?"
+    r"|average|count|razem|celkem|összesen|toplam|yhteensä|итого?|всего|разом|σύνολο|المجموع|סהכ|कुल|รวม|[合小総总總][計计]|합계|총계)"
     r"(?:cases|tests|rows|questions|general|général|geral)?\d*"
 )
 
@@ -112,14 +112,18 @@ class _CaseTable:
     def _is_totals(self, row: SheetRow) -> bool:
         """Whether the row has a label such as "Total" and otherwise only numbers.
 
-        A user may well say "Total" and expect a number. That row is a case, unless the number sums up its column.
+        A user may well say "Total" and expect a number, or "Total of my bill" in a load test. Such a row is a case,
+        unless its numbers sum up their columns.
         """
         label_at = min(row.cells)
-        if len(row.cells[label_at]) > 30 or not _TOTAL.fullmatch(columns.normalise(row.cells[label_at])):
-            return False
+        label = row.cells[label_at]
         rest = {at: text for at, text in row.cells.items() if at != label_at and at in self._columns}
         if not all(_NUMBER.fullmatch(text) or isinstance(text, UnreadableCell) for text in rest.values()):
             return False
+        if not _TOTAL.fullmatch(columns.normalise(label)):
+            starts_so = _TOTAL.fullmatch(columns.normalise(label.partition(" ")[0]))
+            is_load = any(self._columns[at] in columns.LOAD for at in rest)
+            return bool(starts_so and is_load) and all(self._sums_up(row, at) for at in rest)
         names = {self._columns.get(at) for at in row.cells}
         expected = [at for at in rest if self._columns[at] in columns.EXPECTATION]
         return "utterance" not in names or all(self._sums_up(row, at) for at in expected)

@@ -63,8 +63,11 @@ def read_row(
     `doubts` is given each cell, such as `None`, that was taken for an empty one though it could be an expectation.
     """
     row = _Row(line)
+    is_missing = no_value.is_missing(cells.get("expected", ""))
     cells = row.filled(cells)
     mode = _read_mode(cells.get("evalMode", ""))
+    if mode == "semantic" and is_missing:  # judged without the reference that it lacks, a wrong answer could pass
+        mode = ""
     load = _load(cells)
     turns = _turns(cells["turns"], mode, row) if "turns" in cells else []
     if turns:
