@@ -12,10 +12,12 @@ END, SKIP = "[END]", "[SKIP]"
 _END = re.compile(r"\[\s*END\s*\]|<END>|###\s*STOP\s*###", re.I)
 _OWN_LABEL = re.compile(r"\A\W*(?:customer|user|client|me|you|message)\**\s*:\**\s*", re.I)
 _LABEL = re.compile(r"^[^\w\n{\"]*+(\w[^:：\n.,!?。、，]{0,40}?)[*_\]]*\s?[:：](?![/()])(.*)", re.M)
+_BRACKETED_LABEL = re.compile(r"^\W?\[([^\]\n]{1,40})]\W? (.+)", re.M)
 _AGENT_ROLE = re.compile(
     r"\b(?:agent[eai]?|agen|ass?ist[ae]nt\w{0,2}|asystent|asistan|support|su?o?porte|(?:chat)?bot|ai|opera[td]\w{2,4}|"
-    r"representati\w+|advis[eo]r|(?:customer|kunden) ?(?:service|dienst)|service client|conseill\w+|berater\w*|"
-    r"mitarbeiter\w*|atendente|asesora?|medewerker|konsultant\w*|doradca|temsilci\w*|nhân viên|агент|оператор|"
+    r"representati\w+|advis[eo]r|(?:customer|kunden) ?(?:service|dienst)|service client|conseill\w+|vende(?:dora?|ur)|"
+    r"\w*(?:berater|mitarbeiter|verkäufer)\w*|atendente|asesora?|medewerker|konsultant\w*|"
+    r"doradca|temsilci\w*|nhân viên|агент|оператор|"
     r"асс?истент|помощник|консультант|поддержка|бот|πράκτορας|βοηθός)\b|エージェント|オペレータ|アシスタント|サポート|担当者|"
     r"客服|助手|助理|代理|坐席|상담[원사]|에이전트|어시스턴트|وكيل|مساعد|موظف|נציג|סוכן|एजेंट|सहायक|เจ้าหน้าที่",
     re.I,
@@ -115,10 +117,14 @@ def _is_a_loop(text: str, own: Sequence[str]) -> bool:
 
 def _check_labels(text: str, rules: MessageRules) -> None:
     """A label may name a speaker in any language, or be a word such as "Note:". In doubt, the model tries again."""
-    for label, rest in _LABEL.findall(text):
-        if len(label.split()) <= 3 and _AGENT_ROLE.search(label):
+    for label, rest in _LABEL.findall(text) + _BRACKETED_LABEL.findall(text):
+        words = label.split()
+        # In "The agent said:" and "My support ticket:", the role in the middle is only mentioned.
+        roles = _AGENT_ROLE.finditer(label.strip())
+        if len(words) <= 3 and any(len(words) < 3 or role[0] != words[1] for role in roles):
             raise ValueError("it speaks the agent's part, and you are the customer")
-        if word_count(label) < 2 and not (rules.is_second_try or re.search(r"[\d@]", label + rest)):
+        is_data = re.search(r"\d", label) or (re.search(r"[\d@]", rest) and word_count(rest) <= 4)
+        if word_count(label) < 2 and not (rules.is_second_try or is_data):
             raise ValueError(f'it starts with the label "{label}:", where only the customer\'s words are wanted')
 
 

@@ -230,6 +230,10 @@ def test_a_line_quoted_for_the_agent_stays_out_of_the_users_message():
         "Оператор: Ваш заказ отправлен",
         "客服：您的订单已发货",
         "[Support agent]: Done",
+        "[Agent] Your order has shipped",
+        "Kundenberater: Gerne",
+        "Vendedor: Hola",
+        "Agente de ventas: Hola",
         "Thanks\nConseiller : De rien",
     ],
 )
@@ -242,7 +246,9 @@ def test_an_unknown_label_gets_the_benefit_of_the_doubt_on_the_second_try():
     with pytest.raises(ValueError, match="label"):
         read_message("Note: I am away", MessageRules("", [], []))
     assert read_message("Note: I am away", MessageRules("", [], [], is_second_try=True)).text == "Note: I am away"
-    for text in ("Order: A-17", "Quick question: is it late?", "At 9:30", "Thanks :)"):
+    with pytest.raises(ValueError, match="label"):
+        read_message("Myyjä: Tilaus 17 on jo lähetetty", MessageRules("", [], []))
+    for text in ("Order: A-17", "Quick question: is it late?", "At 9:30", "Thanks :)", "The agent said: wait"):
         assert read_message(text, MessageRules("", [], [])).text == text
 
 
