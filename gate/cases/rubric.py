@@ -178,6 +178,7 @@ def _is_heading(found: re.Match[str], raw: str, below: str | None) -> bool:
         return is_plain or not is_item or below is not None
     if below is None:
         return False
+    # A bare "Red flags" heads a list only if it is set off, as by "#", or the line below it is.
     stands_out = raw.strip() != words or _depth(below) > _depth(raw) or _MARKER.match(below.strip()) is not None
     return is_plain or (stands_out and not is_item)
 
