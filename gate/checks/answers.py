@@ -56,7 +56,7 @@ def _gives(reply: ReplyText, text: str) -> bool:
 
 def _edges(text: str) -> tuple[str, str]:
     """The patterns for what may come before and after a folded text."""
-    is_short = sum(map(str.isalnum, text)) <= _SHORT
+    is_short = sum(map(str.isalnum, text)) <= _SHORT and _has_word_boundaries(text)
     before = after = ""
     if text[:1].isdecimal():
         before = _NUMBER_STARTS
@@ -74,3 +74,12 @@ def _edges(text: str) -> tuple[str, str]:
     elif is_short and text[:1].isalnum() and not text.endswith((".", "!", "%")):
         after = f"(?!(?<={_LETTER}){_LETTER}|'t)"
     return before, after
+
+
+def _has_word_boundaries(text: str) -> bool:
+    """False for a text such as 東京, in a script that does not show where a word ends."""
+    if text.isascii():
+        return True
+    import regex
+
+    return regex.search(_LETTER, text, regex.V1) is not None

@@ -48,6 +48,11 @@ def test_a_guessed_mode_finds_no_number_or_short_answer_inside_a_longer_one(proj
     assert result.cases["11 in 711"]["why"] == 'said "11" only inside a longer word or number'
 
 
+@pytest.mark.parametrize("expected", ["refund", "東京", "서울"])
+def test_other_answers_keep_the_check_that_recorded_baselines_know(tmp_path, expected):
+    assert checks(read(tmp_path, f"input,expected\nhi,{expected}\n")[0]) == [(0, "contains", [expected])]
+
+
 @pytest.mark.parametrize("column", ["ground_truth", "mustInclude", "intent"])
 @pytest.mark.parametrize(
     "cell", ["", "nan", "NaN", "<NA>", "None", "NULL", "N/A", "n.a.", "#N/A", "\\N", "—", "[]", "TBD", "k. A.", "なし"]
