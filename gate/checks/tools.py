@@ -39,6 +39,13 @@ class ToolCheck(ListCheck[CallPattern]):
     def tool_names(self) -> list[str]:
         return [tool["name"] for tool in self.value]
 
+    def _arguments_not_shown(self, calls: list[ToolCall]) -> CheckResult | None:
+        """An error, if the check names the arguments of a call that the agent reported by its name alone."""
+        for call in calls:
+            if any(_may_match(tool, call) and not call_matches(tool, call) for tool in self.value):
+                return self.error(f'the arguments of `{call.name}` were not shown; have each call carry "arguments"')
+        return None
+
 
 class ToolCalled(ToolCheck):
     """Each listed call needs a call of its own, so a tool that is listed twice must be called twice."""
@@ -50,6 +57,9 @@ class ToolCalled(ToolCheck):
         calls = scope.tool_calls
         met = assign([[at for at, call in enumerate(calls) if call_matches(tool, call)] for tool in self.value])
         missing = [tool for index, tool in enumerate(self.value) if index not in met]
+        possible = assign([[at for at, call in enumerate(calls) if _may_match(tool, call)] for tool in self.value])
+        if missing and len(possible) == len(self.value) and (error := self._arguments_not_shown(calls)):
+            return error
         failure = "; ".join(dict.fromkeys(_why_missing(tool, calls) for tool in missing)) or None
         expected = f"calls {', '.join(map(_format_pattern, self.value))}"
         details = CheckDetails(self.tool_names, calls=self.value if failure else [])
@@ -75,6 +85,8 @@ class ToolNotCalled(ToolCheck, AllOf[CallPattern]):
     def run(self, scope: Scope) -> CheckResult:
         calls = scope.tool_calls
         made = [tool for tool in self.value if any(call_matches(tool, call) for call in calls)]
+        if not made and (error := self._arguments_not_shown(calls)):
+            return error
         failure = "called " + ", ".join(f"`{_format_pattern(tool)}`" for tool in made) if made else None
         expected = f"does not call {', '.join(map(_format_pattern, self.value))}"
         return self.result(failure, expected, format_calls(calls), details=CheckDetails(calls=made) if made else None)
@@ -92,6 +104,8 @@ class ToolOrder(ToolCheck):
 
     def run(self, scope: Scope) -> CheckResult:
         calls = scope.tool_calls
+        if error := self._arguments_not_shown(calls):
+            return error
         failure = self._failure(calls)
         expected = "\n".join(map(_format_pattern, self.value))
         actual = "\n".join(call.name for call in calls)
@@ -118,6 +132,10 @@ class ToolOrder(ToolCheck):
 
 def call_matches(tool: CallPattern, call: ToolCall) -> bool:
     return call.name == tool["name"] and ("arguments" not in tool or matches(tool["arguments"], call.arguments))
+
+
+def _may_match(tool: CallPattern, call: ToolCall) -> bool:
+    return call_matches(tool, call) or (call.name == tool["name"] and call.arguments is None)
 
 
 def format_call(name: str, arguments: object) -> str:
