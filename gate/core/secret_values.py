@@ -1,5 +1,7 @@
 """Tells which names and values hold a secret."""
 
+import contextlib
+import json
 import re
 from collections.abc import Iterator
 from urllib.parse import unquote
@@ -32,6 +34,12 @@ def secrets_in_variable(name: str, value: str, *, by_shape: bool = False) -> Ite
         yield value
         if value.lower().startswith(("bearer ", "basic ")):
             yield value.partition(" ")[2]
+        if "\n" in value:  # a key in PEM form, of which an error may quote one line
+            yield from filter(_RANDOM.search, value.splitlines())
+    if value.startswith("{"):  # such as the file of a service account
+        with contextlib.suppress(ValueError, RecursionError):
+            for key, part in json.loads(value).items():
+                yield from secrets_in_variable(key, part) if isinstance(part, str) else ()
     yield from secrets_in_address(value)
     if by_shape and "://" in value:  # such as a webhook, whose path is its secret
         yield from _RANDOM.findall(_HOST.sub("", value))

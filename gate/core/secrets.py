@@ -33,7 +33,8 @@ class Redactor:
         for secret in (encodable(secret.strip()) for secret in secrets):
             if len(secret) >= SHORTEST:
                 encoded = base64.b64encode(secret.encode()).decode()
-                known |= {secret, json.dumps(secret)[1:-1], quote(secret, safe=""), encoded, " ".join(secret.split())}
+                known |= {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], quote(secret, safe=""), encoded}
+                known.add(" ".join(secret.split()))
         self._secrets = sorted(known, key=len, reverse=True)
         self._starts = {dump(secret[:SHORTEST])[1:-1] for secret in known}  # as they are written in JSON
 

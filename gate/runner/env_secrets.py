@@ -1,4 +1,7 @@
-"""Finds the secrets in a project's `.env*` files. An agent reads these itself, and may repeat one in an error."""
+"""Finds the secrets in a project's `.env*` and `*.env` files.
+
+An agent reads these itself, and may repeat one in an error.
+"""
 
 import contextlib
 import os
@@ -6,16 +9,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gate.changes.git import Repo
-from gate.changes.ignored import ignored_env_files
 from gate.core.secret_values import secrets_in_variable
 
-_TEMPLATES = (".example", ".sample", ".template", ".dist")  # these hold placeholders
+_PACKAGES = ("node_modules", "site-packages")
+_TEMPLATES = {"example", "sample", "template", "dist"}  # these hold placeholders
 
 
 def env_file_secrets(repo: Repo | None, folder: Path) -> Iterator[str]:
     """`folder` is that of gate.yaml."""
     for file in _env_files(repo, folder):
-        if os.path.isfile(file) and file.suffix not in _TEMPLATES:
+        if os.path.isfile(file) and not _TEMPLATES.intersection(file.name.split(".")):
             from dotenv.parser import parse_stream  # `dotenv_values` would log each line that it cannot read
 
             with contextlib.suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as stream:
@@ -26,9 +29,9 @@ def env_file_secrets(repo: Repo | None, folder: Path) -> Iterator[str]:
 def _env_files(repo: Repo | None, folder: Path) -> Iterator[Path]:
     yield from (parent / ".env" for parent in folder.parents)  # python-dotenv looks upwards for one
     if repo:
-        tracked = repo.paths("ls-files", "-z", "--", ":(glob)**/.env*")
-        yield from (repo.root / path for path in (*ignored_env_files(repo), *tracked))
+        patterns = (":(glob)**/.env*", ":(glob)**/*.env", *(f":(exclude,glob)**/{name}/**" for name in _PACKAGES))
+        yield from (repo.root / path for path in repo.paths("ls-files", "-z", "--cached", "--others", "--", *patterns))
         return
     for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if name not in ("node_modules", "site-packages", ".gate")]
-        yield from (Path(parent, name) for name in files if name.startswith(".env"))
+        folders[:] = [name for name in folders if name not in (*_PACKAGES, ".gate")]
+        yield from (Path(parent, name) for name in files if name.startswith(".env") or name.endswith(".env"))

@@ -9,10 +9,14 @@ LEAKS = """
     import os, pathlib
 
     def reply(request):
-        files = "".join(path.read_text() for path in pathlib.Path().glob("**/.env*"))
+        files = "".join(path.read_text() for path in pathlib.Path().glob("**/*.env*"))
         raise RuntimeError(f"{files} {os.environ['SHOP']} {os.environ['CACHE'].split(':')[2].split('@')[0]}")
 """
 FILES = {
+    "deploy/prod.env": """
+        ACCOUNT='{"type": "service_account", "private_key": "account-secret"}'
+        SIGNING_KEY="-----BEGIN KEY-----\\nMIIEvQ1BADANBgkq\\n-----END KEY-----"
+    """,
     ".env": "\ufeffexport PAYMENTS_KEY='pay-key-one' # live\r\nnot a line\nMODEL=gpt-4o-mini-2024-07-18\n",
     "api/deep/.env.local": """
         DATABASE_URL=postgres://shop:p%40ss-word@db/shop
@@ -25,6 +29,8 @@ FILES = {
     """,
 }
 SECRETS = [
+    "account-secret",
+    "MIIEvQ1BADAN",
     "pay-key-one",
     "p%40ss-word",
     ":pw1@",
@@ -43,7 +49,7 @@ def test_an_agents_error_repeats_no_secret(project, git):
     agent = {"type": "python", "function": "bot:reply", "env": {"SHOP": "x9y8z7w6v5u4t3s2"}}
     project.write({"gate.yaml": {"agent": agent}, "bot.py": LEAKS, "cases/a.yaml": case("a"), **FILES})
     if git != "none":
-        project.commit({".gitignore": ".env*" if git == "ignored" else ""})
+        project.commit({".gitignore": "*.env*" if git == "ignored" else ""})
     result = project.run(env={"CACHE": "redis://:cache-pass@cache"})
     written = result.output + "".join(path.read_text() for path in result.folder.iterdir())
     assert [secret for secret in SECRETS if secret in written] == []
@@ -56,6 +62,11 @@ def test_ordinary_values_and_addresses_are_left_alone():
         f'{" ".join(env.values())} {{"at":"http://shop:8080","by":"ana@shop.test"}} https://a.test/?key=returns-policy'
     )
     assert Redactor(env).text(text) == text
+
+
+def test_a_secret_is_masked_as_python_quotes_it():
+    secret = """it's\\a"secret"""
+    assert Redactor({"DB_PASSWORD": secret}).text(repr([secret])) == "['***']"
 
 
 def test_an_address_that_gate_never_saw_is_masked_too():
