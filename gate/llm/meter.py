@@ -19,11 +19,12 @@ def rough_tokens(text: str) -> int:
 
 def unpriced_warnings(agent: Usage) -> list[str]:
     """For a run with a cost limit: a warning if the agent reported calls that have no price."""
-    if not (agent.unpriced_calls and agent.tokens):
+    if not agent.unpriced_calls:
         return []
+    used = f" (it used {agent.tokens:,} tokens in all)" if agent.tokens else ""
     return [
         f"the cost limit does not cover {count(agent.unpriced_calls, 'reply', 'replies')} of the agent with no price"
-        f" (it used {agent.tokens:,} tokens in all); have it report `cost`, or a `usage.model` whose price is listed"
+        f"{used}; have it report `cost`, or `input_tokens`, `output_tokens` and a `usage.model` whose price is listed"
         " or is under `prices`"
     ]
 

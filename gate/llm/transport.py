@@ -38,12 +38,14 @@ class Transport:
     def open(self) -> None:
         """Imports openai ahead of time. That takes about a second, which must not count towards a turn's latency."""
         importlib.import_module("openai")
+        importlib.import_module("httpx")
 
     async def close(self) -> None:
         while self._idle:
             await self._idle.pop().close()
 
     async def post(self, path: str, body: dict[str, Any], headers: Mapping[str, str]) -> Any:
+        import httpx
         import openai
 
         content = encodable(json.dumps(body, ensure_ascii=False)).encode()
@@ -51,7 +53,12 @@ class Transport:
         try:
             client = self._idle.pop() if self._idle else self._new_client()
             async with asyncio.timeout(self._timeout):
-                text = await client.post(path, cast_to=str, content=content, options={"headers": headers})
+                sent = client.post(
+                    path, cast_to=httpx.Response, content=content, options={"headers": headers}, stream=True
+                )
+                text = await self._read(await sent)
+        except TrialError:
+            raise
         except TimeoutError:
             said = f"did not answer within {self._timeout:g} s; raise limits.timeout if it needs longer"
             raise self._error(FaultKind.TIMEOUT, said) from None
@@ -71,9 +78,23 @@ class Transport:
                 self._idle.append(client)
         return self._parse(text)
 
-    def _parse(self, text: str) -> Any:
-        if len(text) > MAX_REPLY_BYTES:
+    async def _read(self, response: Any) -> str:
+        """Stops at the limit, since a small body may unpack to a huge one."""
+        body = bytearray()
+        try:
+            async for chunk in response.aiter_bytes():
+                body += chunk
+                if len(body) > MAX_REPLY_BYTES:
+                    break
+        except Exception as error:  # of the HTTP library under openai
+            raise self._error(FaultKind.UNAVAILABLE, f"lost the connection ({type(error).__name__})") from error
+        finally:
+            await response.aclose()
+        if len(body) > MAX_REPLY_BYTES:
             raise self._error(FaultKind.BAD_REPLY, f"answered with over {MAX_REPLY_BYTES // 1_000_000} MB")
+        return body.decode(errors="replace")
+
+    def _parse(self, text: str) -> Any:
         try:
             data = json.loads(text)
         except (ValueError, RecursionError):

@@ -16,8 +16,8 @@ Tokens = dict[str, int]
 
 # Spellings that need no extractor: those of gate's plain protocol, which are also pydantic-ai's, and LangChain's.
 _PLAIN = {
-    "input_tokens": (("input_tokens",), ("prompt_tokens",), ("input",)),
-    "output_tokens": (("output_tokens",), ("completion_tokens",), ("output",)),
+    "input_tokens": (("input_tokens",), ("prompt_tokens",), ("promptTokens",), ("input",)),
+    "output_tokens": (("output_tokens",), ("completion_tokens",), ("completionTokens",), ("output",)),
     "cache_read_tokens": (("cache_read_tokens",), ("cached_tokens",), ("input_token_details", "cache_read")),
     "cache_write_tokens": (("cache_write_tokens",), ("input_token_details", "cache_creation")),
 }

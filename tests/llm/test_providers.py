@@ -1,9 +1,12 @@
 """What particular providers want back, refuse or cut off."""
 
+import gzip
+
 import pytest
 
 from tests.support.bots import case
 from tests.support.model import Says, calls, model, refusal
+from tests.support.server import Response
 
 
 @pytest.fixture
@@ -49,6 +52,12 @@ def test_reasoning_is_left_out_for_a_server_that_will_not_take_it_back(sandbox, 
 def test_a_round_count_of_tokens_is_no_proof_that_the_prompt_was_cut(sandbox, serve, tokens, words, fingerprint, code):
     server = serve(adding(model(lambda _: Says("ok", tokens=(tokens, 5))), system_fingerprint=fingerprint))
     assert sandbox(server, "word " * words).code == code
+
+
+def test_an_answer_is_refused_while_it_is_unpacked(sandbox, serve):
+    packed = gzip.compress(b" " * 20_000_000)[:-20]  # reading to its end would find it damaged
+    result = sandbox(serve(lambda _: Response(packed, headers={"content-encoding": "gzip"})))
+    assert (result.code, "over 2 MB" in result.cases["a"]["why"]) == (3, True), result
 
 
 def test_a_refused_temperature_of_the_agents_own_is_a_warning(sandbox, serve):

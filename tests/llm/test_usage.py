@@ -61,9 +61,16 @@ def test_absurd_details_leave_the_totals(details):
 
 
 @pytest.mark.parametrize(
-    ("named", "warned"), [({}, True), ({"model": "unheard-of"}, True), ({"model": "gpt-4o"}, False)]
+    ("usage", "warned"),
+    [
+        (CHAT, True),
+        (CHAT | {"model": "unheard-of"}, True),
+        (CHAT | {"model": "gpt-4o"}, False),
+        ({"total_tokens": 500, "model": "gpt-4o"}, True),
+        ({"promptTokens": 500, "completionTokens": 5, "model": "gpt-4o"}, False),
+    ],
 )
-def test_a_limit_that_cannot_cover_the_agents_tokens_says_so(project, serve, named, warned):
-    server = serve(lambda _: {"reply": "ok", "usage": CHAT | named})
+def test_a_limit_that_cannot_cover_the_agents_tokens_says_so(project, serve, usage, warned):
+    server = serve(lambda _: {"reply": "ok", "usage": usage})
     result = project.write({**served(server.url, limits={"max_run_cost": 1}), "cases/a.yaml": case("a")}).run()
     assert (result.code, "the cost limit does not cover" in result.text("comment.md")) == (0, warned), result
