@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from gate.net.http import HttpClient
 
 _WHOLE_PLACEHOLDER = re.compile(r"\{\{\s*([^{}\s]+)\s*\}\}")
+_END_MARKS = ("[DONE]", '"[DONE]"', "[END]")
+_JSON_OBJECT = re.compile(r'\s*\{"[^"]*":')
 _REMEDIES = {
     "mocks": "have it ask gate for them and add `mocks: true` to it (docs/mocks.md), or remove them",
     "shows": "give its JSONPath under `response`",
@@ -149,7 +151,7 @@ class HttpAgent:
     async def _read_stream(self, response: HttpResponse, message: Message) -> tuple[dict[str, Any], float | None]:
         stream = StreamedReply(message, self._paths.read_event if self._paths else None)
         async for event in response.events():
-            if event.data.strip() == "[DONE]":
+            if event.data.strip() in _END_MARKS:
                 stream.mark_done()
                 break
             stream.add(_event_data(event.data), event.name)
@@ -158,7 +160,7 @@ class HttpAgent:
 
 def _event_data(text: str) -> Any:
     """An object, a list of objects, or else the text. A stream of bare tokens may hold a lone brace."""
-    return parse_json(text) if text.lstrip().startswith('{"') else json_or_text(text, openers=("{", "[{"))
+    return parse_json(text) if _JSON_OBJECT.match(text) else json_or_text(text, openers=("{", "[{"))
 
 
 class _PathReader:

@@ -48,9 +48,14 @@ class StreamText:
             self._sizes[place] = 0
         previous = group[-1] if group else piece._replace(text="")
         is_another_sort = (piece.kind, piece.key) != (previous.kind, previous.key)
-        if is_another_sort and _same_words(piece.text, "".join(old.text for old in group[self._recapped[place] :])):
-            self._recapped[place] = len(group)
-            return
+        if is_another_sort:
+            recent = group[self._recapped[place] :]
+            said = "".join(old.text for old in recent)
+            if _same_words(piece.text, said):
+                self._recapped[place] = len(group)
+                return
+            if len(recent) > 1 and said.strip() and piece.text.startswith(said.rstrip()):  # a recap that adds an end
+                piece = piece._replace(text=piece.text[len(said.rstrip()) :], kind=previous.kind, key=previous.key)
         self._sizes[place] += len(piece.text.removeprefix(previous.text)) or len(piece.text)
         if self._sizes[place] > MAX_REPLY_BYTES:
             raise too_large()

@@ -18,6 +18,8 @@ from gate.net.response import bad_reply, parse_json, too_large
 
 _LEVEL_KEYS = ("level", "levelname", "severity", "log.level")
 _LEVELS = ("trace", "debug", "info", "notice", "warn", "warning", "error", "critical", "fatal")
+_TIME_KEYS = ("time", "timestamp", "ts", "asctime", "@timestamp", "@t")
+_MESSAGE_KEYS = ("msg", "message", "event")
 _MOST_WAITING = 100  # lines that have been read and not yet received
 _DRAIN_SECONDS = 0.005  # a worker logs its traceback before it answers, so that only has to be read
 
@@ -136,9 +138,12 @@ class Worker:
 
 
 def _is_for_gate(data: dict[str, Any]) -> bool:
-    """A record of a JSON logger is known by its level, since it may well have a key such as "error" too."""
+    """A record of a JSON logger may well have a key such as "error" too, and a reply one such as "severity"."""
+    has_time = any(key in data for key in _TIME_KEYS)
     has_level = any(str(data.get(key)).lower() in _LEVELS for key in _LEVEL_KEYS)
-    has_numbered_level = isinstance(data.get("level"), int) and "time" in data  # as pino and bunyan write it
-    if has_level or has_numbered_level:
+    has_level |= isinstance(data.get("level"), int) and "time" in data  # as pino and bunyan write it
+    if "reply" in data:
+        return not (has_level and (has_time or any(key in data for key in _MESSAGE_KEYS)))
+    if has_level or has_time or "msg" in data:
         return False
-    return "reply" in data or bool(data.get("error")) or isinstance(data.get("mock"), dict | str)
+    return bool(data.get("error")) or isinstance(data.get("mock"), dict | str)

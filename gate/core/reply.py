@@ -22,7 +22,10 @@ _CODE_OR_TAG = re.compile(
 _INSIDE_A_SENTENCE = re.compile(r"""\w <[^>]*>[ .,;:?!]|.?["'“‘]<[^>]*>["'”’]""")
 
 # Where the APIs and frameworks put the reason that a model stopped, and the reasons that leave a reply unfinished.
-_HOLDERS = ("choices", "candidates", "delta", "response", "output", "message", "response_metadata", "promptFeedback")
+_HOLDERS = (
+    *("choices", "candidates", "delta", "response", "output", "message"),
+    *("details", "metadata", "response_metadata", "promptFeedback"),
+)
 _STOP_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason", "blockReason")
 _UNFINISHED = {
     "was cut off at its limit of tokens": ("length", "max_tokens", "model_length", "model_context_window_exceeded"),
@@ -44,13 +47,14 @@ def is_hidden(part: Any) -> bool:
     """Whether this message or part of a message is reasoning, tool traffic, or said by someone else."""
     if not isinstance(part, dict):
         return False
-    kind, role = _words_at(part, "type"), _words_at(part, "role")
+    kind, role = words_at(part, "type"), words_at(part, "role")
     is_anothers = bool(role & _OTHER_SPEAKERS) or "human" in kind
-    return part.get("thought") is True or is_anothers or bool((kind | role) & UNSEEN_WORDS)
+    is_thought = any(part.get(key) is True for key in ("thought", "is_thinking"))
+    return is_thought or is_anothers or bool((kind | role) & UNSEEN_WORDS)
 
 
-def _words_at(part: dict[str, Any], key: str) -> frozenset[str]:
-    return words_of(part[key][:100] if isinstance(part.get(key), str) else "")
+def words_at(part: Any, key: str) -> frozenset[str]:
+    return words_of(part[key][:100] if isinstance(dig(part, key), str) else "")
 
 
 def text_of(content: Any) -> str:
@@ -121,7 +125,7 @@ def reports_error(data: Any) -> bool:
     error = data.get("error") or dig(next(iter(items(data.get("choices"))), None), "error")
     has_error = any(error.values()) if isinstance(error, dict) else bool(error)
     has_failed = data.get("status") == "failed" and data.get("object") == "response"
-    is_labelled = "error" in (data.get("type"), data.get("status"))
+    is_labelled = "error" in (data.get("type"), data.get("object"), data.get("status"))
     return has_error or has_failed or is_labelled or bool(items(data.get("errors")))
 
 

@@ -30,6 +30,7 @@ class CallFragments:
         self._calls: list[dict[str, str]] = []
         self._latest: dict[str, dict[str, str]] = {}  # by index
         self._by_id: dict[tuple[str, str], dict[str, str]] = {}  # by index and id
+        self._early_id = ""  # that came alone, ahead of its call's name
 
     def take(self, call: Any) -> bool:
         """Adds the call if it has the shape of a fragment, OpenAI's or LangChain's."""
@@ -43,6 +44,11 @@ class CallFragments:
         name, index, call_id = (
             as_text(part or "") for part in (function.get("name"), fragment.get("index"), fragment.get("id"))
         )
+        arguments = as_text(function.get("arguments") or function.get("args") or "")
+        if not (name or arguments):
+            self._early_id = call_id
+            return
+        call_id, self._early_id = call_id or self._early_id, ""
         call = self._by_id.get((index, call_id)) or self._latest.get(index)
         if call is None or (name and call["name"] and self._starts_another(call, name, (index, call_id), fragment)):
             self._calls.append(call := {"name": "", "arguments": ""})
@@ -50,7 +56,7 @@ class CallFragments:
         if call_id:
             self._by_id[index, call_id] = call
         call["name"] += name if name != call["name"] else ""
-        call["arguments"] += as_text(function.get("arguments") or function.get("args") or "")
+        call["arguments"] += arguments
 
     def _starts_another(self, call: dict[str, str], name: str, key: tuple[str, str], fragment: dict[str, Any]) -> bool:
         """Whether a fragment with a name is a new call, and not the rest or a repetition of this call's name."""
@@ -79,7 +85,7 @@ class StreamAssembler(ABC):
             raise ReportedError(event.data or "it gave no reason")
         if event.data.strip() == "[DONE]":
             self.ended = True
-        elif event.data.strip():
+        elif event.data.strip() and event.name != "ping":
             self._add_chunk(raise_if_error(parse_json(event.data)), event.name)
 
     @abstractmethod
@@ -95,11 +101,13 @@ class ChatAssembler(StreamAssembler):
         super().__init__()
         self._fragments = CallFragments()
         self._usage: object = None
+        self._has_choice = False
         self._finish_reason: str | None = None
 
     def _add_chunk(self, chunk: Any, name: str) -> None:
         self._usage = chunk.get("usage") or self._usage
         for choice in (chunk.get("choices") or ())[:1]:
+            self._has_choice = True
             self._finish_reason = choice.get("finish_reason") or self._finish_reason
             delta = choice.get("delta") or {}
             if not is_hidden(delta):
@@ -109,7 +117,7 @@ class ChatAssembler(StreamAssembler):
         self.has_output = bool(self.text or self._fragments.calls())
 
     def result(self) -> dict[str, Any] | None:
-        if not (self.ended or self._finish_reason):
+        if not (self._finish_reason or (self.ended and self._has_choice)):
             return None
         calls = [{"function": function} for function in self._fragments.calls()]
         message = {"content": self.text, "tool_calls": calls or None}

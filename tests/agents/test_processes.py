@@ -99,7 +99,8 @@ def test_a_commands_json_logging_is_passed_over(project):
         for line in sys.stdin:
             reply = "ok %d" % (len(json.loads(line)["messages"]) // 2 + 1)
             print(json.dumps({"level": 30, "time": 1, "reply": "logged"}))
-            print(json.dumps({"reply": reply}))
+            print('{"timestamp": "12:00", "error": "retrying"}\\n{"msg": "settings", "mock": "off"}')
+            print(json.dumps({"reply": reply, "severity": "critical"}))
             print('{"took_ms": 3}')
         """
     result = command(project, script)

@@ -134,6 +134,14 @@ def test_a_stream_gives_what_the_user_would_see_once(project, serve):
         "final in tokens": [*typed("thought", "content", "hm"), *typed("final_answer", "content", "Hello", " there")],
         "replaced": [*typed("token", "content", "Rude"), *typed("message_replace", "content", TEXT)],
         "so far": [{"text": "Hel"}, {"text": "Hello"}, {"text": TEXT}],
+        "recap with an end": [*typed("token", "content", "Hello", " the"), *typed("message", "content", TEXT)],
+        "last of the chunks": [*typed("chunk", "content", "Hello"), *typed("final_chunk", "content", " there")],
+        "phases": [{"phase": "thinking", "text": "hm"}, {"status": "searching", "text": "Wait"}, {"text": TEXT}],
+        "steps, then a result": [*typed("observation", "content", "none"), *typed("result", "content", TEXT)],
+        "data part": [{"type": "data-message", "data": {"text": "Wait"}}, *TOKENS],
+        "got over it": [{"type": "status", "status": "failed"}, *TOKENS],
+        "about an order": [*TOKENS, {"type": "order_cancelled"}, {"type": "order", "status": "cancelled"}],
+        "quoted end": ['"Hello"', '" there"', '"[DONE]"'],
         "json strings": ['"Hello"', '" there"'],
         "split tags": ["<thi", "nk>hm</th", "ink>", "Hello", " there"],
         "langgraph": [
@@ -146,6 +154,7 @@ def test_a_stream_gives_what_the_user_would_see_once(project, serve):
 
 def test_tokens_that_only_look_like_a_recap_or_like_json_stay(project, serve):
     streams = {"11": ["1", "1"], "hahaha": ["ha"] * 3, "110": ["1", "10"], 'a "b"': ["a ", '"b"'], "[1]{": ["[1]", "{"]}
+    streams['{"a": 1}'] = ['{"', 'a": ', "1}"]
     assert outcomes(play(project, serve, streams)) == {text: text for text in streams}
 
 
@@ -187,6 +196,21 @@ def test_a_reply_that_carries_an_error_or_is_unfinished_is_an_error(project, ser
     assert_errors(result, {words: words for words in mapped})
 
 
+def test_trouble_that_no_more_of_the_reply_follows_is_an_error(project, serve):
+    ends = {
+        "status": {"status": "failed", "message": "overloaded"},
+        "cancelled": {"type": "done", "status": "cancelled", "why": "overloaded"},
+        "success": {"success": False, "message": "overloaded"},
+        "detail": {"detail": "overloaded"},
+        "is_error": {"type": "result", "is_error": True, "result": "overloaded"},
+        "errorMessage": {"errorMessage": "overloaded"},
+        "timeout": ("timeout", "overloaded"),
+        "bare": "[ERROR] overloaded",
+    }
+    streams = {name: [*TOKENS, end, "[DONE]"] for name, end in ends.items()}
+    assert_errors(play(project, serve, streams), dict.fromkeys(streams, "overloaded"))
+
+
 @pytest.mark.parametrize("kind", ["openai", "prompt"])
 def test_a_model_that_did_not_finish_is_an_error(project, serve, kind):
     project.write({"prompt.md": "Help."})
@@ -201,6 +225,8 @@ def test_a_model_that_did_not_finish_is_an_error(project, serve, kind):
 
 def test_an_openai_stream_that_did_not_finish_is_an_error(project, serve):
     streams = {"length": [chunk("length"), "[DONE]"], "busy": [*CHAT[:-1], ("error", {"detail": "busy"}), "[DONE]"]}
+    streams |= {"died": [*CHAT[:-1], {"object": "error", "message": "died"}, "[DONE]"], "ended before": ["[DONE]"]}
+    streams["content_filter"] = [("ping", "12:00"), chunk("content_filter")]
     assert_errors(play(project, serve, streams, type="openai"), {words: words for words in streams})
     streams = {"incomplete": [*RESPONSES[:-1], {"type": "response.incomplete", "response": {}}]}
     assert_errors(play(project, serve, streams, type="openai", api="responses"), {"incomplete": "incomplete"})
@@ -233,6 +259,7 @@ def test_parallel_tool_calls_stay_apart(project, serve, agent):
         "all 0": two({"id": "a", "index": 0}, {"id": "b", "index": 0}, {"index": 0}),
         "neither": two({}, {}, {}),
         "one id": two({"id": "a", "index": 0}, {"id": "a", "index": 1}, {"id": "a", "index": 0}),
+        "id first": [fragment("find", '{"id": 1}', id="a"), fragment(id="b"), fragment("refund")],
         "interleaved": [
             fragment("find", '{"id"', id="a"),
             fragment("refund", id="b"),
@@ -244,6 +271,23 @@ def test_parallel_tool_calls_stay_apart(project, serve, agent):
     for trial in result.trials:
         calls = trial["transcript"]["exchanges"][0]["reply"]["tool_calls"]
         assert [(call["name"], call["arguments"]) for call in calls] == [("find", {"id": 1}), ("refund", {})]
+
+
+def test_arguments_that_were_not_shown_settle_no_check(project, serve):
+    server = serve(lambda _: {"reply": "ok", "tool_calls": ["refund"]})
+    refund = {"name": "refund", "arguments": {"id": 1}}
+    expected = {
+        "not called": ({"tool_not_called": refund}, "error"),
+        "called": ({"tool_called": refund}, "error"),
+        "order": ({"tool_order": [refund]}, "error"),
+        "by name": ({"tool_called": "refund"}, "passed"),
+        "another tool": ({"tool_not_called": refund | {"name": "cancel"}}, "passed"),
+        "fails anyway": ({"tool_called": [refund, "find"]}, "failed"),
+    }
+    cases = suite(*(case(name, expect=expect) for name, (expect, _) in expected.items()))
+    result = project.write({**config(agent={"type": "http", "url": server.url}), "cases/a.yaml": cases}).run()
+    assert [result.cases[name]["outcome"] for name in expected] == [outcome for _, outcome in expected.values()]
+    assert "the arguments of `refund` were not shown" in result.cases["not called"]["why"]
 
 
 def test_a_session_that_is_not_found_is_named(project, serve):
