@@ -19,7 +19,7 @@ from gate.store.plan import Plan
 # Of the files that git does not track, source always counts. Data counts if it was there when the run began, unless
 # it changed while the run was playing: agents write logs and databases as they run.
 _SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rb|rs|java|kt|cs|php|sh|ya?ml|toml|j2|jinja2?|prompt)$")
-_DATA = re.compile(r"\.(txt|md|jsonl?|[ct]sv|xlsx|xml|html|ini|sql|env)$")
+_DATA = re.compile(r"\.(txt|md|jsonl?|[ct]sv|xlsx|xml|html|ini|sql|env|pdf|docx|parquet|pkl|npy|faiss|db|sqlite3?)$")
 _NAMED_LIKE_A_LOG = re.compile(
     r"(?<![a-z])(log|call|count|counter|state|trace|history|cache|output|seen|pid)s?(?![a-z])"
 )

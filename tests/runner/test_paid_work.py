@@ -103,7 +103,7 @@ def test_what_a_run_measures_cannot_change_along_with_a_limit(project, serve, ch
     assert (refused.code, "the config" in refused.stderr) == (2, True), refused
 
 
-@pytest.mark.parametrize("name", ["catalog.json", "accounts.csv", "call_history.jsonl"])
+@pytest.mark.parametrize("name", ["catalog.json", "accounts.csv", "call_history.jsonl", "faq.pdf"])
 def test_data_is_told_from_the_agents_own_files_by_who_wrote_it(project, serve, name):
     def agent(_):
         project.write({"orders.json": str(len(server.requests))})
