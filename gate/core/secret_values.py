@@ -35,7 +35,7 @@ def secrets_in_variable(name: str, value: str, *, by_shape: bool = False) -> Ite
         if value.lower().startswith(("bearer ", "basic ")):
             yield value.partition(" ")[2]
         if "\n" in value:  # a key in PEM form, of which an error may quote one line
-            yield from filter(_RANDOM.search, value.splitlines())
+            yield from (line for line in value.splitlines() if len(line) >= 16 and " " not in line)
     if value.startswith("{"):  # such as the file of a service account
         with contextlib.suppress(ValueError, RecursionError):
             for key, part in json.loads(value).items():

@@ -17,8 +17,8 @@ _TEMPLATES = {"example", "sample", "template", "dist"}  # these hold placeholder
 
 def env_file_secrets(repo: Repo | None, folder: Path) -> Iterator[str]:
     """`folder` is that of gate.yaml."""
-    for file in _env_files(repo, folder):
-        if os.path.isfile(file) and not _TEMPLATES.intersection(file.name.split(".")):
+    for file in _candidates(repo, folder):
+        if _is_env_file(file):
             from dotenv.parser import parse_stream  # `dotenv_values` would log each line that it cannot read
 
             with contextlib.suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as stream:
@@ -26,7 +26,12 @@ def env_file_secrets(repo: Repo | None, folder: Path) -> Iterator[str]:
                     yield from secrets_in_variable(name or "", value or "", by_shape=True)
 
 
-def _env_files(repo: Repo | None, folder: Path) -> Iterator[Path]:
+def _is_env_file(file: Path) -> bool:
+    is_named_so = file.name.startswith(".env") or file.name.endswith(".env")
+    return is_named_so and not _TEMPLATES.intersection(file.name.split(".")) and os.path.isfile(file)
+
+
+def _candidates(repo: Repo | None, folder: Path) -> Iterator[Path]:
     yield from (parent / ".env" for parent in folder.parents)  # python-dotenv looks upwards for one
     if repo:
         patterns = (":(glob)**/.env*", ":(glob)**/*.env", *(f":(exclude,glob)**/{name}/**" for name in _PACKAGES))
@@ -34,4 +39,4 @@ def _env_files(repo: Repo | None, folder: Path) -> Iterator[Path]:
         return
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if name not in (*_PACKAGES, ".gate")]
-        yield from (Path(parent, name) for name in files if name.startswith(".env") or name.endswith(".env"))
+        yield from (Path(parent, name) for name in files)

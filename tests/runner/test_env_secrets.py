@@ -69,6 +69,11 @@ def test_a_secret_is_masked_as_python_quotes_it():
     assert Redactor({"DB_PASSWORD": secret}).text(repr([secret])) == "['***']"
 
 
+def test_one_line_of_a_key_is_masked():
+    key = "-----BEGIN KEY-----\nMIIEvQIBADANBgkq\nhkiGwBAQEFAASCBK\n-----END KEY-----"
+    assert Redactor({"SIGNING_KEY": key}).text("bad line MIIEvQIBADANBgkq") == "bad line ***"
+
+
 def test_an_address_that_gate_never_saw_is_masked_too():
     masked = Redactor().value(["mysql://root:abc@db", "401 for https://a.test/v1?q=1&api_key=AIza0123456789xyz"])
     assert masked == ["mysql://root:***@db", "401 for https://a.test/v1?q=1&api_key=***"]
