@@ -73,6 +73,7 @@ class Message:
     trace_headers: dict[str, str] = field(default_factory=dict)  # traceparent and baggage, if the run is traced
     sent: float = field(default_factory=time.perf_counter)
     latency_ms: float | None = None
+    shown_calls: Any = None  # the reply's tool calls as they came, set before an error in the reply is raised
 
     def elapsed_ms(self) -> float:
         return (time.perf_counter() - self.sent) * 1000

@@ -16,6 +16,7 @@ from gate.agents.served import ServedMocks, ServedSettings, with_mocks
 from gate.agents.stream import LIST_FIELDS, StreamedReply
 from gate.config.agents import Abilities, Opening
 from gate.config.validation import Data, Model, Text, Url
+from gate.core.json_data import dig
 from gate.core.reply import is_hidden, require_finished, text_of
 from gate.core.text import as_text, fill, one_line
 from gate.core.transcript import Reply
@@ -128,7 +129,7 @@ class HttpAgent:
                 if response.is_stream:
                     data, first_token_ms = await self._read_stream(response, message)
                 else:
-                    data = await self._read_whole(response)
+                    data = await self._read_whole(response, message)
             if self._paths and data.get("session") not in (None, ""):
                 session = data["session"]
             reply = json_protocol.read_reply(data, conversation.meter)
@@ -137,12 +138,13 @@ class HttpAgent:
 
         yield send
 
-    async def _read_whole(self, response: HttpResponse) -> Any:
+    async def _read_whole(self, response: HttpResponse, message: Message) -> Any:
         data = await response.json()
+        fields = self._paths.read(data) if self._paths else data
+        message.shown_calls = dig(fields, "tool_calls")
         if not self._paths:
             return data
         require_finished(data)
-        fields = self._paths.read(data)
         if "reply" not in fields and not fields.get("tool_calls"):
             cause = f"`response.reply` ({self._paths.written.reply}) finds nothing that a user would see"
             raise bad_reply(f"{cause} in {one_line(as_text(data))}")

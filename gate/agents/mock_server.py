@@ -47,6 +47,7 @@ class _MockedAgent:
                 return error_response(400, str(error))
 
         async def send(message: Message) -> Reply:
+            responder.message = message
             message.metadata = message.metadata | {"mock_url": url}
             message.trace_headers = message.trace_headers | {HEADER: url}
             try:

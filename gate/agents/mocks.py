@@ -1,15 +1,15 @@
 """Answers a conversation's tool calls from its mocks, and records which calls were mocked and which were real."""
 
+import contextlib
 import json
 import time
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from typing import Any
 
-from gate.agents.base import Conversation
+from gate.agents.base import Conversation, Message
 from gate.core.case import Mock
 from gate.core.errors import FaultKind, TrialError
-from gate.core.json_data import matches
+from gate.core.json_data import items, matches
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Reply, ToolCall
 from gate.transcripts.tool_calls import read_tool_call
@@ -58,12 +58,13 @@ def record_calls(conversation: Conversation, calls: list[ToolCall]) -> None:
         exchanges[-1].reply = Reply("", calls)
 
 
-class MockResponder(AbstractContextManager["MockResponder"]):
+class MockResponder(contextlib.AbstractContextManager["MockResponder"]):
     """Serves an agent that runs its own tools. Before each call, the agent asks whether a mock answers it."""
 
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
         self.asked: list[ToolCall] = []  # in this turn
+        self.message: Message | None = None  # that the agent is answering
 
     def ask(self, question: Any) -> dict[str, Any]:
         if len(self.asked) >= MAX_CALLS:
@@ -76,23 +77,37 @@ class MockResponder(AbstractContextManager["MockResponder"]):
 
     def merge_calls(self, reply: Reply) -> Reply:
         """Adds the calls that the agent asked about to its reply. Raises if it called a mocked tool without asking."""
-        asked, self.asked = self.asked, []
+        asked, self.asked, self.message = self.asked, [], None
         if asked:
             reply.tool_calls = _merge(asked, reply.tool_calls or [])
-        conversation, calls = self._conversation, reply.tool_calls or []
-        real = [call for call in calls if not call.mocked and (conversation.mock_all or find_mock(conversation, call))]
-        if real:
-            record_calls(conversation, calls)
+        self._refuse_real_calls(reply.tool_calls or [], asked)
+        return reply
+
+    def _refuse_real_calls(self, calls: list[ToolCall], asked: list[ToolCall]) -> None:
+        unasked = [call for call in calls if not any(call is other for other in asked)]
+        if real := [call for call in unasked if not call.mocked and self._has_mock(call)]:
+            record_calls(self._conversation, calls)
             raise MocksBypassed(
                 f"{real[0].name}({one_line(as_text(real[0].arguments or {}), 100)}) has a mock, but the agent called"
                 " the real tool; have it ask for the mock first, as docs/mocks.md shows",
                 [call.name for call in real],
             )
-        return reply
+
+    def _has_mock(self, call: ToolCall) -> bool:
+        """A call whose arguments were not shown may match any mock of its tool."""
+        conversation = self._conversation
+        may_match = call.arguments is None and any(mock.tool == call.name for mock in conversation.mocks)
+        return conversation.mock_all or may_match or find_mock(conversation, call) is not None
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         """Records the calls of a turn that broke off. Raises if nothing shows that the agent used the case's mocks."""
         record_calls(self._conversation, self.asked)
+        if self.message and error_type and issubclass(error_type, TrialError):  # a fresh start would repeat a real call
+            shown = []
+            for call in items(self.message.shown_calls):
+                with contextlib.suppress(TrialError):
+                    shown.append(read_tool_call(call))
+            self._refuse_real_calls(_merge(self.asked, shown), self.asked)
         case, transcript = self._conversation.case, self._conversation.transcript
         if not error_type and (case.mocks or case.mock_all) and transcript.exchanges and not transcript.shows_tools:
             raise MocksBypassed(

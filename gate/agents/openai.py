@@ -93,6 +93,8 @@ class OpenAIAgent:
         else:
             data, first_token_ms = raise_if_error(await response.json()), None
         json_protocol.record_usage(meter, data.get("usage"), model=self._settings.model, url=self._settings.base_url)
+        with contextlib.suppress(*MALFORMED):
+            message.shown_calls = self._dialect.output(data).tool_calls
         require_finished(data)
         text, calls = self._dialect.output(data)
         tool_calls = None if calls is None else [read_tool_call(call) for call in calls]

@@ -10,7 +10,7 @@ from gate.agents.base import Message
 from gate.agents.stream_ends import EndMarker
 from gate.agents.stream_text import BARE, Piece, Rank, StreamText
 from gate.core.errors import FaultKind, TrialError
-from gate.core.json_data import dig
+from gate.core.json_data import dig, items
 from gate.core.reply import TOOL_WORDS, UNSEEN_WORDS, is_hidden, reported_error, require_finished, words_at, words_of
 from gate.llm.streams import CallFragments
 from gate.net.response import bad_reply
@@ -65,6 +65,8 @@ class StreamedReply:
         """`data` is the event's JSON, or else its text. Raises TrialError if the event reports a failure."""
         self._events += data is not None
         event = data[0] if isinstance(data, list) and data else data  # LangGraph sends a message with its metadata
+        fields = self._pick(data) if self._pick else event if isinstance(event, dict) else {}
+        self._merge(fields, dig(event, "tool_call_chunks"))
         own = [event[key] for key in _KIND_KEYS if isinstance(dig(event, key), str)]
         kinds = [kind[:100] for kind in (name, *own) if kind]
         words = frozenset().union(*map(words_of, kinds))
@@ -74,8 +76,6 @@ class StreamedReply:
             if words & _FAILURE or (words & _ENDING and dig(event, "data", "status") == "failed"):
                 raise reported_error(data or name)
             require_finished(event)
-        fields = self._pick(data) if self._pick else event if isinstance(event, dict) else {}
-        self._merge(fields, dig(event, "tool_call_chunks"))
         if any(kind in _NEW_PARAGRAPH for kind in kinds):
             self._text.start_paragraph()
         key, text = self._text_in(data, event, fields)
@@ -100,8 +100,8 @@ class StreamedReply:
             raise self._trouble
         if marker := self._end.missing:
             raise TrialError(FaultKind.UNAVAILABLE, f"the stream ended before the reply was complete, with no {marker}")
-        if calls := self._fragments.calls():
-            self._fields["tool_calls"] = [*self._fields.get("tool_calls", ()), *calls]
+        if self._fragments.calls():
+            self._fields["tool_calls"] = self._calls()
         text, self.first_token_ms = self._text.result()
         if text is None and not self._fields.get("tool_calls"):
             advice = "; if the agent did not crash, check `response.reply` in gate.yaml" if self._events else ""
@@ -117,6 +117,11 @@ class StreamedReply:
                 self._fields[name] = earlier + value if isinstance(earlier, list) else value
             elif name in _OWN_FIELDS and value is not None:
                 self._fields[name] = value
+        if "tool_calls" in fields:
+            self._message.shown_calls = self._calls()
+
+    def _calls(self) -> list[Any]:
+        return [*items(self._fields.get("tool_calls")), *self._fragments.calls()]
 
     def _text_in(self, data: Any, event: Any, fields: dict[str, Any]) -> tuple[str | None, str]:
         """The key that holds the event's text, and that text. The key is None if there is no text."""
@@ -144,7 +149,8 @@ def _rank(
 ) -> Rank | None:
     """None for an event whose text the user does not see as part of the reply."""
     is_data_part = any(kind.startswith("data-") for kind in kinds)  # of the Vercel AI SDK
-    if words & _NOT_SAID or (words | state) & UNSEEN_WORDS or is_data_part or is_hidden(event):
+    is_aside = words & _NOT_SAID and not words & {"answer", "reply"}
+    if is_aside or (words | (state - TOOL_WORDS)) & UNSEEN_WORDS or is_data_part or is_hidden(event):
         return None
     if names_a_tool or not words | state <= _KNOWN:
         return Rank.UNKNOWN

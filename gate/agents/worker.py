@@ -19,7 +19,7 @@ from gate.net.response import bad_reply, parse_json, too_large
 _LEVEL_KEYS = ("level", "levelname", "severity", "log.level")
 _LEVELS = ("trace", "debug", "info", "notice", "warn", "warning", "error", "critical", "fatal")
 _TIME_KEYS = ("time", "timestamp", "ts", "asctime", "@timestamp", "@t")
-_MESSAGE_KEYS = ("msg", "message", "event")
+_RECORD_KEYS = ("msg", "message", "event", "level")
 _MOST_WAITING = 100  # lines that have been read and not yet received
 _DRAIN_SECONDS = 0.005  # a worker logs its traceback before it answers, so that only has to be read
 
@@ -63,6 +63,7 @@ class Worker:
                 stream.add(piece if isinstance(piece, dict | list | None) else {"delta": as_text(piece)})
             else:
                 break
+        message.shown_calls = data.get("tool_calls") or message.shown_calls
         self._refuse_extra_answer()
         self.has_answered = True
         if "reply" not in data and data.get("error"):
@@ -143,7 +144,7 @@ def _is_for_gate(data: dict[str, Any]) -> bool:
     has_level = any(str(data.get(key)).lower() in _LEVELS for key in _LEVEL_KEYS)
     has_level |= isinstance(data.get("level"), int) and "time" in data  # as pino and bunyan write it
     if "reply" in data:
-        return not (has_level and (has_time or any(key in data for key in _MESSAGE_KEYS)))
+        return not (has_level and (has_time or any(key in data for key in _RECORD_KEYS)))
     if has_level or has_time or "msg" in data:
         return False
     return bool(data.get("error")) or isinstance(data.get("mock"), dict | str)

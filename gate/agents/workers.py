@@ -36,6 +36,7 @@ class WorkerPool(contextlib.AbstractAsyncContextManager["WorkerPool"]):
 
         async def send(message: Message) -> Reply:
             nonlocal worker
+            responder.message = message
             if worker.has_answered and (self._one_shot or worker.has_exited):
                 await worker.stop(grace=0)
                 worker = await self._spawn()

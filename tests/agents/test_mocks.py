@@ -2,6 +2,11 @@ import json
 import threading
 import urllib.request
 
+import pytest
+
+from tests.support.bots import config, suite
+from tests.support.server import sse
+
 FIND = [{"tool": "find", "when": {"id": "A-1"}, "returns": "mocked"}, {"tool": "pay", "error": "declined"}]
 
 
@@ -113,3 +118,23 @@ def test_a_baseline_that_takes_no_mocks_is_not_sent_a_case_that_has_them(play, s
     result = play(None, [case("pays")], agent=agent, baseline={"agent": {"url": main.url, "mocks": False}})
     assert (len(draft.requests), main.requests) == (1, []), result
     assert "its tools would be real" in result.text("trials.jsonl")
+
+
+REFUND = {"tool_calls": [{"name": "refund", "arguments": {"id": 1}}]}
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        REFUND | {"reply": "Sorry", "error": "overloaded"},
+        [REFUND, {"type": "error"}],
+        {"reply": "ok", "tool_calls": ["refund"]},
+    ],
+    ids=["an error beside it", "a stream that breaks", "only its name"],
+)
+def test_a_real_call_is_not_repeated_however_it_is_shown(project, serve, answer):
+    server = serve(lambda _: sse(answer) if isinstance(answer, list) else answer)
+    cases = suite(*(case(name, mocks=[{"tool": "refund", "when": {"id": 1}, "returns": 1}]) for name in "abc"))
+    agent = {"type": "http", "url": server.url, "mocks": True}
+    result = project.write({**config(agent=agent), "cases/a.yaml": cases}).run()
+    assert (result.code, len(server.requests), "FOR REAL" in result.output) == (3, 1, True), result

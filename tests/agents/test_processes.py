@@ -100,6 +100,7 @@ def test_a_commands_json_logging_is_passed_over(project):
             reply = "ok %d" % (len(json.loads(line)["messages"]) // 2 + 1)
             print(json.dumps({"level": 30, "time": 1, "reply": "logged"}))
             print('{"timestamp": "12:00", "error": "retrying"}\\n{"msg": "settings", "mock": "off"}')
+            print('{"level": "info", "reply": "logged"}')
             print(json.dumps({"reply": reply, "severity": "critical"}))
             print('{"took_ms": 3}')
         """

@@ -126,6 +126,8 @@ def test_a_stream_gives_what_the_user_would_see_once(project, serve):
         "untyped tool": [{"tool": "find", "content": "none", "error": "404"}, {"content": TEXT}],
         "unknown event": [*typed("lookup", "content", "orders"), *TOKENS],
         "only unknown events": typed("bot_says", "text", "Hello", " there"),
+        "an answer of any name": typed("search_answer", "text", "Hello", " there"),
+        "state of the dialogue": [{"reply": TEXT, "state": "book_a_call"}],
         "recap": [{"delta": "Hello"}, {"delta": " there"}, {"delta": TEXT}],
         "recap by another key": [{"delta": TEXT}, {"text": TEXT}],
         "recap by another type": [*TOKENS, *typed("message", "content", TEXT)],
