@@ -1,9 +1,11 @@
 """Finds where the agent lives in the repository, from the paths and modules that gate.yaml names."""
 
 import contextlib
+import json
 import os
 import posixpath
 import re
+import tomllib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +14,7 @@ from gate.changes.selection import from_root, matches
 from gate.config.loader import Config
 from gate.config.yaml_tree import typed
 from gate.core.codec import map_texts
+from gate.core.json_data import dig
 
 _BLOCKS = ("agent", "targets", "baseline", "coverage")
 _NOT_PATHS = ("type", "api", "method", "model")
@@ -58,15 +61,16 @@ class AgentFiles:
 def find_agent_files(root: Path, folder: str, configs: Sequence[Config], changed: Collection[str]) -> AgentFiles:
     """`folder` is gate.yaml's. A word counts as a path if that path exists, or is among those `changed`."""
     words = [word for config in configs for word in _words_of(config, root)]
-    starts = dict.fromkeys([folder, "."])
     named: set[str] = set()
-    for word in words:  # this list grows by the words of the shell scripts that it names
-        for path in [path for start in starts for path in _readings(start, word)]:
+    scripts = {start: _scripts_in(root / start) for start in (folder, ".")}  # by the folders that a path may start at
+    for word in words:  # this list grows by the words of the scripts that it names
+        words += [inner for known in scripts.values() for inner in _split(str(known.pop(word, "")))]
+        for path in [path for start in scripts for path in _readings(start, word)]:
             if path in named or path.startswith(("..", "/")) or not (path in changed or os.path.lexists(root / path)):
                 continue
             named |= {path, os.path.relpath((root / path).resolve(), root)}
             if (root / path).is_dir():
-                starts[path] = None  # as after `cd backend`
+                scripts.setdefault(path, _scripts_in(root / path))  # as after `cd backend`
             elif path.endswith(".sh"):
                 with contextlib.suppress(OSError):
                     words += _split((root / path).read_text(errors="replace"))
@@ -75,6 +79,17 @@ def find_agent_files(root: Path, folder: str, configs: Sequence[Config], changed
     places = [folder, *named, *(posixpath.normpath(path) for path in watched)]
     folders = {parent for place in places if not place.startswith("..") for parent in with_parents(place)}
     return AgentFiles(frozenset(named), frozenset(folders), watch)
+
+
+def _scripts_in(folder: Path) -> dict[str, object]:
+    """What a name stands for in `npm run NAME` or `uv run NAME`."""
+    found: dict[str, object] = {}
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        found.update(dig(json.loads((folder / "package.json").read_bytes()), "scripts") or {})
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        settings = tomllib.loads((folder / "pyproject.toml").read_text(errors="replace"))
+        found.update(dig(settings, "project", "scripts") or dig(settings, "tool", "poetry", "scripts") or {})
+    return found
 
 
 def _words_of(config: Config, root: Path) -> list[str]:

@@ -21,7 +21,10 @@ Progress = Callable[[str], None]
 
 _SECONDS_BETWEEN_LINES = 15
 # Each of these would lead an installer out of the copy, to a place that the user chose for the draft.
-_DROPPED = ("PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_USER", "PIP_PYTHON", "UV_SYSTEM_PYTHON", "UV_PYTHON")
+_DROPPED = (
+    *("PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_USER", "PIP_PYTHON", "UV_SYSTEM_PYTHON", "UV_PYTHON"),
+    "CONDA_DEFAULT_ENV",  # while this is "base", Poetry passes over the active environment
+)
 _ADDED = {
     "PIP_REQUIRE_VIRTUALENV": "1",
     "UV_VENV_CLEAR": "1",  # `uv venv` in a setup would refuse to replace the environment that gate made

@@ -9,15 +9,18 @@ from pathlib import Path
 
 from gate.agents.process import environment
 from gate.agents.python import find_interpreter
+from gate.changes.agent_files import project_of, with_parents
 from gate.changes.packages import venv_script
 from gate.changes.packages.rebuild import Rebuild, Step, Tree
 from gate.config.agents import AgentSettings
 from gate.core.errors import CannotTell
+from gate.core.text import some_of
 from gate.runner.copy_commands import CopyCommands
 
 _NODE = re.compile(r"\b(node|npm|npx|pnpm|yarn|bun|deno|tsx)\b")
 _PYTHON = re.compile(r"\b(python[\d.]*|uvx?|pip|poetry|uvicorn|gunicorn|flask|fastapi|rasa)\b|\.py\b")
 _OWN_ENVIRONMENT = re.compile(r"\b(poetry|pdm|pipenv|hatch) run\b")  # these tools keep one outside the project
+_INSTALLS = re.compile(r"\b(uv run|sync|install)\b")  # a command that brings its own packages up to date
 _NAMED_VENV = re.compile(r"(?<![\w.$}])(/[^\s'\"=]+)/bin/")
 
 
@@ -48,15 +51,27 @@ class CopyPython:
         self.built: Path | None = None
 
     async def rebuild_needed(self, base: Tree, draft: Tree) -> Rebuild | None:
-        from gate.changes.packages.python import Installed, python_rebuild
+        from gate.changes.packages.python import Installed, agents_projects, changes_not_installed, python_rebuild
 
+        # Asking the interpreter takes time, and only an installed package can hide a change to other files.
+        could_differ = any(project_of(path) or path.endswith((".txt", ".whl")) for path in draft.changed)
+        folders = {folder for path in draft.changed for folder in with_parents(path)[:-1]}
+        if not (could_differ or any(base.is_python_package(folder) for folder in folders)):
+            return None
         if not (self._python or self._venvs):
             return None
         file = self._commands.scratch / "installed.json"
         await self._script(self._agents_python(), "describe", file)
         installed = Installed(**json.loads(file.read_bytes()))
-        has_uv = bool(shutil.which("uv", path=self._path))
-        return python_rebuild(base, draft, self._project.agent_files, installed, has_uv=has_uv)
+        projects = agents_projects(base, draft, self._project.agent_files, installed)
+        stale = changes_not_installed(projects, installed)
+        if stale and not _INSTALLS.search(self._definition.command or ""):
+            self._project.notes.append(
+                f"the change asks for {some_of(stale)}, but the draft ran with main's version, so that was not tested;"
+                " install the change's dependencies, and run again"
+            )
+        use_uv = installed.made_by_uv and bool(shutil.which("uv", path=self._path))
+        return python_rebuild(projects, draft, use_uv=use_uv)
 
     async def share_packages(self) -> None:
         for venv in self._venvs:
@@ -93,6 +108,11 @@ class CopyPython:
                 self.built = self.built and venv
                 return self._stand_for_interpreter(venv)
         return None
+
+    async def lend_programs(self) -> None:
+        """Call this once main's own packages are installed."""
+        if self.built and self._definition.command:
+            await self._script(self._agents_python(), "lend", self.built)
 
     def is_still_empty(self) -> bool:
         venvs = [self.built, *(cfg.parent for cfg in self._project.base_root.glob("*/pyvenv.cfg"))]

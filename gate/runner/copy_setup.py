@@ -7,12 +7,13 @@ from collections.abc import Sequence
 
 from gate.agents.base import AgentContext
 from gate.changes import ignored
-from gate.changes.agent_files import project_of
 from gate.changes.base_copy import redirect_in_files
-from gate.changes.packages.node import MODULES, copy_node_modules, node_rebuilds
+from gate.changes.packages.node import MODULES, copy_node_modules, node_rebuilds, shared_folders
 from gate.changes.packages.rebuild import Rebuild, Tree
+from gate.changes.selection import from_root
 from gate.config.agents import AgentSettings
 from gate.core.errors import CannotTell
+from gate.core.text import one_line, some_of
 from gate.runner.copy_commands import CopyCommands, Progress
 from gate.runner.copy_python import CopyPython
 from gate.runner.project import Project
@@ -39,12 +40,11 @@ async def set_up_copy(project: Project, agent: AgentSettings, progress: Progress
         return commands.agent()
     base, draft = Tree(project.base_root), Tree(project.base_root, project.root, project.changed)
     python = CopyPython(commands, agent)
-    could_differ = any(project_of(path) or path.endswith((".txt", ".whl")) for path in project.changed)
-    for_python = await python.rebuild_needed(base, draft) if could_differ else None
+    for_python = await python.rebuild_needed(base, draft)
     await (python.start_afresh(for_python) if for_python else python.share_packages())
     has_node = any(shutil.which(name, path=project.config.env.get("PATH")) for name in ("node", "bun"))
     for_node = node_rebuilds(base, draft, project.agent_files) if has_node else []
-    await _copy_node_packages(project, [step.folder for rebuild in for_node for step in rebuild.steps or ()], progress)
+    await _copy_node_packages(project, shared_folders(base, draft, project.agent_files, for_node), progress)
 
     failure = await _run_setup(commands, python) if setup else None
     # A setup that only builds an index, say, leaves the packages to gate. If it failed, it may have lacked them.
@@ -58,19 +58,18 @@ async def set_up_copy(project: Project, agent: AgentSettings, progress: Progress
             raise (failure or error) from None
     if failure and (not left or (failure := await _run_setup(commands, python))):
         raise failure
+    await python.lend_programs()
     return commands.agent()
 
 
-async def _copy_node_packages(project: Project, rebuilt: Sequence[str], progress: Progress) -> None:
-    for folder in sorted(project.agent_files.folders):
-        is_rebuilt = any(place in (".", folder) or folder.startswith(f"{place}/") for place in rebuilt)
-        has_own_lock = any((project.base_root / folder).glob("*lock*")) and folder not in rebuilt
-        if (has_own_lock or not is_rebuilt) and (project.root / folder / MODULES).is_dir():
-            progress(f"Copying {MODULES if folder == '.' else f'{folder}/{MODULES}'} for main")
-            try:
-                await asyncio.to_thread(copy_node_modules, project.root, project.base_root, folder)
-            except OSError as error:
-                raise CannotTell(f"{MODULES} could not be copied for main ({str(error)[:300]})") from error
+async def _copy_node_packages(project: Project, folders: Sequence[str], progress: Progress) -> None:
+    if folders:
+        progress(f"Copying {some_of([from_root(folder, MODULES) for folder in folders], 3)} for main")
+    try:
+        for folder in folders:
+            await asyncio.to_thread(copy_node_modules, project.root, project.base_root, folder)
+    except OSError as error:
+        raise CannotTell(f"{MODULES} could not be copied for main ({str(error)[:300]})") from error
 
 
 def _has_node_packages(project: Project, rebuild: Rebuild) -> bool:
@@ -98,7 +97,7 @@ async def _build(rebuild: Rebuild, commands: CopyCommands, python: CopyPython) -
         commands.progress(f"  {step}")
         try:
             await python.provide_tool(step)
-            await commands.run(step.words, step.folder, f"`{' '.join(step.words[:4])}`")
+            await commands.run(step.words, step.folder, f"`{one_line(str(step), 80)}`")
         except CannotTell as error:
             cause = f"{rebuild.because} differs, and main's environment could not be built: {error}"
             raise CannotTell(f"{cause}; {_REMEDY}") from error

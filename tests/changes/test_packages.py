@@ -153,6 +153,74 @@ def test_a_local_package_that_was_installed_as_a_copy(project):
     assert_regressed(run_untouched(project), built=False)
 
 
+@pytest.mark.parametrize(
+    ("settings", "module", "file", "built"),
+    [
+        ('module-name = "acme.shop"', "acme.shop", "src/acme/shop/__init__.py", False),
+        ('module-root = "python"', "shop", "python/shop/__init__.py", True),
+    ],
+    ids=["a namespace package", "neither flat nor src"],
+)
+def test_main_never_runs_the_installed_copy_of_the_drafts_code(project, settings, module, file, built):
+    manifest = uv_project(1)["pyproject.toml"] + f"[tool.uv.build-backend]\n    {settings}\n"
+    files = {"bot.py": f"from {module} import reply", "pyproject.toml": manifest, file: PYTHON_BOT}
+    project.commit(python_project() | files)
+    project.pull_request({file: PYTHON_BOT.replace("greeter.WORD", "'no'")})
+    shell(project, "uv venv -q && uv pip install -q .")
+    assert_regressed(run_untouched(project), built=built)
+
+
+def test_a_command_whose_function_was_renamed(project):
+    project.commit(python_project({"type": "command", "command": ".venv/bin/bot"}) | uv_project(1))
+    files = uv_project(1, "'no'").items()
+    project.pull_request({name: text.replace("main(", "cli(").replace(":main", ":cli") for name, text in files})
+    shell(project, "uv venv -q && uv pip install -q -e .")
+    assert_regressed(run_untouched(project), built=True)
+
+
+def test_a_dependency_that_another_package_of_the_repository_drops(project):
+    library = {f"libs/shop/{name}": text for name, text in uv_project(1).items()}
+    bot = "from importlib.util import find_spec\ndef reply(request): return 'ok' if find_spec('greeter') else 'no'"
+    project.commit(python_project() | library | {"bot.py": bot})
+    project.pull_request({"libs/shop/pyproject.toml": uv_project(1)["pyproject.toml"].replace('"greeter==1.0"', "")})
+    shell(project, "uv venv -q && uv pip install -q -e libs/shop")
+    assert_regressed(run_untouched(project), built=True)
+
+
+@pytest.mark.parametrize("file", ["requirements.txt", "requirements/prod.txt"])
+def test_a_move_from_pip_to_uv(project, file):
+    project.commit(python_project() | {file: "greeter==1.0"})
+    project.pull_request({"pyproject.toml": pyproject(2)})
+    shell(project, f"git rm -q {file} && uv sync -q")
+    assert_regressed(run_untouched(project), built=True)
+
+
+def test_a_program_that_main_does_not_list_runs_with_mains_packages(project, tmp_path):
+    project.commit(
+        python_project({"type": "command", "command": "serve bot.py"}) | {"requirements.txt": "greeter==1.0"}
+    )
+    project.pull_request({"requirements.txt": "greeter==2.0"})
+    venv = make_venv(project, tmp_path / "active", "greeter==2.0", "linter==1.0", activate=True)
+    server = venv / "bin/serve"
+    server.write_text(
+        f"#!{venv}/bin/python\nimport linter, runpy, sys\nrunpy.run_path(sys.argv[1], run_name='__main__')"
+    )
+    server.chmod(0o755)
+    assert_regressed(run_untouched(project, venv), built=True)
+
+
+@pytest.mark.parametrize("file", ["requirements.txt", "uv.lock"])
+def test_warns_of_a_bump_that_was_never_installed(project, file):
+    project.write(python_project() | {"pyproject.toml": pyproject(1).replace("==1.0", "")})
+    pin = "echo greeter=={}.0 > requirements.txt" if file == "requirements.txt" else "uv lock -q -P greeter=={}.0"
+    shell(project, f"uv venv -q && uv pip install -q greeter==1.0 && {pin.format(1)}")
+    project.commit()
+    project.pull_request({})
+    shell(project, pin.format(2))
+    result = run_untouched(project)
+    assert "asks for greeter==2.0, but the draft ran with main's version" in result.run["warnings"][0], result
+
+
 UNINSTALLABLE = {
     "pyproject.toml": '[project]\nname = "a"\nversion = "1"\ndependencies = ["Absent >= 1", "gone"]\n',
     "requirements.txt": "absent==1\ngone",
@@ -234,4 +302,27 @@ def test_an_npm_workspace_package_is_mains_own(project):
     project.pull_request({"packages/greeter/index.js": "module.exports = 'no';"})
     shell(project, "npm version 1.1.0 --no-git-tag-version --workspace greeter --include-workspace-root")
     shell(project, "echo $PWD > node_modules/last-start")
+    assert_regressed(run_untouched(project), built=False)
+
+
+@needs_npm
+def test_an_npm_script_leads_to_the_agents_project(project):
+    files = node_project("npm start", scripts={"start": "node server/bot.js"})
+    files |= config(agent={"type": "command", "command": "npm start"}, watch=["cases/**"])
+    project.write(files | tarballs() | {"server/bot.js": NODE_BOT, "server/package.json": "{}"})
+    shell(project, "npm install ../vendor/greeter-1.tgz", "server")
+    project.commit()
+    project.pull_request({})
+    shell(project, "npm install ../vendor/greeter-2.tgz", "server")
+    assert_regressed(run_untouched(project), built=True)
+
+
+def test_a_workspace_member_that_nothing_links_to_keeps_its_packages(project):
+    """pnpm lays a workspace out like this. The command finds the member by itself, as `pnpm --filter` does."""
+    command = "cat app*/*/node_modules/greeter/*.json"
+    files = node_project(f'read request; grep -q good app*/*/prompt && {command} || echo \'{{"reply": "no"}}\'')
+    member = {"package.json": "{}", "prompt": "good", "node_modules/greeter/reply.json": '{"reply": "ok"}\n'}
+    files |= {f"apps/bot/{name}": text for name, text in member.items()}
+    project.commit(files | {"pnpm-workspace.yaml": "packages: [apps/*]"})
+    project.pull_request({"apps/bot/prompt": "bad"})
     assert_regressed(run_untouched(project), built=False)

@@ -40,15 +40,15 @@ def in_own_checkout(path: str) -> str:
     return OWN + real[len(OTHER) :]
 
 
-def built_from(name: str, origin: str) -> str | None:
-    """The folder from which a package in site-packages was built, if that was a local one, as with `pip install .`."""
-    packages = os.path.dirname(os.path.dirname(origin) if origin.endswith("__init__.py") else origin)
-    for url, record in local_installs(packages):
-        if any(line.startswith((name + "/", name + ".py")) for line in record):
-            from urllib.parse import unquote
+def built_from(name: str, packages: str) -> list[str]:
+    """The local paths from which this package was built into a folder of packages, as with `pip install .`."""
+    installs = local_installs(packages)
+    urls = [url for url, record in installs if any(line.startswith((name + "/", name + ".py")) for line in record)]
+    if not urls:
+        return []
+    from urllib.parse import unquote
 
-            return unquote(url)
-    return None
+    return [unquote(url) for url in urls]
 
 
 def local_installs(packages: str) -> list[tuple[str, list[str]]]:
@@ -66,14 +66,27 @@ def local_installs(packages: str) -> list[tuple[str, list[str]]]:
     return LOCAL_INSTALLS[packages]
 
 
-def own_version(name: str, origin: str) -> ModuleSpec | None:
-    """This checkout's source of an installed package, if the package was built from a checkout."""
-    if (source := built_from(name, origin)) is None:
-        return None
+def own_versions(name: str, source: str) -> list[ModuleSpec]:
+    """Where this checkout may have the code of a package that was built from `source`, the likeliest first."""
     moved = in_own_checkout(source)
     folders = [moved] * inside(moved, OWN) + [WORKING_FOLDER, OWN]
-    spec = PathFinder.find_spec(name, [folder + below for folder in folders for below in ("", "/src")])
-    return spec if spec and spec.origin else None
+    specs = (PathFinder.find_spec(name, [folder + below]) for folder in folders for below in ("", "/src"))
+    return list(filter(None, specs))
+
+
+def own_module(name: str, installed: ModuleSpec, origin: str) -> ModuleSpec:
+    packages = os.path.dirname(os.path.dirname(origin) if origin.endswith("__init__.py") else origin)
+    specs = (spec for source in built_from(name, packages) for spec in own_versions(name, source))
+    return next((spec for spec in specs if spec.origin), installed)
+
+
+def own_folders(name: str, folders: list[str]) -> list[str]:
+    """The folders of a package that has no __init__.py, with this checkout's first."""
+    installed = [os.path.dirname(folder) for folder in folders if os.path.dirname(folder).endswith("-packages")]
+    sources = [source for packages in installed for source in built_from(name, packages)]
+    specs = [spec for source in sources for spec in own_versions(name, source)]
+    own = [folder for spec in specs for folder in spec.submodule_search_locations or ()]
+    return own + [in_own_checkout(folder) for folder in folders]
 
 
 class OwnCheckoutFinder:
@@ -84,11 +97,11 @@ class OwnCheckoutFinder:
             return None
         if not spec.has_location or not spec.origin:
             folders = list(spec.submodule_search_locations or ())
-            if folders != [in_own_checkout(folder) for folder in folders]:
-                spec.submodule_search_locations = [in_own_checkout(folder) for folder in folders]
+            if folders != (own := own_folders(name, folders)):
+                spec.submodule_search_locations = own
             return spec
         if "-packages" in spec.origin:
-            return (own_version(name, spec.origin) if path is None else None) or spec
+            return own_module(name, spec, spec.origin) if path is None else spec
         moved = in_own_checkout(spec.origin)
         if moved == spec.origin:
             return spec

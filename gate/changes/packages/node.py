@@ -4,7 +4,7 @@ import json
 import os
 import posixpath
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,17 +32,31 @@ def node_rebuilds(base: Tree, draft: Tree, agent: AgentFiles) -> list[Rebuild]:
     found = []
     for folder in sorted(folders):
         is_installed = any((draft.root / folder / name).exists() for name in (MODULES, _PLUG_AND_PLAY))
-        if is_installed and base.read(folder, "package.json") is not None and not _is_member(base, folder):
+        if is_installed and base.read(folder, "package.json") is not None and _installed_from(base, folder) == folder:
             lock = next((name for name in _INSTALL if base.read(folder, name) is not None), "")
             if because := next(_differences(base, draft, folder), None):
                 found.append(Rebuild(because, [Step(folder, _INSTALL.get(lock, _WITHOUT_LOCK))]))
     return found
 
 
-def _is_member(base: Tree, folder: str) -> bool:
-    """Whether a workspace above this project installs it."""
-    has_lock = any(base.read(folder, name) is not None for name in _INSTALL)
-    return not has_lock and any(_is_workspace(base, parent) for parent in with_parents(folder)[:-1])
+def shared_folders(base: Tree, draft: Tree, agent: AgentFiles, rebuilds: Sequence[Rebuild]) -> list[str]:
+    """The folders whose node_modules main can take from the draft: the agent's, and all in the same workspace."""
+    assert draft.root
+    rebuilt = {step.folder for rebuild in rebuilds for step in rebuild.steps or ()}
+    projects = (file.parent.relative_to(base.copy).as_posix() for file in base.copy.rglob("package.json"))
+    installers = {folder: _installed_from(base, folder) for folder in (*agent.folders, *projects)}
+    return sorted(
+        folder
+        for folder, installer in installers.items()
+        if installer in agent.folders and installer not in rebuilt and (draft.root / folder / MODULES).is_dir()
+    )
+
+
+def _installed_from(base: Tree, folder: str) -> str:
+    """The root of the workspace that installs this project, or else its own folder."""
+    if any(base.read(folder, name) is not None for name in _INSTALL):
+        return folder
+    return next((parent for parent in with_parents(folder) if _is_workspace(base, parent)), folder)
 
 
 def _is_workspace(base: Tree, folder: str) -> bool:

@@ -33,6 +33,8 @@ _INCLUDE = re.compile(r"(?:-[rc]|--requirement|--constraint)[\s=]*(\S+)")
 class Kind(Enum):
     LOCK = auto()
     MEMBERS = auto()  # the folders of a uv workspace
+    LOCAL = auto()  # the folders of all the repository's projects that a lock file installs
+    SCRIPTS = auto()  # the commands and other entry points that installing the project makes
     OTHER_TOOL = auto()  # a file from which gate cannot install
     FILE = auto()  # requirements.txt and its like
     PROJECT = auto()  # the project's own dependencies
@@ -118,14 +120,19 @@ def _lists_in(name: str, text: str) -> Dependencies:
 
 def _in_lock(file: str, lock: dict[str, Any]) -> Dependencies:
     """The versions of the repository's own packages are left out, since each side runs its own code."""
-    packages, members = set(), set()
+    packages, local, members = set(), set(), set()
     for package in items(lock.get("package")):
-        source = package.get("source", {})
-        if member := source.get("editable") or source.get("virtual"):
-            members.add(member)
-        elif "directory" not in source and source.get("type") != "directory":
-            packages.add(json.dumps([package.get("name"), package.get("version"), source], sort_keys=True))
-    return {Source(Kind.LOCK, file): frozenset(packages), Source(Kind.MEMBERS, file): frozenset(members)}
+        name, source = package.get("name"), package.get("source", {})
+        folder = source.get("editable") or source.get("virtual") or source.get("directory")
+        if folder := source.get("url") if source.get("type") == "directory" else folder:
+            local.add(folder)
+            if name in items(dig(lock, "manifest", "members")):
+                members.add(folder)
+        else:
+            pin = f"{name}=={package.get('version')}"
+            packages |= {pin, json.dumps([pin, source], sort_keys=True)}
+    lists = {Kind.LOCK: packages, Kind.LOCAL: local, Kind.MEMBERS: members}
+    return {Source(kind, file): frozenset(lines) for kind, lines in lists.items()}
 
 
 def _in_pyproject(data: dict[str, Any]) -> Dependencies:
@@ -139,6 +146,9 @@ def _in_pyproject(data: dict[str, Any]) -> Dependencies:
         found[Source(Kind.EXTRA, file, name)] = _normal(lines)
     for name, names in (dig(data, "tool", "poetry", "extras") or {}).items():
         found[Source(Kind.EXTRA, file, name)] = _normal(names)
+    for table in (("project", "scripts"), ("project", "entry-points"), ("tool", "poetry", "scripts")):
+        if entries := dig(data, *table):
+            found[Source(Kind.SCRIPTS, file, ".".join(table))] = frozenset(map(json.dumps, entries.items()))
     groups = dict(data.get("dependency-groups", {}))
     if old_style := dig(data, "tool", "uv", "dev-dependencies"):
         groups["dev"] = [*groups.get("dev", ()), *old_style]

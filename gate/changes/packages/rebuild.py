@@ -22,6 +22,9 @@ class Tree:
         file = (self.root if self.root and path in self.changed else self.copy) / path
         return decode(file.read_bytes(), path) if file.is_file() else None
 
+    def is_python_package(self, folder: str) -> bool:
+        return any(self.read(folder, name) for name in ("pyproject.toml", "setup.py"))
+
     def names(self, folder: str, pattern: str) -> list[str]:
         """The files under `folder` that match the glob on either side, as paths from that folder."""
         places = [top / folder for top in (self.copy, self.root) if top]

@@ -7,14 +7,21 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shlex
 import shutil
 import site
 import sys
 import sysconfig
+from collections.abc import Iterator
 from pathlib import Path
 
 PIP = '#!/bin/sh\nexec {python} -m pip "$@"\n'
+LENT = """import runpy, sys
+sys.path += {packages!a}
+runpy.run_path({script!a}, run_name="__main__")
+"""
+INSTALLERS = ("poetry", "pdm", "pipenv", "hatch", "pipx", "conda")  # these run the agent with the active Python
 
 
 def venv_settings() -> str:
@@ -42,13 +49,15 @@ def describe(file: Path) -> None:
     from urllib.parse import unquote
 
     versions: dict[str, str] = {}
-    folders = []
+    folders: dict[str, list[str]] = {}
     for package in distributions():
         if name := package.metadata["Name"]:
-            versions.setdefault(name, package.version)
+            versions.setdefault(re.sub(r"[-_.]+", "-", name).lower(), package.version)
         origin = json.loads(package.read_text("direct_url.json") or "{}")
         if "dir_info" in origin:
-            folders.append(unquote(origin["url"][len("file://") :]))
+            files = () if origin["dir_info"].get("editable") else package.files or ()
+            code = (file for file in files if file.suffix in (".py", ".so") and ".." not in file.parts)
+            folders[unquote(origin["url"][len("file://") :])] = sorted({file.parts[0] for file in code})
     made_by_uv = "\nuv = " in venv_settings()
     file.write_text(json.dumps({"versions": versions, "folders": folders, "made_by_uv": made_by_uv}))
 
@@ -63,7 +72,8 @@ def make_empty(folder: Path, with_pip: bool) -> None:
     for source, name in seeds and seeds + installed_files("setuptools"):
         (packages_of(folder) / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(source, packages_of(folder) / name)
-    for name in ("pip", "pip3"):  # without these, `pip` would be the next one on PATH, which is the user's
+    # Without these, `pip` would be the next one on PATH, which is the user's.
+    for name in ("pip", "pip3", f"pip3.{sys.version_info[1]}"):
         launcher = folder / "bin" / name
         if not launcher.exists():
             launcher.write_text(PIP.format(python=shlex.quote(str(folder / "bin" / "python"))))
@@ -75,36 +85,65 @@ def make_overlay(folder: Path, with_pip: bool) -> None:
     from importlib.util import find_spec
 
     make_empty(folder, with_pip and find_spec("pip") is None)
-    shared = [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
-    line = "import site; " + "; ".join(f"site.addsitedir({path!a})" for path in shared)
+    line = "import site; " + "; ".join(f"site.addsitedir({path!a})" for path in package_folders())
     (packages_of(folder) / "zz_gate_shared.pth").write_text(line + "\n")
-    scripts = [sysconfig.get_path("scripts")] + [os.path.join(site.getuserbase(), "bin")] * bool(site.ENABLE_USER_SITE)
-    for script in (script for place in scripts for script in Path(place).glob("*")):
-        if script.is_file() and not os.path.lexists(folder / "bin" / script.name) and os.access(script, os.R_OK):
-            copy_script(script, folder / "bin" / script.name)
+    for script, target in programs_missing_from(folder):
+        if code := python_code(script):
+            write_script(target, code)
+        elif sys.prefix != sys.base_prefix:
+            target.symlink_to(script)
     for name in ("etc", "share", "src") if sys.prefix != sys.base_prefix else ():
         if os.path.isdir(os.path.join(sys.prefix, name)):
             shutil.copytree(os.path.join(sys.prefix, name), folder / name, symlinks=True)
 
 
-def copy_script(script: Path, target: Path) -> None:
-    """A script of this interpreter gets the new one in its first lines. Other programs of a venv are linked."""
+def lend_programs(folder: Path) -> None:
+    """Make programs that main does not list, such as a server, run with main's packages before this interpreter's.
+
+    PATH would otherwise lead to the draft's program, which would run main's code with the draft's packages.
+    """
+    for script, target in programs_missing_from(folder):
+        if script.name not in INSTALLERS and python_code(script):
+            write_script(target, LENT.format(packages=package_folders(), script=str(script)).encode())
+        elif sys.prefix != sys.base_prefix and not script.name.startswith("python"):
+            target.symlink_to(script)
+
+
+def package_folders() -> list[str]:
+    return [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
+
+
+def programs_missing_from(venv: Path) -> Iterator[tuple[Path, Path]]:
+    """Each program of this interpreter that the environment lacks, and its place there."""
+    places = [sysconfig.get_path("scripts")] + [os.path.join(site.getuserbase(), "bin")] * bool(site.ENABLE_USER_SITE)
+    for script in (script for place in places for script in Path(place).glob("*")):
+        if script.is_file() and not os.path.lexists(venv / "bin" / script.name) and os.access(script, os.R_OK):
+            yield script, venv / "bin" / script.name
+
+
+def python_code(script: Path) -> bytes | None:
+    """The script without the first lines that name this interpreter. None if it is another kind of program."""
     own = os.fsencode(os.path.join(os.path.dirname(sys.executable), "python"))
     with script.open("rb") as file:
         head = file.read(1024)
-        if head.startswith(b"#!") and own in head:
-            shell = f"#!/bin/sh\n'''exec' {shlex.quote(str(target.with_name('python')))} \"$0\" \"$@\"\n' '''\n"
-            lines = (head + file.read()).split(b"\n", 3 if head.startswith(b"#!/bin/sh") else 1)
-            target.write_bytes(os.fsencode(shell) + lines[-1])
-            target.chmod(0o755)
-        elif sys.prefix != sys.base_prefix:
-            target.symlink_to(script)
+        if not (head.startswith(b"#!") and own in head):
+            return None
+        return (head + file.read()).split(b"\n", 3 if head.startswith(b"#!/bin/sh") else 1)[-1]
+
+
+def write_script(target: Path, code: bytes) -> None:
+    """It is run by the Python beside it. The shell starts that, since its path may be long or hold spaces."""
+    shell = f"#!/bin/sh\n'''exec' {shlex.quote(str(target.with_name('python')))} \"$0\" \"$@\"\n' '''\n"
+    target.write_bytes(os.fsencode(shell) + code)
+    target.chmod(0o755)
 
 
 if __name__ == "__main__":
     action, path = sys.argv[1], Path(sys.argv[2])
     if action == "describe":
         describe(path)
+    elif action == "lend":
+        lend_programs(path)
     else:
         {"empty": make_empty, "overlay": make_overlay}[action](path, "--with-pip" in sys.argv)
         (path / "stands-for.txt").write_text(sys.prefix if sys.prefix != sys.base_prefix else "")
