@@ -35,7 +35,7 @@ def _installed(manifest, install):
     """The folder for this version of the manifest. Of several test runs at once, one installs and the others wait."""
     folder = CACHE / f"{manifest.stem}-{hashlib.sha256(manifest.read_bytes()).hexdigest()[:12]}"
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / ".lock").open("w") as lock:
+    with (folder / ".installing").open("w") as lock:  # uv takes ".lock" itself
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / ".installed").exists():
             print(f"\ninstalling {manifest.name} into {folder}")
