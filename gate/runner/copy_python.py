@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import shutil
 import sys
@@ -34,7 +35,8 @@ class CopyPython:
         self._setup = commands.config.settings.baseline.setup
         self._shell_text = f"{definition.command or ''} {self._setup or ''}".strip()
         context = project.agent_context()
-        self._path = environment(context, agent.env).get("PATH")
+        self._env = environment(context, agent.env)
+        self._path = self._env.get("PATH")
         folders = sorted(
             project.agent_files.folders, key=lambda folder: (folder != project.context.folder, -len(folder))
         )
@@ -97,6 +99,9 @@ class CopyPython:
             self._commands.moved[str(other)] = str(venv)
             if (link := self._place_of(other)).parent.is_dir():
                 link.symlink_to(venv)
+        for entry in self._env.get("PYTHONPATH", "").split(os.pathsep):
+            if os.path.isabs(entry) and any(Path(entry).glob("*.dist-info")):  # as after `pip install --target`
+                self._commands.moved[entry] = str(venv_script.packages_of(venv))
         self._stand_for_interpreter(venv)
         self._commands.variables["UV_PROJECT_ENVIRONMENT"] = str(venv)
 
@@ -131,9 +136,13 @@ class CopyPython:
                 self._commands.first_on_path.append(venv / "bin")
 
     def _agents_python(self) -> list[str]:
-        """A command such as `uv run bot` uses the project's .venv, whatever is on PATH."""
-        is_known = self._definition.python_function or len(self._python) > 1
-        return self._python if is_known or not self._venvs else [str(self._venvs[0] / "bin/python")]
+        """The project's .venv serves `uv run bot`, a command that names it, and a script that may activate it."""
+        if self._definition.python_function or len(self._python) > 1 or not self._venvs:
+            return self._python
+        venv, command = self._venvs[0], self._definition.command or ""
+        is_named = re.search(rf"\buv\b|{re.escape(venv.name)}/", command)
+        follows_path = self._python and (self._env.get("VIRTUAL_ENV") or _PYTHON.match(command))
+        return self._python if follows_path and not is_named else [str(venv / "bin/python")]
 
     def _place_of(self, venv: Path) -> Path:
         root = self._project.root

@@ -73,7 +73,8 @@ async def _copy_node_packages(project: Project, folders: Sequence[str], progress
 
 
 def _has_node_packages(project: Project, rebuild: Rebuild) -> bool:
-    return all((project.base_root / step.folder / MODULES).exists() for step in rebuild.steps or ())
+    """Build tools keep caches in hidden folders of node_modules, so those do not count."""
+    return all(any((project.base_root / step.folder / MODULES).glob("[!.]*")) for step in rebuild.steps or ())
 
 
 async def _run_setup(commands: CopyCommands, python: CopyPython) -> CannotTell | None:

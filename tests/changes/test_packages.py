@@ -221,6 +221,23 @@ def test_warns_of_a_bump_that_was_never_installed(project, file):
     assert "asks for greeter==2.0, but the draft ran with main's version" in result.run["warnings"][0], result
 
 
+def test_a_venv_that_the_command_does_not_use_is_not_asked(project, tmp_path):
+    agent = {"type": "command", "command": "python bot.py"}
+    project.commit(python_project(agent) | {"requirements/prod.txt": "greeter==1.0"})
+    project.pull_request({"requirements/prod.txt": "greeter==2.0"})
+    shell(project, "uv venv -q")
+    venv = make_venv(project, tmp_path / "active", "greeter==2.0", activate=True)
+    assert_regressed(run_untouched(project, venv), built=True)
+
+
+def test_the_drafts_packages_on_pythonpath_do_not_hide_mains(project, tmp_path):
+    project.commit(python_project() | {"requirements.txt": "greeter==1.0"})
+    project.pull_request({"requirements.txt": "greeter==2.0"})
+    shell(project, f"uv venv -q && uv pip install -q --target {tmp_path}/target greeter==2.0")
+    project.env["PYTHONPATH"] = f"{tmp_path}/target"
+    assert_regressed(run_untouched(project, tmp_path / "target"), built=True)
+
+
 UNINSTALLABLE = {
     "pyproject.toml": '[project]\nname = "a"\nversion = "1"\ndependencies = ["Absent >= 1", "gone"]\n',
     "requirements.txt": "absent==1\ngone",
@@ -279,8 +296,10 @@ def node_project(command="node bot.js", **manifest):
 
 
 @needs_npm
-def test_an_npm_library_bump(project):
-    project.write(node_project() | tarballs())
+@pytest.mark.parametrize("baseline", [{}, {"setup": "mkdir -p node_modules/.cache"}], ids=["no setup", "a cache"])
+def test_an_npm_library_bump(project, baseline):
+    agent = {"type": "command", "command": "node bot.js"}
+    project.write(node_project() | config(agent=agent, baseline=baseline) | tarballs())
     shell(project, "npm install ./vendor/greeter-1.tgz")
     project.commit()
     project.pull_request({})
