@@ -4,7 +4,7 @@ An adapter raises TrialError for what spoils one trial, and never sends a messag
 """
 
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,6 +38,8 @@ class AgentContext:
     other_root: Path | None = None  # the other side's checkout, whose code must not be imported
     is_base_copy: bool = False  # this checkout is gate's copy of the base commit
     warnings: list[str] = field(default_factory=list)  # an adapter may add to these warnings of the run
+    announce: Callable[[str], None] = lambda _: None  # shows a line of progress
+    own_folders: Callable[[], Sequence[Path]] = list  # where the agent lives in this checkout, nearest first
 
     def line_of(self, key: str) -> int | None:
         return self.config_lines.get(key)
@@ -63,6 +65,11 @@ class Conversation:
     max_messages: int
     mocks: tuple[Mock, ...] = ()  # the case's, then those of gate.yaml
     mock_all: bool = False
+    never_mock: set[str] = field(default_factory=set)  # tools that `mock_all` leaves alone; an adapter may add to them
+    is_proxied: bool = False  # the model proxy applies the mocks
+
+    def mocks_all_of(self, tool: str) -> bool:
+        return self.mock_all and tool not in self.never_mock
 
 
 @dataclass(slots=True)

@@ -17,7 +17,7 @@ class CommandSettings(AgentSettings):
     command: Command
 
     @property
-    def abilities(self) -> Abilities:
+    def own_abilities(self) -> Abilities:
         return Abilities(mocks=True)
 
     @property

@@ -83,7 +83,7 @@ class HttpSettings(ServedSettings):
     mocks: ServedMocks = Field(None, description="True where the agent asks gate for mocks over HTTP.")
 
     @property
-    def abilities(self) -> Abilities:
+    def own_abilities(self) -> Abilities:
         abilities = Abilities(mocks=self.mocks is not None, remedies=_REMEDIES)
         if self.response is None:
             return abilities
@@ -91,7 +91,7 @@ class HttpSettings(ServedSettings):
         return replace(abilities, shows=frozenset(name for name, path in paths.items() if path))
 
     def without_mocks(self) -> Self:
-        return self.model_copy(update={"mocks": None})
+        return super().without_mocks().model_copy(update={"mocks": None})
 
 
 @contextlib.asynccontextmanager

@@ -38,7 +38,7 @@ def apply_mock(conversation: Conversation, call: ToolCall) -> bool:
     """Gives the call the result of the first mock that matches it. Returns False if there is none."""
     if mock := find_mock(conversation, call):
         call.result, call.error = mock.returns, mock.error
-    elif conversation.mock_all:
+    elif conversation.mocks_all_of(call.name):
         call.result = dict(MOCK_ALL_RESULT)
     else:
         return False
@@ -96,8 +96,9 @@ class MockResponder(contextlib.AbstractContextManager["MockResponder"]):
     def _has_mock(self, call: ToolCall) -> bool:
         """A call whose arguments were not shown may match any mock of its tool."""
         conversation = self._conversation
-        may_match = call.arguments is None and any(mock.tool == call.name for mock in conversation.mocks)
-        return conversation.mock_all or may_match or find_mock(conversation, call) is not None
+        is_unknown = call.arguments is None and not conversation.is_proxied  # the proxy saw them
+        may_match = is_unknown and any(mock.tool == call.name for mock in conversation.mocks)
+        return conversation.mocks_all_of(call.name) or may_match or find_mock(conversation, call) is not None
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         """Records the calls of a turn that broke off. Raises if nothing shows that the agent used the case's mocks."""

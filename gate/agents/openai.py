@@ -41,7 +41,7 @@ class OpenAISettings(ServedSettings):
     options: DataMap = Field({}, description="Further fields of each request, such as temperature.")
 
     @property
-    def abilities(self) -> Abilities:
+    def own_abilities(self) -> Abilities:
         return Abilities(shows=frozenset({"tools"}), mocks=self.mocks is not None)
 
     @property
@@ -49,7 +49,7 @@ class OpenAISettings(ServedSettings):
         return ModelSettings.model_construct(model=self.model, base_url=self.base_url)
 
     def without_mocks(self) -> Self:
-        return self.model_copy(update={"mocks": None})
+        return super().without_mocks().model_copy(update={"mocks": None})
 
 
 @contextlib.asynccontextmanager

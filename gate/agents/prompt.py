@@ -31,7 +31,7 @@ class PromptSettings(AgentSettings, ModelSettings):
     max_tool_rounds: Count = Field(10, description="Rounds of tool calls in one turn, after which it is cut off.")
 
     @property
-    def abilities(self) -> Abilities:
+    def own_abilities(self) -> Abilities:
         return Abilities(shows=frozenset({"tools"}), mocks=True)
 
     @property

@@ -34,7 +34,7 @@ class PythonSettings(AgentSettings):
     python: Text | None = None
 
     @property
-    def abilities(self) -> Abilities:
+    def own_abilities(self) -> Abilities:
         return Abilities(mocks=True)
 
     @property

@@ -40,9 +40,17 @@ class _LazyAgentTypes(Mapping[str, type[AgentSettings]]):
 AGENT_TYPES: AgentTypes = _LazyAgentTypes()
 
 
-@contextlib.asynccontextmanager
-async def open_agent(settings: AgentSettings, context: AgentContext) -> AsyncIterator[Agent]:
+def open_agent(settings: AgentSettings, context: AgentContext) -> contextlib.AbstractAsyncContextManager[Agent]:
     """Starts the agent if gate has to, and waits until it is ready. Raises CannotTell if it never is."""
+    if proxy := settings.model_proxy:
+        from gate.agents.proxied import open_proxied
+
+        return open_proxied(settings, proxy, context, _open_one)
+    return _open_one(settings, context)
+
+
+@contextlib.asynccontextmanager
+async def _open_one(settings: AgentSettings, context: AgentContext) -> AsyncIterator[Agent]:
     async with contextlib.AsyncExitStack() as stack:
         if isinstance(settings, ServedSettings) and (settings.start or settings.ready):
             settings = await stack.enter_async_context(run_server(settings, context))

@@ -7,8 +7,8 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from gate.agents.base import Agent, Conversation, SendMessage
-from gate.config.agents import AgentSettings, Definition, Runtime
-from gate.config.validation import Command, Model, Positive, Text, Url
+from gate.config.agents import PORT, AgentSettings, Definition, Runtime
+from gate.config.validation import Command, Count, Model, Positive, Text, Url
 from gate.config.yaml_tree import typed
 from gate.core.errors import FaultKind, TrialError
 
@@ -28,6 +28,11 @@ class ServedSettings(AgentSettings):
     headers: dict[str, str] = Field(default_factory=dict)
     start: Command | None = None
     ready: Ready | None = None
+    instances: Count = Field(4, description="The most copies of the `start` server to run behind the proxy.")
+
+    @property
+    def most_instances(self) -> float:
+        return self.instances if PORT in self.address else 1
 
     @property
     def in_repo(self) -> bool:
@@ -83,7 +88,7 @@ class _RefusesMocks:
     agent: Agent
 
     def converse(self, conversation: Conversation) -> contextlib.AbstractAsyncContextManager[SendMessage]:
-        if conversation.case.mocks or conversation.case.mock_all:
+        if (conversation.case.mocks or conversation.case.mock_all) and not conversation.is_proxied:
             cause = "the case has mocks, but this side has no `mocks: true`, so its tools would be real"
             raise TrialError(FaultKind.NO_MOCK, cause)
         return self.agent.converse(conversation)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from gate.agents.base import Conversation, Message, SendMessage
 from gate.agents.log import AgentLog
 from gate.agents.mocks import MockResponder
+from gate.agents.pool import Pool
 from gate.agents.process import grace_period
 from gate.agents.worker import ProcessExited, Worker
 from gate.core.errors import FaultKind, TrialError
@@ -18,20 +19,20 @@ class WorkerPool(contextlib.AbstractAsyncContextManager["WorkerPool"]):
     def __init__(self, spawn: Callable[[], Awaitable[Worker]], log: AgentLog) -> None:
         self._spawn = spawn
         self._log = log
-        self._idle: list[Worker] = []
+        self._pool = Pool(spawn)
         self._one_shot = False  # the command answers one line and exits
 
     async def __aexit__(self, *_: object) -> None:
         # An agent may need the time to send its last traces. The wait ends as soon as its process does.
         seconds = grace_period(3)
-        await asyncio.gather(*(worker.stop(seconds) for worker in self._idle))
+        await asyncio.gather(*(worker.stop(seconds) for worker in self._pool.idle))
 
     async def warm_up(self) -> None:
-        self._idle.append(await self._spawn())
+        self._pool.give_back(await self._pool.take())
 
     @contextlib.asynccontextmanager
     async def converse(self, conversation: Conversation) -> AsyncIterator[SendMessage]:
-        worker = self._idle.pop() if self._idle else await self._spawn()
+        worker = await self._pool.take(conversation.meter)
         responder = MockResponder(conversation)
 
         async def send(message: Message) -> Reply:
@@ -57,6 +58,7 @@ class WorkerPool(contextlib.AbstractAsyncContextManager["WorkerPool"]):
             raise
         finally:
             if worker.reusable:
-                self._idle.append(worker)
+                self._pool.give_back(worker)
             else:
+                self._pool.note_stopped()
                 await worker.stop(grace=0)

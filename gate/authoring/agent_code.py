@@ -26,7 +26,13 @@ def abilities_of(config: Config | None, target: str | None = None) -> Abilities:
         return Abilities(mocks=True)
     agent, settings = config.agent(target).value, config.settings
     able = agent.abilities
-    if agent.runtime is not Runtime.PROCESS or not able.mocks or settings.mocks or settings.mock_all:
+    if (
+        agent.runtime is not Runtime.PROCESS
+        or not able.mocks
+        or agent.model_proxy
+        or settings.mocks
+        or settings.mock_all
+    ):
         return able
     is_a_stand_in = agent.definition.python_function == STARTER_FUNCTION
     if is_a_stand_in or any(found_in(config, agent, _READS_A_MOCK)):

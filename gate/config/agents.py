@@ -1,13 +1,15 @@
 """What the rest of gate may know about an agent: the base class of every adapter's settings, with its traits."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from gate.config.models import ModelSettings
+from gate.config.proxy import ProxySettings, ProxySwitch
 from gate.config.validation import Model
 
 PORT = "{{port}}"
@@ -62,10 +64,37 @@ class AgentSettings(Model):
 
     type: str
     env: dict[str, str] = Field({}, description="Added to the environment of a process that gate starts.")
+    proxy: ProxySwitch = Field(None, description="True to stand between an agent that gate starts and its model.")
+
+    @model_validator(mode="after")
+    def _can_be_proxied(self) -> Self:
+        if self.model_proxy and self.is_sandbox:
+            raise ValueError("gate calls this agent's model itself, so it needs no proxy; remove `proxy`")
+        if self.model_proxy and not self.in_repo:
+            raise ValueError("the proxy works only for an agent that gate starts; add `start`, or remove `proxy`")
+        return self
+
+    @property
+    def model_proxy(self) -> ProxySettings | None:
+        """The settings of the model proxy, if it is switched on."""
+        return self.proxy if self.proxy and self.proxy.enabled else None
+
+    @property
+    def most_instances(self) -> float:
+        """How many copies of the agent may run behind the proxy."""
+        return math.inf
+
+    @property
+    def own_abilities(self) -> Abilities:
+        """What the agent can do without the model proxy."""
+        return Abilities()
 
     @property
     def abilities(self) -> Abilities:
-        return Abilities()
+        own = self.own_abilities
+        if self.model_proxy:
+            return replace(own, shows=own.shows | {"tools"}, mocks=True, mocks_actions_only=False)
+        return own
 
     @property
     def definition(self) -> Definition:
@@ -86,8 +115,8 @@ class AgentSettings(Model):
         return self.runtime is Runtime.SANDBOX
 
     def without_mocks(self) -> Self:
-        """The same agent, set up not to ask gate for mocks."""
-        return self
+        """The same agent, set up not to ask gate for mocks, and to reach its model directly."""
+        return self.model_copy(update={"proxy": ProxySettings(enabled=False)})
 
     def with_prompt_file(self, file: str) -> Self:
         """The same agent with another prompt. Settings whose definition has a `prompt_file` must override this."""

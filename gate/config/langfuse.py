@@ -1,24 +1,12 @@
 """The `langfuse` block."""
 
-import re
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from gate.config.validation import Many, Model, Text
+from gate.config.validation import Many, Model, Pattern
 
 CloudPlan = Literal["hobby", "core", "pro", "unlimited"]
-
-
-def _regular_expression(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"this is not a regular expression ({error}); correct it") from error
-    return pattern
-
-
-Pattern = Annotated[Text, AfterValidator(_regular_expression)]
 
 
 class LangfuseSettings(Model):

@@ -174,10 +174,10 @@ def _merge_agent(agent: Map, changes: Map, agent_types: AgentTypes) -> Map:
     """The agent of a target or of the baseline: `changes`, with those keys of `agent` that still apply."""
     keep = set(agent)
     if settings_class := agent_types.get(str(changes.get("type"))):
-        keep &= set(settings_class.model_fields)
+        keep &= set(settings_class.model_fields) - ({"proxy"} if settings_class.runtime is Runtime.SANDBOX else set())
     address = str(changes.get("url") or changes.get("base_url") or "")
     if address and PORT not in address and "start" not in changes:
-        keep -= {"start", "ready"}  # they describe the server at the other address
+        keep -= {"start", "ready", "proxy", "instances"}  # they describe the server at the other address
     return _merge(_only(agent, keep), changes)
 
 

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from gate.config.insights import CoverageSettings, ScorecardSettings
-from gate.config.langfuse import LangfuseSettings, Pattern
+from gate.config.langfuse import LangfuseSettings
 from gate.config.load import LoadSettings
 from gate.config.models import Price
 from gate.config.rasa import RasaFiles
-from gate.config.validation import Command, Count, Data, DataMap, Many, Model, Positive, Share, Text
+from gate.config.validation import Command, Count, Data, DataMap, Many, Model, Pattern, Positive, Share, Text
 from gate.core.case import Mock
 
 

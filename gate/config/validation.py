@@ -1,5 +1,6 @@
 """Validates a YAML tree against a pydantic model, and reports each problem with its position and a remedy."""
 
+import re
 import shlex
 import typing
 from collections.abc import Iterator, Mapping, Sequence
@@ -37,6 +38,14 @@ def _url(url: str) -> str:
     return url
 
 
+def _regular_expression(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"this is not a regular expression ({error}); correct it") from error
+    return pattern
+
+
 def _command(command: Any) -> Any:
     is_word_list = isinstance(command, list) and all(isinstance(word, str) for word in command)
     return shlex.join(command) if is_word_list else command
@@ -52,6 +61,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(ge=1)]
 Url = Annotated[str, AfterValidator(_url)]
+Pattern = Annotated[Text, AfterValidator(_regular_expression)]
 Command = Annotated[Text, BeforeValidator(_command)]
 """A shell command, or a list of words that is quoted into one."""
 

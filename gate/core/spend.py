@@ -1,7 +1,7 @@
 """Tokens and dollars. An unknown price is None, never 0."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from gate.core.errors import Role
 
@@ -22,6 +22,9 @@ class Usage:
             self.calls + other.calls,
             self.unpriced_calls + other.unpriced_calls,
         )
+
+    def __sub__(self, other: "Usage") -> "Usage":
+        return self + Usage(*(-count for count in astuple(other)))
 
     @classmethod
     def of_call(cls, input_tokens: int, output_tokens: int, cost: float | None) -> "Usage":

@@ -44,7 +44,7 @@ class Exchange:
 
 @dataclass(slots=True)
 class Generation:
-    """One call that we made to a model."""
+    """One call to a model, which gate made or the model proxy saw."""
 
     role: Role = field(metadata=NOT_MASKED)
     model: str
@@ -54,6 +54,8 @@ class Generation:
     started: float
     ended: float
     error: str | None = None
+    tools: list[dict[str, Any]] = field(default_factory=list)  # the name, description and parameters of each
+    settings: dict[str, Any] = field(default_factory=dict)  # the rest of the request, such as the temperature
 
 
 @dataclass(slots=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from gate.core.codec import NOT_MASKED
 from gate.core.errors import Fault
+from gate.core.recording import RecordedCall
 from gate.core.spend import Spend
 from gate.core.transcript import Generation, Transcript
 
@@ -105,6 +106,7 @@ class Trial:
     judgement: Judgement | None = None
     transcript: Transcript = field(default_factory=Transcript)
     generations: list[Generation] = field(default_factory=list)
+    recording: list[RecordedCall] = field(default_factory=list)  # of an agent behind the model proxy
     spend: Spend = field(default_factory=dict, metadata=NOT_MASKED)
     conversation_id: str = field(default="", metadata=NOT_MASKED)
     trace_id: str = field(default="", metadata=NOT_MASKED)

@@ -41,7 +41,7 @@ class Completion:
     usage: Any = None  # as the server wrote it
 
 
-def _tool_request(call_id: str, function: Any) -> ToolRequest:
+def tool_request(call_id: str, function: Any) -> ToolRequest:
     return ToolRequest(call_id, as_text(function["name"]), as_text(function.get("arguments") or "{}"))
 
 
@@ -71,7 +71,7 @@ class Chat:
         message: dict[str, Any] = {"role": "assistant", "content": text}
         requests = []
         for index, call in enumerate(calls or ()):
-            requests.append(request := _tool_request(call.get("id") or f"call_{index}", call["function"]))
+            requests.append(request := tool_request(call.get("id") or f"call_{index}", call["function"]))
             function = {"name": request.name, "arguments": request.arguments}
             # The call's other keys are kept, because some servers sign a call and want the signature back.
             repaired = call | {"id": request.id, "type": "function", "function": function}
@@ -113,7 +113,7 @@ class Responses:
 
     def read(self, data: Any) -> Completion:
         items = list(data["output"])
-        requests = [_tool_request(item["call_id"], item) for item in items if item.get("type") == "function_call"]
+        requests = [tool_request(item["call_id"], item) for item in items if item.get("type") == "function_call"]
         return Completion(self.output(data).text, requests, items, why_unfinished(data), data.get("usage"))
 
     def tool_result(self, request: ToolRequest, result: str) -> dict[str, Any]:

@@ -1,13 +1,18 @@
 """Counts what a trial spends, and enforces the cost limits."""
 
 import asyncio
+from collections.abc import Awaitable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from gate.core.errors import FaultKind, Role, TrialError
+from gate.core.recording import RecordedCall
 from gate.core.spend import Spend, Usage, add_spend, dollars, total
 from gate.core.text import count
 from gate.core.transcript import Generation
 from gate.llm.prices import Prices
+
+T = TypeVar("T")
 
 CHARACTERS_A_TOKEN = 4
 
@@ -51,8 +56,9 @@ class Meter:
     max_cost: float | None = None
     spend: Spend = field(default_factory=dict)
     generations: list[Generation] = field(default_factory=list)
+    recording: list[RecordedCall] = field(default_factory=list)
     earlier_cost: float = 0.0  # dollars that the trial spent before the run was resumed
-    deadline: asyncio.Timeout | None = None  # of the turn that is under way
+    deadline: asyncio.Timeout | None = None  # of the turn that is under way, or of opening the conversation
     waited_ms: float = 0.0
 
     @property
@@ -76,6 +82,18 @@ class Meter:
             self.deadline.reschedule(when + seconds)
         self.waited_ms += seconds * 1000
         await asyncio.sleep(seconds)
+
+    async def off_the_clock(self, work: Awaitable[T]) -> T:
+        """Holds the timeout while the trial waits for something that is not the agent's doing."""
+        if not (deadline := self.deadline) or deadline.expired() or (when := deadline.when()) is None:
+            return await work
+        clock = asyncio.get_running_loop().time
+        left = when - clock()
+        deadline.reschedule(None)
+        try:
+            return await work
+        finally:
+            deadline.reschedule(clock() + left)
 
     def charge(self, role: Role, usage: Usage) -> None:
         add_spend(self.spend, {role: usage})

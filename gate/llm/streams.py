@@ -6,7 +6,10 @@ from typing import Any
 from gate.core.json_data import dig
 from gate.core.reply import is_hidden, reports_error, text_of
 from gate.core.text import as_text
+from gate.llm.dialects import REASONING_KEYS
 from gate.net.response import ServerEvent, parse_json
+
+_FUNCTION_KEYS = ("name", "arguments")
 
 
 class ReportedError(Exception):
@@ -27,9 +30,9 @@ class CallFragments:
     """Joins the fragments of streamed tool calls. Some servers give no `index`, or the same one to every call."""
 
     def __init__(self) -> None:
-        self._calls: list[dict[str, str]] = []
-        self._latest: dict[str, dict[str, str]] = {}  # by index
-        self._by_id: dict[tuple[str, str], dict[str, str]] = {}  # by index and id
+        self._calls: list[dict[str, Any]] = []
+        self._latest: dict[str, dict[str, Any]] = {}  # by index
+        self._by_id: dict[tuple[str, str], dict[str, Any]] = {}  # by index and id
         self._early_id = ""  # that came alone, ahead of its call's name
 
     def take(self, call: Any) -> bool:
@@ -55,6 +58,8 @@ class CallFragments:
         self._latest[index] = call
         if call_id:
             self._by_id[index, call_id] = call
+            call.setdefault("id", call_id)
+        call |= {key: fragment[key] for key in REASONING_KEYS if fragment.get(key)}
         call["name"] += name if name != call["name"] else ""
         call["arguments"] += arguments
 
@@ -68,7 +73,7 @@ class CallFragments:
             ).startswith("{")
         return bool(call["arguments"]) or "index" not in fragment or "type" in fragment
 
-    def calls(self) -> list[dict[str, str]]:
+    def calls(self) -> list[dict[str, Any]]:
         return self._calls
 
 
@@ -101,17 +106,25 @@ class ChatAssembler(StreamAssembler):
         super().__init__()
         self._fragments = CallFragments()
         self._usage: object = None
+        self._about: dict[str, Any] = {}
+        self._reasoning: dict[str, Any] = {}
         self._has_choice = False
         self._finish_reason: str | None = None
 
     def _add_chunk(self, chunk: Any, name: str) -> None:
         self._usage = chunk.get("usage") or self._usage
+        self._about = self._about or {key: chunk[key] for key in ("id", "created", "model") if chunk.get(key)}
         for choice in (chunk.get("choices") or ())[:1]:
             self._has_choice = True
             self._finish_reason = choice.get("finish_reason") or self._finish_reason
             delta = choice.get("delta") or {}
             if not is_hidden(delta):
                 self.text += text_of(delta.get("content") or delta.get("refusal"))
+            for key in delta.keys() & REASONING_KEYS:
+                earlier, piece = self._reasoning.get(key), delta[key]
+                self._reasoning[key] = (
+                    earlier + piece if earlier and isinstance(piece, str | list) else piece or earlier
+                )
             for fragment in delta.get("tool_calls") or ():
                 self._fragments.add(fragment)
         self.has_output = bool(self.text or self._fragments.calls())
@@ -119,9 +132,14 @@ class ChatAssembler(StreamAssembler):
     def result(self) -> dict[str, Any] | None:
         if not (self._finish_reason or (self.ended and self._has_choice)):
             return None
-        calls = [{"function": function} for function in self._fragments.calls()]
-        message = {"content": self.text, "tool_calls": calls or None}
-        return {"choices": [{"message": message, "finish_reason": self._finish_reason}], "usage": self._usage}
+        calls = [
+            {key: call[key] for key in call.keys() - _FUNCTION_KEYS}
+            | {"type": "function", "function": {key: call[key] for key in _FUNCTION_KEYS}}
+            for call in self._fragments.calls()
+        ]
+        message = {"role": "assistant", "content": self.text, "tool_calls": calls or None, **self._reasoning}
+        choice = {"index": 0, "message": message, "finish_reason": self._finish_reason}
+        return self._about | {"choices": [choice], "usage": self._usage}
 
 
 class ResponsesAssembler(StreamAssembler):
@@ -147,7 +165,11 @@ class ResponsesAssembler(StreamAssembler):
         if self._response is None:
             return None
         # Some servers leave the output out of the last event.
-        output = self._response.get("output") or self._items or [{"type": "message", "content": self.text}]
+        output = (
+            self._response.get("output")
+            or self._items
+            or [{"type": "message", "role": "assistant", "content": self.text}]
+        )
         return self._response | {"output": output}
 
 

@@ -12,6 +12,11 @@ def origin(url: str) -> str:
     return f"{scheme}://{re.split('[/?#]', rest)[0].rpartition('@')[2]}"
 
 
+def without_login(url: str) -> str:
+    """The URL without a user, a password or a query."""
+    return origin(url) + urlsplit(url).path
+
+
 def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,8 @@ from gate.core.text import one_line
 
 if TYPE_CHECKING:
     from aiohttp import ClientResponse
+
+OnChunk = Callable[[bytes], Awaitable[None]]
 
 MAX_STREAM_BYTES = 20 * MAX_REPLY_BYTES  # the framing of a stream is much larger than its text
 _EXCERPT_BYTES = 4000
@@ -65,32 +67,39 @@ class HttpResponse:
     async def json(self, limit: int = MAX_REPLY_BYTES) -> Any:
         return parse_json((await self.text(limit)).lstrip("\ufeff"))
 
-    async def lines(self) -> AsyncIterator[str]:
+    def chunks(self) -> AsyncIterator[bytes]:
+        """The body as it arrives, with no limit."""
+        return self._response.content.iter_any()
+
+    async def lines(self, on_chunk: OnChunk | None = None, limit: int = MAX_REPLY_BYTES) -> AsyncIterator[str]:
+        """`on_chunk` gets each piece of the body before it is read. `limit` is for one line."""
         pending = b""
         size = 0
-        async for chunk in self._response.content.iter_any():
+        async for chunk in self.chunks():
+            if on_chunk:
+                await on_chunk(chunk)
             size += len(chunk)
             *lines, pending = _LINE_END.split(pending + chunk)
-            if size > MAX_STREAM_BYTES or len(pending) > MAX_REPLY_BYTES:
-                raise too_large()
+            if size > max(MAX_STREAM_BYTES, limit) or len(pending) > limit:
+                raise too_large(limit)
             for line in lines:
                 yield line.decode("utf-8-sig", errors="replace")
         if pending:
             yield pending.decode(errors="replace").removesuffix("\r")
 
-    async def events(self) -> AsyncIterator[ServerEvent]:
+    async def events(self, on_chunk: OnChunk | None = None, limit: int = MAX_REPLY_BYTES) -> AsyncIterator[ServerEvent]:
         """Server-sent events, or a nameless event for each line of JSON Lines. An event with a name may lack data."""
         name, size, is_json_lines = "", 0, self._is_json_lines
         data: list[str] = []
-        async for line in self.lines():
+        async for line in self.lines(on_chunk, limit):
             field, _, value = line.partition(":")
             if is_json_lines:
                 if line.strip():
                     yield ServerEvent("", line)
             elif field == "data":
                 data.append(value.removeprefix(" "))
-                if (size := size + len(line)) > MAX_REPLY_BYTES:
-                    raise too_large()
+                if (size := size + len(line)) > limit:
+                    raise too_large(limit)
             elif field == "event":
                 name = value.strip()
             elif not line:

@@ -51,7 +51,7 @@ class Player:
         trial.trace_id, trial.span_id = os.urandom(16).hex(), os.urandom(8).hex()
         trial.started = time.time()
         max_cost = case.limits.max_cost or self.limits.max_cost
-        return Meter(self.prices, self.budget, max_cost, trial.spend, trial.generations)
+        return Meter(self.prices, self.budget, max_cost, trial.spend, trial.generations, trial.recording)
 
     async def play(self, case: Case, trial: Trial, agent: Agent, meter: Meter) -> None:
         """Fill in the trial's transcript. Raises TrialError where the conversation could not be finished."""
@@ -61,8 +61,9 @@ class Player:
         )
         history: list[dict[str, str]] = []
         async with contextlib.AsyncExitStack() as stack:
-            async with _deadline(max(self.limits.timeout, 30), "open a conversation"):
+            async with _deadline(max(self.limits.timeout, 30), "open a conversation") as meter.deadline:
                 talk = await stack.enter_async_context(agent.converse(conversation))
+            meter.deadline = None
             for turn in case.turns:
                 await self._exchange(turn, talk, conversation, trial, history)
             if case.script is not None:

@@ -1,1 +1,1 @@
-"""The loopback server that an agent calls back, to ask for mocks or to run Rasa actions."""
+"""The loopback servers that an agent calls: the model proxy, and the one that serves mocks and Rasa actions."""

@@ -32,6 +32,14 @@ def error_response(status: int, cause: str) -> CallbackResponse:
     return json_response({"error": cause}, status)
 
 
+def loopback_runner(
+    handle: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]], *, stops_with_client: bool = False
+) -> web.ServerRunner:
+    """A server that logs nothing. With `stops_with_client`, `handle` is cancelled when its client hangs up."""
+    server = web.Server(handle, logger=_LOG, access_log=None, handler_cancellation=stops_with_client)
+    return web.ServerRunner(server, shutdown_timeout=0.01)  # 0 would mean no limit
+
+
 class CallbackServer:
     """Passes each request to the conversation that the end of its path, or else its `sender_id`, names."""
 
@@ -39,8 +47,7 @@ class CallbackServer:
         self.users = 0
         self._handlers: dict[str, Handler] = {}
         self._starting = asyncio.Lock()
-        server = web.Server(self._handle, logger=_LOG, access_log=None)
-        self._runner = web.ServerRunner(server, shutdown_timeout=0.01)  # 0 would mean no limit
+        self._runner = loopback_runner(self._handle)
 
     @contextlib.contextmanager
     def route(self, conversation_id: str, handler: Handler) -> Iterator[None]:

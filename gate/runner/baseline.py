@@ -43,8 +43,8 @@ def choose_baseline(
             cause = "the draft and the baseline have the same settings, so there is nothing to compare"
             raise InputError(config.problem(("baseline", "agent"), cause, "point `baseline.agent` at main's agent"))
         if agent.in_repo and project.base:
-            return _from_base_commit(project, agent)
-        return Baseline("live", "main as deployed, played live", agent)
+            return _from_base_commit(project, _proxied_like(draft, agent))
+        return Baseline("live", "main as deployed, played live", _proxied_like(draft, agent))
     if file := config.settings.baseline.file:
         return _recorded(project, file, cases, judge_config, threshold)
     if not project.base:
@@ -52,7 +52,7 @@ def choose_baseline(
     targeted = config.targets.get(target or "", config.draft)
     for candidate in (targeted, config.draft):
         if candidate.value.in_repo:
-            return _from_base_commit(project, candidate.require())
+            return _from_base_commit(project, _proxied_like(draft, candidate.require()))
     old, new = targeted.value.named_model, draft.named_model
     if old and new and old.model != new.model:
         return Baseline("live", f"the model that the base commit names, {old.model}", targeted.require())
@@ -65,6 +65,14 @@ def _identity(agent: AgentSettings) -> dict[str, Any]:
     for key in settings.keys() & {"url", "base_url"}:
         settings[key] = str(settings[key]).rstrip("/").replace("//localhost", "//127.0.0.1")
     return settings
+
+
+def _proxied_like(draft: AgentSettings, agent: AgentSettings) -> AgentSettings:
+    """A change may add the proxy along with its first mocks. Without the proxy, main would run those tools for real."""
+    can_be_proxied = agent.in_repo and not agent.is_sandbox
+    if draft.model_proxy and can_be_proxied and not agent.model_proxy:
+        return agent.model_copy(update={"proxy": draft.model_proxy})
+    return agent
 
 
 def _from_base_commit(project: Project, agent: AgentSettings) -> Baseline:

@@ -69,6 +69,9 @@ class Driver:
         # Either side may go first. Otherwise two sides that share a backend could differ by their order alone.
         pairs = (list(pair) for _, pair in groupby(orders, key=lambda order: (order.case_id, order.number)))
         orders = [order for pair in pairs for order in (pair if self._random.getrandbits(1) else pair[::-1])]
+        if self.setup.draft.model_proxy:  # a case with mocks waits until another has shown that the proxy is reached
+            cases = self.setup.cases
+            orders.sort(key=lambda order: bool(cases[order.case_id].mocks or cases[order.case_id].mock_all))
         repeat = plan.rules.repeat
         trials = [
             Trial(case_id=case_id, side=side, index=index, purpose=Purpose.FIRST if index < repeat else Purpose.CONFIRM)

@@ -60,6 +60,8 @@ def _real_or_mocked(setup: RunSetup) -> str:
     if not draft.abilities.mocks:
         return f"real, as this {draft.type} agent takes no mocks"
     in_cases = any(case.mocks or case.mock_all or "stubs" in case.setup for case in setup.cases.values())
+    if draft.model_proxy and (settings.mocks or settings.mock_all or in_cases):
+        return "mocked by the model proxy where a mock matches; the rest are real"
     if settings.mocks or settings.mock_all or in_cases:
         return "mocked where the agent asks for a mock and one matches; the rest are real"
     return "real, as no mock is set" if draft.runtime is Runtime.SERVER else ""

@@ -134,8 +134,16 @@ class Project:
         lines = {key: line for key, (line, _) in config.tree["agent"].positions.items()}
         folder, timeout = root / self.context.folder, self.config.settings.limits.timeout
         log = self.logs[Side.BASELINE if at_base else Side.DRAFT]
+
+        def own_folders() -> list[Path]:
+            own = self.context.folder
+            nearest_first = sorted(self.agent_files.folders, key=lambda place: (place != own, -len(place), place))
+            return [root / place for place in nearest_first]
+
         return AgentContext(
-            folder, root, config.env, timeout, self.redactor, log, config.file, lines, other_root, at_base, self.notes
+            *(folder, root, config.env, timeout, self.redactor, log, config.file, lines, other_root, at_base),
+            warnings=self.notes,
+            own_folders=own_folders,
         )
 
     def is_source(self, path: str) -> bool:

@@ -1,6 +1,7 @@
 """Opens the draft and the baseline agent, for a run or for a load test."""
 
 import contextlib
+import functools
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
@@ -28,18 +29,19 @@ async def open_sides(
     project: Project, draft: AgentSettings, baseline: Baseline, progress: Progress
 ) -> AsyncIterator[Sides]:
     """Raises CannotTell if the draft does not start. A baseline that does not start is reported in the result."""
+    announce = functools.cache(progress)  # what both sides have to say is said once
     async with contextlib.AsyncExitStack() as stack:
         if baseline.at_base and baseline.agent:
             borrow_files(project)
         context = project.agent_context(other_root=project.base_root if baseline.at_base else None)
-        sides = Sides(await stack.enter_async_context(open_agent(draft, context)))
+        sides = Sides(await stack.enter_async_context(open_agent(draft, replace(context, announce=announce))))
         if baseline.agent:
             try:
                 settings, context = baseline.agent, project.agent_context(project.base_config)
                 if baseline.at_base:
                     settings, context = await set_up_copy(project, settings, progress)
                     sides.baseline_expected = project.base_config is not None
-                context = replace(context, log=project.logs[Side.BASELINE])
+                context = replace(context, log=project.logs[Side.BASELINE], announce=announce)
                 sides.baseline = await stack.enter_async_context(open_agent(settings, context))
             except (CannotTell, InputError) as error:
                 sides.baseline_error = str(error)

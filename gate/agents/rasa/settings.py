@@ -45,7 +45,7 @@ class RasaSettings(ServedSettings):
         return self
 
     @property
-    def abilities(self) -> Abilities:
+    def own_abilities(self) -> Abilities:
         return Abilities(
             shows=Abilities().shows if self.tracker else frozenset(),
             mocks=self.actions is not None,

@@ -57,7 +57,7 @@ class WatsonxSettings(ServedSettings):
         return self
 
     @property
-    def abilities(self) -> Abilities:
+    def own_abilities(self) -> Abilities:
         return Abilities(shows=frozenset({"intent"} if self.api == "chat_v1" else {"tools", "intent"}))
 
     @property

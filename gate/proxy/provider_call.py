@@ -1,0 +1,168 @@
+"""Sends one request on to the provider, and reads the answer. A stream can be passed to the agent as it arrives."""
+
+import base64
+import contextlib
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gate.core.errors import FaultKind, TrialError
+from gate.core.json_data import dig
+from gate.core.text import as_text, one_line
+from gate.core.transcript import ToolCall
+from gate.llm.apis.base import Item, Json, ModelApi, ModelRequest
+from gate.llm.dialects import MALFORMED
+from gate.llm.streams import ReportedError, StreamAssembler, raise_if_error
+from gate.net.addresses import origin
+from gate.net.http import HttpSession
+from gate.net.response import HttpResponse, ServerEvent, parse_json
+from gate.net.statuses import HttpError, error_for_status
+from gate.proxy.agent_call import AgentCall, framed
+
+UNREADABLE = (*MALFORMED, ValueError, TrialError)
+_MAX_ANSWER_BYTES = 100_000_000
+_REFUSED = (401, 402, 403, 408, 429)
+_REFUSED_WITH_400 = ("API_KEY_INVALID", "API key expired", "credit balance is too low")  # by Google and Anthropic
+
+
+@dataclass(slots=True)
+class ProviderCall:
+    """`api`, `request` and `data` are None for a route that is passed on unread."""
+
+    origin: AgentCall
+    body: bytes
+    api: ModelApi | None = None
+    request: ModelRequest | None = None
+    data: Json | None = None  # the body, parsed
+    started: float = field(default_factory=time.time)
+    status: int = 0  # stays 0 if no answer came
+    headers: Mapping[str, str] = field(default_factory=dict)
+    answer: bytearray = field(default_factory=bytearray)  # as it came
+    response: Json | None = None  # the whole answer, if it could be read
+    reply: Item | None = None
+    tool_calls: list[ToolCall] = field(default_factory=list)  # one for each call of `reply`
+    hides_usage: bool = False  # only the proxy asked for the last chunk of this chat stream, so the agent is spared it
+    is_complete: bool = False  # the connection lasted until the end of the answer
+    outage: TrialError | None = None  # set if the provider refused the call or failed at it
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300 and self.outage is None
+
+    async def send(self, http: HttpSession, *, pass_stream_on: bool) -> None:
+        call = self.origin
+        assembler = self.api.assembler() if self.api else None
+        try:
+            request = http.request(call.request.method, call.url, self.body or None, call.headers, any_status=True)
+            async with request as got:
+                self.status, self.headers = got.status, got.headers
+                if got.is_success and pass_stream_on and (got.is_stream or not self.request or self.request.streams):
+                    await call.begin_stream(got.status, got.headers)
+                if assembler and got.is_success and got.is_stream:
+                    await self._read_stream(got, assembler)
+                else:
+                    async for chunk in got.chunks():
+                        await self._take(chunk)
+                    self._read_whole(assembler)
+            self.is_complete = True
+        except HttpError as error:
+            self.outage = _outage(error.fault.kind, error.cause_at(self.provider) + _remedy(error))
+            if call.stream is not None:
+                call.break_off()
+
+    @property
+    def provider(self) -> str:
+        return f"the agent's model provider ({origin(self.origin.upstream)})"
+
+    async def _take(self, chunk: bytes, *, pass_on: bool = True) -> None:
+        if len(self.answer) > _MAX_ANSWER_BYTES:
+            raise HttpError(FaultKind.BAD_REPLY, f"its answer is larger than {_MAX_ANSWER_BYTES // 1_000_000} MB")
+        self.answer += chunk
+        if pass_on and self.origin.stream is not None:
+            await self.origin.write(chunk)
+
+    async def _read_stream(self, got: HttpResponse, assembler: StreamAssembler) -> None:
+        hide_usage = self.hides_usage and self.origin.stream is not None
+        is_readable = True
+        try:
+            async for event in got.events(lambda chunk: self._take(chunk, pass_on=not hide_usage), _MAX_ANSWER_BYTES):
+                if hide_usage and not _is_only_usage(event):
+                    await self.origin.write(framed([event]))
+                try:
+                    assembler.add(event)
+                except ReportedError as error:
+                    self._note_reported(error)
+                except UNREADABLE:
+                    is_readable = False
+                if assembler.ended and self.response is None and is_readable:
+                    self._read_assembled(assembler)
+        finally:  # also if the agent hangs up after the last of the text
+            if is_readable and self.response is None:
+                self._read_assembled(assembler)
+        if is_readable and self.response is None:
+            self.outage = self.outage or _outage(FaultKind.UNAVAILABLE, f"the stream of {self.provider} broke off")
+
+    def _read_assembled(self, assembler: StreamAssembler) -> None:
+        with contextlib.suppress(*UNREADABLE):
+            if not self.outage and (response := assembler.result()):
+                self.response = response
+                self._read_reply(response)
+
+    def _read_whole(self, assembler: StreamAssembler | None) -> None:
+        if self.status >= 400:
+            text = self.answer[:4000].decode(errors="replace")
+            if self.status in _REFUSED or self.status >= 500 or any(sign in text for sign in _REFUSED_WITH_400):
+                self.blame_provider()
+        elif assembler and self.is_success:
+            try:
+                data = parse_json(bytes(self.answer))
+                if isinstance(data, list):  # Gemini's stream, where the client did not ask for events
+                    for chunk in data:
+                        assembler.add(ServerEvent("", json.dumps(chunk)))
+                    return self._read_assembled(assembler)
+                self._read_reply(raise_if_error(data))
+            except ReportedError as error:
+                self._note_reported(error)
+            except UNREADABLE:
+                return None
+        return None
+
+    def blame_provider(self) -> None:
+        """Makes the error status an outage."""
+        error = error_for_status(self.status, self.answer[:4000].decode(errors="replace"), self.headers)
+        self.outage = _outage(error.fault.kind, error.cause_at(self.provider) + _remedy(error), error.retry_after)
+
+    def _read_reply(self, response: Json) -> None:
+        assert self.api
+        self.reply, self.response = self.api.read_reply(response), response
+
+    def _note_reported(self, error: ReportedError) -> None:
+        said = one_line(as_text(dig(error.data, "error") or error.data), 300)
+        self.outage = _outage(FaultKind.UNAVAILABLE, f"{self.provider} reported an error: {said}")
+
+
+def as_stored(body: bytes | bytearray) -> Any:
+    """JSON as data, other text as it is, and anything else as {"base64": ...}."""
+    try:
+        text = body.decode()
+    except UnicodeDecodeError:
+        return {"base64": base64.b64encode(body).decode()}
+    try:
+        return parse_json(text)
+    except TrialError:
+        return text
+
+
+def _is_only_usage(event: ServerEvent) -> bool:
+    return '"usage"' in event.data and dig(as_stored(event.data.encode()), "choices") == []
+
+
+def _remedy(error: HttpError) -> str:
+    return f"; {error.remedy}" if error.status and error.remedy else ""
+
+
+def _outage(kind: FaultKind, cause: str, retry_after: float | None = None) -> TrialError:
+    """A provider's 500 is no crash of the agent."""
+    return TrialError(FaultKind.UNAVAILABLE if kind is FaultKind.CRASHED else kind, cause, retry_after=retry_after)
