@@ -45,10 +45,10 @@ def borrow(root: Path, copy: Path, paths: Iterable[str]) -> None:
                 shutil.copy2(source, target)
 
 
-def left_behind(repo: Repo, borrowed: Sequence[str]) -> list[str]:
+def left_behind(repo: Repo, borrowed: Sequence[str], changed: Iterable[str]) -> list[str]:
     """The untracked paths that an agent might need and the copy does not get. A folder stands for all in it."""
     found = repo.paths("ls-files", "-z", "--others", "--directory", "--no-empty-directory")
-    taken = set(borrowed)
+    taken = {*borrowed, *(path for path in changed if matches(_CODE, path))}  # main must not borrow new code
 
     def is_missed(path: str) -> bool:
         if any((repo.root / path / sign).is_file() for sign in ("pyvenv.cfg", "trials.jsonl")):

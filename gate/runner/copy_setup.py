@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from gate.agents.base import AgentContext
 from gate.changes import ignored
 from gate.changes.base_copy import redirect_in_files
-from gate.changes.packages.node import MODULES, copy_node_modules, node_rebuilds, shared_folders
+from gate.changes.packages.node import MODULES, bumps_not_installed, copy_node_modules, node_rebuilds, shared_folders
 from gate.changes.packages.rebuild import Rebuild, Tree
 from gate.changes.selection import from_root
 from gate.config.agents import AgentSettings
@@ -58,6 +58,12 @@ async def set_up_copy(project: Project, agent: AgentSettings, progress: Progress
             raise (failure or error) from None
     if failure and (not left or (failure := await _run_setup(commands, python))):
         raise failure
+    node_folders = (step.folder for rebuild in for_node for step in rebuild.steps or ())
+    if same := [name for folder in node_folders for name in bumps_not_installed(base, draft, folder)]:
+        project.notes.append(
+            f"both sides ran with the same version of {some_of(same)};"
+            " if the change updates that, install its dependencies, and run again"
+        )
     await python.lend_programs()
     return commands.agent()
 

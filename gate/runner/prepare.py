@@ -85,7 +85,10 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
     ]
 
     edited = pairing.edited | (_edited_by_mocks(project, draft, selected) & pairing.before.keys())
-    not_copied = left_behind(project.repo, project.borrowed) if project.repo and baseline.at_base else []
+    not_copied, named = [], []
+    if project.repo and baseline.at_base:
+        not_copied = left_behind(project.repo, project.borrowed, project.changed)
+        named = named_in_code(project.repo, project.base_root, not_copied)
 
     index, shards = request.shard or (1, 1)
     shard_of = {case_id: rank % shards for rank, case_id in enumerate(sorted(case.id for case in selected))}
@@ -145,7 +148,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         weakened_blocks=policy.weakened_tests == "block",
         baseline_missing=baseline.missing,
         not_copied=not_copied,
-        named_in_code=named_in_code(project.repo, project.base_root, not_copied) if project.repo and not_copied else [],
+        named_in_code=named,
         changed=sorted(project.changed),
     )
     add_fingerprints(plan, project, request, selected, policy)

@@ -52,6 +52,7 @@ def test_borrows_env_files_and_what_the_config_names(project, file, borrow):
 
 def test_names_the_ignored_paths_when_main_passes_nothing(project):
     needing(project, "data/index.bin")
+    project.write({"agent/new.py": ""})
     result = project.run("--base", "main")
     assert result.code == 3, result
     for shown in (result.stdout, result.text("comment.md").replace("\\", "")):

@@ -308,6 +308,16 @@ def test_an_npm_library_bump(project, baseline):
 
 
 @needs_npm
+def test_warns_of_an_npm_bump_that_was_never_installed(project):
+    project.write(node_project() | config(agent={"type": "command", "command": "node bot.js"}) | tarballs())
+    shell(project, "npm install ./vendor/greeter-1.tgz")
+    project.commit()
+    project.pull_request({})
+    shell(project, "npm install --package-lock-only ./vendor/greeter-2.tgz")
+    assert "both sides ran with the same version of greeter" in run_untouched(project).run["warnings"][0]
+
+
+@needs_npm
 def test_an_npm_workspace_package_is_mains_own(project):
     script = "echo $PWD > node_modules/last-start && node apps/bot/bot.js"
     files = node_project(script, workspaces=["packages/*", "apps/*"]) | {

@@ -52,6 +52,18 @@ def shared_folders(base: Tree, draft: Tree, agent: AgentFiles, rebuilds: Sequenc
     )
 
 
+def bumps_not_installed(base: Tree, draft: Tree, folder: str) -> list[str]:
+    """The packages that the change asks for in another version, and that both sides have in the same one."""
+    assert draft.root
+    old, new = (dict(_json(tree.read(folder, "package.json")).get("dependencies") or {}) for tree in (base, draft))
+
+    def version(root: Path, name: str) -> object:
+        return _json(Tree(root).read(folder, f"{MODULES}/{name}/package.json")).get("version")
+
+    bumped = (name for name in old if new.get(name, old[name]) != old[name])
+    return [name for name in bumped if (version(draft.root, name) or "none") == version(base.copy, name)]
+
+
 def _installed_from(base: Tree, folder: str) -> str:
     """The root of the workspace that installs this project, or else its own folder."""
     if any(base.read(folder, name) is not None for name in _INSTALL):
