@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint test-frameworks test-live test-rasa test-action bench bench-verdict bench-langfuse faults lock
+.PHONY: demo test lint test-frameworks test-live test-rasa test-action bench bench-proxy bench-verdict bench-langfuse faults lock
 
 demo: .venv/.installed
 	$(BIN)/gate demo
@@ -32,6 +32,9 @@ test-action: .venv/.installed-dev
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+bench-proxy: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.proxy $(ARGS)
 
 bench-verdict: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.verdict $(ARGS)

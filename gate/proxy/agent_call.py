@@ -28,6 +28,7 @@ class AgentCall:
     upstream: str
     path: str  # below the upstream, as the agent wrote it
     body: bytes
+    subject: str = ""  # what it asks; a retry has the same subject, and so has the same question to a fallback model
     stream: web.StreamResponse | None = field(default=None, init=False)  # set once the answer has begun
 
     def __post_init__(self) -> None:

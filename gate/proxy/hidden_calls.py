@@ -8,7 +8,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gate.llm.apis.base import Item, Json, ModelApi
+from gate.llm.apis.base import LATEST, Item, Json, ModelApi, ModelRequest
 from gate.transcripts.tool_calls import json_or_text
 
 
@@ -45,6 +45,8 @@ class HiddenCalls:
     def __init__(self) -> None:
         self._hidden: list[_Hidden] = []
         self._stored: dict[str, Item] = {}  # by id, for a client that sends back only references
+        # By the agent's request: the next one to the provider, and the rounds so far. A retry goes on from there.
+        self.interrupted: dict[bytes, tuple[Json, list[Json]]] = {}
 
     def remember(
         self,
@@ -75,19 +77,20 @@ class HiddenCalls:
         self._hidden = [old for old in self._hidden if (old.question, old.answer) != (hidden.question, hidden.answer)]
         self._hidden.append(hidden)
 
-    def restore(self, api: ModelApi, body: Json, asked: Sequence[Item]) -> Json:
+    def restore(self, api: ModelApi, body: Json, request: ModelRequest) -> Json:
         """The request as it would be if the agent had run the hidden calls. That may be `body` itself."""
         own = [hidden for hidden in self._hidden if hidden.api is api]
-        items, keys = api.items_of(body), self._keys(asked)
-        places = {place: hidden for hidden in own if (place := _place_of(hidden, asked, keys))}
+        items = api.items_of(body)
+        if request.follows:
+            if waiting := _waiting_at_provider(own, request):
+                _add_results(api, items, waiting[0], waiting[1].results)
+            return api.with_items(body, items) if waiting else body
+        keys = self._keys(request.items)
+        places = {place: hidden for hidden in own if (place := _place_of(hidden, request.items, keys))}
         for (start, end), hidden in sorted(places.items(), key=lambda pair: pair[0], reverse=True):
             _add_results(api, items, end, hidden.results)
             items[start:end] = [*hidden.rounds, *(hidden.whole_answer if hidden.results else items[start:end])]
-        if not places and (waiting := _waiting_at_provider(own, body, asked)):
-            _add_results(api, items, waiting[0], waiting[1].results)
-        elif not places:
-            return body
-        return api.with_items(body, items)
+        return api.with_items(body, items) if places else body
 
     def _keys(self, items: Sequence[Item]) -> list[str]:
         return [_key(self._stored.get(item.id, item) if item.is_reference else item) for item in items]
@@ -124,12 +127,11 @@ def _place_of(hidden: _Hidden, asked: Sequence[Item], keys: Sequence[str]) -> tu
     return (start, end) if has_results or not hidden.results else None
 
 
-def _waiting_at_provider(hidden: Sequence[_Hidden], body: Json, asked: Sequence[Item]) -> tuple[int, _Hidden] | None:
+def _waiting_at_provider(hidden: Sequence[_Hidden], request: ModelRequest) -> tuple[int, _Hidden] | None:
     """Where the provider stores the conversation, the agent sends only its results. The hidden ones join them."""
     for candidate in reversed(hidden):
-        follows_it = body.get("conversation") or body.get("previous_response_id") == candidate.response_id
-        if candidate.results and follows_it:
-            for index, item in enumerate(asked):
+        if candidate.results and request.follows in (LATEST, candidate.response_id):
+            for index, item in enumerate(request.items):
                 if any(result.call_id in candidate.real_ids for result in item.results):
                     return index, candidate
     return None

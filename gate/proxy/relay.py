@@ -4,11 +4,13 @@ import asyncio
 import json
 import re
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from aiohttp import web
 
 from gate.core.errors import FaultKind, TrialError
 from gate.core.spend import Usage
+from gate.core.text import as_text
 from gate.llm.apis.base import Json, ModelApi, ModelRequest
 from gate.llm.apis.table import api_for
 from gate.net.http import HttpSession
@@ -21,9 +23,10 @@ MAX_HIDDEN_ROUNDS = 25
 GREETING_REPLY = "Hello."
 # The routes whose answers cannot hold a tool call.
 _WITHOUT_TOOLS = re.compile(
-    r"/(embeddings|moderations|rerank|tokenize|count_tokens|input_tokens|conversations|models(/[^:]+)?)$"
+    r"/(embeddings|moderations|rerank|tokenize|count_tokens|input_tokens|conversations)$"
     r"|/(audio|images|files|uploads|vector_stores|cachedContents|traces)(/|$)"
-    r"|:(embedContent|batchEmbedContents|countTokens|predict)$"
+    r"|:(embedContent|batchEmbedContents|countTokens)$"
+    r"|^GET .*/models(/|$)"
 )
 
 
@@ -51,13 +54,18 @@ class _Relay:
     async def answer(self) -> web.StreamResponse:
         call, traffic = self.call, self.traffic
         if (api := api_for(call.request.method, call.route)) is None:
+            if not _WITHOUT_TOOLS.search(f"{call.request.method} {call.path or urlsplit(call.upstream).path}"):
+                self._note_unread("request")
             return await self._pass_unread()
         try:
             data = parse_json(call.body)
             request = api.read_request(call.route, data)
         except UNREADABLE:
+            self._note_unread("request")
             return await self._pass_unread()
         traffic.note_request(request)
+        last = request.items[-1].as_chat() if request.items else []
+        call.subject = as_text([request.instructions, [message["content"] for message in last]])
         if traffic.is_greeting:
             return self._respond(api, api.saying(GREETING_REPLY, request.model), request, data)
         if traffic.mocks:
@@ -68,8 +76,7 @@ class _Relay:
         return _as_it_came(sent)
 
     async def _pass_unread(self) -> web.StreamResponse:
-        if not _WITHOUT_TOOLS.search(self.call.route):
-            self._note_unread("request")
+        self.call.subject = f"{self.call.route} {hash(self.call.body)}"
         sent = ProviderCall(self.call, self.call.body)
         await self._send(sent, pass_stream_on=True)
         return _as_it_came(sent)
@@ -83,7 +90,8 @@ class _Relay:
 
     async def _hide_mocks(self, api: ModelApi, request: ModelRequest, own: Json) -> web.StreamResponse:
         """No part of an answer is passed on until all of it has been read."""
-        data, rounds = self.traffic.hidden.restore(api, own, request.items), list[Json]()
+        hidden = self.traffic.hidden
+        data, rounds = hidden.interrupted.pop(self.call.body, (hidden.restore(api, own, request), []))
         for _ in range(MAX_HIDDEN_ROUNDS):
             if data is own:
                 sent, usage = await self._ask(api, request, own, self.call.body)
@@ -93,6 +101,8 @@ class _Relay:
                     sent.blame_provider()
                     raise TrialError(FaultKind.BAD_REPLY, f"with the mocked calls put in, {sent.outage}")
             if not (sent.reply and sent.response):
+                if rounds:
+                    hidden.interrupted[self.call.body] = data, rounds
                 return _as_it_came(sent) if sent.status >= 400 else refusal(str(sent.outage), 502)
             results = {
                 position: api.result_part(sent.reply.calls[position], call, sent.response)
@@ -103,7 +113,7 @@ class _Relay:
                 self.traffic.turn.shown_usage += usage
                 shown = api.without_calls(sent.response, results) if results else sent.response
                 if rounds or results:
-                    self.traffic.hidden.remember(api, request.items, rounds, sent.response, shown, results)
+                    hidden.remember(api, request.items, rounds, sent.response, shown, results)
                 is_changed = results or sent.hides_usage
                 return self._respond(api, shown, request, own, sent) if is_changed else _as_it_came(sent)
             rounds += [*api.reply_items(sent.response), *api.result_items(list(results.values()))]
@@ -114,11 +124,12 @@ class _Relay:
     async def _ask(
         self, api: ModelApi, request: ModelRequest, data: Json, body: bytes, *, pass_stream_on: bool = False
     ) -> tuple[ProviderCall, Usage]:
-        if counted := api.asking_for_usage(data):
+        if self.traffic.asks_for_usage and (counted := api.asking_for_usage(data)):
             sent = ProviderCall(self.call, _encoded(counted), api, request, data, hides_usage=True)
             usage = await self._send(sent, pass_stream_on=pass_stream_on)
             if sent.status not in (400, 422):
                 return sent, usage
+            self.traffic.asks_for_usage = False
         sent = ProviderCall(self.call, body, api, request, data)
         return sent, await self._send(sent, pass_stream_on=pass_stream_on)
 

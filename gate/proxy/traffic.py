@@ -14,7 +14,7 @@ from gate.core.reply import why_unfinished
 from gate.core.spend import Usage
 from gate.core.text import as_text, one_line
 from gate.core.transcript import Generation, ToolCall
-from gate.llm.apis.base import Item, ModelRequest
+from gate.llm.apis.base import Item, Json, ModelRequest
 from gate.llm.dialects import ToolRequest
 from gate.llm.meter import Meter
 from gate.net.addresses import without_login
@@ -58,6 +58,7 @@ class Traffic:
     meter: Meter
     mocks: Mocks | None = None
     is_greeting: bool = False  # the proxy answers each call itself
+    asks_for_usage: bool = True  # False once the provider has refused to count the tokens of a stream
     turn: TurnTraffic = field(default_factory=TurnTraffic)
     turn_number: int = -1
     hidden: HiddenCalls = field(default_factory=HiddenCalls)
@@ -66,6 +67,7 @@ class Traffic:
     reached_model: asyncio.Event = field(default_factory=asyncio.Event)
     _under_way: set[asyncio.Future[None]] = field(default_factory=set)
     _without_result: list[tuple[str, ToolCall]] = field(default_factory=list)
+    _definitions: dict[str, tuple[str, list[Json]]] = field(default_factory=dict)  # prompt and tools, by response
     _recorded_bytes: int = 0
 
     def stop(self, error: TrialError) -> None:
@@ -129,7 +131,7 @@ class Traffic:
 
     def note_call(self, call: ProviderCall) -> Usage:
         """Counts, records and stores a call that has ended. Gives what it cost."""
-        subject = _subject(call)
+        subject = call.origin.subject
         if call.outage and call.origin.request.method == "POST":
             self.turn.outages[subject] = call.outage
         elif call.is_success:
@@ -149,11 +151,14 @@ class Traffic:
         waited = time.time() - call.started
         if waited >= _GIVING_UP_SECONDS and self.turn.last_answered < call.started and not call.answer:
             cause = f"{call.provider} had not answered after {waited:.0f} s, when the agent gave up"
-            self.turn.outages[_subject(call)] = TrialError(FaultKind.TIMEOUT, cause)
+            self.turn.outages[call.origin.subject] = TrialError(FaultKind.TIMEOUT, cause)
 
     def _generation(self, call: ProviderCall, request: ModelRequest) -> Generation:
+        if request.inherits and (earlier := self._definitions.get(request.follows)):
+            request = replace(request, system=earlier[0], tools=earlier[1])
         usage, error = Usage(), None
         if call.api and call.response:
+            self._definitions[as_text(call.response.get("id"))] = request.system, request.tools
             reported, prices, url = call.api.usage(call.response), self.meter.prices, call.origin.upstream
             usage = prices.usage_of(request.model, reported, url)
             if usage.cost is None and call.api.model(call.response) not in ("", request.model):
@@ -188,11 +193,3 @@ class Traffic:
             response=call.response or as_stored(call.answer),
         )
         return self.meter.recording.append(recorded)
-
-
-def _subject(call: ProviderCall) -> str:
-    """What a call asks. A retry has the same subject, and so has the same question to a fallback model."""
-    if call.request is None:
-        return f"{call.origin.route} {hash(call.body)}"
-    last = call.request.items[-1].as_chat() if call.request.items else []
-    return as_text([call.request.instructions, [message["content"] for message in last]])

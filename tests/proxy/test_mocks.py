@@ -130,6 +130,19 @@ def reply(request):
     assert (spent["input_tokens"], spent["calls"], spent["known_cost"]) == (107, 3, pytest.approx(1.1))
 
 
+def test_a_retry_goes_on_after_the_mocked_call(shop):
+    answers = iter([Says(tools=[REFUND]), refusal(503, "busy"), "Done."])
+    code = """
+once = post
+def post(*arguments):
+    try: return once(*arguments)
+    except OSError: return once(*arguments)
+"""
+    result = shop.play(lambda _: next(answers), [refund_case()], code)
+    assert (result.code, [calls_of(trial) for trial in result.trials]) == (0, [[("refund", "mock refund", True)]])
+    assert shop.model.seen[-1].results == {"refund": "mock refund"}
+
+
 def test_a_forced_tool_is_not_forced_again(shop):
     variables = {"tool_choice": "required"}
     script = lambda seen: Says(tools=[REFUND]) if seen.body["tool_choice"] == "required" else "Done."  # noqa: E731

@@ -79,6 +79,21 @@ def test_a_stream_is_passed_on_as_it_arrives_and_its_tokens_are_counted(shop, se
     assert result.run["spend"]["agent"]["input_tokens"] == 9
 
 
+def test_a_server_that_will_not_count_a_streams_tokens_gets_the_agents_own_request(shop):
+    code = own_reply(
+        "body = json.dumps({'model': 'm', 'messages': [], 'stream': True}).encode()",
+        "url = os.environ['OPENAI_BASE_URL'] + '/chat/completions'",
+        "return ' '.join(urllib.request.urlopen(url, body).read().decode().split()[-1] for _ in range(2))",
+    )
+
+    def script(seen):
+        return refusal(422, "extra inputs are not permitted") if "stream_options" in seen.body else "Hi"
+
+    result = shop.play(script, [case(expect={"equals": "[DONE] [DONE]"})], code)
+    assert (result.code, len(shop.server.requests)) == (0, 3), result
+    assert result.run["spend"]["agent"]["unpriced_calls"] == 2
+
+
 @pytest.mark.parametrize(
     ("answer", "why"),
     [

@@ -209,10 +209,20 @@ class Responses:
 
 class Anthropic:
     @staticmethod
-    def read(seen, _):
-        seen.say("system", seen.body.get("system"))
-        seen.tools = [tool["name"] for tool in seen.body.get("tools", ())]
-        for message in seen.body["messages"]:
+    def _whole(body, stored):
+        """The request with the thread that it continues. A thread can be continued once."""
+        if not (previous := body.get("thread", {}).get("previous_message_id")):
+            return body
+        assert not body.keys() & {"system", "tools"}, "a thread keeps its system prompt and tools"
+        assert previous in stored, "thread_already_continued"
+        return stored[previous] | {"messages": stored[previous]["messages"] + body["messages"]}
+
+    @classmethod
+    def read(cls, seen, stored):
+        body = cls._whole(seen.body, stored)
+        seen.say("system", body.get("system"))
+        seen.tools = [tool["name"] for tool in body.get("tools", ())]
+        for message in body["messages"]:
             blocks = message["content"] if isinstance(message["content"], list) else []
             for block in (block for block in blocks if block["type"] == "tool_result"):
                 seen.result(block["tool_use_id"], block["content"])
@@ -221,14 +231,17 @@ class Anthropic:
             for block in (block for block in blocks if block["type"] == "tool_use"):
                 seen.call(block["id"], block["name"])
 
-    @staticmethod
-    def answer(seen, said, _):
+    @classmethod
+    def answer(cls, seen, said, stored):
         content = [{"type": "text", "text": said.text}] if said.text else []
         content += [
             {"type": "tool_use", "id": f"toolu_{next(_numbers)}", "name": n, "input": it} for n, it in said.tools
         ]
+        name, body = f"msg_{next(_numbers)}", cls._whole(seen.body, stored)
+        stored[name] = body | {"messages": [*body["messages"], {"role": "assistant", "content": content}]}
+        stored.pop(seen.body.get("thread", {}).get("previous_message_id"), None)
         return {
-            "id": f"msg_{next(_numbers)}",
+            "id": name,
             "type": "message",
             "role": "assistant",
             "model": seen.body["model"],

@@ -1,6 +1,6 @@
 """Anthropic's messages API."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from gate.core.json_data import dig, items
@@ -22,8 +22,8 @@ from gate.llm.dialects import ToolRequest
 from gate.llm.streams import StreamAssembler
 from gate.net.response import ServerEvent, parse_json
 
-_NOT_SETTINGS = ("model", "messages", "system", "tools", "stream", "metadata", "mcp_servers", "container")
-_RUN_BY_THE_AGENT = ("custom", "bash", "text_editor", "computer", "memory")  # how the types of such tools start
+_NOT_SETTINGS = ("model", "messages", "system", "tools", "stream", "metadata", "mcp_servers", "container", "thread")
+_RUN_BY_THE_AGENT = ("custom", "bash", "text_editor", "computer", "browser", "memory")  # how their types start
 _TEXT_DELTAS = {"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "signature"}
 
 
@@ -38,15 +38,18 @@ class AnthropicApi(ModelApi):
     def read_request(self, path: str, body: Json) -> ModelRequest:
         tools = body.get("tools") or ()
         own = [tool for tool in tools if (tool.get("type") or "custom").startswith(_RUN_BY_THE_AGENT)]
+        hosted = [tool.get("name") or tool["type"] for tool in tools if tool not in own]
         return ModelRequest(
             model=as_text(body["model"]),
             system=text_of(body.get("system")),
             items=[self.read_item(item) for item in self.items_of(body)],
-            tools=[tool_definition(tool, tool.get("input_schema")) for tool in own],
+            tools=[tool_definition(tool, tool.get("input_schema")) for tool in own if "name" in tool],
             settings=without_keys(body, *_NOT_SETTINGS),
             streams=bool(body.get("stream")),
-            hosted_tools=[tool.get("name") or tool["type"] for tool in tools if tool not in own],
+            hosted_tools=hosted + ["mcp"] * bool(body.get("mcp_servers")),
             has_unnamed_hosted_tools=bool(body.get("mcp_servers")),
+            follows=_previous(body),
+            inherits=bool(_previous(body)),
         )
 
     def read_item(self, item: Json) -> Item:
@@ -109,6 +112,17 @@ class AnthropicApi(ModelApi):
             body | {"tool_choice": without_keys(body["tool_choice"], "name") | {"type": "auto"}} if is_forced else body
         )
 
+    def continued(self, body: Json, response: Json, parts: Sequence[Json]) -> Json:
+        if not _previous(body):
+            return super().continued(body, response, parts)
+        thread = body["thread"] | {"previous_message_id": response["id"]}
+        return self.free_to_answer(self.with_items(body, self.result_items(parts)) | {"thread": thread})
+
+
+def _previous(body: Json) -> str:
+    """The message that a request goes on from, in a thread that Anthropic stores."""
+    return dig(body, "thread", "previous_message_id") or ""
+
 
 class _Assembler(StreamAssembler):
     def __init__(self) -> None:
@@ -139,6 +153,8 @@ class _Assembler(StreamAssembler):
             self._inputs[index] = self._inputs.get(index, "") + delta["partial_json"]
         elif delta["type"] == "citations_delta":
             block["citations"] = [*items(block.get("citations")), delta["citation"]]
+        else:
+            block |= without_keys(delta, "type")
 
     def result(self) -> Json | None:
         if not self._message.get("stop_reason"):

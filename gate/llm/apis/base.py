@@ -16,6 +16,9 @@ from gate.net.response import ServerEvent
 
 Json = dict[str, Any]
 
+LATEST = "*"
+"""Stands for the id of the latest response in a stored conversation."""
+
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:
@@ -66,6 +69,8 @@ class ModelRequest:
     streams: bool
     hosted_tools: list[str] = field(default_factory=list)  # those that the provider runs
     has_unnamed_hosted_tools: bool = False  # as with an MCP server that the provider calls
+    follows: str = ""  # the id of the response that it goes on from, where the provider stores the conversation
+    inherits: bool = False  # it has the instructions and the tools of the request before, and leaves them out
     obstacle: str | None = None  # why no call could be hidden from the answer to this request
 
     @property

@@ -8,6 +8,7 @@ from gate.core.reply import text_of
 from gate.core.text import as_text
 from gate.core.transcript import ToolCall
 from gate.llm.apis.base import (
+    LATEST,
     Item,
     Json,
     ModelApi,
@@ -59,6 +60,7 @@ class ResponsesApi(ModelApi):
             streams=bool(body.get("stream")),
             hosted_tools=[kind.partition("_preview")[0] for kind in hosted] + [it for names in servers for it in names],
             has_unnamed_hosted_tools=not all(servers),
+            follows=LATEST if body.get("conversation") else body.get("previous_response_id") or "",
             obstacle="is to be answered in the `background`" if body.get("background") else None,
         )
 

@@ -1,0 +1,107 @@
+"""What the model proxy adds to a call, beside direct calls: `make bench-proxy`.
+
+An agent makes streamed calls to a scripted model in another process, and times the first token of each. gate's CPU is
+that of whole runs, so it includes reading each call, pricing it, and storing its recording.
+"""
+
+import argparse
+import json
+import multiprocessing
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import gate
+from gate.core.percentile import percentile
+from tests.support.project import Project
+from tests.support.server import Server, sse
+
+CALLS_A_CASE = 5
+WORDS = 50
+AGENT = """
+import http.client, json, os, time, urllib.parse
+
+url = urllib.parse.urlsplit(os.environ["OPENAI_BASE_URL"])
+connection = http.client.HTTPConnection(url.netloc)
+about = {"type": "object", "properties": {"id": {"type": "string", "description": "The order's number. " * 5}}}
+tools = [{"type": "function", "function": {"name": f"tool_{n}", "parameters": about}} for n in range(10)]
+
+def first_token_ms(messages):
+    body = {"model": "gpt-4o", "messages": messages, "tools": tools, "stream": True}
+    body = json.dumps(body | {"stream_options": {"include_usage": True}}).encode()
+    started = time.perf_counter()
+    connection.request("POST", url.path + "/chat/completions", body, {"content-type": "application/json"})
+    response = connection.getresponse()
+    response.readline()
+    waited = time.perf_counter() - started
+    response.read()
+    return waited * 1000
+
+def reply(request):
+    messages = [{"role": "system", "content": "Follow the shop's rules. " * 160}, *request["messages"]]
+    return json.dumps([first_token_ms(messages) for _ in range(CALLS)])
+"""
+
+
+def serve_model(address, pause):
+    def events():
+        about = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "gpt-4o"}
+        for _ in range(WORDS):
+            yield about | {"choices": [{"index": 0, "delta": {"content": "word "}, "finish_reason": None}]}
+            time.sleep(pause)
+        yield about | {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
+        yield about | {"choices": [], "usage": {"prompt_tokens": 1500, "completion_tokens": WORDS}}
+        yield "[DONE]"
+
+    address.send(Server(lambda _: sse(events())).url)
+    address.recv()
+
+
+def measure(url, cases, *, proxy):
+    """gate's seconds of CPU for a run, and the milliseconds to each first token."""
+    with tempfile.TemporaryDirectory() as scratch:
+        agent = {"type": "python", "function": "agent:reply", "proxy": proxy, "env": {"OPENAI_BASE_URL": f"{url}/v1"}}
+        suite = [{"name": str(number), "turns": ["Hello"], "expect": {"contains": "["}} for number in range(cases)]
+        project = Project(Path(scratch, "project")).write(
+            {
+                "gate.yaml": {"agent": agent, "limits": {"concurrency": 1}},
+                "agent.py": f"CALLS = {CALLS_A_CASE}{AGENT}",
+                "cases/all.yaml": {"cases": suite},
+            }
+        )
+        with project.entered():
+            started = time.process_time()
+            run = gate.run("gate.yaml", out=Path(scratch, "out"))
+            cpu = time.process_time() - started
+        assert run.exit_code == 0, run.reasons
+        trials = map(json.loads, Path(scratch, "out/trials.jsonl").read_text().splitlines())
+        return cpu, [ms for trial in trials for ms in json.loads(trial["transcript"]["exchanges"][0]["reply"]["text"])]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, default=200)
+    options = parser.parse_args()
+    held = True
+    for name, pause in (("sent at once", 0), ("a millisecond apart", 0.001)):
+        ours, theirs = multiprocessing.Pipe()
+        model = multiprocessing.get_context("spawn").Process(target=serve_model, args=(theirs, pause), daemon=True)
+        model.start()
+        url = ours.recv()
+        measure(url, 2, proxy=True)  # imports everything
+        (direct_cpu, direct), (proxied_cpu, proxied) = (measure(url, options.cases, proxy=on) for on in (False, True))
+        ours.send("stop")
+        cpu = (proxied_cpu - direct_cpu) * 1000 / len(proxied)
+        added = statistics.median(proxied) - statistics.median(direct)
+        print(f"{len(proxied):,} calls of {WORDS} tokens, {name}: {cpu:.2f} ms of CPU a call (target 2)")
+        for label, times in (("direct", direct), ("proxied", proxied)):
+            median, p95 = (percentile(sorted(times), percent) for percent in (50, 95))
+            print(f"  first token, {label}: median {median:.2f} ms, p95 {p95:.2f} ms")
+        print(f"  added: {added:.2f} ms (target 5)")
+        held = held and cpu <= 2 and added <= 5
+    return 0 if held else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
