@@ -1,4 +1,4 @@
-"""The `http` agent: any endpoint that answers with JSON, JSON Lines or server-sent events."""
+"""The `http` agent: any endpoint that answers with JSON, plain text, JSON Lines or server-sent events."""
 
 import contextlib
 import json
@@ -8,27 +8,30 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from urllib.parse import quote
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gate.agents import json_protocol
 from gate.agents.base import Adapter, Agent, AgentContext, Conversation, Message, SendMessage
+from gate.agents.response_paths import PathReader, ResponsePaths, SessionSource, header_name
 from gate.agents.served import ServedMocks, ServedSettings, with_mocks
-from gate.agents.stream import LIST_FIELDS, StreamedReply
+from gate.agents.stream import StreamedReply
 from gate.config.agents import Abilities, Opening
-from gate.config.validation import Data, Model, Text, Url
+from gate.config.validation import Data, Model, Url
+from gate.core.errors import TrialError
 from gate.core.json_data import dig
-from gate.core.reply import is_hidden, require_finished, text_of
+from gate.core.reply import require_finished
 from gate.core.text import as_text, fill, one_line
 from gate.core.transcript import Reply
+from gate.net.addresses import origin
+from gate.net.forms import is_form
 from gate.net.response import HttpResponse, bad_reply, parse_json
 from gate.transcripts.tool_calls import json_or_text
 
 if TYPE_CHECKING:
-    from jsonpath import JSONPathMatch
-
-    from gate.net.http import HttpClient
+    from gate.net.http import HttpClient, HttpSession
 
 _WHOLE_PLACEHOLDER = re.compile(r"\{\{\s*([^{}\s]+)\s*\}\}")
+_SESSION = re.compile(r"\{\{\s*session\s*\}\}")
 _END_MARKS = ("[DONE]", '"[DONE]"', "[END]")
 _JSON_OBJECT = re.compile(r'\s*\{"[^"]*":')
 _REMEDIES = {
@@ -48,39 +51,48 @@ def _template(template: Any) -> Any:
     return template
 
 
-def _json_path(path: str) -> str:
-    import jsonpath
-
-    try:
-        jsonpath.compile(path)
-    except jsonpath.JSONPathError as error:
-        raise ValueError(f'"{path}" is not a JSONPath; write it like $.choices[0].text') from error
-    return path
+def _url_or_path(url: str) -> str:
+    if not url.startswith(("/", "http://", "https://", "${")):
+        raise ValueError("this is neither a web address nor a path; start it with /, http:// or https://")
+    return url
 
 
-JsonPath = Annotated[Text, AfterValidator(_json_path)]
+class OpenRequest(Model):
+    """The request that opens a session, once for each conversation."""
 
+    url: Annotated[str, AfterValidator(_url_or_path)] = Field(description="A URL, or a path on the agent's host.")
+    method: Literal["POST", "GET", "PUT"] = "POST"
+    headers: dict[str, str] = Field({}, description="Beside the agent's, which it gets if it has the same host.")
+    request: Data = None
+    session: SessionSource | None = Field(None, description='A JSONPath or "header:NAME", which gives {{session}}.')
 
-class ResponsePaths(Model):
-    reply: JsonPath = "$.reply"
-    tool_calls: JsonPath | None = None
-    intent: JsonPath | None = None
-    events: JsonPath | None = None
-    usage: JsonPath | None = None
-    cost: JsonPath | None = None
-    session: JsonPath | None = Field(None, description="A value to send back as {{session}} in later turns.")
+    @model_validator(mode="after")
+    def _get_has_no_body(self) -> Self:
+        if self.method == "GET" and self.request is not None:
+            raise ValueError("a GET has no body; put the values of `request` into `url`, or use POST")
+        return self
 
 
 class HttpSettings(ServedSettings):
-    opening = Opening.SILENT
-
     type: Literal["http"]
     url: Url
+    open: OpenRequest | None = None
     request: Annotated[Data, AfterValidator(_template)] = None
     response: Annotated[
         ResponsePaths | None, BeforeValidator(lambda value: {"reply": value} if isinstance(value, str) else value)
     ] = None
     mocks: ServedMocks = Field(None, description="True where the agent asks gate for mocks over HTTP.")
+
+    @model_validator(mode="after")
+    def _form_has_fields(self) -> Self:
+        sends_form = any(name.lower() == "content-type" and is_form(value) for name, value in self.headers.items())
+        if sends_form and not isinstance(self.request, dict | None):
+            raise ValueError("a form needs named fields; write `request` as a mapping")
+        return self
+
+    @property
+    def opening(self) -> Opening:  # type: ignore[override]
+        return Opening.CONTACTS_AGENT if self.open else Opening.SILENT
 
     @property
     def own_abilities(self) -> Abilities:
@@ -104,42 +116,68 @@ class HttpAgent:
     def __init__(self, settings: HttpSettings, client: "HttpClient") -> None:
         self._settings = settings
         self._client = client
-        self._paths = _PathReader(settings.response) if settings.response else None
+        self._paths = PathReader(settings.response) if settings.response else None
 
     @contextlib.asynccontextmanager
     async def converse(self, conversation: Conversation) -> AsyncIterator[SendMessage]:
         settings = self._settings
         http = self._client.session()
-        session = None  # what `response.session` found in an earlier turn
+        session = await self._open(http, settings.open, conversation) if settings.open else None
+        source = settings.response.session if settings.response else None
+        session_header = header_name(source or (settings.open.session if settings.open else None))
 
         async def send(message: Message) -> Reply:
             nonlocal session
-            if len(message.history) > 1 and session is None and settings.response and settings.response.session:
-                cause = f"`response.session` ({settings.response.session}) found nothing in the agent's reply"
+            if len(message.history) > 1 and session is None and source:
+                cause = f"`response.session` ({source}) found nothing in the agent's reply"
                 raise bad_reply(f"{cause}, so the conversation cannot go on; correct that path in gate.yaml")
             request = json_protocol.build_request(conversation, message)
             values = _template_values(request, session)
             body = request if settings.request is None else _render(settings.request, values)
-            url = settings.url
-            if "{{" in url:
-                url = fill(url, {name: quote(as_text(value or ""), safe="") for name, value in values.items()})
-            headers = {**message.trace_headers, **fill(settings.headers, values | {"session": session or ""})}
+            headers = {session_header: as_text(session)} if session_header and session is not None else {}
+            headers |= {**message.trace_headers, **fill(settings.headers, values | {"session": session or ""})}
             first_token_ms = None
-            async with http.request("POST", url, body, headers) as response:
+            async with http.request("POST", _fill_url(settings.url, values), body, headers) as response:
                 if response.is_stream:
                     data, first_token_ms = await self._read_stream(response, message)
                 else:
                     data = await self._read_whole(response, message)
-            if self._paths and data.get("session") not in (None, ""):
-                session = data["session"]
+            if source:
+                found = response.headers.get(session_header) if session_header else data.get("session")
+                session = session if found in (None, "") else found
             reply = json_protocol.read_reply(data, conversation.meter)
             reply.first_token_ms = first_token_ms
             return reply
 
         yield send
 
+    async def _open(self, http: "HttpSession", opening: OpenRequest, conversation: Conversation) -> Any:
+        """Sends the request that opens a session, and returns the session's id, if it has one."""
+        case = conversation.case
+        request = {"conversation_id": conversation.id, "variables": case.variables, "metadata": case.metadata}
+        values = _template_values(request, None)
+        host = origin(self._settings.url)
+        url = host + opening.url if opening.url.startswith("/") else opening.url
+        shared = self._settings.headers if origin(url) == host else {}
+        headers = {name: value for name, value in shared.items() if not _SESSION.search(value)} | opening.headers
+        body = None if opening.method == "GET" else _render({} if opening.request is None else opening.request, values)
+        try:
+            async with http.request(opening.method, _fill_url(url, values), body, fill(headers, values)) as answer:
+                session = await _session_in(answer, opening.session) if opening.session else None
+        except TrialError as error:
+            raise TrialError(error.fault.kind, f"`open` failed: {error}", retry_after=error.retry_after) from error
+        if opening.session and session in (None, ""):
+            raise bad_reply(f"`open.session` ({opening.session}) found nothing in the answer; correct it in gate.yaml")
+        return session
+
     async def _read_whole(self, response: HttpResponse, message: Message) -> Any:
-        data = await response.json()
+        paths = self._settings.response
+        if response.is_plain_text and (paths is None or paths.takes_plain_text):
+            data = _plain_text(await response.text(), may_be_fields=paths is None or paths.reply != "$")
+            if isinstance(data, str):
+                return {"reply": data}
+        else:
+            data = await response.json()
         fields = self._paths.read(data) if self._paths else data
         message.shown_calls = dig(fields, "tool_calls")
         if not self._paths:
@@ -160,48 +198,34 @@ class HttpAgent:
         return stream.result(), stream.first_token_ms
 
 
+def _plain_text(text: str, *, may_be_fields: bool) -> Any:
+    """The reply itself, or the JSON that a server has labelled as plain text."""
+    text = text.lstrip("\ufeff")
+    if not text:
+        raise bad_reply("the reply is empty")
+    data = _event_data(text)
+    require_finished(data)
+    return data if may_be_fields else json_or_text(text, openers=('"',))
+
+
+async def _session_in(response: HttpResponse, source: str) -> Any:
+    if name := header_name(source):
+        return response.headers.get(name)
+    data = json_or_text((await response.text()).strip(), openers=("{", "[", '"'))
+    require_finished(data)
+    return PathReader(ResponsePaths(session=source)).read(data).get("session")
+
+
+def _fill_url(url: str, values: dict[str, Any]) -> str:
+    if "{{" not in url:
+        return url
+    filled: str = fill(url, {name: quote(as_text(value or ""), safe="") for name, value in values.items()})
+    return filled
+
+
 def _event_data(text: str) -> Any:
     """An object, a list of objects, or else the text. A stream of bare tokens may hold a lone brace."""
     return parse_json(text) if _JSON_OBJECT.match(text) else json_or_text(text, openers=("{", "[{"))
-
-
-class _PathReader:
-    """Picks the fields of gate's own reply out of any JSON, with the JSONPaths under `response`."""
-
-    def __init__(self, paths: ResponsePaths) -> None:
-        import jsonpath
-
-        self.written = paths
-        self._paths = {name: jsonpath.compile(path) for name, path in paths.model_dump().items() if path}
-        # If a path such as $.steps[*].call finds nothing, there were no calls. It does not mean that they are hidden.
-        self._wildcard_fields = {name for name in LIST_FIELDS if re.search(r"\*|\?|\.\.", getattr(paths, name) or "")}
-
-    def read(self, data: Any, separator: str = "\n") -> dict[str, Any]:
-        fields: dict[str, Any] = {}
-        for name, path in self._paths.items():
-            matches: list[Any] = [data] if isinstance(data, str) and str(path) == "$" else []
-            if isinstance(data, dict | list):
-                matches = [match.obj for match in path.finditer(data) if name != "reply" or _is_visible(match)]
-            found = [item for match in matches for item in (match if isinstance(match, list) else [match])]
-            found = [item for item in found if item is not None]
-            if name in LIST_FIELDS:
-                if matches or name in self._wildcard_fields:
-                    fields[name] = found
-            elif name == "reply" and found and all(isinstance(item, str) for item in found):
-                fields[name] = separator.join(map(str, found))
-            elif name == "reply" and json_protocol.is_list_of_parts(found):
-                fields[name] = text_of(found)
-            elif found:
-                fields[name] = found[0]
-        return fields
-
-    def read_event(self, data: Any) -> dict[str, Any]:
-        return self.read(data, separator="")
-
-
-def _is_visible(match: "JSONPathMatch") -> bool:
-    """False if the path led into reasoning, tool traffic or another speaker's message."""
-    return match.parent is None or (not is_hidden(match.obj) and _is_visible(match.parent))
 
 
 def _template_values(request: dict[str, Any], session: Any) -> dict[str, Any]:

@@ -45,6 +45,10 @@ class OpenAISettings(ServedSettings):
         return Abilities(shows=frozenset({"tools"}), mocks=self.mocks is not None)
 
     @property
+    def has_own_key(self) -> bool:
+        return bool(self.api_key)
+
+    @property
     def named_model(self) -> ModelSettings:
         return ModelSettings.model_construct(model=self.model, base_url=self.base_url)
 

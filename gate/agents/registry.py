@@ -5,6 +5,7 @@ import importlib
 from collections.abc import AsyncIterator, Iterator, Mapping
 
 from gate.agents.base import Adapter, Agent, AgentContext
+from gate.agents.oauth import RenewsTokenFirst, with_tokens
 from gate.agents.seen_by_user import SeenByUser
 from gate.agents.served import ServedSettings
 from gate.agents.server_process import ExplainedByLog, run_server
@@ -15,6 +16,9 @@ _MODULES = {
     "python": "gate.agents.python",
     "command": "gate.agents.command",
     "openai": "gate.agents.openai",
+    "a2a": "gate.agents.a2a",
+    "ag-ui": "gate.agents.ag_ui",
+    "ai-sdk": "gate.agents.ai_sdk",
     "prompt": "gate.agents.prompt",
     "rasa": "gate.agents.rasa",
     "watsonx": "gate.agents.watsonx",
@@ -54,5 +58,9 @@ async def _open_one(settings: AgentSettings, context: AgentContext) -> AsyncIter
     async with contextlib.AsyncExitStack() as stack:
         if isinstance(settings, ServedSettings) and (settings.start or settings.ready):
             settings = await stack.enter_async_context(run_server(settings, context))
+        if isinstance(settings, ServedSettings):
+            context = with_tokens(settings, context)
         agent = await stack.enter_async_context(_adapter(settings.type).connect(settings, context))
+        if isinstance(settings, ServedSettings) and settings.auth:
+            agent = RenewsTokenFirst(agent, await stack.enter_async_context(context.http_client()))
         yield SeenByUser(ExplainedByLog(agent, context.log) if isinstance(settings, ServedSettings) else agent)

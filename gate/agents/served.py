@@ -2,7 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -19,6 +19,17 @@ class Ready(Model):
     timeout: Positive = 60
 
 
+class OAuth(Model):
+    """OAuth2 client credentials."""
+
+    token_url: Url
+    client_id: Text
+    client_secret: Text
+    scope: Text | None = Field(None, description="Several are separated by spaces.")
+    audience: Text | None = None
+    send_in: Literal["header", "body"] = Field("header", description="Where the token service takes id and secret.")
+
+
 class ServedSettings(AgentSettings):
     """The settings of an agent behind a URL. gate runs `start` and waits for `ready` before the adapter connects."""
 
@@ -26,9 +37,21 @@ class ServedSettings(AgentSettings):
     address_key: ClassVar[str] = "url"  # the key that holds the URL at which the agent listens
 
     headers: dict[str, str] = Field(default_factory=dict)
+    auth: OAuth | None = None
     start: Command | None = None
     ready: Ready | None = None
     instances: Count = Field(4, description="The most copies of the `start` server to run behind the proxy.")
+
+    @model_validator(mode="after")
+    def _signs_in_one_way(self) -> Self:
+        if self.auth and (self.has_own_key or "authorization" in map(str.lower, self.headers)):
+            raise ValueError("the agent has both `auth` and a key or an Authorization header; keep one")
+        return self
+
+    @property
+    def has_own_key(self) -> bool:
+        """Whether a key of this type of agent fills the Authorization header."""
+        return False
 
     @property
     def most_instances(self) -> float:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from gate.agents.base import Agent, AgentContext, Conversation, SendMessage
 from gate.agents.log import AgentLog
+from gate.agents.oauth import with_tokens
 from gate.agents.process import ChildProcess, environment, grace_period
 from gate.agents.served import Ready, ServedSettings
 from gate.config.agents import PORT
@@ -77,7 +78,7 @@ async def _wait_until_ready(settings: ServedSettings, context: AgentContext, chi
     problem: str | None = "it did not answer"
     pause = 0.02
     try:
-        async with context.http_client() as client, asyncio.timeout(seconds):
+        async with with_tokens(settings, context).http_client() as client, asyncio.timeout(seconds):
             while True:
                 if ready:
                     problem = await _probe(ready, settings, client)

@@ -1,12 +1,14 @@
-"""The HTTP client for served agents. It never sends a request twice, and every failure becomes an HttpError."""
+"""The HTTP client for served agents. Every failure becomes an HttpError.
+
+It never sends a request twice, except with a new token after a 401, which means that the agent has not seen it.
+"""
 
 import contextlib
 import io
-import json
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from functools import lru_cache
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 from urllib.parse import quote, urlsplit
 
 import aiohttp
@@ -19,8 +21,12 @@ from gate.core.version import __version__
 from gate.net.addresses import origin
 from gate.net.cookies import Cookies
 from gate.net.environment import proxy_for, ssl_context, tls_remedy
+from gate.net.forms import encode_body
 from gate.net.response import HttpResponse
 from gate.net.statuses import HttpError, error_for_status
+
+if TYPE_CHECKING:
+    from gate.net.tokens import Tokens
 
 _HEADERS = {"user-agent": f"agent-gate/{__version__}", "content-type": "application/json", "accept": "*/*"}
 _MAX_HEADERS = 1000
@@ -33,8 +39,9 @@ _SAFE_IN_QUERY = _SAFE_IN_PATH + "?`{}"
 class HttpClient:
     """A pool of connections, with no limit on their number or on time. `env` names the proxy and the certificates."""
 
-    def __init__(self, env: Mapping[str, str]) -> None:
+    def __init__(self, env: Mapping[str, str], tokens: "Tokens | None" = None) -> None:
         self._env = env
+        self._tokens = tokens
         self._client = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(),
@@ -53,16 +60,21 @@ class HttpClient:
         await self._client.close()
 
     def session(self) -> "HttpSession":
-        return HttpSession(self._client, self._env)
+        return HttpSession(self._client, self._env, self._tokens)
 
 
 class HttpSession:
     """The requests of one conversation. It shares the client's connections, but has cookies of its own."""
 
-    def __init__(self, client: aiohttp.ClientSession, env: Mapping[str, str]) -> None:
+    def __init__(self, client: aiohttp.ClientSession, env: Mapping[str, str], tokens: "Tokens | None" = None) -> None:
         self._client = client
+        self._tokens = tokens
         self._env = env
         self._cookies: Cookies | None = None
+
+    async def token(self, refused: str | None = None) -> str | None:
+        """The bearer token for the agent's server, renewed if need be. None if the client has no tokens."""
+        return await self._tokens.get(HttpSession(self._client, self._env), refused) if self._tokens else None
 
     @contextlib.asynccontextmanager
     async def request(
@@ -74,9 +86,9 @@ class HttpSession:
         *,
         any_status: bool = False,
     ) -> AsyncIterator[HttpResponse]:
-        """Sends `body` as JSON, or unchanged if it is bytes. A status other than 2xx raises, unless `any_status`."""
+        """Sends `body` as JSON or as a form, or unchanged if it is bytes. Any but 2xx raises, unless `any_status`."""
         try:
-            async with await self._send(method, url, body, headers or {}) as received:
+            async with await self._send_with_token(method, url, body, headers or {}) as received:
                 if cookies := received.headers.getall("set-cookie", None):
                     self._cookies = self._cookies or Cookies()
                     self._cookies.store(str(received.url), cookies)
@@ -90,10 +102,26 @@ class HttpSession:
             cause = f"the connection to {origin(url)} was lost ({_reason(error)})"
             raise HttpError(FaultKind.UNAVAILABLE, cause, detail=_reason(error)) from error
 
+    async def _send_with_token(
+        self, method: str, url: str, body: object, headers: Mapping[str, str]
+    ) -> aiohttp.ClientResponse:
+        if not (self._tokens and self._tokens.are_for(url)):
+            return await self._send(method, url, body, headers)
+        token = await self.token()
+        received = await self._send(method, url, body, {**headers, "authorization": f"Bearer {token}"})
+        if received.status != 401:
+            return received
+        received.close()
+        token = await self.token(refused=token)
+        return await self._send(method, url, body, {**headers, "authorization": f"Bearer {token}"})
+
     async def _send(self, method: str, url: str, body: object, headers: Mapping[str, str]) -> aiohttp.ClientResponse:
-        content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        data = io.BytesIO(content) if content and len(content) > _MAX_BARE_BYTES else content
         sent = _HEADERS | {name.lower(): encodable(value.strip()) for name, value in headers.items()}
+        if body is None or isinstance(body, bytes):
+            content = body
+        else:
+            content, sent["content-type"] = encode_body(body, sent["content-type"])
+        data = io.BytesIO(content) if content and len(content) > _MAX_BARE_BYTES else content
         try:
             address, login = _parse(url)
             if login:

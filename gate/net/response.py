@@ -44,6 +44,10 @@ class HttpResponse:
         return "text/event-stream" in self._content_type or self._is_json_lines
 
     @property
+    def is_plain_text(self) -> bool:
+        return self._content_type.startswith(("text/plain", "text/markdown"))
+
+    @property
     def _is_json_lines(self) -> bool:
         return any(name in self._content_type for name in ("ndjson", "jsonl", "json-lines", "stream+json"))
 

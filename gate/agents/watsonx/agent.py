@@ -14,13 +14,14 @@ from gate.agents.base import Agent, AgentContext, Conversation, Message, SendMes
 from gate.agents.watsonx.flows import late_answers
 from gate.agents.watsonx.settings import WatsonxSettings
 from gate.agents.watsonx.stream import ReplyReader
-from gate.agents.watsonx.tokens import TokenProvider, service_error
+from gate.agents.watsonx.tokens import token_request
 from gate.core.errors import FaultKind, TrialError
 from gate.core.text import as_text, did_you_mean, one_line
 from gate.core.transcript import Reply
 from gate.net.response import MAX_STREAM_BYTES, HttpResponse, bad_reply
 from gate.net.retries import Backoff
 from gate.net.statuses import HttpError
+from gate.net.tokens import Tokens, service_error
 
 if TYPE_CHECKING:
     from gate.net.http import HttpClient, HttpSession
@@ -34,8 +35,10 @@ _BETWEEN_POLLS = Backoff(0.1, longest=1.0)
 
 @contextlib.asynccontextmanager
 async def connect(settings: WatsonxSettings, context: AgentContext) -> AsyncIterator[Agent]:
+    can_renew = settings.api_key or settings.password
+    tokens = Tokens(token_request(settings), settings.url, context.redactor) if can_renew else None
     async with context.http_client() as client:
-        yield WatsonxAgent(settings, client, TokenProvider(settings, context.redactor))
+        yield WatsonxAgent(settings, client, tokens)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +48,7 @@ class _Ids:
 
 
 class WatsonxAgent:
-    def __init__(self, settings: WatsonxSettings, client: "HttpClient", tokens: TokenProvider) -> None:
+    def __init__(self, settings: WatsonxSettings, client: "HttpClient", tokens: Tokens | None) -> None:
         self._settings = settings
         self._client = client
         self._tokens = tokens
@@ -106,9 +109,9 @@ class WatsonxAgent:
         """Sends a request with a token. One that gets 401 never reached the agent, so it is repeated with a new one."""
         token = None
         async with contextlib.AsyncExitStack() as stack:
-            for last_try in (not self._tokens.renewable, True):
+            for last_try in (self._tokens is None, True):
                 asked = time.perf_counter()
-                token = await self._tokens.get(http, refused=token)
+                token = await self._tokens.get(http, refused=token) if self._tokens else self._settings.token
                 if message:
                     message.sent += time.perf_counter() - asked  # getting a token is no part of latency
                 sent = {**headers, **({"authorization": f"Bearer {token}"} if token else {})}
@@ -142,7 +145,8 @@ class WatsonxAgent:
 
     async def _look_up(self, http: "HttpSession") -> _Ids:
         agent, environment = self._settings.agent, self._settings.environment
-        await self._tokens.get(http)
+        if self._tokens:
+            await self._tokens.get(http)
         if not _UUID.fullmatch(agent):
             agents = await self._list(http, "/v1/orchestrate/agents?include_hidden=true&include=global")
             agent = agent if agents is None else _find_id(agents, agent, "the instance has no agent")

@@ -57,6 +57,10 @@ class WatsonxSettings(ServedSettings):
         return self
 
     @property
+    def has_own_key(self) -> bool:
+        return bool(self.api_key or self.token or self.password)
+
+    @property
     def own_abilities(self) -> Abilities:
         return Abilities(shows=frozenset({"intent"} if self.api == "chat_v1" else {"tools", "intent"}))
 

@@ -1,0 +1,5 @@
+agent:
+  type: a2a
+  start: python -m uvicorn server:app --port {{port}}
+  url: http://127.0.0.1:{{port}}
+  proxy: true
