@@ -14,6 +14,7 @@ from gate.agents.log import AgentLog
 from gate.config.agents import AgentSettings
 from gate.core.case import Case, Mock
 from gate.core.secrets import Redactor
+from gate.core.spend import Usage
 from gate.core.transcript import Reply, Transcript
 from gate.llm.meter import Meter
 
@@ -67,9 +68,22 @@ class Conversation:
     mock_all: bool = False
     never_mock: set[str] = field(default_factory=set)  # tools that `mock_all` leaves alone; an adapter may add to them
     is_proxied: bool = False  # the model proxy applies the mocks
+    is_greeting: bool = False  # it only finds out whether the agent's calls reach the proxy, so no tool should run
+
+    @property
+    def has_mocks(self) -> bool:
+        return bool(self.mocks or self.mock_all)
 
     def mocks_all_of(self, tool: str) -> bool:
         return self.mock_all and tool not in self.never_mock
+
+
+@dataclass(frozen=True, slots=True)
+class Observed:
+    """Marks a turn that gate read from a framework. The model proxy may have seen more, such as an inner agent."""
+
+    model_calls: list[Usage]  # behind the proxy, the adapter leaves it to the proxy to charge these
+    left_out: frozenset[str]  # calls that count as none in this turn: output tools, and those that wait for approval
 
 
 @dataclass(slots=True)
@@ -81,6 +95,7 @@ class Message:
     sent: float = field(default_factory=time.perf_counter)
     latency_ms: float | None = None
     shown_calls: Any = None  # the reply's tool calls as they came, set before an error in the reply is raised
+    observed: Observed | None = None
 
     def elapsed_ms(self) -> float:
         return (time.perf_counter() - self.sent) * 1000

@@ -3,18 +3,19 @@
 import asyncio
 import contextlib
 import uuid
+from collections import Counter
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field, replace
 
 from gate.agents import mocks
-from gate.agents.base import Agent, AgentContext, Conversation, Message, SendMessage
+from gate.agents.base import Agent, AgentContext, Conversation, Message, Observed, SendMessage
 from gate.agents.proxy_instances import Instances, OpenAgent
 from gate.config.agents import AgentSettings
 from gate.config.proxy import ProxySettings
 from gate.core.case import Case
 from gate.core.errors import FaultKind, TrialError
 from gate.core.spend import Usage
-from gate.core.transcript import Reply, ToolCall, Transcript
+from gate.core.transcript import Generation, Reply, ToolCall, Transcript
 from gate.llm.meter import Meter
 from gate.net.addresses import without_login
 from gate.proxy.model_server import model_server
@@ -69,7 +70,7 @@ class ProxiedAgent:
 
     @contextlib.asynccontextmanager
     async def converse(self, conversation: Conversation) -> AsyncIterator[SendMessage]:
-        has_mocks = bool(conversation.mocks or conversation.mock_all)
+        has_mocks = conversation.has_mocks
         if has_mocks and not self._is_proven:
             await conversation.meter.off_the_clock(self._prove(conversation))
         conversation.never_mock.update(self.settings.never_mock)
@@ -79,10 +80,12 @@ class ProxiedAgent:
 
         async def send(message: Message) -> Reply:
             reply, turn = await _play_turn(send_to_agent, message, conversation, traffic)
+            observed = message.observed
+            seen = [call for call in turn.calls if call.mocked or not (observed and call.name in observed.left_out)]
             if reply.tool_calls is not None:
-                reply.tool_calls = _with_hidden_calls(reply.tool_calls, turn.calls)
+                reply.tool_calls = _with_hidden_calls(reply.tool_calls, seen, is_partial=observed is not None)
             elif turn.reached_model:
-                reply.tool_calls = turn.calls
+                reply.tool_calls = seen
                 seen_by_proxy.append(reply)
             return reply
 
@@ -123,7 +126,7 @@ class ProxiedAgent:
         """Says hello, and has the proxy answer in the model's place. The agent's reply does not matter."""
         case = Case(name="greeting", file="", line=0, format="native", variables=like.case.variables)
         meter = Meter(like.meter.prices)
-        conversation = Conversation(str(uuid.uuid4()), case, meter, Transcript(), 2, is_proxied=True)
+        conversation = Conversation(str(uuid.uuid4()), case, meter, Transcript(), 2, is_proxied=True, is_greeting=True)
         traffic = Traffic(meter, is_greeting=True)
         message = Message(GREETING, [{"role": "user", "content": GREETING}], dict(like.case.metadata))
         try:
@@ -157,6 +160,11 @@ async def _play_turn(
     except BaseException:
         mocks.record_calls(conversation, turn.calls)
         raise
+    finally:
+        if message.observed:
+            _charge_unseen(message.observed, turn, meter.generations[generations_before:], meter)
+    if message.observed:
+        return reply, turn
     seen = sum((generation.usage for generation in meter.generations[generations_before:]), Usage())
     reported = meter.spend.get("agent", Usage()) - spent_before - seen
     if reported.calls and turn.shown_usage.calls:
@@ -172,6 +180,14 @@ async def _require_no_outage(traffic: Traffic, message: Message) -> None:
         raise error
 
 
+def _charge_unseen(observed: Observed, turn: TurnTraffic, seen: list[Generation], meter: Meter) -> None:
+    """Adds the framework's model calls that went around the proxy. For the others, the proxy's count stands."""
+    sizes = {(generation.usage.input_tokens, generation.usage.output_tokens) for generation in seen}
+    unseen_first = sorted(observed.model_calls, key=lambda usage: (usage.input_tokens, usage.output_tokens) in sizes)
+    for usage in unseen_first[: max(0, len(unseen_first) - turn.shown_usage.calls)]:
+        meter.charge("agent", usage)
+
+
 def _reported_wins(reported: Usage, seen: Usage) -> Usage:
     """One count for the same calls. The proxy's figures fill in what the agent left out."""
     tokens, priced = reported if reported.tokens else seen, seen if reported.cost is None else reported
@@ -179,11 +195,16 @@ def _reported_wins(reported: Usage, seen: Usage) -> Usage:
     return replace(tokens, known_cost=priced.known_cost, calls=seen.calls, unpriced_calls=unpriced)
 
 
-def _with_hidden_calls(reported: list[ToolCall], seen: list[ToolCall]) -> list[ToolCall]:
-    """The agent's own list, with each call that was hidden from it after the one that came before."""
+def _with_hidden_calls(reported: list[ToolCall], seen: list[ToolCall], *, is_partial: bool) -> list[ToolCall]:
+    """The agent's own list, with each call that was hidden from it after the one that came before.
+
+    A partial list also gains the real calls that it lacks.
+    """
     calls, at = list(reported), 0
+    unmatched = Counter(call.name for call in reported)
     for call in seen:
-        if call.mocked:
+        unmatched[call.name] -= not call.mocked
+        if call.mocked or (is_partial and unmatched[call.name] < 0):
             calls.insert(at, call)
             at += 1
         else:

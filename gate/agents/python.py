@@ -1,4 +1,4 @@
-"""The `python` agent: a function that runs in worker processes under the user's own interpreter."""
+"""The `python` agent: a function or a framework's agent, run in worker processes under the user's interpreter."""
 
 import asyncio
 import contextlib
@@ -6,23 +6,35 @@ import os
 import shutil
 import sys
 from collections.abc import AsyncIterator
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field, model_validator
 
 from gate.agents.base import Adapter, Agent, AgentContext
+from gate.agents.object_worker import NEEDS_PROXY, ObjectWorker
 from gate.agents.process import BOOTSTRAP, ChildProcess, environment
 from gate.agents.worker import Worker
 from gate.agents.workers import WorkerPool
 from gate.config.agents import Abilities, AgentSettings, Definition, Opening
-from gate.config.validation import Text
+from gate.config.proxy import ProxySettings
+from gate.config.validation import Count, Text
 from gate.core.errors import FaultKind, TrialError, refuse
 from gate.core.text import clip
 
 
+def _is_reference(name: str) -> bool:
+    return all(name.rpartition(":")[::2]) or "${" in name
+
+
 def _function(name: str) -> str:
-    if not all(name.rpartition(":")[::2]) and "${" not in name:
+    if not _is_reference(name):
         raise ValueError(f'"{name}" does not name a function; write it as module:name')
+    return name
+
+
+def _object(name: str) -> str:
+    if not _is_reference(name):
+        raise ValueError(f'"{name}" does not name an object; write it as module:name')
     return name
 
 
@@ -30,36 +42,64 @@ class PythonSettings(AgentSettings):
     opening = Opening.SILENT
 
     type: Literal["python"]
-    function: Annotated[Text, AfterValidator(_function)]
+    function: Annotated[Text, AfterValidator(_function)] | None = None
+    object: Annotated[Text, AfterValidator(_object)] | None = Field(
+        None, description="In place of `function`: an agent of the OpenAI Agents SDK, LangGraph or pydantic-ai."
+    )
+    context: Annotated[Text, AfterValidator(_function)] | None = Field(
+        None, description="A function that builds the context or deps of `object` from the first request."
+    )
+    max_model_calls: Count | None = Field(None, description="How often `object` may call its model in one turn.")
     python: Text | None = None
+
+    @model_validator(mode="after")
+    def _names_one_agent(self) -> Self:
+        if self.function and self.object:
+            raise ValueError("`function` and `object` name two agents; keep one of them")
+        if not (self.function or self.object):
+            raise ValueError('"function" is missing; add it as module:name, or name a framework\'s agent in `object`')
+        if self.function and (self.context or self.max_model_calls):
+            key = "context" if self.context else "max_model_calls"
+            raise ValueError(f"`{key}` applies only to an `object`; remove it")
+        return self
+
+    @property
+    def model_proxy(self) -> ProxySettings | None:
+        return ProxySettings() if self.object and self.proxy is None else super().model_proxy
 
     @property
     def own_abilities(self) -> Abilities:
+        if self.object:
+            return Abilities(shows=frozenset({"tools"}), refuses_shared_mocks=True, remedies={"mocks": NEEDS_PROXY})
         return Abilities(mocks=True)
 
     @property
     def definition(self) -> Definition:
-        return Definition(python_function=self.function, interpreter=self.python)
+        return Definition(python_function=self.function or self.object, interpreter=self.python)
 
 
 @contextlib.asynccontextmanager
 async def connect(settings: PythonSettings, context: AgentContext) -> AsyncIterator[Agent]:
+    names = {"function": settings.function, "object": settings.object, "context": settings.context}
     command = [
         find_interpreter(settings.python, context),
         str(BOOTSTRAP / "gate_worker.py"),
-        settings.function,
         str(context.root),
+        *(f"{key}={name}" for key, name in names.items() if name),
     ]
     env = environment(context, settings.env)
 
     async def spawn() -> Worker:
         child = await ChildProcess.start(command, context.folder, env, context.log, interactive=True)
-        worker = Worker(child, shares_output=False)
+        worker = (
+            ObjectWorker(child, settings.max_model_calls) if settings.object else Worker(child, shares_output=False)
+        )
         try:
             greeting = await worker.receive()
-            if "missing" in greeting:
-                remedy = "write `function` as module:name, with the module found from the folder of gate.yaml"
-                raise refuse(greeting["missing"], remedy, context.config_file, context.line_of("function"))
+            if "bad_setting" in greeting:
+                key, cause, *own = greeting["bad_setting"]
+                usual = f"write `{key}` as module:name, with the module found from the folder of gate.yaml"
+                raise refuse(cause, own[0] if own else usual, context.config_file, context.line_of(key))
             if "error" in greeting:
                 raise TrialError(FaultKind.CRASHED, f"importing the agent raised {clip(greeting['error'], 2000)}")
         except BaseException as error:

@@ -52,7 +52,7 @@ class Worker:
         self.reusable = False
         self._refuse_extra_answer()
         self._unasked -= 1
-        await self._write(json_protocol.build_request(conversation, message))
+        await self._write(self._request(conversation, message))
         stream = None
         while "reply" not in (data := await self.receive()):
             if "mock" in data:
@@ -84,6 +84,9 @@ class Worker:
             raise line
         return line
 
+    async def end_conversation(self) -> None:
+        """Only a worker that keeps a conversation's state has anything to do."""
+
     async def explain(self, error: TrialError, log: AgentLog) -> None:
         await log.explain(error, [self._child.log], _DRAIN_SECONDS)
 
@@ -92,6 +95,9 @@ class Worker:
             await self._child.stop(grace)
         finally:
             self._reading.cancel()
+
+    def _request(self, conversation: Conversation, message: Message) -> dict[str, Any]:
+        return json_protocol.build_request(conversation, message)
 
     def _refuse_extra_answer(self) -> None:
         """Reading on would pair each later message with the answer to the one before."""

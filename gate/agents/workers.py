@@ -58,6 +58,7 @@ class WorkerPool(contextlib.AbstractAsyncContextManager["WorkerPool"]):
             raise
         finally:
             if worker.reusable:
+                await worker.end_conversation()
                 self._pool.give_back(worker)
             else:
                 self._pool.note_stopped()

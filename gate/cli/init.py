@@ -19,11 +19,19 @@ def init(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="Where gate.yaml goes.")] = Path(),
     url: Annotated[str | None, Option(help="Your agent's address.")] = None,
     function: Annotated[str | None, Option(metavar="MODULE:NAME", help="Your agent, as a Python function.")] = None,
+    agent_object: Annotated[
+        str | None,
+        Option(
+            "--object", metavar="MODULE:NAME", help="Your agent of the OpenAI Agents SDK, LangGraph or pydantic-ai."
+        ),
+    ] = None,
 ) -> None:
     """Write a gate.yaml, a workflow and a first case. It asks nothing, and overwrites nothing."""
     folder = folder.resolve()
-    started = start_project(folder, url, function, shell.env, shell.redactor)
-    if (url or function) and not started.files[started.config]:
+    options = {"url": url, "function": function, "object": agent_object}
+    agent = {key: value for key, value in options.items() if value is not None}
+    started = start_project(folder, agent, shell.env, shell.redactor)
+    if agent and not started.files[started.config]:
         shell.warn(f"{started.config.name} exists, so its agent stays as it is")
     for file, written in started.files.items():
         if written:

@@ -38,6 +38,7 @@ class Abilities:
 
     shows: frozenset[str] = frozenset({"tools", "intent", "events"})
     mocks: bool = False
+    refuses_shared_mocks: bool = False  # without `mocks`, those of gate.yaml stop a case instead of being passed over
     mocks_actions_only: bool = False  # a mock can replace a Rasa action, but not a tool of a skill
     setup: frozenset[str] = frozenset()  # the keys of Case.setup that it applies
     remedies: Mapping[str, str] = field(default_factory=dict)  # advice, by "mocks", "shows" or a key of `setup`
@@ -50,7 +51,7 @@ class Definition:
     prompt_file: str | None = None
     tools_file: str | None = None
     flows_folder: str | None = None  # where its framework usually keeps flows; it may not exist
-    python_function: str | None = None  # as module:name
+    python_function: str | None = None  # or the framework's agent, as module:name
     interpreter: str | None = None  # the Python for that function, where the settings name one
     command: str | None = None  # the shell command that starts it
     deployed_name: str | None = None  # its name on the service that hosts it

@@ -23,6 +23,9 @@ def problems(cases: Sequence[Case], agent: AgentSettings, config: Config, judge_
         for case in cases
         for cause, remedy, line in _lacking(case, agent, able, judge_config)
     ]
+    if cases and able.refuses_shared_mocks and not able.mocks and (config.settings.mocks or config.settings.mock_all):
+        key = "mocks" if config.settings.mocks else "mock_all"
+        found.append(config.problem((key,), f"this {agent.type} agent cannot apply `{key}`", able.remedies["mocks"]))
     found += [problem for case in cases for problem in case.unset]
     prices = prices_of(config, judge_config)
     for role, model, users in our_models(cases, agent, judge_config):

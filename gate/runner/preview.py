@@ -46,7 +46,8 @@ def preview_run(setup: RunSetup) -> Preview:
     preview.tools = _real_or_mocked(setup)
     if config.settings.mocks or config.settings.mock_all:
         sides = {"draft": draft, "baseline": baseline}
-        if unmocked := " or the ".join(side for side, agent in sides.items() if agent and not agent.abilities.mocks):
+        able = {side: agent.abilities for side, agent in sides.items() if agent}
+        if unmocked := " or the ".join(side for side, it in able.items() if not (it.mocks or it.refuses_shared_mocks)):
             warning = f"the mocks in {config.file} do not reach the {unmocked}: its tools are real"
             preview.warnings.append(warning)
             run.warnings.append(warning)

@@ -1,10 +1,12 @@
-"""Serves one Python function: it reads gate's requests as lines of JSON, and writes the replies.
+"""Serves one Python function or framework agent: it reads gate's requests as lines of JSON, and writes the replies.
 
 This runs under the user's interpreter, where gate is not installed: it needs the standard library of Python 3.8 only.
 """
 
 from __future__ import annotations
 
+import contextlib
+import enum
 import importlib
 import json
 import os
@@ -14,12 +16,14 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Iterator
 from typing import Any, Callable  # noqa: UP035
 
-
-class FunctionNotFound(Exception):
-    pass
+HERE = os.path.dirname(os.path.abspath(__file__))
 
 
-def load(reference: str, root: str) -> Callable[..., Any]:
+class BadSetting(Exception):
+    """A mistake in gate.yaml. Its arguments are the key, the cause and, if it is not the usual one, the remedy."""
+
+
+def load(key: str, reference: str, root: str) -> Any:
     module_name, _, name = reference.rpartition(":")
     here = os.getcwd()
     folders = [here, os.path.join(here, "src"), root, os.path.join(root, "src")]
@@ -27,20 +31,20 @@ def load(reference: str, root: str) -> Callable[..., Any]:
         folder, file = os.path.split(os.path.abspath(module_name))
         folders.insert(0, folder)
         module_name = file[:-3]
-    sys.path[:1] = [folder for folder in dict.fromkeys(folders) if os.path.isdir(folder)]
+    sys.path[:0] = [folder for folder in dict.fromkeys(folders) if os.path.isdir(folder)]
     sys.argv[:] = [module_name]  # the agent may parse its command line as it is imported
     try:
         found: Any = importlib.import_module(module_name)
     except ModuleNotFoundError as error:
         if f"{module_name}.".startswith(f"{error.name}."):
-            raise FunctionNotFound(f'there is no module "{module_name}"') from error
+            raise BadSetting(key, f'there is no module "{module_name}"') from error
         raise
     for part in name.split("."):
         found = getattr(found, part, None)
-    if not callable(found):
-        raise FunctionNotFound(f'the module "{module_name}" has no function "{name}"')
-    function: Callable[..., Any] = found
-    return function
+    kind = "object" if key == "object" else "function"
+    if found is None or (kind == "function" and not callable(found)):
+        raise BadSetting(key, f'the module "{module_name}" has no {kind} "{name}"')
+    return found
 
 
 def describe(error: BaseException) -> str:
@@ -48,10 +52,10 @@ def describe(error: BaseException) -> str:
     import traceback
 
     theirs = error.__traceback__
-    while theirs and theirs.tb_frame.f_code.co_filename == __file__:
+    while theirs and theirs.tb_frame.f_code.co_filename.startswith(HERE):
         theirs = theirs.tb_next
     traceback.print_exception(type(error), error, theirs, file=sys.__stderr__)
-    frames = [frame for frame in traceback.extract_tb(theirs) if frame.filename != __file__]
+    frames = [frame for frame in traceback.extract_tb(theirs) if not frame.filename.startswith(HERE)]
     own = [frame for frame in frames if frame.filename.startswith(os.getcwd()) and "-packages" not in frame.filename]
     place = f" (at {os.path.relpath(own[-1].filename)}:{own[-1].lineno})" if own else ""
     return f"{type(error).__name__}: {error}{place}"
@@ -62,7 +66,28 @@ def as_json(value: Any) -> Any:
         return value.model_dump()
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return vars(value) if hasattr(value, "__dataclass_fields__") and hasattr(value, "__dict__") else str(value)
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, (set, frozenset)):
+        return sorted(value, key=str)
+    if hasattr(value, "__dataclass_fields__"):
+        import dataclasses
+
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+
+
+def as_json_text(value: Any) -> str:
+    data = json.loads(value.model_dump_json()) if hasattr(value, "model_dump_json") else value
+    return json.dumps(data, default=as_json, ensure_ascii=False)
+
+
+def is_structured(value: Any) -> bool:
+    """Whether a function's reply is data to be checked as JSON. A library's object, such as a whole result, is not."""
+    if isinstance(value, dict):
+        return True
+    is_installed = "-packages" in (getattr(sys.modules.get(type(value).__module__), "__file__", None) or "")
+    return not is_installed and any(hasattr(type(value), it) for it in ("model_dump", "__dataclass_fields__"))
 
 
 def as_reply(value: Any) -> Any:
@@ -99,13 +124,12 @@ class Worker:
             return json.loads(self.requests.readline())
 
     def send(self, data: Any) -> None:
-        text = json.dumps(data, default=as_json, ensure_ascii=False)
+        text = json.dumps(data, default=as_json, ensure_ascii=False, skipkeys=True)
         self.replies.write(text.encode("utf-8", "backslashreplace") + b"\n")
         self.replies.flush()
 
     def answer(self, function: Callable[..., Any], request: dict[str, Any]) -> dict[str, Any]:
-        self.in_turn = True
-        try:
+        with self.turn():
             result = self.awaited(function(Request(request)))
             fields = dict(result) if isinstance(result, dict) else {"reply": result}
             if "reply" in fields:
@@ -113,8 +137,14 @@ class Worker:
                 if isinstance(reply, (Iterator, AsyncIterator)):
                     self.send_pieces(reply)
                     reply = None
-                fields["reply"] = as_reply(reply)
+                fields["reply"] = as_json_text(reply) if is_structured(reply) else as_reply(reply)
             return fields
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[None]:
+        self.in_turn = True
+        try:
+            yield
         finally:
             with self.lock:
                 self.in_turn = False
@@ -146,20 +176,49 @@ class Worker:
         asyncio.set_event_loop(self.loop)
         return self.loop.run_until_complete(value)
 
-    def serve(self, reference: str, root: str) -> None:
+    def serve(self, root: str, names: dict[str, str]) -> None:
+        """`names` holds the keys `function`, or `object` and perhaps `context`, as gate.yaml has them."""
+        sys.path[:1] = []
         try:
-            function = load(reference, root)
-        except FunctionNotFound as error:
-            return self.send({"missing": str(error)})
+            found = {key: load(key, reference, root) for key, reference in names.items()}
+            player = self.open_object(found, names["object"]) if "object" in found else None
+        except BadSetting as error:
+            return self.send({"bad_setting": error.args})
         except Exception as error:
             return self.send({"error": describe(error)})
         self.send({"ready": True})
+        return self.serve_object(player) if player else self.serve_function(found["function"])
+
+    def serve_function(self, function: Callable[..., Any]) -> None:
         for line in self.requests:
             try:
                 self.send(self.answer(function, json.loads(line)))
             except Exception as error:
                 self.send({"error": describe(error)})
-        return None
+
+    def open_object(self, found: dict[str, Any], reference: str) -> Any:
+        sys.path.append(HERE)
+        objects = importlib.import_module("gate_objects")
+        player = objects.ObjectPlayer(self, found.get("context"))
+        try:
+            player.open(found["object"], reference)
+        except objects.Unusable as error:
+            raise BadSetting("object", *error.args) from error
+        return player
+
+    def serve_object(self, player: Any) -> None:
+        for request in map(json.loads, self.requests):
+            if "end" in request:
+                player.end_conversation()
+                continue
+            try:
+                with self.turn():
+                    output = player.answer(request)
+                is_text = isinstance(output, str) or output is None
+                self.send({"reply": output or "" if is_text else as_json_text(output), **player.report()})
+            except Exception as error:
+                self.send({"error": describe(error), **player.report()})
+        player.close()
 
 
 def exit_on_sigterm() -> None:
@@ -191,4 +250,4 @@ def exit_on_sigterm() -> None:
 if __name__ == "__main__":
     exit_on_sigterm()
     worker = Worker()
-    worker.serve(sys.argv[1], sys.argv[2])
+    worker.serve(sys.argv[1], dict(argument.split("=", 1) for argument in sys.argv[2:]))

@@ -24,19 +24,17 @@ class StartedProject:
     files: dict[Path, bool]  # True for each that was written, False for each that was already there
 
 
-def start_project(
-    folder: Path, url: str | None, function: str | None, env: Mapping[str, str], redactor: Redactor
-) -> StartedProject:
-    """No file is overwritten."""
+def start_project(folder: Path, agent: Mapping[str, str], env: Mapping[str, str], redactor: Redactor) -> StartedProject:
+    """No file is overwritten. `agent` holds the options that name the user's agent: url, function or object."""
     refuse_unwritable(folder)
     path = next((folder / name for name in NAMES if (folder / name).exists()), folder / NAMES[0])
-    files = {path: _first_config(path, url, function, env)}
+    files = {path: _first_config(path, agent, env)}
     if path.exists():  # a first case for an agent that we do not know could only fail
         config = load_config(path, env, redactor)
     else:
         config = parse_config(files[path], path, path.name, env, redactor)
-        files[folder / "cases" / "first.yaml"] = starter_file("first.yaml", own_agent=url or function)
-        if not (url or function):
+        files[folder / "cases" / "first.yaml"] = starter_file("first.yaml", own_agent=bool(agent))
+        if not agent:
             files[folder / "starter_agent.py"] = starter_file("starter_agent.py")
     repo = Repo.find(folder, env)
     workflow, text = _workflow(config, repo.root if repo else folder)
@@ -63,19 +61,20 @@ def starter_file(file: str, **values: object) -> str:
     return jinja.get_template(f"{file}.jinja").render(values)
 
 
-def _first_config(path: Path, url: str | None, function: str | None, env: Mapping[str, str]) -> str:
-    if url is not None and function is not None:
-        raise refuse("--url and --function name two agents", "give one of them")
-    option = "--function" if url is None else "--url"
-    if "" in (url, function):
+def _first_config(path: Path, agent: Mapping[str, str], env: Mapping[str, str]) -> str:
+    if len(agent) > 1:
+        raise refuse("--{} and --{} name two agents".format(*agent), "give one of them")
+    key, value = next(iter(agent.items()), ("function", STARTER_FUNCTION))
+    option = f"--{key}"
+    if not value:
         raise refuse(f"{option} is empty", "give it a value, or leave it out")
-    text = starter_file("gate.yaml", url=url, function=function or STARTER_FUNCTION)
+    text = starter_file("gate.yaml", key=key, value=value)
     secrets = Redactor(env)
     try:
         parse_config(text, path, path.name, {}, secrets)
     except InputError as error:
         raise refuse(f"{option}: {error.problems[0].cause}", error.problems[0].remedy) from error
-    literal = re.sub(r"\$\{.*?\}", "", url or "")
+    literal = re.sub(r"\$\{.*?\}", "", agent.get("url", ""))
     if secrets.text(literal) != literal:
         remedy = "write '${NAME}' in its place, and export NAME"
         raise refuse("--url holds a secret, and gate.yaml gets committed", remedy)

@@ -1,0 +1,6 @@
+name: langgraph
+cases: [cases]
+ignore: ["README.md"]
+agent:
+  type: python
+  object: shop:graph

@@ -1,0 +1,6 @@
+name: openai-agents
+cases: [cases]
+ignore: ["README.md"]
+agent:
+  type: python
+  object: shop:triage

@@ -1,0 +1,6 @@
+name: pydantic-ai
+cases: [cases]
+ignore: ["README.md"]
+agent:
+  type: python
+  object: shop:agent
