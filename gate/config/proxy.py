@@ -22,6 +22,7 @@ class ProxySettings(Model):
     )
     ignore: Many[Pattern] = Field([], description="Parts of the requests that change from run to run.")
     never_mock: Many[Text] = Field([], description="Tools that `mock_all` leaves alone.")
+    traces_itself: bool = Field(False, description="The agent sends Langfuse its own model calls and tool calls.")
 
 
 def _switch(value: Any) -> Any:

@@ -68,6 +68,41 @@ class Finding:
     cases: list[str] = field(default_factory=list, metadata=NOT_MASKED)
 
 
+class DifferenceKind(StrEnum):
+    PROMPT = "prompt"
+    TOOLS = "tools"
+    MODEL_SETTINGS = "model_settings"
+    TOOL_RESULT = "tool_result"
+    TOOL_CALL = "tool_call"
+    REPLY = "reply"
+
+    @property
+    def is_cause(self) -> bool:
+        """Whether it is something that the model was given. The other kinds are what the agent then did."""
+        return self not in (DifferenceKind.TOOL_CALL, DifferenceKind.REPLY)
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """The first thing that differed between main and the draft. `turn` counts from 0.
+
+    `detail` quotes the agent, so it is untrusted. It is one sentence, then any lines of a diff: "- " starts main's,
+    and "+ " the draft's.
+    """
+
+    kind: DifferenceKind
+    turn: int | None
+    detail: str
+
+    @property
+    def summary(self) -> str:
+        return self.detail.partition("\n")[0]
+
+    @property
+    def diff(self) -> str:
+        return self.detail.partition("\n")[2]
+
+
 @dataclass(slots=True)
 class TrialRef:
     """A summary of a trial. `offset` is its position in trials.jsonl, or None if it is from a recorded baseline."""
@@ -89,6 +124,7 @@ class CaseResult:
     flaky: bool = False
     baseline_score: float | None = None
     why: str = ""
+    first_difference: Difference | None = None
     blocked_by: list[Rule] = field(default_factory=list)
     undecided: bool = False  # it failed or looked worse, and errors kept us from comparing it with the baseline
     file: str = ""  # relative to gate.yaml
@@ -169,6 +205,19 @@ class Totals:
 
 
 @dataclass(slots=True)
+class SideTotals:
+    """What one side's agent spent, fresh starts included, and how long its replies took. None means unknown."""
+
+    trials: int = 0
+    model_calls_paid: int | None = None
+    model_calls_replayed: int = 0
+    tokens: int | None = None
+    cost_per_trial: float | None = None  # dollars
+    median_latency_ms: float | None = None
+    p95_latency_ms: float | None = None
+
+
+@dataclass(slots=True)
 class Context:
     """Where the run took place."""
 
@@ -232,6 +281,7 @@ class Run:
     version: str = ""
     totals: Totals = field(default_factory=Totals)
     spend: Spend = field(default_factory=dict, metadata=NOT_MASKED)
+    sides: dict[Side, SideTotals] = field(default_factory=dict, metadata=NOT_MASKED)
     models: dict[str, str] = field(default_factory=dict)  # by role
     tools: list[dict[str, Any]] = field(default_factory=list)  # the draft's tool definitions, where we know them
     previous: Comparison | None = None

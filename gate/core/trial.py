@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 from gate.core.codec import NOT_MASKED
 from gate.core.errors import Fault
@@ -111,6 +111,9 @@ class Trial:
     conversation_id: str = field(default="", metadata=NOT_MASKED)
     trace_id: str = field(default="", metadata=NOT_MASKED)
     span_id: str = field(default="", metadata=NOT_MASKED)
+    checkout: str = ""  # the folder from which this side's agent ran
+    # For a traced agent behind the model proxy: who sends the spans of its model calls and tool calls.
+    traced_by: Literal["gate", "agent"] | None = field(default=None, metadata=NOT_MASKED)
     started: float = 0.0
     ended: float = 0.0
 

@@ -11,6 +11,7 @@ from gate.checks.table import CHECKS, check_class
 from gate.checks.tools import CallPattern, call_matches
 from gate.core.check import Demand, Scope
 from gate.core.json_data import matches
+from gate.core.run import Difference, DifferenceKind
 from gate.core.text import as_text, one_line, quoted
 from gate.core.transcript import ToolCall
 from gate.core.trial import CheckDetails, CheckResult, Outcome, Trial
@@ -39,6 +40,18 @@ ADVICE = {
 }
 
 
+# What each advice asks the reader to change.
+_BLAMES = {
+    Family.NO_SEARCH: {DifferenceKind.PROMPT},
+    Family.BAD_SEARCH: {DifferenceKind.TOOLS},
+    Family.MISUSED: {DifferenceKind.PROMPT},
+    Family.INVENTED: {DifferenceKind.PROMPT},
+    Family.WRONG_TOOL: {DifferenceKind.TOOLS},
+    Family.WRONG_ARGUMENTS: {DifferenceKind.TOOLS},
+    Family.WRONG_ORDER: {DifferenceKind.PROMPT, DifferenceKind.TOOLS},
+}
+
+
 @dataclass(frozen=True, slots=True)
 class Diagnosis:
     """`evidence` quotes the agent, so it is untrusted. `turn` counts from 0, and is None for the whole conversation."""
@@ -49,8 +62,13 @@ class Diagnosis:
     turn: int | None
 
 
-def diagnose(trial: Trial, baseline: Trial | None = None, tools: Sequence[dict[str, Any]] = ()) -> Diagnosis | None:
-    """Explains the earliest failure that it can. The baseline's trial and the tool definitions make it more exact."""
+def diagnose(
+    trial: Trial, baseline: Trial | None = None, tools: Sequence[dict[str, Any]] = (), seen: Difference | None = None
+) -> Diagnosis | None:
+    """Explains the earliest failure that it can. The baseline's trial and the tool definitions make it more exact.
+
+    It says nothing if its advice would point away from `seen`, the first difference between the two sides.
+    """
     if trial.outcome is not Outcome.FAILED:
         return None
     last = len(trial.transcript.exchanges) - 1
@@ -62,6 +80,8 @@ def diagnose(trial: Trial, baseline: Trial | None = None, tools: Sequence[dict[s
     for result in failed:
         if finding := _FailedCheck(trial, result, baseline, tools).finding():
             family, evidence = finding
+            if seen and seen.kind.is_cause and seen.kind not in _BLAMES[family]:
+                return None
             return Diagnosis(family, ADVICE[family], one_line(evidence, 300), result.turn)
     return None
 

@@ -53,7 +53,7 @@ def _recover(folder: Path, *, running: bool) -> Run:
                 tally.add(offset, trial)
             else:
                 tally.count_spending(trial)
-    run = conclude(plan, tally, Ending(interrupted=True))
+        run = conclude(plan, tally, Ending(interrupted=True), journal.read)
     run.seconds = round(ended - run.started, 3)
     if running:
         run.status = Status.RUNNING

@@ -108,7 +108,7 @@ class TerminalListener(ProgressListener):
             out.line(f"Tools: {preview.tools}")
         for warning in preview.warnings:
             self._shell.warn(warning)
-        if setup.cases and (run.models or self._always_estimate):
+        if setup.cases and (run.models or setup.draft.model_proxy or self._always_estimate):
             self._show_estimate(setup, preview)
         elif self._always_estimate:
             out.line("Estimate: no case to play, so no tokens and no cost")
@@ -138,7 +138,9 @@ class TerminalListener(ProgressListener):
         trials = len(setup.cases) * setup.plan.run.repeat * sides
         size = f"{count(len(setup.cases), 'case')}, {count(trials, 'trial')}"
         if not known and not any(estimate.spender.model for estimate in estimates):
-            out.line(f"Estimate: {size}; gate calls no model")
+            is_proxied = setup.draft.model_proxy
+            cost = "what the agent spends is known after a first run" if is_proxied else "gate calls no model"
+            out.line(f"Estimate: {size}; {cost}")
             return
         basis = f"from earlier runs of {count(known, 'case')}" if known else "a guess until there are earlier runs"
         out.line(f"Estimate: {size}, {_range(estimates)} ", (f"({basis})", "dim"))

@@ -7,6 +7,7 @@
 Every call is recorded on the meter, and every failure is a TrialError whose source is the client's role.
 """
 
+import contextlib
 import json
 import time
 from collections import Counter
@@ -21,6 +22,7 @@ from gate.core.spend import Usage
 from gate.core.text import clip, one_line
 from gate.core.transcript import Generation
 from gate.llm import refusals
+from gate.llm.apis.table import api_for
 from gate.llm.dialects import DIALECTS, MALFORMED, REASONING_KEYS, Completion, Messages
 from gate.llm.meter import Meter, rough_tokens
 from gate.llm.replies import find_object, without_thoughts
@@ -105,25 +107,37 @@ class Client:
         if (room := self.settings.context_tokens) and size > room:
             raise self._too_long(f"about {size:,} tokens, where `context_tokens` is {room:,}")
         request = self._retrying(meter).wraps(self._request)
-        completion, started = await request(messages, meter, tools, schema, headers or {})
+        completion, body, started = await request(messages, meter, tools, schema, headers or {})
         self._rate_limit.answered()
         usage = self._usage(completion, size, meter)
         output = completion.items if completion.tool_requests else completion.text
-        meter.record(Generation(self._role, self.settings.model, list(messages), output, usage, started, time.time()))
+        generation = Generation(self._role, self.settings.model, list(messages), output, usage, started, time.time())
+        meter.record(self._as_the_proxy_shows(generation, body) if self._role == "agent" else generation)
         if self._prompt_was_truncated(usage.input_tokens, size):
             raise self._too_long(f"the server read only {usage.input_tokens:,} tokens of it")
         return completion
 
+    def _as_the_proxy_shows(self, generation: Generation, body: Json) -> Generation:
+        """With its tools and settings, and in chat messages whatever the API."""
+        api = api_for("POST", self.dialect.path)
+        assert api is not None
+        with contextlib.suppress(*MALFORMED):  # a server may take what the API does not describe
+            request = api.read_request(self.dialect.path, body)
+            generation.input, generation.tools, generation.settings = request.as_chat(), request.tools, request.settings
+            if isinstance(generation.output, list):
+                generation.output = [message for item in generation.output for message in api.read_item(item).as_chat()]
+        return generation
+
     async def _request(
         self, messages: Messages, meter: Meter, tools: Messages, schema: Json | None, headers: Mapping[str, str]
-    ) -> tuple[Completion, float]:
-        """Returns the answer and the time when it was requested. Drops optional parameters that the server rejects."""
+    ) -> tuple[Completion, Json, float]:
+        """Returns the answer, the request and when it was sent. Drops optional parameters that the server rejects."""
         while True:
             meter.admit()
             body, optional = self._body(messages, tools, schema)
             started = time.time()
             try:
-                return self._read(await self._transport.post(self.dialect.path, body, headers)), started
+                return self._read(await self._transport.post(self.dialect.path, body, headers)), body, started
             except HttpError as error:
                 self._drop_rejected_parameter(error, optional)
 

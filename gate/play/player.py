@@ -94,7 +94,8 @@ class Player:
         history.append({"role": "user", "content": turn.user})
         trace = {}
         if self.baggage:
-            parent = f"00-{trial.trace_id}-{exchange.span_id}-01"
+            sampled = "00" if trial.traced_by == "gate" else "01"  # 00 asks the agent to send no spans of its own
+            parent = f"00-{trial.trace_id}-{exchange.span_id}-{sampled}"
             trace = {"traceparent": parent, "baggage": self.baggage(conversation.case, trial)}
         message = Message(turn.user, list(history), conversation.case.metadata | turn.metadata, trace)
         meter = conversation.meter

@@ -163,6 +163,8 @@ def _evidence(run: Run, case: CaseResult, trial: Trial | None, room: int) -> str
     if trial:
         lines[0] += f" (draft {case.tally(Side.DRAFT)}{main})"
         lines += findings(trial)
+    if difference := case.first_difference:
+        lines.append(f"{wording.difference_title(difference)}: {difference.detail}")
     if url := run.trace_url(case):
         lines.append(f"trace: {url}")
     if run.tracing and run.tracing.comparison_url:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from gate.core.errors import Problem
-from gate.core.run import CaseResult, Change, Rule, Run, Verdict, Weakening
+from gate.core.run import CaseResult, Change, Difference, Rule, Run, Verdict, Weakening
 from gate.core.text import clip, count
 from gate.core.trial import Outcome, ReadTrial, Side, Trial
 from gate.diagnosis.families import diagnose
-from gate.diagnosis.first_difference import first_different_turn
+from gate.diagnosis.turns import first_different_turn
 from gate.reports import wording
 from gate.reports.excerpts import conversation, example_trial, findings, log_end, repo_path, turns_to_show
 from gate.reports.markdown_text import code, fence, inline, link, row
@@ -28,13 +28,14 @@ class _Size:
 
     room: int
     rows: int
+    differences: int
     conversations: int
     characters: int  # of one conversation
     rest: str  # where what does not fit can be read
 
 
-_COMMENT = _Size(50_000, 25, 5, 2000, "the job's summary or report.html")  # GitHub refuses about 65,000 bytes
-_SUMMARY = _Size(900_000, 500, 50, 6000, "report.html")  # it drops a summary of over 1 MiB whole
+_COMMENT = _Size(50_000, 25, 3, 5, 2000, "the job's summary or report.html")  # GitHub refuses about 65,000 bytes
+_SUMMARY = _Size(900_000, 500, 10, 50, 6000, "report.html")  # it drops a summary of over 1 MiB whole
 
 
 def comment(run: Run, read: ReadTrial) -> str:
@@ -111,12 +112,16 @@ class _Page:
         yield self._headline(reasons if in_headline else [])
         if not in_headline:
             yield _fit(reasons, lambda reason: f"- {inline(reason, 600)}", 0.06, size)
-        if table := groups.get("table"):
+        table = groups.get("table", [])
+        differences = wording.shared_differences(table)
+        yield _fit(differences, _lead, 0.08, size, size.differences)
+        if table:
             yield _COLUMNS + _fit(table, self._row, 0.22, size)
         yield self._figures()
         yield _fit(list(self._notes()), lambda note: f"- {note}", 0.06, size)
-        if failing := [case for case in table or () if case.why and case.draft]:
-            body = _fit(failing, self._evidence, 0.36, size, size.conversations)
+        if failing := [case for case in table if case.why and case.draft]:
+            said = {difference.detail for difference, _ in differences[: size.differences]}
+            body = _fit(failing, lambda case: self._evidence(case, said), 0.30, size, size.conversations)
             yield _folded("The conversations, and how to replay them", body)
         titles = {"flaky": "Flaky", "still failing": "Still failing, as on main"}
         for group, title in (titles | {"passed": "Passed"} if size is _SUMMARY else titles).items():
@@ -173,12 +178,15 @@ class _Page:
         yield from (f"**Accepted:** {inline(finding.text)}" for finding in run.accepted)
         yield from (f"**Warning:** {inline(warning, 600)}" for warning in run.warnings)
 
-    def _evidence(self, case: CaseResult) -> str:
+    def _evidence(self, case: CaseResult, said: set[str]) -> str:
+        """`said` holds the details of the differences that lead the page."""
         draft, main = example_trial(case, Side.DRAFT, self.read), example_trial(case, Side.BASELINE, self.read)
         parts = [f"#### {inline(case.name)}", code(f"{repo_path(self.run, case)}:{case.line}")]
         if draft:
             parts.append("\n".join(f"- {inline(finding, 300)}" for finding in findings(draft)))
-            if diagnosis := diagnose(draft, main, self.run.tools):
+            if (seen := case.first_difference) and seen.detail not in said:
+                parts.append(_difference(wording.difference_title(seen), seen))
+            if diagnosis := diagnose(draft, main, self.run.tools, seen):
                 cause = f"{diagnosis.family} ({inline(diagnosis.evidence, 300)})"
                 parts.append(f"**Likely cause:** {cause}. {diagnosis.advice}")
             parts += self._conversations(draft, main)
@@ -219,6 +227,18 @@ class _Page:
             f"gate {inline(run.version, 30)}",
         ]
         return f"<sub>{' · '.join(filter(None, parts))}</sub>"
+
+
+def _lead(group: tuple[Difference, list[CaseResult]]) -> str:
+    difference, cases = group
+    if len(cases) > 1:
+        return _difference(f"First difference in {count(len(cases), 'case')}", difference) + "\n"
+    return _difference(wording.difference_title(difference), difference, f" ({inline(cases[0].name, 100)})") + "\n"
+
+
+def _difference(title: str, difference: Difference, remark: str = "") -> str:
+    diff = f"\n\n{fence(clip(difference.diff, 3000), 'diff')}" if difference.diff else ""
+    return f"**{title}**{remark}: {inline(difference.summary, 300)}.{diff}"
 
 
 def _weakening(weakening: Weakening) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from gate.core.files import shown_path
-from gate.core.run import CaseResult, Change, Run, Verdict, band
+from gate.core.run import CaseResult, Change, Difference, Run, Verdict, band
 from gate.core.spend import describe_cost
 from gate.core.text import as_text, clip, count, one_line
 from gate.core.transcript import Transcript
@@ -41,8 +41,9 @@ def show_run(console: Console, run: Run, read: ReadTrial, folder: Path, *, verbo
     shown = [case for case in run.worst_first() if case.draft and (case.blocked_by or case.why not in shared)]
     _list_cases(console, played, shown, read, verbose)
     to_explain = [case for case in shown if verbose or case.why]
+    said: set[str] = set()
     for case in to_explain if verbose else to_explain[:_MOST_EXPLAINED]:
-        _explain(console, run, case, read, verbose)
+        _explain(console, run, case, read, said, verbose)
     if not verbose and len(to_explain) > _MOST_EXPLAINED:
         console.line()
         console.line(f"… and {len(to_explain) - _MOST_EXPLAINED:,} more, in report.html or with --verbose")
@@ -90,7 +91,7 @@ def _remarks(case: CaseResult) -> list[Piece]:
     return pieces
 
 
-def _explain(console: Console, run: Run, case: CaseResult, read: ReadTrial, verbose: bool) -> None:
+def _explain(console: Console, run: Run, case: CaseResult, read: ReadTrial, said: set[str], verbose: bool) -> None:
     if (trial := example_trial(case, Side.DRAFT, read)) is None:
         return
     place = f"  {repo_path(run, case)}:{case.line}"
@@ -106,12 +107,24 @@ def _explain(console: Console, run: Run, case: CaseResult, read: ReadTrial, verb
             _show_check(console, check, trial, verbose)
     if trial.judgement:
         _show_judgement(console, trial.judgement, "    ", reasons=True)
+    if case.first_difference:
+        _show_difference(console, case.first_difference, said)
     if case.why:
-        if found := diagnose(trial, example_trial(case, Side.BASELINE, read), run.tools):
+        if found := diagnose(trial, example_trial(case, Side.BASELINE, read), run.tools, case.first_difference):
             console.line((f"    {found.family}: ", "yellow"), one_line(found.advice, 400))
         if url := run.trace_url(case):
             console.line(("    trace: ", "dim"), url)
         console.line(("    replay: ", "dim"), wording.replay(run, case))
+
+
+def _show_difference(console: Console, difference: Difference, said: set[str]) -> None:
+    """`said` collects the details that have been shown, so that a diff which cases share is printed once."""
+    is_a_repeat = difference.detail in said
+    said.add(difference.detail)
+    title = (f"    {wording.difference_title(difference)}: ", "yellow")
+    console.line(title, one_line(difference.summary, 300), ", as above" if is_a_repeat else "")
+    for line in () if is_a_repeat else difference.diff.splitlines():
+        console.block(line, "      ", "green" if line.startswith("-") else "red")
 
 
 def _show_log(console: Console, trial: Trial | None) -> None:

@@ -1,8 +1,9 @@
 """Phrases that more than one report uses."""
 
 import shlex
+from collections.abc import Iterable
 
-from gate.core.run import CaseResult, Change, Run, Verdict, Weakening
+from gate.core.run import CaseResult, Change, Difference, Run, Verdict, Weakening
 from gate.core.spend import describe_cost
 from gate.core.trial import Outcome
 
@@ -54,6 +55,19 @@ def pass_k(run: Run) -> str | None:
     chances = run.totals.pass_k
     shown = [k for k in chances if k <= 4 or k == max(chances)]
     return ", ".join(f"pass^{k} {chances[k]:.2f}" for k in shown) or None
+
+
+def difference_title(difference: Difference) -> str:
+    return "First difference" + ("" if difference.turn is None else f", in turn {difference.turn + 1}")
+
+
+def shared_differences(cases: Iterable[CaseResult]) -> list[tuple[Difference, list[CaseResult]]]:
+    """Each first difference once, with its cases. Causes come before their effects, and common ones before rare."""
+    groups: dict[str, tuple[Difference, list[CaseResult]]] = {}
+    for case in cases:
+        if difference := case.first_difference:
+            groups.setdefault(difference.detail, (difference, []))[1].append(case)
+    return sorted(groups.values(), key=lambda group: (not group[0].kind.is_cause, -len(group[1])))
 
 
 def replay(run: Run, case: CaseResult) -> str:

@@ -2,14 +2,17 @@
 
 import time
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from gate.core.errors import Fault
 from gate.core.run import CaseResult, Finding, Rule, Run, Status, TrialRef
 from gate.core.text import count, one_line
-from gate.core.trial import Outcome, Side
+from gate.core.trial import Outcome, ReadTrial, Side
+from gate.diagnosis.first_difference import first_difference
 from gate.runner.tally import Tally
 from gate.runner.weak_baseline import note_weak_baseline
 from gate.store.plan import Plan
+from gate.transcripts.tool_calls import definitions
 from gate.verdict.decision import decide
 from gate.verdict.evidence import SelectedCase
 from gate.verdict.figures import mean_score
@@ -29,7 +32,7 @@ class Ending:
     warnings: list[str] = field(default_factory=list)
 
 
-def conclude(plan: Plan, tally: Tally, ending: Ending) -> Run:
+def conclude(plan: Plan, tally: Tally, ending: Ending, read: ReadTrial) -> Run:
     decision = decide(plan.subjects, tally.evidence, plan.rules)
     run = replace(
         plan.run,
@@ -40,7 +43,9 @@ def conclude(plan: Plan, tally: Tally, ending: Ending) -> Run:
         warnings=[*plan.run.warnings, *ending.warnings, *decision.warnings],
         totals=decision.totals,
         spend=dict(tally.spend),
-        models=plan.run.models | tally.models,
+        sides={side: tally.sides[side].totals() for side in Side},
+        models=plan.run.models | tally.models(),
+        tools=_with_seen_tools(plan.run.tools, tally),
         weakened=[replace(weakening) for weakening in plan.run.weakened],
     )
     run.totals.trials = tally.trials
@@ -61,12 +66,19 @@ def conclude(plan: Plan, tally: Tally, ending: Ending) -> Run:
         _result(blank, subject, decision.cases[subject.id], rules.get(subject.id, []), tally)
         for blank, subject in zip(plan.run.cases, plan.subjects, strict=True)
     ]
+    for case in run.cases:
+        case.first_difference = first_difference(case, read, plan.ignored_parts, run.started)
     run.warnings += tally.fresh_starts.warnings()
     note_weak_baseline(run, plan, ending.baseline_down, decision.unmeasured)
     _note_ending(run, ending, finished=decision.finished)
     _note_real_tools(run, tally)
     run.update_verdict()
     return run
+
+
+def _with_seen_tools(declared: list[dict[str, Any]], tally: Tally) -> list[dict[str, Any]]:
+    known = definitions(declared)
+    return declared + [{"type": "function", "function": it} for name, it in tally.tools.items() if name not in known]
 
 
 def _result(

@@ -180,6 +180,7 @@ class Driver:
         assert agent is not None
         if objection := self._guard.objection(case, trial.side):
             raise objection
+        self._describe_side(trial)
         try:
             await self.player.play(case, trial, agent, meter)
         except MocksBypassed as bypass:
@@ -188,6 +189,13 @@ class Driver:
             raise
         self._throttle.served()
         self._rate_limits[trial.side].answered()
+
+    def _describe_side(self, trial: Trial) -> None:
+        project, baseline, is_draft = self.setup.project, self.setup.baseline, trial.side is Side.DRAFT
+        trial.checkout = str(project.root if is_draft or not baseline.at_base else project.base_root)
+        agent = self.setup.draft if is_draft else baseline.agent
+        if self.player.baggage and agent and (proxy := agent.model_proxy):
+            trial.traced_by = "agent" if proxy.traces_itself else "gate"
 
     async def _score(self, trial: Trial, case: Case, meter: Meter) -> None:
         """After a fault of the judge, only the judging is repeated."""

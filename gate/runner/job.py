@@ -64,7 +64,7 @@ def run_job(
             for listener in invocation.listeners:
                 listener.started(setup, path)
             ending = play_trials(setup, folder, invocation)
-            run = conclude(plan, folder.tally, ending)
+            run = conclude(plan, folder.tally, ending, folder.journal.read)
             run.previous = since(previous, run) if previous else None
             if setup.load_cases and not (ending.interrupted or ending.stopped):
                 load_tests().play(run, setup, path)

@@ -60,7 +60,7 @@ def merge_job(
         if not ending.stopped and Scheduler(plan.subjects, folder.tally.evidence, plan.rules).review().next_trials:
             setup = stack.enter_context(_reopen(plan, config, folder.path, invocation.env, invocation.redactor))
             ending = play_trials(setup, folder, invocation)
-        run = conclude(plan, folder.tally, ending)
+        run = conclude(plan, folder.tally, ending, folder.journal.read)
         join_logs(shards, run, folder.path)
         if setup:
             save_logs(setup.project, run, folder.path)

@@ -139,6 +139,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         weakened=weakened,
         cases=[_blank(case, case.id in edited) for case in mine],
     )
+    proxies = [agent.model_proxy for agent in (draft, baseline.agent) if agent]
     plan = Plan(
         request=replace(request, config=request.config.relative_to(project.root), base_commit=project.base, out=None),
         run=run,
@@ -147,6 +148,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         old_versions=list(old_cases),
         weakened_blocks=policy.weakened_tests == "block",
         baseline_missing=baseline.missing,
+        ignored_parts=list(dict.fromkeys(pattern for proxy in proxies if proxy for pattern in proxy.ignore)),
         not_copied=not_copied,
         named_in_code=named,
         changed=sorted(project.changed),

@@ -37,7 +37,7 @@ def record_baseline(request: RunRequest, repeat: int | None, invocation: Invocat
             listener.planned(setup, preview)
         with begin_run(plan, folder_for(request, plan.run.id), project.config.folder, invocation.redactor) as folder:
             ending = play_trials(setup, folder, invocation)
-            run = conclude(plan, folder.tally, ending)
+            run = conclude(plan, folder.tally, ending, folder.journal.read)
             save_run(folder.path, invocation.redactor.value(run))
     if ending.interrupted:
         return file, run

@@ -1,13 +1,15 @@
 """What a run keeps in memory of its trials: enough for the verdict and the totals, and no transcript."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import Any
 
 from gate.core.run import TrialRef
-from gate.core.spend import Spend, add_spend
+from gate.core.spend import Spend, Usage, add_spend
 from gate.core.text import one_line
 from gate.core.trial import Outcome, Purpose, Side, Trial
 from gate.runner.fresh_starts import FreshStarts
+from gate.runner.side_totals import SideTally
 from gate.store.plan import Plan
 from gate.verdict.evidence import Evidence, TrialSummary
 from gate.verdict.scheduler import Scheduler
@@ -21,7 +23,9 @@ class Tally:
     old_versions: dict[str, tuple[Outcome, str]] = field(default_factory=dict)
     checks: dict[str, list[int]] = field(default_factory=dict)
     spend: Spend = field(default_factory=dict)
-    models: dict[str, str] = field(default_factory=dict)
+    sides: dict[Side, SideTally] = field(default_factory=lambda: {side: SideTally() for side in Side})
+    model_tokens: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # by role
+    tools: dict[str, dict[str, Any]] = field(default_factory=dict)  # the definitions that the draft sent its model
     trials: int = 0
     fresh_starts: FreshStarts = field(default_factory=FreshStarts)
     real_tools: dict[str, Side] = field(default_factory=dict)  # mocked tools that ran for real, and on which side
@@ -38,6 +42,7 @@ class Tally:
             self.old_versions[trial.case_id] = (trial.outcome, why)
             return
         self.trials += 1
+        self.sides[trial.side].add(trial)
         self.evidence[trial.case_id].side(trial.side)[trial.index] = TrialSummary.of(trial)
         self.refs[trial.case_id, trial.side, trial.index] = TrialRef(
             trial.outcome, trial.score, offset, trial.trace_id, round(trial.ended - trial.started, 3)
@@ -58,5 +63,13 @@ class Tally:
 
     def count_spending(self, trial: Trial) -> None:
         add_spend(self.spend, trial.spend)
-        if trial.side is Side.DRAFT:
-            self.models.update({generation.role: generation.model for generation in trial.generations})
+        if trial.purpose is not Purpose.OLD_VERSION:
+            self.sides[trial.side].usage += trial.spend.get("agent", Usage())
+        for generation in trial.generations if trial.side is Side.DRAFT else ():
+            self.model_tokens[generation.role][generation.model] += generation.usage.tokens
+            for tool in generation.tools:
+                self.tools.setdefault(tool["name"], tool)
+
+    def models(self) -> dict[str, str]:
+        """For each role, the model that read and wrote the most. An agent may have a second one, as for a guardrail."""
+        return {role: tokens.most_common(1)[0][0] for role, tokens in self.model_tokens.items()}

@@ -8,7 +8,7 @@ import pytest
 from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
 from gate.core.trial import Side
 from gate.diagnosis.families import diagnose
-from gate.diagnosis.first_difference import first_different_turn
+from gate.diagnosis.turns import first_different_turn
 from gate.store.journal import Journal
 from tests.support.model import judgement, model
 from tests.support.project import Project

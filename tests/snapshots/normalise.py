@@ -13,7 +13,7 @@ CHANGING = [
     (r"\b[0-9a-f]{32}\b", "[trace id]"),
     (r'"span_id": "[0-9a-f]{16}"', '"span_id": "[span id]"'),
     (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?", "[time]"),
-    (r'"(started|ended|seconds|latency_ms|offset)": [\d.e-]+', r'"\1": "[number]"'),
+    (r'"(started|ended|seconds|ms|[a-z0-9_]*latency_ms|offset)": [\d.e-]+', r'"\1": "[number]"'),
     (r' time="[\d.e-]+"', ' time="[seconds]"'),
     (r"\b(\d+ min )?\d+(\.\d)? s\b", "[duration]"),
     (r"\b\d[\d,.]* ms\b", "[latency]"),

@@ -184,7 +184,7 @@ def _played(setup: RunSetup, invocation: Invocation) -> Iterator[tuple[Run, Jour
         invocation.interrupt.exit_if_requested()
         if ending.stopped:
             raise CannotTell(ending.stopped)
-        yield conclude(setup.plan, opened.tally, ending), opened.journal
+        yield conclude(setup.plan, opened.tally, ending, opened.journal.read), opened.journal
 
 
 def verdict_on_fix(run: Run, target: Case) -> tuple[ExitCode, list[str]]:

@@ -21,6 +21,8 @@ from gate.core.text import as_text, clip
 from gate.core.transcript import Exchange, Generation, ToolCall
 from gate.core.trial import Outcome, Trial
 from gate.integrations.langfuse.labels import ENVIRONMENT, Labels, conversation_span, in_experiment
+from gate.transcripts.model_calls import requested_calls
+from gate.transcripts.tool_calls import read_tool_call
 
 Attributes = dict[str, str | list[str]]
 
@@ -92,6 +94,8 @@ def trace_of(trial: Trial, case: Case, labels: Labels, expected_output: Any) -> 
     for number, generation in enumerate(trial.generations):
         if generation.role == "agent":
             turn = bisect_right(starts, generation.started) - 1
+            if trial.traced_by == "agent" and not _is_hidden(generation, trial.transcript.tool_calls(max(turn, 0))):
+                continue
             parent = exchanges[turn].span_id if turn >= 0 else conversation.id
         else:
             parent = scoring.id if scoring and generation.role == "judge" else root.id
@@ -137,11 +141,18 @@ def _end(exchange: Exchange) -> float:
     return exchange.started + exchange.latency_ms / 1000
 
 
+def _is_hidden(generation: Generation, calls: list[ToolCall]) -> bool:
+    """Whether the model only called mocked tools. The agent never gets such an answer, so it cannot trace it."""
+    mocked = [(call.name, call.arguments) for call in calls if call.mocked]
+    asked = [read_tool_call(asdict(request)) for request in requested_calls(generation)]
+    return bool(asked) and all((call.name, call.arguments) in mocked for call in asked)
+
+
 def _turns(trial: Trial, parent: str) -> Iterator[Span]:
     room = MOST_TOOL_CALLS
     for number, exchange in enumerate(trial.transcript.exchanges, 1):
         reply = exchange.reply
-        calls = (reply and reply.tool_calls) or []
+        calls = [call for call in (reply and reply.tool_calls) or () if call.mocked or trial.traced_by != "agent"]
         turn = Span(
             id=exchange.span_id,
             parent=parent,
@@ -219,7 +230,11 @@ def _generation(generation: Generation, span_id: str, parent: str) -> Span:
         output=generation.output,
         level="ERROR" if generation.error else None,
         message=generation.error,
-        metadata={"role": generation.role},
+        metadata={
+            "role": generation.role,
+            "settings": generation.settings or None,
+            "tools": [tool["name"] for tool in generation.tools] or None,
+        },
         attributes={"langfuse.observation.model.name": generation.model, **_spending(generation.usage)},
         overhead=generation.role != "agent",
     )

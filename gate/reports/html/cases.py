@@ -12,9 +12,10 @@ from gate.core.run import CaseResult, Change, Run, TrialRef
 from gate.core.spend import describe_cost, total
 from gate.core.trial import CheckResult, Outcome, Purpose, ReadTrial, Side, Trial
 from gate.diagnosis.families import diagnose
-from gate.diagnosis.first_difference import PARTS, parts
+from gate.diagnosis.turns import PARTS, parts
 from gate.reports import wording
 from gate.reports.excerpts import log_end
+from gate.reports.html.model_calls import RepeatedParts, model_calls
 from gate.transcripts.tool_calls import definitions
 
 _LARGE_TRIAL = 200_000  # bytes; the texts of a larger one are shortened
@@ -60,11 +61,16 @@ def _blocks(run: Run, read: ReadTrial, stats: TrialStats, max_bytes: int | None)
     for start in range(0, len(ordered), _ROWS_AT_ONCE):
         rows = [_row(run, case) for case in ordered[start : start + _ROWS_AT_ONCE]]
         yield f"rows-{start}", codec.dump(rows)
-    used = 0
+    used, written = 0, set[str]()
     for number, case in enumerate(ordered):
-        for place, block in enumerate(_trial_blocks(run, case, read, stats)):
+        repeated: RepeatedParts = {}
+        for place, block in enumerate(_trial_blocks(run, case, read, stats, repeated)):
             yield f"trial-{number}-{place}", block
             used += len(block)
+        for key in sorted(repeated.keys() - written):
+            yield f"part-{key}", (block := codec.dump(codec.map_texts(repeated[key], _shorten)))
+            used += len(block)
+        written.update(repeated)
         stats.cases += 1
         if max_bytes is not None and used > max_bytes:
             return
@@ -83,8 +89,10 @@ def _row(run: Run, case: CaseResult) -> dict[str, Any]:
         "suite": case.suite,
         "place": f"{case.file}:{case.line}",
     }
+    difference = case.first_difference
     optional = {
         "why": case.why,
+        "difference": difference and [wording.difference_title(difference), *difference.detail.split("\n")],
         "tags": case.tags,
         "flaky": case.flaky,
         "critical": case.critical,
@@ -96,7 +104,9 @@ def _row(run: Run, case: CaseResult) -> dict[str, Any]:
     return row | {key: value for key, value in optional.items() if value}
 
 
-def _trial_blocks(run: Run, case: CaseResult, read: ReadTrial, stats: TrialStats) -> Iterator[bytes]:
+def _trial_blocks(
+    run: Run, case: CaseResult, read: ReadTrial, stats: TrialStats, repeated: RepeatedParts
+) -> Iterator[bytes]:
     seen: dict[tuple[int, int], list[Any]] = {}
     compared = any(ref.offset is not None for ref in case.baseline)
     baseline_example: Trial | None = None
@@ -108,12 +118,14 @@ def _trial_blocks(run: Run, case: CaseResult, read: ReadTrial, stats: TrialStats
                 continue
             trial = read(ref.offset)
             shown = _trial(trial, ref, is_example=ref is example)
+            if any(calls := model_calls(trial, repeated)):
+                shown["modelCalls"] = calls
             if compared:
                 shown["marks"] = _marks(trial, seen)
             if side is Side.BASELINE and ref is example:
                 baseline_example = trial
             if side is Side.DRAFT and trial.outcome is Outcome.FAILED:
-                shown["diagnosis"] = diagnosis = diagnose(trial, baseline_example, run.tools)
+                shown["diagnosis"] = diagnosis = diagnose(trial, baseline_example, run.tools, case.first_difference)
                 if diagnosis and ref is example:
                     stats.families[diagnosis.family] += 1
             if trial.purpose is Purpose.FIRST:
@@ -123,7 +135,7 @@ def _trial_blocks(run: Run, case: CaseResult, read: ReadTrial, stats: TrialStats
 
 
 def _trial(trial: Trial, ref: TrialRef, *, is_example: bool) -> dict[str, Any]:
-    """The trial as the page shows it. Model calls are left out, because each repeats the whole conversation."""
+    """The trial as the page shows it, without its model calls."""
     shown: dict[str, Any] = {
         "side": trial.side,
         "outcome": trial.outcome,

@@ -73,8 +73,14 @@ function caseHead(row) {
     ),
     el('p.meta.muted', [row.place, row.suite, row.tags?.join(', '), blocks].map((text) => text && el('span', text))),
     why && el(`div.why.note.${draft?.outcome === 'failed' ? 'bad' : 'warn'}`, el('p.lead', sentence(why)), cause(draft)),
+    row.difference && firstDifferenceNote(...row.difference),
     row.replay && el('div.replay', el('code', row.replay), copyButton(row.replay)),
   ];
+}
+
+function firstDifferenceNote(title, summary, ...diff) {
+  const line = (text) => el(`div.${text.startsWith('-') ? 'baseline' : 'draft'}`, el('b', text.startsWith('-') ? 'main' : 'draft'), el('span', text.slice(2)));
+  return el('div.difference', el('p', el('strong', `${title}: `), sentence(summary)), diff.length > 0 && el('div.lines', diff.map(line)));
 }
 
 function cause(trial) {

@@ -22,6 +22,38 @@ function toolCall(call, open) {
   return fold('step.tool', summary, build, open);
 }
 
+// A prompt or a list of tools is on the page once, however many calls sent it.
+const repeatedPart = (key) => parse($(`part-${key}`).textContent);
+
+function modelCall(call) {
+  const asked = call.asked ?? [];
+  const summary = [
+    el('span.name', call.model || 'model'),
+    el('span.brief', asked.length ? `→ ${asked.map(([name]) => name).join(', ')}` : (call.text ?? '').slice(0, 200)),
+    call.error && badge('error', 'bad'),
+    el('span.time', [call.tokens && `${figure(call.tokens[0] + call.tokens[1])} tokens`, millis(call.ms)].filter(Boolean).join(', ')),
+  ];
+  const part = (title, key) => key && fold('definition', title, () => el('pre', pretty(repeatedPart(key))));
+  const build = () => [
+    call.tokens && el('p.muted', `${figure(call.tokens[0])} tokens in, ${figure(call.tokens[1])} out, ${call.cost}`),
+    call.error && labelled('Error', call.error),
+    call.text && labelled('Wrote', call.text),
+    asked.length > 0 && labelled('Asked for', asked.map(([name, given]) => `${name}(${given})`).join('\n')),
+    part('System prompt', call.prompt),
+    part('Tools', call.tools),
+    part('Settings', call.settings),
+  ];
+  return fold('step.model', summary, build);
+}
+
+// Each model call, followed by the tool calls that it asked for.
+function steps(modelCalls, toolCalls, open) {
+  const waiting = [...toolCalls];
+  const upTo = ([name]) => waiting.splice(0, waiting.findIndex((call) => call.name === name) + 1);
+  const tools = (calls) => calls.map((call) => toolCall(call, open));
+  return [modelCalls.map((call) => [modelCall(call), tools((call.asked ?? []).flatMap(upTo))]), tools(waiting)];
+}
+
 function eventSummary(event) {
   if (event.event === 'slot') return `${inline(event.name)} = ${inline(event.value)}`;
   const commands = event.parse_data?.commands;
@@ -79,7 +111,7 @@ function turnCell(trial, turn, { other, withUser, open }) {
   const reply = exchange.reply;
   return [
     withUser && userMessage(exchange),
-    (reply?.tool_calls ?? []).map((call) => toolCall(call, open)),
+    steps(trial.modelCalls?.[turn] ?? [], reply?.tool_calls ?? [], open),
     eventList(reply?.events ?? [], open),
     slotList(trial, turn, open),
     reply ? agentMessage(exchange, other?.turns[turn]) : el('p.note.warn', 'No reply: ', trial.why),

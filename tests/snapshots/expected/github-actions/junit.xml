@@ -5,6 +5,9 @@
 <testcase name="greets" classname="cases.shop" time="[seconds]" />
 <testcase name="refunds" classname="cases.shop" time="[seconds]"><failure type="regression" message="did not say &quot;refund&quot;">cases/shop.yaml:4: regressed (draft 0/6, main 6/6)
 turn 1: did not say "refund"
+First difference, in turn 1: The reply differs
+- refund
++ no
 trace: http://127.0.0.1:[port]/project/project-1/traces/[trace id]
 comparison: http://127.0.0.1:[port]/project/project-1/experiments/results?baseline=[baseline experiment]&amp;c=[draft experiment]
 replay: gate run cases/shop.yaml::refunds

@@ -3,6 +3,7 @@
 <testsuite name="orders" tests="2" failures="1" errors="0" skipped="0" time="[seconds]" timestamp="[time]" file="cases/orders/orders.yaml">
 <testcase name="refund needs a look at the order" classname="cases.orders.orders" time="[seconds]"><failure type="regression" message="called `refund` before `find_order`">cases/orders/orders.yaml:2: regressed (draft 0/6, main 6/6)
 called `refund` before `find_order`
+First difference, in turn 2: The draft did not call `find_order`, and main did
 replay: gate run 'cases/orders/orders.yaml::refund needs a look at the order'
 
 1 user  │ I want my money back

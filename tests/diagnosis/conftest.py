@@ -1,0 +1,3 @@
+from tests.proxy.conftest import shop
+
+__all__ = ["shop"]
