@@ -5,17 +5,20 @@ that of whole runs, so it includes reading each call, pricing it, and storing it
 """
 
 import argparse
+import asyncio
 import json
 import multiprocessing
+import socket
 import statistics
 import tempfile
 import time
 from pathlib import Path
 
+from aiohttp import web
+
 import gate
 from gate.core.percentile import percentile
 from tests.support.project import Project
-from tests.support.server import Server, sse
 
 CALLS_A_CASE = 5
 WORDS = 50
@@ -45,17 +48,27 @@ def reply(request):
 
 
 def serve_model(address, pause):
-    def events():
-        about = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "gpt-4o"}
-        for _ in range(WORDS):
-            yield about | {"choices": [{"index": 0, "delta": {"content": "word "}, "finish_reason": None}]}
-            time.sleep(pause)
-        yield about | {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
-        yield about | {"choices": [], "usage": {"prompt_tokens": 1500, "completion_tokens": WORDS}}
-        yield "[DONE]"
+    """Like a provider, it keeps its connections open."""
+    about = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "gpt-4o"}
+    word = about | {"choices": [{"index": 0, "delta": {"content": "word "}, "finish_reason": None}]}
+    end = about | {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
+    usage = about | {"choices": [], "usage": {"prompt_tokens": 1500, "completion_tokens": WORDS}}
+    frames = [f"data: {data}\n\n".encode() for data in (*map(json.dumps, [*[word] * WORDS, end, usage]), "[DONE]")]
 
-    address.send(Server(lambda _: sse(events())).url)
-    address.recv()
+    async def answer(request):
+        await request.read()
+        response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+        await response.prepare(request)
+        for frame in frames if pause else [b"".join(frames)]:
+            await response.write(frame)
+            await asyncio.sleep(pause)
+        return response
+
+    app = web.Application()
+    app.router.add_post("/v1/chat/completions", answer)
+    listening = socket.create_server(("127.0.0.1", 0))
+    address.send(f"http://127.0.0.1:{listening.getsockname()[1]}")
+    web.run_app(app, sock=listening, print=None)
 
 
 def measure(url, cases, *, proxy):
@@ -91,7 +104,7 @@ def main():
         url = ours.recv()
         measure(url, 2, proxy=True)  # imports everything
         (direct_cpu, direct), (proxied_cpu, proxied) = (measure(url, options.cases, proxy=on) for on in (False, True))
-        ours.send("stop")
+        model.kill()
         cpu = (proxied_cpu - direct_cpu) * 1000 / len(proxied)
         added = statistics.median(proxied) - statistics.median(direct)
         print(f"{len(proxied):,} calls of {WORDS} tokens, {name}: {cpu:.2f} ms of CPU a call (target 2)")

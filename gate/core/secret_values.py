@@ -17,10 +17,11 @@ _PARAMETER = re.compile(r"(?:^|[?&;\s])([\w-]+)=([^&#;\s]+)")  # of a query or o
 _SECRET_PARAMETERS = ("sig", "signature", "x-amz-signature", "pwd", "pass", "appid")
 _RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+[0-9])(?=[0-9]*+[A-Za-z])[A-Za-z0-9]{12,}|^[sr]k[_-]\S{8}")
 _HOST = re.compile(r"://[^/?#\s]*")
-_IN_ANY_URL = re.compile(
-    r"""(://[^/\s:@"']*+:)[^/\s"'?#<>{}\\,]+(?=@)"""
-    r"|([?&](?:(?:api|access|auth|client)[_-]?)?(?:key|token|secret|password|sig)=)(?=[\w.~%+/-]{0,200}?\d)[\w.~%+/-]{12,}",
-    re.I,
+# Two patterns that start with a fixed text are searched many times faster than one that joins them.
+_PASSWORD_IN_URL = re.compile(r"""(://[^/\s:@"']*+:)[^/\s"'?#<>{}\\,]+(?=@)""")
+_KEY_IN_QUERY = re.compile(
+    r"([?&](?i:(?:(?:api|access|auth|client)[_-]?)?(?:key|token|secret|password|sig))=)"
+    r"(?=[\w.~%+/-]{0,200}?\d)[\w.~%+/-]{12,}"
 )
 
 
@@ -58,6 +59,6 @@ def secrets_in_address(text: str) -> Iterator[str]:
 
 def mask_in_urls(text: str, mask: str) -> str:
     """Masks any URL's password, however short, and a key in its query, though gate has seen neither before."""
-    if "://" not in text and "=" not in text:
-        return text
-    return _IN_ANY_URL.sub(lambda found: (found[1] or found[2]) + mask, text)
+    if "@" in text:
+        text = _PASSWORD_IN_URL.sub(lambda found: found[1] + mask, text)
+    return _KEY_IN_QUERY.sub(lambda found: found[1] + mask, text) if "=" in text else text

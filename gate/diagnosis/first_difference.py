@@ -19,8 +19,8 @@ from gate.diagnosis.comparison import (
     unpaired_requests,
 )
 from gate.diagnosis.observations import Observer, Stage
-from gate.diagnosis.turns import parts
 from gate.diagnosis.steady_diff import lines_of, steady_diff
+from gate.diagnosis.turns import parts
 from gate.transcripts.blanking import Blanker
 from gate.transcripts.model_calls import agent_generations
 

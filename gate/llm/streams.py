@@ -7,9 +7,11 @@ from gate.core.json_data import dig
 from gate.core.reply import is_hidden, reports_error, text_of
 from gate.core.text import as_text
 from gate.llm.dialects import REASONING_KEYS
-from gate.net.response import ServerEvent, parse_json
+from gate.net.events import ServerEvent
+from gate.net.response import parse_json
 
 _FUNCTION_KEYS = ("name", "arguments")
+_ONLY_CONTENT = {"content"}
 
 
 class ReportedError(Exception):
@@ -88,10 +90,12 @@ class StreamAssembler(ABC):
     def add(self, event: ServerEvent) -> None:
         if event.name == "error":
             raise ReportedError(event.data or "it gave no reason")
-        if event.data.strip() == "[DONE]":
+        text = event.data.strip()
+        if text == "[DONE]":
             self.ended = True
-        elif event.data.strip() and event.name != "ping":
-            self._add_chunk(raise_if_error(parse_json(event.data)), event.name)
+        elif text and event.name != "ping":
+            chunk = parse_json(text)
+            self._add_chunk(raise_if_error(chunk) if "error" in text or "failed" in text else chunk, event.name)
 
     @abstractmethod
     def _add_chunk(self, chunk: Any, name: str) -> None: ...
@@ -118,7 +122,7 @@ class ChatAssembler(StreamAssembler):
             self._has_choice = True
             self._finish_reason = choice.get("finish_reason") or self._finish_reason
             delta = choice.get("delta") or {}
-            if not is_hidden(delta):
+            if delta.keys() == _ONLY_CONTENT or not is_hidden(delta):  # most chunks need no closer look
                 self.text += text_of(delta.get("content") or delta.get("refusal"))
             for key in delta.keys() & REASONING_KEYS:
                 earlier, piece = self._reasoning.get(key), delta[key]

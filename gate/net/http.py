@@ -8,7 +8,7 @@ import io
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Protocol, Self
 from urllib.parse import quote, urlsplit
 
 import aiohttp
@@ -25,9 +25,6 @@ from gate.net.forms import encode_body
 from gate.net.response import HttpResponse
 from gate.net.statuses import HttpError, error_for_status
 
-if TYPE_CHECKING:
-    from gate.net.tokens import Tokens
-
 _HEADERS = {"user-agent": f"agent-gate/{__version__}", "content-type": "application/json", "accept": "*/*"}
 _MAX_HEADERS = 1000
 _MAX_HEADER_BYTES = 65536
@@ -36,10 +33,18 @@ _SAFE_IN_PATH = "!$%&'()*+,/:;=@[\\]^|"
 _SAFE_IN_QUERY = _SAFE_IN_PATH + "?`{}"
 
 
+class TokenSource(Protocol):
+    """Gives the bearer tokens for one server."""
+
+    def are_for(self, url: str) -> bool: ...
+
+    async def get(self, http: "HttpSession", refused: str | None = None) -> str: ...
+
+
 class HttpClient:
     """A pool of connections, with no limit on their number or on time. `env` names the proxy and the certificates."""
 
-    def __init__(self, env: Mapping[str, str], tokens: "Tokens | None" = None) -> None:
+    def __init__(self, env: Mapping[str, str], tokens: TokenSource | None = None) -> None:
         self._env = env
         self._tokens = tokens
         self._client = aiohttp.ClientSession(
@@ -66,7 +71,9 @@ class HttpClient:
 class HttpSession:
     """The requests of one conversation. It shares the client's connections, but has cookies of its own."""
 
-    def __init__(self, client: aiohttp.ClientSession, env: Mapping[str, str], tokens: "Tokens | None" = None) -> None:
+    def __init__(
+        self, client: aiohttp.ClientSession, env: Mapping[str, str], tokens: TokenSource | None = None
+    ) -> None:
         self._client = client
         self._tokens = tokens
         self._env = env

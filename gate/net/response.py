@@ -1,29 +1,21 @@
 """Reads the body of an HTTP response as text, JSON, lines or server-sent events, within the limits on size."""
 
 import json
-import re
-from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from gate.core.errors import FaultKind, TrialError
 from gate.core.limits import MAX_DEPTH, MAX_REPLY_BYTES
 from gate.core.text import one_line
+from gate.net.events import EventParser, LineSplitter, ServerEvent, Splitter
 
 if TYPE_CHECKING:
     from aiohttp import ClientResponse
 
-OnChunk = Callable[[bytes], Awaitable[None]]
+T = TypeVar("T")
 
 MAX_STREAM_BYTES = 20 * MAX_REPLY_BYTES  # the framing of a stream is much larger than its text
 _EXCERPT_BYTES = 4000
-_LINE_END = re.compile(rb"\r\n|\n|\r(?!\Z)")
-
-
-@dataclass(frozen=True, slots=True)
-class ServerEvent:
-    name: str
-    data: str
 
 
 class HttpResponse:
@@ -41,14 +33,14 @@ class HttpResponse:
 
     @property
     def is_stream(self) -> bool:
-        return "text/event-stream" in self._content_type or self._is_json_lines
+        return "text/event-stream" in self._content_type or self.is_json_lines
 
     @property
     def is_plain_text(self) -> bool:
         return self._content_type.startswith(("text/plain", "text/markdown"))
 
     @property
-    def _is_json_lines(self) -> bool:
+    def is_json_lines(self) -> bool:
         return any(name in self._content_type for name in ("ndjson", "jsonl", "json-lines", "stream+json"))
 
     async def body(self, limit: int = MAX_REPLY_BYTES) -> bytes:
@@ -71,47 +63,28 @@ class HttpResponse:
     async def json(self, limit: int = MAX_REPLY_BYTES) -> Any:
         return parse_json((await self.text(limit)).lstrip("\ufeff"))
 
-    def chunks(self) -> AsyncIterator[bytes]:
-        """The body as it arrives, with no limit."""
-        return self._response.content.iter_any()
-
-    async def lines(self, on_chunk: OnChunk | None = None, limit: int = MAX_REPLY_BYTES) -> AsyncIterator[str]:
-        """`on_chunk` gets each piece of the body before it is read. `limit` is for one line."""
-        pending = b""
+    async def chunks(self, limit: int = MAX_STREAM_BYTES) -> AsyncIterator[bytes]:
+        """The body as it arrives. The last piece is empty."""
         size = 0
-        async for chunk in self.chunks():
-            if on_chunk:
-                await on_chunk(chunk)
-            size += len(chunk)
-            *lines, pending = _LINE_END.split(pending + chunk)
-            if size > max(MAX_STREAM_BYTES, limit) or len(pending) > limit:
+        while chunk := await self._response.content.readany():
+            if (size := size + len(chunk)) > limit:
                 raise too_large(limit)
-            for line in lines:
-                yield line.decode("utf-8-sig", errors="replace")
-        if pending:
-            yield pending.decode(errors="replace").removesuffix("\r")
+            yield chunk
+        yield b""
 
-    async def events(self, on_chunk: OnChunk | None = None, limit: int = MAX_REPLY_BYTES) -> AsyncIterator[ServerEvent]:
-        """Server-sent events, or a nameless event for each line of JSON Lines. An event with a name may lack data."""
-        name, size, is_json_lines = "", 0, self._is_json_lines
-        data: list[str] = []
-        async for line in self.lines(on_chunk, limit):
-            field, _, value = line.partition(":")
-            if is_json_lines:
-                if line.strip():
-                    yield ServerEvent("", line)
-            elif field == "data":
-                data.append(value.removeprefix(" "))
-                if (size := size + len(line)) > limit:
-                    raise too_large(limit)
-            elif field == "event":
-                name = value.strip()
-            elif not line:
-                if data or name:
-                    yield ServerEvent(name, "\n".join(data))
-                name, data, size = "", [], 0
-        if data or name:
-            yield ServerEvent(name, "\n".join(data))
+    def lines(self) -> AsyncIterator[str]:
+        return self._split(LineSplitter())
+
+    def events(self) -> AsyncIterator[ServerEvent]:
+        """Server-sent events, or a nameless event for each line of JSON Lines."""
+        return self._split(EventParser(json_lines=self.is_json_lines))
+
+    async def _split(self, splitter: Splitter[T]) -> AsyncIterator[T]:
+        async for chunk in self.chunks():
+            for part in splitter.feed(chunk):
+                yield part
+            if splitter.held_bytes > MAX_REPLY_BYTES:
+                raise too_large()
 
     async def _read_past(self, size: int) -> bytes:
         """Reads until the body ends or more than `size` bytes have come."""
@@ -132,7 +105,7 @@ def too_large(limit: int = MAX_REPLY_BYTES) -> TrialError:
 def parse_json(data: str | bytes) -> Any:
     try:
         value = json.loads(data)
-        too_deep = len(data) > 2 * MAX_DEPTH and deeper_than(value, MAX_DEPTH)
+        too_deep = _brackets(data) > MAX_DEPTH and deeper_than(value, MAX_DEPTH)
     except RecursionError:
         too_deep = True
     except ValueError as error:
@@ -143,6 +116,13 @@ def parse_json(data: str | bytes) -> Any:
     return value
 
 
+def _brackets(data: str | bytes) -> int:
+    return data.count("{") + data.count("[") if isinstance(data, str) else data.count(b"{") + data.count(b"[")
+
+
 def deeper_than(value: Any, depth: int) -> bool:
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
-    return parts is not None and (depth == 0 or any(deeper_than(part, depth - 1) for part in parts))
+    level = [value] if isinstance(value, dict | list) else []
+    while level and depth:
+        parts = (part for outer in level for part in (outer.values() if isinstance(outer, dict) else outer))
+        level, depth = [part for part in parts if isinstance(part, (dict, list))], depth - 1
+    return bool(level)

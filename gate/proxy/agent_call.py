@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from aiohttp import web
 
 from gate.core.text import encodable
-from gate.net.response import ServerEvent
+from gate.net.events import ServerEvent
 from gate.proxy.upstreams import ANTHROPIC
 
 # These describe one connection, or a body that aiohttp has unpacked.

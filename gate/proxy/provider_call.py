@@ -16,8 +16,9 @@ from gate.llm.apis.base import Item, Json, ModelApi, ModelRequest
 from gate.llm.dialects import MALFORMED
 from gate.llm.streams import ReportedError, StreamAssembler, raise_if_error
 from gate.net.addresses import origin
+from gate.net.events import EventParser, ServerEvent
 from gate.net.http import HttpSession
-from gate.net.response import HttpResponse, ServerEvent, parse_json
+from gate.net.response import HttpResponse, parse_json
 from gate.net.statuses import HttpError, error_for_status
 from gate.proxy.agent_call import AgentCall, framed
 
@@ -63,12 +64,12 @@ class ProviderCall:
                 if assembler and got.is_success and got.is_stream:
                     await self._read_stream(got, assembler)
                 else:
-                    async for chunk in got.chunks():
+                    async for chunk in got.chunks(_MAX_ANSWER_BYTES):
                         await self._take(chunk)
                     self._read_whole(assembler)
             self.is_complete = True
-        except HttpError as error:
-            self.outage = _outage(error.fault.kind, error.cause_at(self.provider) + _remedy(error))
+        except TrialError as error:
+            self.outage = self._outage_of(error)
             if call.stream is not None:
                 call.break_off()
 
@@ -77,25 +78,26 @@ class ProviderCall:
         return f"the agent's model provider ({origin(self.origin.upstream)})"
 
     async def _take(self, chunk: bytes, *, pass_on: bool = True) -> None:
-        if len(self.answer) > _MAX_ANSWER_BYTES:
-            raise HttpError(FaultKind.BAD_REPLY, f"its answer is larger than {_MAX_ANSWER_BYTES // 1_000_000} MB")
         self.answer += chunk
-        if pass_on and self.origin.stream is not None:
+        if chunk and pass_on and self.origin.stream is not None:
             await self.origin.write(chunk)
 
     async def _read_stream(self, got: HttpResponse, assembler: StreamAssembler) -> None:
         hide_usage = self.hides_usage and self.origin.stream is not None
-        is_readable = True
+        parser, is_readable = EventParser(json_lines=got.is_json_lines), True
         try:
-            async for event in got.events(lambda chunk: self._take(chunk, pass_on=not hide_usage), _MAX_ANSWER_BYTES):
-                if hide_usage and not _is_only_usage(event):
-                    await self.origin.write(framed([event]))
-                try:
-                    assembler.add(event)
-                except ReportedError as error:
-                    self._note_reported(error)
-                except UNREADABLE:
-                    is_readable = False
+            async for chunk in got.chunks(_MAX_ANSWER_BYTES):
+                await self._take(chunk, pass_on=not hide_usage)
+                events = parser.feed(chunk)
+                if hide_usage and (shown := [event for event in events if not _is_only_usage(event)]):
+                    await self.origin.write(framed(shown))
+                for event in events:
+                    try:
+                        assembler.add(event)
+                    except ReportedError as error:
+                        self._note_reported(error)
+                    except UNREADABLE:
+                        is_readable = False
                 if assembler.ended and self.response is None and is_readable:
                     self._read_assembled(assembler)
         finally:  # also if the agent hangs up after the last of the text
@@ -131,8 +133,15 @@ class ProviderCall:
 
     def blame_provider(self) -> None:
         """Makes the error status an outage."""
-        error = error_for_status(self.status, self.answer[:4000].decode(errors="replace"), self.headers)
-        self.outage = _outage(error.fault.kind, error.cause_at(self.provider) + _remedy(error), error.retry_after)
+        self.outage = self._outage_of(
+            error_for_status(self.status, self.answer[:4000].decode(errors="replace"), self.headers)
+        )
+
+    def _outage_of(self, error: TrialError) -> TrialError:
+        if not isinstance(error, HttpError):
+            return _outage(error.fault.kind, f"{self.provider}: {error}")
+        remedy = f"; {error.remedy}" if error.status and error.remedy else ""
+        return _outage(error.fault.kind, error.cause_at(self.provider) + remedy, error.retry_after)
 
     def _read_reply(self, response: Json) -> None:
         assert self.api
@@ -157,10 +166,6 @@ def as_stored(body: bytes | bytearray) -> Any:
 
 def _is_only_usage(event: ServerEvent) -> bool:
     return '"usage"' in event.data and dig(as_stored(event.data.encode()), "choices") == []
-
-
-def _remedy(error: HttpError) -> str:
-    return f"; {error.remedy}" if error.status and error.remedy else ""
 
 
 def _outage(kind: FaultKind, cause: str, retry_after: float | None = None) -> TrialError:

@@ -216,7 +216,10 @@ def test_a_simulated_user_who_words_things_differently_does_not_mislead(shop, se
     def user(call):
         return f"Where is my parcel, {'oh ' * (next(wordings) % 13)}please?"
 
-    quoting = "\nask = chat\ndef chat(history, text):\n    global PROMPT\n    PROMPT = f'Answer {text}'\n    return ask(history, text)\n"
+    quoting = (
+        "\nask = chat\ndef chat(history, text):\n"
+        "    global PROMPT\n    PROMPT = f'Answer {text}'\n    return ask(history, text)\n"
+    )
     cases = [{"name": "order", "script": "1. Ask where the parcel is", "expect": {"contains": "delivered"}}]
     simulator = {"model": "gpt-4o", "base_url": serve(model(user)).url}
     result = regress(shop, quoting, quoting + "run = lambda _: 'broken'\n", cases=cases, simulator=simulator)
@@ -251,11 +254,12 @@ def test_the_reports_say_a_shared_cause_once_masked_and_escaped(shop):
     cases = [{"name": name, "turns": TWO_TURNS} for name in ("order", "parcel")]
     draft = "\nPROMPT += '\\nAll is broken ``` @bob </script>\\x1b[31m ' + os.environ['OPENAI_API_KEY'] + ' x' * 900\n"
     result = regress(shop, "", draft, cases=cases)
-    _, lead, diff, table, *_ = result.text("comment.md").split("\n\n")[:3] + [result.text("comment.md")]
+    comment = result.text("comment.md")
+    _, lead, diff, *_ = comment.split("\n\n")
     assert lead == "**First difference in 2 cases**: The system prompt changed."
     assert diff.startswith("````diff\n+ All is broken ``` @bob </script>\\x1b[31m *** x x")
     assert len(diff) < 250
-    assert table.count("All is broken") == result.stdout.count("All is broken") == 1
+    assert comment.count("All is broken") == result.stdout.count("All is broken") == 1
     assert "First difference, in turn 1: The system prompt changed, as above" in result.stdout
     assert result.text("junit.xml").count("First difference, in turn 1: The system prompt changed\n+ All is") == 2
     assert not any("sk-test" in file.read_text() for file in result.folder.iterdir())

@@ -56,7 +56,8 @@ def test_coverage_the_estimate_record_and_import_need_no_more_config(shop):
     assert "Estimate: 1 case, 1 trial; what the agent spends is known after a first run" in project.gate("run").stdout
     assert "Estimate: 1 case, 1 trial, 192 to 300 tokens, $0.0007 to $0.0011" in project.gate("run").stdout
     coverage = project.gate("coverage").stdout
-    assert "1 of 2" in coverage and "refund" in coverage, coverage
+    assert "1 of 2" in coverage
+    assert "refund" in coverage
 
     assert project.gate("record", "--out", "cases/typed.yaml", stdin="Where is A-1?\n").code == 0
     assert project.gate("import", "latest", "--out", "cases/imported").code == 0

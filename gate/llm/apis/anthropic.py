@@ -20,7 +20,8 @@ from gate.llm.apis.base import (
 )
 from gate.llm.dialects import ToolRequest
 from gate.llm.streams import StreamAssembler
-from gate.net.response import ServerEvent, parse_json
+from gate.net.events import ServerEvent
+from gate.net.response import parse_json
 
 _NOT_SETTINGS = ("model", "messages", "system", "tools", "stream", "metadata", "mcp_servers", "container", "thread")
 _RUN_BY_THE_AGENT = ("custom", "bash", "text_editor", "computer", "browser", "memory")  # how their types start

@@ -12,7 +12,7 @@ from gate.core.text import as_text
 from gate.core.transcript import ToolCall
 from gate.llm.dialects import ToolRequest
 from gate.llm.streams import StreamAssembler
-from gate.net.response import ServerEvent
+from gate.net.events import ServerEvent
 
 Json = dict[str, Any]
 

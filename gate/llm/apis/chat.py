@@ -20,7 +20,7 @@ from gate.llm.apis.base import (
 )
 from gate.llm.dialects import Chat, ToolRequest, tool_request
 from gate.llm.streams import ChatAssembler
-from gate.net.response import ServerEvent
+from gate.net.events import ServerEvent
 
 _NOT_SETTINGS = ("model", "messages", "tools", "stream", "stream_options", "user", "metadata")
 

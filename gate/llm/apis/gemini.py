@@ -22,7 +22,7 @@ from gate.llm.apis.base import (
 )
 from gate.llm.dialects import ToolRequest
 from gate.llm.streams import StreamAssembler
-from gate.net.response import ServerEvent
+from gate.net.events import ServerEvent
 
 _SNAKE_CASE = {
     key: to_snake(key)

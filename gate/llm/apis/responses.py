@@ -22,7 +22,7 @@ from gate.llm.apis.base import (
 )
 from gate.llm.dialects import ToolRequest, tool_request
 from gate.llm.streams import ResponsesAssembler
-from gate.net.response import ServerEvent
+from gate.net.events import ServerEvent
 
 # For each kind of call that the agent runs: the key of its arguments, and the start of their events' names.
 _CALLS = {
