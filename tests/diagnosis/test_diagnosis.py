@@ -59,7 +59,7 @@ FAILURES = {
         "wrong arguments",
         "got legs[1].no = X3, not X2",
     ),
-    "no arguments": (REFUND, says("Done.", ("refund", None, "")), "wrong arguments", "no id"),
+    "no arguments": (REFUND, says("Done.", ("refund", {}, "")), "wrong arguments", "no id"),
     "pays first": (IN_ORDER, says("Done.", PAY, FIND), "wrong order", "`refund` before `find_order`"),
     "never looks": (IN_ORDER, says("Done.", PAY), "wrong order", "without calling `find_order`"),
     "the call explains the text": (TIME | REFUND, says("Hm.", ("refund", {}, "9:30")), "wrong arguments", "no id"),

@@ -277,8 +277,8 @@ def test_endless_and_broken_answers_are_errors(project, serve):
     }
     result = run(project, serve(lambda asked: answers[asked.json["message"]]()).url, suite(*answers))
     errors = {trial["case_id"].partition("::")[2]: trial["error"] for trial in result.trials}
-    for name in ("body", "line", "comments", "compressed"):
-        assert errors[name]["message"] == "the reply is larger than the limit of 2 MB"
+    for name, megabytes in {"body": 2, "line": 2, "comments": 40, "compressed": 2}.items():
+        assert errors[name]["message"] == f"the reply is larger than the limit of {megabytes} MB"
     kinds = [errors[name]["kind"] for name in ("refusal", "short", "chunks")]
     assert kinds == ["rejected", "unavailable", "unavailable"]
     assert "was lost (Not enough data" in errors["short"]["message"]

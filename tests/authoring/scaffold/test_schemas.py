@@ -95,9 +95,9 @@ def examples():
     for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))):
         for text, name in re.findall(r"^```ya?ml\n(# (\S+\.yaml)\n.*?)^```", page.read_text(), re.M | re.S):
             yield Path(name).name, text
-    for url in (None, "http://127.0.0.1/"):
-        yield "gate.yaml", starter_file("gate.yaml", url=url, function=STARTER_FUNCTION)
-        yield "first.yaml", starter_file("first.yaml", own_agent=url)
+    for key, value in {"function": STARTER_FUNCTION, "object": "shop:agent", "url": "http://127.0.0.1/"}.items():
+        yield "gate.yaml", starter_file("gate.yaml", key=key, value=value)
+        yield "first.yaml", starter_file("first.yaml", own_agent=key != "function")
     yield from (("new.yaml", as_yaml("a", kind, it.said, it.expected)) for kind, it in OUTLINES.items())
 
 

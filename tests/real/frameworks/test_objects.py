@@ -43,7 +43,7 @@ def test_an_example_passes_a_refactor_and_blocks_a_worse_prompt(project, serve, 
     project.pull_request({"shop.py": source.replace("PROMPT", "INSTRUCTIONS")})
     refactor = project.run("--base", "main")
     assert (refactor.code, [case["outcome"] for case in refactor.run["cases"]]) == (0, ["passed"] * 2), refactor
-    assert refactor.run["spend"]["agent"]["cost"] == pytest.approx(PRICE * len(model.seen))
+    assert refactor.run["spend"]["agent"]["known_cost"] == pytest.approx(PRICE * len(model.seen))
 
     project.pull_request({"shop.py": source.replace(RULE, "")})
     worse = project.run("--base", "main")
@@ -154,7 +154,7 @@ def test_what_agents_do(project, play, framework):
 
     assert re.search(r"\b5\b", result.cases["loops"]["why"])
     assert tools(result, "loops") == [["look"] * 5]
-    assert result.run["spend"]["agent"]["cost"] == pytest.approx(PRICE * len(play.model.seen))
+    assert result.run["spend"]["agent"]["known_cost"] == pytest.approx(PRICE * len(play.model.seen))
 
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
@@ -171,7 +171,7 @@ def test_without_the_proxy_tools_and_cost_come_from_the_framework(play):
     result = play("with_openai_agents:plain", {"looks": [call("look", item="bell")]}, proxy=False)
     assert "Model proxy" not in result.output
     assert (result.code, tools(result, "looks")) == (0, [["look"]])
-    assert result.run["spend"]["agent"]["cost"] == pytest.approx(2 * PRICE)
+    assert result.run["spend"]["agent"]["known_cost"] == pytest.approx(2 * PRICE)
 
 
 def test_a_test_model_runs_no_tool_even_when_it_is_greeted(project, play):
