@@ -71,9 +71,9 @@ class ProxiedAgent:
     @contextlib.asynccontextmanager
     async def converse(self, conversation: Conversation) -> AsyncIterator[SendMessage]:
         has_mocks = conversation.has_mocks
+        conversation.never_mock.update(self.settings.never_mock)
         if has_mocks and not self._is_proven:
             await conversation.meter.off_the_clock(self._prove(conversation))
-        conversation.never_mock.update(self.settings.never_mock)
         conversation.is_proxied = True
         traffic = Traffic(conversation.meter, _ConversationMocks(conversation) if has_mocks else None)
         seen_by_proxy: list[Reply] = []
@@ -127,6 +127,8 @@ class ProxiedAgent:
         case = Case(name="greeting", file="", line=0, format="native", variables=like.case.variables)
         meter = Meter(like.meter.prices)
         conversation = Conversation(str(uuid.uuid4()), case, meter, Transcript(), 2, is_proxied=True, is_greeting=True)
+        # An agent that asks for mocks itself may do so before its first model call.
+        conversation.mocks, conversation.mock_all, conversation.never_mock = like.mocks, like.mock_all, like.never_mock
         traffic = Traffic(meter, is_greeting=True)
         message = Message(GREETING, [{"role": "user", "content": GREETING}], dict(like.case.metadata))
         try:

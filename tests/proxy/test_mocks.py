@@ -155,6 +155,19 @@ def test_a_greeting_proves_the_proxy_and_costs_nothing(shop):
     assert {seen.user for seen in shop.model.seen} == {"refund"}
 
 
+def test_a_greeting_keeps_the_mocks_that_the_agent_asks_for(shop):
+    code = """
+ask_model = reply
+
+def reply(request):
+    if not request.mock("refund", {"id": "A-1"})["mocked"]:
+        run("refund")
+    return ask_model(request)
+"""
+    assert shop.play(calling(), [refund_case()], code).code == 0
+    assert shop.logged("ran") == []
+
+
 def test_a_trial_without_mocks_is_proof_enough(shop):
     assert shop.play(calling([REFUND]), [refund_case(), refund_case("b", mocks=[])]).code == 0
     assert "chatcmpl-gate" not in json.dumps(shop.logged("saw"))
