@@ -1,11 +1,13 @@
 """What the model proxy adds to a call, beside direct calls: `make bench-proxy`.
 
 An agent makes streamed calls to a scripted model in another process, and times the first token of each. gate's CPU is
-that of whole runs, so it includes reading each call, pricing it, and storing its recording.
+that of whole runs, so it includes reading each call, pricing it, and storing its recording. A relay that only copies
+bytes shows how much of that is the machine's price for waking up.
 """
 
 import argparse
 import asyncio
+import contextlib
 import json
 import multiprocessing
 import socket
@@ -13,6 +15,7 @@ import statistics
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from aiohttp import web
 
@@ -71,6 +74,49 @@ def serve_model(address, pause):
     web.run_app(app, sock=listening, print=None)
 
 
+class Copier(asyncio.Protocol):
+    """One end of a relay. It writes what it receives to the other end."""
+
+    def __init__(self, other=None):
+        self.other = other
+
+    def data_received(self, data):
+        self.other.write(data)
+
+
+def serve_copier(pipe, model_url):
+    """Sends its address, and when it is asked, the CPU that it has used since."""
+
+    async def relay():
+        loop, started = asyncio.get_running_loop(), time.process_time()
+        listening = socket.create_server(("127.0.0.1", 0))
+        pipe.send(f"http://127.0.0.1:{listening.getsockname()[1]}")
+        to_agent, _ = listening.accept()
+        model, from_model = await loop.create_connection(Copier, "127.0.0.1", urlsplit(model_url).port)
+        from_model.other, _ = await loop.connect_accepted_socket(lambda: Copier(model), to_agent)
+        from_model.other.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        await asyncio.to_thread(pipe.recv)
+        pipe.send(time.process_time() - started)
+
+    asyncio.run(relay())
+
+
+@contextlib.contextmanager
+def in_process(serve, argument):
+    pipe, theirs = multiprocessing.Pipe()
+    process = multiprocessing.get_context("spawn").Process(target=serve, args=(theirs, argument), daemon=True)
+    process.start()
+    yield pipe
+    process.kill()
+
+
+def copying_cpu(url, cases):
+    with in_process(serve_copier, url) as copier:
+        measure(copier.recv(), cases, proxy=False)
+        copier.send("How much?")
+        return copier.recv()
+
+
 def measure(url, cases, *, proxy):
     """gate's seconds of CPU for a run, and the milliseconds to each first token."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -98,16 +144,16 @@ def main():
     options = parser.parse_args()
     held = True
     for name, pause in (("sent at once", 0), ("a millisecond apart", 0.001)):
-        ours, theirs = multiprocessing.Pipe()
-        model = multiprocessing.get_context("spawn").Process(target=serve_model, args=(theirs, pause), daemon=True)
-        model.start()
-        url = ours.recv()
-        measure(url, 2, proxy=True)  # imports everything
-        (direct_cpu, direct), (proxied_cpu, proxied) = (measure(url, options.cases, proxy=on) for on in (False, True))
-        model.kill()
+        with in_process(serve_model, pause) as model:
+            url = model.recv()
+            measure(url, 2, proxy=True)  # imports everything
+            direct_cpu, direct = measure(url, options.cases, proxy=False)
+            proxied_cpu, proxied = measure(url, options.cases, proxy=True)
+            copying = copying_cpu(url, options.cases) * 1000 / len(proxied)
         cpu = (proxied_cpu - direct_cpu) * 1000 / len(proxied)
         added = statistics.median(proxied) - statistics.median(direct)
         print(f"{len(proxied):,} calls of {WORDS} tokens, {name}: {cpu:.2f} ms of CPU a call (target 2)")
+        print(f"  a relay that only copies bytes: {copying:.2f} ms")
         for label, times in (("direct", direct), ("proxied", proxied)):
             median, p95 = (percentile(sorted(times), percent) for percent in (50, 95))
             print(f"  first token, {label}: median {median:.2f} ms, p95 {p95:.2f} ms")
