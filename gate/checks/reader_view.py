@@ -64,18 +64,22 @@ def _without_emphasis(found: re.Match[str]) -> str:
 
 def plain(text: str) -> str:
     """The text with composed accents, no invisible characters, and plain spaces, dashes and quotes."""
+    return _SPACES.sub(" ", _plain_characters(text).replace("\r\n", "\n"))
+
+
+def _plain_characters(text: str) -> str:
     if not text.isascii():
         import regex
 
         text = regex.sub(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\N{ARABIC TATWEEL}]", "", text)
         text = regex.sub(r"[\p{Dash}\N{HYPHEN BULLET}]", "-", text).replace("\N{BRAILLE PATTERN BLANK}", " ")
         text = unicodedata.normalize("NFC", text).translate(_QUOTES)
-    return _SPACES.sub(" ", _CONTROL.sub("", text.replace("\r\n", "\n")))
+    return _CONTROL.sub("", text)
 
 
 def fold(text: str) -> str:
     """As `plain`, and also without letter case, line breaks or the difference between full and half width."""
-    text = plain(text)
+    text = _plain_characters(text)
     if not text.isascii():
         # Turkish has a dotted and a dotless i, whose capitals casefold() does not pair with them.
         text = unicodedata.normalize("NFKC", text).casefold().replace("i\u0307", "i").replace("ı", "i")
