@@ -79,6 +79,29 @@ def test_a_missing_file_that_only_some_cases_need_hides_no_regression(project, n
     assert project.run("--base", "main", "--accept").code == 0
 
 
+@pytest.mark.parametrize(("crashes_on", "calls"), [("b", (1, 2, 3)), ("a", (2, 3, 4))])
+def test_a_stray_crash_does_not_hide_the_missing_file(project, tmp_path, crashes_on, calls):
+    """The crash outlasts one trial's fresh starts, in the case that broke or in the one that looks fixed."""
+    bot = """
+        import os
+        def reply(request):
+            message = request["message"]
+            if message != "hello" and not os.path.exists("data/index.bin"):
+                return "sorry"
+            if message == os.environ["CRASHES_ON"]:
+                with open(os.environ["CALLS"], "a") as calls:
+                    assert calls.tell() + calls.write("x") not in {}
+            return "no" if message == {!r} else "ok"
+    """
+    files = {**config(), "cases/all.yaml": suite("hello", "a", "b"), ".gitignore": "data/\n__pycache__"}
+    project.commit({**files, "agent/bot.py": bot.format(calls, None)})
+    project.write({"data/index.bin": "x"}).pull_request({"agent/bot.py": bot.format(calls, "b")})
+    result = project.run("--base", "main", env={"CRASHES_ON": crashes_on, "CALLS": str(tmp_path / "calls")})
+    assert result.cases[crashes_on]["change"] in ("unconfirmed", "unchanged"), result
+    assert result.code == 3, result
+    assert "1 case that both fail may have regressed" in result.run["reasons"][0]
+
+
 def test_the_baseline_cannot_write_into_a_borrowed_file_or_borrow_the_drafts_code(project):
     bot = """
         import os
