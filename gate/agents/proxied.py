@@ -22,7 +22,7 @@ from gate.proxy.model_server import model_server
 from gate.proxy.traffic import Traffic, TurnTraffic
 from gate.proxy.upstreams import find_upstreams
 
-GREETING = "Hello"
+GREETING = "Hello, what can you help me with?"  # many agents answer a bare hello without their model
 _SETTLING_SECONDS = 0.25
 _WAIT_FOR_PROOF = 10.0  # seconds for which a trial without mocks is waited for, before the agent is greeted
 
@@ -81,6 +81,7 @@ class ProxiedAgent:
         async def send(message: Message) -> Reply:
             reply, turn = await _play_turn(send_to_agent, message, conversation, traffic)
             observed = message.observed
+            reply.withheld = "" if observed else "\n".join(turn.withheld)  # an object's reply is its last output alone
             seen = [call for call in turn.calls if call.mocked or not (observed and call.name in observed.left_out)]
             if reply.tool_calls is not None:
                 reply.tool_calls = _with_hidden_calls(reply.tool_calls, seen, is_partial=observed is not None)
@@ -118,8 +119,8 @@ class ProxiedAgent:
             raise TrialError(
                 FaultKind.NO_MOCK,
                 "not played: the case has mocks, but no model call of the agent has reached the proxy, so its tools"
-                " could be real; have the agent take its model's address from a variable that the proxy sets"
-                " (docs/proxy.md)",
+                " could be real; have the agent take its model's address from a variable that the proxy sets,"
+                " or, if it answers a greeting without its model, add a case without mocks (docs/proxy.md)",
             )
 
     async def _greet(self, like: Conversation) -> None:

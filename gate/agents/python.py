@@ -13,13 +13,12 @@ from pydantic import AfterValidator, Field, model_validator
 from gate.agents.base import Adapter, Agent, AgentContext
 from gate.agents.object_worker import NEEDS_PROXY, ObjectWorker
 from gate.agents.process import BOOTSTRAP, ChildProcess, environment
-from gate.agents.worker import Worker
+from gate.agents.worker import Worker, raised_error
 from gate.agents.workers import WorkerPool
 from gate.config.agents import Abilities, AgentSettings, Definition, Opening
 from gate.config.proxy import ProxySettings
 from gate.config.validation import Count, Text
-from gate.core.errors import FaultKind, TrialError, refuse
-from gate.core.text import clip
+from gate.core.errors import TrialError, refuse
 
 
 def _is_reference(name: str) -> bool:
@@ -101,7 +100,7 @@ async def connect(settings: PythonSettings, context: AgentContext) -> AsyncItera
                 usual = f"write `{key}` as module:name, with the module found from the folder of gate.yaml"
                 raise refuse(cause, own[0] if own else usual, context.config_file, context.line_of(key))
             if "error" in greeting:
-                raise TrialError(FaultKind.CRASHED, f"importing the agent raised {clip(greeting['error'], 2000)}")
+                raise raised_error(greeting, "importing the agent")
         except BaseException as error:
             await worker.stop(grace=0)
             if isinstance(error, TrialError):

@@ -15,6 +15,7 @@ from gate.core.errors import FaultKind, TrialError
 from gate.core.text import as_text, clip
 from gate.core.transcript import Reply
 from gate.net.response import bad_reply, parse_json, too_large
+from gate.net.statuses import error_for_status, is_provider_outage
 
 _LEVEL_KEYS = ("level", "levelname", "severity", "log.level")
 _LEVELS = ("trace", "debug", "info", "notice", "warn", "warning", "error", "critical", "fatal")
@@ -68,7 +69,7 @@ class Worker:
         self.has_answered = True
         if "reply" not in data and data.get("error"):
             self.reusable = not self._shares_output  # a command may have logged this, and still be going to answer
-            raise TrialError(FaultKind.CRASHED, f"the agent raised {clip(as_text(data['error']), 2000)}")
+            raise raised_error(data, "the agent")
         if stream:
             streamed = stream.result()
             data = streamed | data | {"reply": streamed["reply"]}
@@ -142,6 +143,15 @@ class Worker:
                 return None
             raise
         return data if not self._shares_output or _is_for_gate(data) else None
+
+
+def raised_error(data: dict[str, Any], who: str) -> TrialError:
+    """An exception that comes from an outage of the model's provider is no crash of the agent."""
+    cause, status = f"{who} raised {clip(as_text(data['error']), 2000)}", data.get("provider_status")
+    if not (isinstance(status, int) and is_provider_outage(status)):
+        return TrialError(FaultKind.CRASHED, cause)
+    kind = FaultKind.UNAVAILABLE if status >= 500 else error_for_status(status, cause, {}).fault.kind
+    return TrialError(kind, f"the agent's model provider refused or failed a call: {cause}")
 
 
 def _is_for_gate(data: dict[str, Any]) -> bool:

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from gate.checks.lists import AllOf, AnyOf, OneOrMore
 from gate.checks.reader_view import ReplyText, fold, plain, reads_as, rendered
@@ -29,6 +29,7 @@ class Contains(AllOf[str]):
     def run(self, scope: Scope) -> CheckResult:
         found = _found_in(scope, self.value)
         missing = [text for text in self.value if text not in found]
+        _require_not_withheld(scope, missing, all)
         failure = f"did not say {quoted(missing)}" if missing else None
         return self.result(failure, f"contains {quoted(self.value)}", scope.text, details=_details(missing))
 
@@ -43,6 +44,7 @@ class ContainsAny(AnyOf[str]):
 
     def run(self, scope: Scope) -> CheckResult:
         missing = [] if _found_in(scope, self.value) else self.value
+        _require_not_withheld(scope, missing)
         failure = f"said none of {quoted(missing)}" if missing else None
         return self.result(failure, f"contains any of {quoted(self.value)}", scope.text, details=_details(missing))
 
@@ -57,6 +59,7 @@ class NotContains(AllOf[str]):
 
     def run(self, scope: Scope) -> CheckResult:
         found = _found_in(scope, self.value, ReplyText.gives_away)
+        _require_not_withheld(scope, [] if found else self.value)
         failure = f"said {quoted(found)}" if found else None
         return self.result(failure, f"does not contain {quoted(self.value)}", scope.text, details=_details(found))
 
@@ -113,6 +116,17 @@ def normalise(text: str) -> str:
 def _found_in(scope: Scope, texts: list[str], holds: Callable[[ReplyText, str], bool] = ReplyText.shows) -> list[str]:
     replies = [ReplyText(reply.text) for reply in scope.replies]
     return [text for text in texts if any(holds(reply, text) for reply in replies)]
+
+
+def _require_not_withheld(scope: Scope, texts: list[str], enough: Callable[[Iterable[bool]], bool] = any) -> None:
+    """Raises TrialError if the check would end otherwise with the words that were hidden along with a mocked call."""
+    withheld = "\n".join(reply.withheld for reply in scope.replies).strip()
+    if withheld and texts and enough(map(ReplyText(withheld).shows, texts)):
+        raise TrialError(
+            FaultKind.NOT_SHOWN,
+            f'the model said "{one_line(withheld)}" beside a mocked call, which the agent never got, so gate cannot'
+            " tell whether its user would see that; play this case without the mock",
+        )
 
 
 def _details(texts: list[str]) -> CheckDetails | None:

@@ -28,6 +28,7 @@ class Reply:
     intent: str | None = None
     events: list[dict[str, Any]] | None = None  # in the shape of Rasa's tracker events
     first_token_ms: float | None = None
+    withheld: str = ""  # what the model said beside a hidden tool call; with the real tool, the user might have seen it
 
 
 @dataclass(slots=True)

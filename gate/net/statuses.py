@@ -49,6 +49,11 @@ def error_for_status(status: int, body: str, headers: Mapping[str, str], source:
     return HttpError(kind, cause, remedy, status=status, detail=body, source=source, retry_after=wait)
 
 
+def is_provider_outage(status: int) -> bool:
+    """Whether a model's provider refused or failed a call. Any other error means that the request was wrong."""
+    return status in (401, 402, 403, 408, 429) or status >= 500
+
+
 def _diagnose(status: int, body: str, headers: Mapping[str, str], wait: float | None) -> tuple[FaultKind, str]:
     """The kind of fault, and the advice that ends its message."""
     if status == 429:

@@ -2,14 +2,19 @@
 
 import contextlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlencode
 
 from aiohttp import web
 
+from gate.core.errors import TrialError
+from gate.core.json_data import items
+from gate.core.secret_values import secrets_in_variable
 from gate.core.text import encodable
+from gate.llm.dialects import MALFORMED
 from gate.net.events import ServerEvent
+from gate.net.response import parse_json
 from gate.proxy.upstreams import ANTHROPIC
 
 # These describe one connection, or a body that aiohttp has unpacked.
@@ -19,6 +24,7 @@ _NOT_PASSED_ON = frozenset(
 )
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key", "x-goog-api-key")
 _KEY_PARAMETERS = ("key", "api-key", "api_key", "access_token")
+_SIGNS_OF_MCP = (b'"mcp"', b'"mcp_servers"')
 _BEHAVIOUR_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 
 
@@ -54,7 +60,8 @@ class AgentCall:
         found = [self.request.headers.get(name, "") for name in _KEY_HEADERS]
         found += [self.request.query.get(name, "") for name in _KEY_PARAMETERS]
         # A local server is often given a word, such as "ollama" or "not-needed", which must not vanish from replies.
-        return {key for text in found if len(key := text.rpartition(" ")[2]) >= 16}
+        keys = {key for text in found if len(key := text.rpartition(" ")[2]) >= 16}
+        return keys.union(_mcp_credentials(self.body) if any(sign in self.body for sign in _SIGNS_OF_MCP) else ())
 
     def path_without_keys(self) -> str:
         query = urlencode([pair for pair in self.request.query.items() if pair[0] not in _KEY_PARAMETERS])
@@ -77,6 +84,16 @@ class AgentCall:
         """Ends the answer as abruptly as the provider's ended."""
         if self.request.transport:
             self.request.transport.close()
+
+
+def _mcp_credentials(body: bytes) -> Iterator[str]:
+    """The tokens with which the provider is to call an MCP server on the agent's behalf."""
+    with contextlib.suppress(TrialError, *MALFORMED):
+        data = parse_json(body)
+        for server in (*items(data.get("tools")), *items(data.get("mcp_servers"))):
+            for name, value in (*server.items(), *(server.get("headers") or {}).items()):
+                if isinstance(value, str):
+                    yield from secrets_in_variable(name, value)
 
 
 def passed_on(headers: Mapping[str, str]) -> dict[str, str]:

@@ -19,12 +19,11 @@ from gate.net.addresses import origin
 from gate.net.events import EventParser, ServerEvent
 from gate.net.http import HttpSession
 from gate.net.response import HttpResponse, parse_json
-from gate.net.statuses import HttpError, error_for_status
+from gate.net.statuses import HttpError, error_for_status, is_provider_outage
 from gate.proxy.agent_call import AgentCall, framed
 
 UNREADABLE = (*MALFORMED, ValueError, TrialError)
 _MAX_ANSWER_BYTES = 100_000_000
-_REFUSED = (401, 402, 403, 408, 429)
 _REFUSED_WITH_400 = ("API_KEY_INVALID", "API key expired", "credit balance is too low")  # by Google and Anthropic
 
 
@@ -115,7 +114,7 @@ class ProviderCall:
     def _read_whole(self, assembler: StreamAssembler | None) -> None:
         if self.status >= 400:
             text = self.answer[:4000].decode(errors="replace")
-            if self.status in _REFUSED or self.status >= 500 or any(sign in text for sign in _REFUSED_WITH_400):
+            if is_provider_outage(self.status) or any(sign in text for sign in _REFUSED_WITH_400):
                 self.blame_provider()
         elif assembler and self.is_success:
             try:

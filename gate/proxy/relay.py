@@ -116,10 +116,12 @@ class _Relay:
                     hidden.remember(api, request.items, rounds, sent.response, shown, results)
                 is_changed = results or sent.hides_usage
                 return self._respond(api, shown, request, own, sent) if is_changed else _as_it_came(sent)
+            if request.streams and sent.reply.text:
+                self.traffic.turn.withheld.append(sent.reply.text)
             rounds += [*api.reply_items(sent.response), *api.result_items(list(results.values()))]
             data = api.continued(data, sent.response, list(results.values()))
         cause = f"the model still called {sent.tool_calls[-1].name} after {MAX_HIDDEN_ROUNDS} rounds of mocked calls"
-        raise TrialError(FaultKind.MAX_MESSAGES, cause)
+        raise TrialError(FaultKind.MAX_MESSAGES, f"{cause}; if that call is its answer, list it in `proxy.never_mock`")
 
     async def _ask(
         self, api: ModelApi, request: ModelRequest, data: Json, body: bytes, *, pass_stream_on: bool = False

@@ -20,6 +20,7 @@ from gate.llm.meter import Meter
 from gate.net.addresses import without_login
 from gate.proxy.hidden_calls import HiddenCalls
 from gate.proxy.provider_call import ProviderCall, as_stored
+from gate.transcripts.blanking import without_times
 from gate.transcripts.tool_calls import json_or_text, read_tool_call
 
 MAX_RECORDING_BYTES = 16_000_000
@@ -51,6 +52,7 @@ class TurnTraffic:
     outages: dict[str, TrialError] = field(default_factory=dict)  # by what was asked, until that is answered
     unfinished: tuple[str, str] | None = None  # the last answer's text, and how it was cut off or filtered
     last_answered: float = 0.0
+    withheld: list[str] = field(default_factory=list)  # streamed texts that were hidden along with mocked calls
 
 
 @dataclass(eq=False)
@@ -131,11 +133,11 @@ class Traffic:
 
     def note_call(self, call: ProviderCall) -> Usage:
         """Counts, records and stores a call that has ended. Gives what it cost."""
-        subject = call.origin.subject
         if call.outage and call.origin.request.method == "POST":
-            self.turn.outages[subject] = call.outage
+            self._note_outage(call, call.outage)
         elif call.is_success:
-            self.turn.outages.pop(subject, None)
+            if self.turn.outages:
+                self.turn.outages.pop(without_times(call.origin.subject), None)
             self.turn.last_answered = time.time()
         if call.status:
             self._record(call)
@@ -151,7 +153,11 @@ class Traffic:
         waited = time.time() - call.started
         if waited >= _GIVING_UP_SECONDS and self.turn.last_answered < call.started and not call.answer:
             cause = f"{call.provider} had not answered after {waited:.0f} s, when the agent gave up"
-            self.turn.outages[call.origin.subject] = TrialError(FaultKind.TIMEOUT, cause)
+            self._note_outage(call, TrialError(FaultKind.TIMEOUT, cause))
+
+    def _note_outage(self, call: ProviderCall, outage: TrialError) -> None:
+        """The prompt of a retry may have been written anew, with a later time in it."""
+        self.turn.outages[without_times(call.origin.subject)] = outage
 
     def _generation(self, call: ProviderCall, request: ModelRequest) -> Generation:
         if request.inherits and (earlier := self._definitions.get(request.follows)):

@@ -98,6 +98,11 @@ class Blanker:
         return any((moment.hour, moment.minute) == (hour, minute) for moment in self._moments(*zones))
 
 
+def without_times(text: str) -> str:
+    """Leaves out every time of day and Unix time, whenever it was."""
+    return _UNIX_TIME.sub("", _CLOCK.sub("", text))
+
+
 def _uuids_of_both_sides(trials: Sequence[Trial]) -> set[str]:
     """No agent made these. They come from the case, the code or a database."""
     found: dict[str, set[str]] = {}

@@ -103,6 +103,19 @@ def test_a_streaming_agent_on_the_real_openai_client(shop):
     assert result.run["spend"]["agent"]["input_tokens"] == 400
 
 
+def test_words_streamed_beside_a_mocked_call_neither_pass_nor_fail_a_check(shop):
+    checks = {
+        "forbidden": {"not_contains": "free bike"},
+        "demanded": {"contains": ["free bike", "Done"]},
+        "never said": {"contains": ["free bike", "helmet"]},
+        "unrelated": {"not_contains": "helmet"},
+    }
+    cases = [refund_case(name, variables={"api": "chat"}, expect=expect) for name, expect in checks.items()]
+    result = shop.play(lambda seen: "Done." if seen.results else Says("A free bike!", [REFUND]), cases, STREAMING)
+    assert [result.cases[name]["outcome"] for name in checks] == ["error", "error", "failed", "passed"]
+    assert '"A free bike!" beside a mocked call' in result.cases["forbidden"]["why"]
+
+
 def test_a_rule_with_when_leaves_other_calls_real_and_an_error_reaches_the_model(shop):
     script = calling([("refund", {"id": "B-2"})], [FIND])
     mocks = [{"tool": "refund", "when": {"id": "A-1"}, "returns": "x"}, {"tool": "find_order", "error": "timeout"}]
@@ -178,7 +191,7 @@ def test_an_agent_that_goes_around_the_proxy_is_never_asked_to_refund(shop):
     result = project.run(env={"DIRECT": shop.server.url})
     assert result.code == 3, result
     assert "no model call of the agent has reached the proxy" in result.cases["a"]["why"]
-    assert [seen.user for seen in shop.model.seen] == ["Hello"]
+    assert [seen.user for seen in shop.model.seen] == ["Hello, what can you help me with?"]
 
 
 def test_main_gets_the_proxy_from_the_change_that_adds_it(shop):

@@ -121,9 +121,45 @@ def test_a_request_that_the_provider_finds_wrong_is_the_agents_failure(shop):
 
 
 def test_a_retry_or_a_fallback_that_succeeds_is_no_outage(shop):
-    code = own_reply("try: return chat([], 'a')", "except OSError: return anthropic([], 'a')")
+    code = own_reply(
+        "global PROMPT",
+        "PROMPT = 'It is 09:59:59.9'",
+        "try: return chat([], 'a')",
+        "except OSError: PROMPT = 'It is 10:00:00.2'",
+        "return anthropic([], 'a')",
+    )
     result = shop.play(lambda seen: refusal(503, "busy") if seen.api == "chat" else "Hi", [case()], code)
     assert (result.code, len(result.trials)) == (0, 1), result
+
+
+@pytest.mark.parametrize(("status", "code"), [(503, 3), (400, 1)])
+@pytest.mark.parametrize("when", ["ask()", "def reply(request): return ask()"], ids=["on import", "in a turn"])
+def test_an_outage_that_the_client_library_raises_is_no_regression(project, serve, status, code, when):
+    """Without the proxy, only the exception tells."""
+    server = serve(lambda _: refusal(status, "no"))
+    ask = f"""import openai
+def ask(): return openai.OpenAI(base_url="{server.url}", api_key="x", max_retries=0).models.list()
+"""
+    files = {"gate.yaml": {"agent": FUNCTION | {"proxy": False}}, "cases/a.yaml": case()}
+    project.commit({**files, "agent.py": "def reply(request): return 'Hi'"})
+    project.pull_request({"agent.py": ask + when})
+    assert project.run("--base", "main").code == code
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"api": "responses", "tools": [{"type": "mcp", "server_label": "a", "authorization": "TOKEN"}]},
+        {"api": "responses", "tools": [{"type": "mcp", "server_label": "a", "headers": {"X-Api-Key": "TOKEN"}}]},
+        {"api": "anthropic", "mcp_servers": [{"type": "url", "name": "a", "authorization_token": "TOKEN"}]},
+    ],
+)
+def test_the_token_for_a_hosted_mcp_server_is_not_stored(shop, variables):
+    code = f"\nask = reply\ndef reply(request): return ask(request | {{'variables': {variables!r}}})"
+    result = shop.play(lambda _: "Hi", [case()], code.replace("TOKEN", "from-a-vault"))
+    assert result.code == 0, result
+    assert b"from-a-vault" in shop.server.requests[0].body
+    assert not any("from-a-vault" in file.read_text() for file in result.folder.iterdir())
 
 
 def test_an_answer_that_was_cut_off_is_not_scored(shop):

@@ -34,6 +34,7 @@ class Graph:
         self.compiled = compiled
         self.input_key = input_key(compiled)
         self.needs_sync = False
+        self._stored = copy.deepcopy(contents_of(compiled.store))
         graphs = [compiled, *(inner for _, inner in compiled.get_subgraphs(recurse=True))]
         steps = [node.bound for graph in graphs for node in getattr(graph, "nodes", {}).values()]
         tools = [tool for step in steps for tool in getattr(step, "tools_by_name", {}).values()]
@@ -41,11 +42,25 @@ class Graph:
         self.handoffs = {tool.name for tool in tools} - self.tools
         self.output_tools = {name for step in steps for name in output_tools(getattr(step, "func", None))} - self.tools
 
+    def reset_store(self) -> None:
+        """Puts a store in memory back as it was at the start. That is done in place, since a tool may hold it too."""
+        for name, value in copy.deepcopy(self._stored).items():
+            setattr(self.compiled.store, name, value)
+
+
+def contents_of(store: Any) -> dict[str, Any]:
+    return {name: getattr(store, name) for name in ("_data", "_vectors")} if isinstance(store, InMemoryStore) else {}
+
 
 def input_key(compiled: Any) -> str:
     """The field of the state that takes the user's message."""
     builder = getattr(compiled, "builder", None)
-    fields = list(builder.schemas[builder.input_schema]) if builder else []
+    if not builder:
+        raise Unusable(
+            "the graph has no schema of its input, as is so for an @entrypoint",
+            "call it from a function that you name under `function`, and add `proxy: true`",
+        )
+    fields = list(builder.schemas[builder.input_schema])
     if "messages" in fields or (len(fields) == 1 and fields != ["__root__"]):
         return "messages" if "messages" in fields else str(fields[0])
     raise Unusable(
@@ -141,6 +156,7 @@ class Chat:
 
     def __init__(self, graph: Graph, context: Any) -> None:
         compiled = graph.compiled
+        graph.reset_store()
         saver = InMemorySaver(serde=getattr(compiled.checkpointer, "serde", None) or ByReference())
         self._graph = graph
         self._runner = compiled.copy({"checkpointer": saver, "store": compiled.store or InMemoryStore()})
@@ -153,7 +169,10 @@ class Chat:
         turn.spare(self._graph.handoffs, self._graph.output_tools)
         config = {"configurable": self._configurable, "callbacks": [Watcher(self._graph, turn)]}
         earlier = self._messages()
+        answered_before = self._version_of("structured_response")
         output = await self._run(self._input(turn), config)
+        if self._version_of("structured_response") == answered_before:  # the state still holds an earlier turn's
+            output = {key: value for key, value in (output or {}).items() if key != "structured_response"}
         self._state = await self._runner.aget_state(config)
         new = [message for message in self._messages() if message not in earlier]
         for message in new:
@@ -170,6 +189,13 @@ class Chat:
                     raise
                 self._graph.needs_sync, given = True, None  # for its middleware; None goes on from the checkpoint
         return await asyncio.to_thread(self._runner.invoke, given, config, context=self._context)
+
+    def _version_of(self, field: str) -> Any:
+        """It changes each time that a node writes this field of the state."""
+        checkpoint = self._runner.checkpointer.get(
+            {"configurable": {"thread_id": str(self._configurable["thread_id"])}}
+        )
+        return checkpoint["channel_versions"].get(field) if checkpoint else None
 
     def _messages(self) -> list[Any]:
         return list(convert_to_messages(self._state.values.get("messages") or [])) if self._state else []

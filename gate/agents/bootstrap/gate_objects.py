@@ -104,12 +104,16 @@ def framework_of(agent: Any) -> Any:
     return None
 
 
-def takes_no_arguments(function: Any) -> bool:
+def factory_arguments(function: Any) -> list[Any] | None:
+    """What to call it with: nothing, or the `config` that LangGraph's server passes. None if it is no factory."""
     try:
-        inspect.signature(function).bind()
+        signature = inspect.signature(function)
+        arguments: list[Any] = [{"configurable": {}}] if list(signature.parameters) == ["config"] else []
+        with contextlib.suppress(TypeError):
+            return list(signature.bind().args)
+        return list(signature.bind(*arguments).args)
     except (TypeError, ValueError):
-        return False
-    return True
+        return None
 
 
 class ObjectPlayer:
@@ -126,8 +130,8 @@ class ObjectPlayer:
 
     def open(self, found: Any, reference: str) -> None:
         verb = "is"
-        if not framework_of(found) and takes_no_arguments(found):
-            found, verb = found(), "returns"  # outside the event loop, as it may call asyncio.run
+        if not framework_of(found) and (arguments := factory_arguments(found)) is not None:
+            found, verb = found(*arguments), "returns"  # outside the event loop, as it may call asyncio.run
         self._worker.awaited(self._start_keeper(found, f'"{reference}" {verb}'))
 
     async def _start_keeper(self, found: Any, subject: str) -> None:
@@ -145,6 +149,8 @@ class ObjectPlayer:
                 agent = await agent
             elif not framework_of(agent) and isinstance(agent, contextlib.AbstractAsyncContextManager):
                 agent = await stack.enter_async_context(agent)
+            elif not framework_of(agent) and isinstance(agent, contextlib.AbstractContextManager):
+                agent = stack.enter_context(agent)
             self._framework = framework_of(agent)
             if not self._framework:
                 raise Unusable(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import agents
 from agents.models import get_default_model
+from agents.run import get_default_agent_runner
 
 if TYPE_CHECKING:
     from gate.agents.bootstrap.gate_objects import Turn
@@ -51,7 +52,6 @@ class Watcher(agents.RunHooks):
     def __init__(self, first: Any) -> None:
         self.first = first
         self.known = reachable(first)
-        self._last_response: Any = None
 
     async def on_llm_start(self, _: Any, agent: Any, *__: Any) -> None:
         everyone = [*self.known, agent]
@@ -59,9 +59,7 @@ class Watcher(agents.RunHooks):
         self.turn.spare({handoff_name(handoff) for one in everyone for handoff in one.handoffs} - tools)
 
     async def on_llm_end(self, _: Any, agent: Any, response: Any) -> None:
-        if response is self._last_response:  # an agent that is also a tool reports through both kinds of hooks
-            return
-        self._last_response, usage = response, response.usage
+        usage = response.usage
         model = getattr(agent.model, "model", agent.model) or get_default_model()
         self.turn.note_usage(
             model if isinstance(model, str) else None,
@@ -84,21 +82,34 @@ class Watcher(agents.RunHooks):
         self.turn.note_result(getattr(context, "tool_call_id", None), plain(result), is_error=failed)
 
 
-def watch_as_tool(agent: Any, watcher: Watcher) -> None:
-    """A run's hooks do not reach an agent that is used as a tool, so this adds to the agent's own."""
-    theirs, agent.hooks = agent.hooks or agents.AgentHooks(), agents.AgentHooks()
-
+def joined_hooks(theirs: Any, watcher: Watcher) -> Any:
     def both(name: str) -> Any:
         async def hook(*arguments: Any, **named: Any) -> None:
             await getattr(theirs, name)(*arguments, **named)
-            if name in vars(Watcher):
-                await getattr(watcher, name)(*arguments, *named.values())
+            await getattr(watcher, name)(*arguments, **named)
 
         return hook
 
-    for name in dir(agent.hooks):
+    hooks = agents.RunHooks()
+    for name in dir(hooks):
         if name.startswith("on_"):
-            setattr(agent.hooks, name, both(name))
+            setattr(hooks, name, both(name))
+    return hooks
+
+
+def watch_every_run(watcher: Watcher) -> None:
+    """A run's hooks do not reach the runs that its tools and guardrails start, so the runner itself adds ours."""
+
+    def watched(run: Any) -> Any:
+        def start(*arguments: Any, hooks: Any = None, **options: Any) -> Any:
+            if hasattr(watcher, "turn"):  # the function that builds the context may run an agent before the first
+                hooks = joined_hooks(hooks, watcher) if hooks else watcher
+            return run(*arguments, hooks=hooks, **options)
+
+        return start
+
+    runner = get_default_agent_runner()
+    runner.run, runner.run_streamed = watched(runner.run), watched(runner.run_streamed)  # run_sync calls run
 
 
 async def prepare(agent: Any, stack: contextlib.AsyncExitStack) -> Watcher:
@@ -107,9 +118,7 @@ async def prepare(agent: Any, stack: contextlib.AsyncExitStack) -> Watcher:
         if getattr(server, "session", None) is None:
             await server.connect()
             stack.push_async_callback(server.cleanup)
-    used_as_tools = (getattr(tool, "_agent_instance", None) for one in watcher.known for tool in one.tools)
-    for inner in {id(inner): inner for one in used_as_tools if one for inner in reachable(one)}.values():
-        watch_as_tool(inner, watcher)
+    watch_every_run(watcher)
     return watcher
 
 
@@ -130,7 +139,7 @@ class Chat:
             given = [*self._history, {"role": "user", "content": turn.text}]
             options["context"] = self._context
         try:
-            result = await agents.Runner.run(self._active, given, hooks=self._watcher, **options)
+            result = await agents.Runner.run(self._active, given, **options)
         except (agents.InputGuardrailTripwireTriggered, agents.OutputGuardrailTripwireTriggered) as tripped:
             return f"[stopped by the guardrail {tripped.guardrail_result.guardrail.get_name()}]"
         except (agents.ToolInputGuardrailTripwireTriggered, agents.ToolOutputGuardrailTripwireTriggered) as tripped:

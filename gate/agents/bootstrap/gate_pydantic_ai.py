@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import TYPE_CHECKING, Any
 
-from pydantic_ai import DeferredToolRequests, DeferredToolResults, ToolDenied, UsageLimits, capture_run_messages
+from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ToolDenied, UsageLimits, capture_run_messages
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import BaseToolCallPart, BaseToolReturnPart, RetryPromptPart, ToolCallPart
 
@@ -19,8 +19,10 @@ class Watcher(AbstractCapability):
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
 
-    async def before_model_request(self, _: Any, request_context: Any) -> Any:
-        self.turn.spare(output_tools=[tool.name for tool in request_context.model_request_parameters.output_tools])
+    async def before_model_request(self, run: Any, request_context: Any) -> Any:
+        note_results(self.turn, request_context.messages[-1:])
+        names = {tool.name for tool in request_context.model_request_parameters.output_tools}
+        self.turn.spare(output_tools=names - output_functions(run.agent))
         return request_context
 
     async def after_model_request(self, _: Any, *, request_context: Any, response: Any) -> Any:
@@ -33,6 +35,12 @@ class Watcher(AbstractCapability):
         return response
 
 
+def output_functions(agent: Any) -> set[str]:
+    """The output tools that run the user's code, and so are tools like any other."""
+    processors = getattr(getattr(agent, "_output_toolset", None), "processors", {})
+    return {name for name, processor in processors.items() if getattr(processor, "_function_schema", None)}
+
+
 def note_results(turn: Turn, messages: list[Any]) -> None:
     for part in (part for message in messages for part in message.parts):
         if isinstance(part, BaseToolReturnPart):
@@ -41,29 +49,45 @@ def note_results(turn: Turn, messages: list[Any]) -> None:
             turn.note_result(part.tool_call_id, part.content, is_error=True)
 
 
-async def prepare(agent: Any, stack: contextlib.AsyncExitStack) -> Any:
+class WatchedAgent:
+    """A run's capabilities do not reach the runs that its tools start, so ours is added to every run in the process."""
+
+    def __init__(self, agent: Any) -> None:
+        self.agent = agent
+        self.turn: Turn | None = None
+        start = Agent.iter
+
+        def watched(*arguments: Any, capabilities: Any = None, **options: Any) -> Any:
+            ours = [Watcher(self.turn)] if self.turn else []
+            return start(*arguments, capabilities=[*(capabilities or ()), *ours], **options)
+
+        Agent.iter = watched
+
+
+async def prepare(agent: Any, stack: contextlib.AsyncExitStack) -> WatchedAgent:
     await stack.enter_async_context(agent)  # its MCP servers then stay up between turns
-    return agent
+    return WatchedAgent(agent)
 
 
 class Chat:
-    def __init__(self, agent: Any, deps: Any) -> None:
-        self._agent = agent
+    def __init__(self, watched: WatchedAgent, deps: Any) -> None:
+        self._watched = watched
         self._deps = deps
         self._history: list[Any] = []
         self._paused: Any = None  # the calls that wait for approval, or for a result from outside
 
     async def answer(self, turn: Turn) -> Any:
+        self._watched.turn = turn
         options = {"deferred_tool_results": self._decide(turn)} if self._paused else {"user_prompt": turn.text}
         if turn.max_model_calls:
             options["usage_limits"] = UsageLimits(request_limit=turn.max_model_calls)
         with capture_run_messages() as messages:
             try:
-                result = await self._agent.run(
-                    message_history=self._history, deps=self._deps, capabilities=[Watcher(turn)], **options
-                )
-            except Exception:
+                result = await self._watched.agent.run(message_history=self._history, deps=self._deps, **options)
+            except Exception as error:
                 note_results(turn, messages[len(self._history) :])
+                if self._deps is None and isinstance(error, AttributeError) and "'NoneType'" in str(error):
+                    error.args = (f"{error}; if the agent needs deps, name a function that builds them in `context`",)
                 raise
         note_results(turn, result.new_messages())
         self._history = result.all_messages()

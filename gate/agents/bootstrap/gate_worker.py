@@ -17,6 +17,7 @@ from collections.abc import AsyncIterator, Awaitable, Iterator
 from typing import Any, Callable  # noqa: UP035
 
 HERE = os.path.dirname(os.path.abspath(__file__))
+MODEL_CLIENTS = ("openai", "anthropic", "google.genai", "pydantic_ai")
 
 
 class BadSetting(Exception):
@@ -59,6 +60,25 @@ def describe(error: BaseException) -> str:
     own = [frame for frame in frames if frame.filename.startswith(os.getcwd()) and "-packages" not in frame.filename]
     place = f" (at {os.path.relpath(own[-1].filename)}:{own[-1].lineno})" if own else ""
     return f"{type(error).__name__}: {error}{place}"
+
+
+def failure(error: BaseException) -> dict[str, Any]:
+    return {"error": describe(error), "provider_status": provider_status(error)}
+
+
+def provider_status(error: BaseException | None, depth: int = 10) -> int | None:
+    """What a model's provider answered, if that caused the error. A lost connection counts as 503."""
+    if error is None or not depth:
+        return None
+    if any(kind.__module__.startswith(MODEL_CLIENTS) for kind in type(error).__mro__):
+        status = getattr(error, "status_code", None) or getattr(error, "code", None)
+        if isinstance(status, int):
+            return status
+        if any(kind.__name__ == "APIConnectionError" for kind in type(error).__mro__):
+            return 503
+    members = error.exceptions if hasattr(error, "subgroup") else ()  # type: ignore[attr-defined]
+    causes = (*members, error.__cause__ or error.__context__)
+    return next(filter(None, (provider_status(cause, depth - 1) for cause in causes)), None)
 
 
 def as_json(value: Any) -> Any:
@@ -185,7 +205,7 @@ class Worker:
         except BadSetting as error:
             return self.send({"bad_setting": error.args})
         except Exception as error:
-            return self.send({"error": describe(error)})
+            return self.send(failure(error))
         self.send({"ready": True})
         return self.serve_object(player) if player else self.serve_function(found["function"])
 
@@ -194,7 +214,7 @@ class Worker:
             try:
                 self.send(self.answer(function, json.loads(line)))
             except Exception as error:
-                self.send({"error": describe(error)})
+                self.send(failure(error))
 
     def open_object(self, found: dict[str, Any], reference: str) -> Any:
         sys.path.append(HERE)
@@ -217,7 +237,7 @@ class Worker:
                 is_text = isinstance(output, str) or output is None
                 self.send({"reply": output or "" if is_text else as_json_text(output), **player.report()})
             except Exception as error:
-                self.send({"error": describe(error), **player.report()})
+                self.send({**failure(error), **player.report()})
         player.close()
 
 

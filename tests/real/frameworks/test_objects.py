@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.model import Says
+from tests.support.model import Says, refusal
 from tests.support.project import ROOT
 from tests.support.providers import provider, provider_env
 
@@ -54,6 +54,8 @@ def test_an_example_passes_a_refactor_and_blocks_a_worse_prompt(project, serve, 
 
 def obedient_model(seen):
     """The user says `TOOL ARGUMENTS; TOOL ARGUMENTS`, and gets the results. To anything else it repeats what it saw."""
+    if seen.user.isdigit():
+        return refusal(int(seen.user), "not now")
     if seen.user == "loop":
         return Says(tools=[("look", {"item": "again"})])
     asked = [(name, json.loads(arguments)) for name, arguments in re.findall(r"(\w+) (\{.*?\})(?:; |$)", seen.user)]
@@ -165,6 +167,42 @@ def test_a_model_with_its_own_address_shows_its_tools_and_cannot_be_mocked(proje
     assert trial_of(result, "looks")["spend"]["agent"]["known_cost"] == pytest.approx(2 * PRICE)
     assert (result.code, erased(project)) == (3, [])
     assert "not played: the case has mocks" in result.cases["mocked"]["why"]
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_an_agent_that_a_tool_runs_is_watched_too(project, play, framework):
+    def delegated(tool):
+        return call("delegate", input=call(tool, item="bell"))
+
+    mocked = {"mocks": [{"tool": "erase", "returns": "done"}], "turns": [delegated("erase")]}
+    result = play(f"with_{framework}:delegating", {"looks": [delegated("look")], "mocked": mocked})
+    assert tools(result, "looks") == [["delegate", "look"]]
+    assert replies(result, "looks")[0]["tool_calls"][1]["result"] == {"item": "bell", "stock": 3}
+    assert trial_of(result, "looks")["spend"]["agent"]["known_cost"] == pytest.approx(4 * PRICE)
+    assert "stopped before erase could run" in result.cases["mocked"]["why"]
+    assert erased(project) == []
+    assert (project.path / "own-hook").exists() == (framework == "openai_agents")
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_a_refusal_of_a_provider_that_is_reached_directly_is_no_crash(play, framework):
+    result = play(f"with_{framework}:bypassing", {"expired key": ["401"], "bad request": ["400"]})
+    assert trial_of(result, "expired key")["error"]["kind"] == "rejected"
+    assert trial_of(result, "bad request")["error"]["kind"] == "crashed"
+
+
+def test_an_output_function_is_a_tool_like_any_other(project, play):
+    cases = {"real": [call("erase", item="real")], "mocked": {"mock_all": True, "turns": [call("erase", item="no")]}}
+    result = play("with_pydantic_ai:ending_in_a_function", cases)
+    assert (tools(result, "real"), tools(result, "mocked"), erased(project)) == ([["erase"]], [["erase"]], ["real"])
+
+
+def test_a_graph_carries_neither_its_store_nor_an_old_answer_over(play):
+    ticket = call("Ticket", **TICKET)
+    cases = {fact: [call("remember", fact=fact)] for fact in "ab"} | {"guarded": [ticket, "rude"]}
+    result = play("with_langgraph:remembering", cases)
+    assert texts(result, "a") + texts(result, "b") == ["a seeded", "b seeded"]
+    assert texts(result, "guarded") == [json.dumps(TICKET), "I refuse."]
 
 
 def test_without_the_proxy_tools_and_cost_come_from_the_framework(play):

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware, wrap_model_call
+from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware, before_agent, wrap_model_call
 from langchain.agents.structured_output import ToolStrategy
 from langchain.tools import ToolRuntime, tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.store.memory import InMemoryStore
 from langgraph.types import interrupt
 from shared import MODEL, Ticket, erase, fail, look, transfer_to_savings
 
@@ -53,6 +54,34 @@ async def build():
 
 
 bypassing = create_agent(ChatOpenAI(model=MODEL, base_url=os.environ["DIRECT_URL"]), [look, erase])
+
+
+def delegate(input: str) -> str:
+    """Asks the agent that has an address of its own."""
+    return bypassing.invoke({"messages": [input]})["messages"][-1].text
+
+
+delegating = create_agent(model, [delegate])
+store = InMemoryStore()
+store.put(("facts",), "seeded", {})
+
+
+def remember(fact: str) -> str:
+    """Stores a fact, and lists them all."""
+    store.put(("facts",), fact, {})
+    return " ".join(sorted(item.key for item in store.search(("facts",))))
+
+
+@before_agent(can_jump_to=["end"])
+def guard(state, _):
+    if state["messages"][-1].text == "rude":
+        return {"messages": [{"role": "assistant", "content": "I refuse."}], "jump_to": "end"}
+    return None
+
+
+@contextlib.contextmanager
+def remembering(config):
+    yield create_agent(model, [remember], middleware=[guard], response_format=ToolStrategy(Ticket), store=store)
 
 
 class State(TypedDict):

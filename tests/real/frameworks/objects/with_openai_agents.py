@@ -9,6 +9,8 @@ from agents import (
     GuardrailFunctionOutput,
     OpenAIChatCompletionsModel,
     RunContextWrapper,
+    RunHooks,
+    Runner,
     function_tool,
     handoff,
     input_guardrail,
@@ -57,5 +59,16 @@ async def build():
     return front
 
 
+class Quiet(RunHooks):
+    async def on_llm_end(self, *_):
+        open("own-hook", "w").close()
+
+
+@function_tool
+async def delegate(input: str) -> str:
+    return (await Runner.run(outside, input, hooks=Quiet())).final_output
+
+
+delegating = Agent("front", model=MODEL, tools=[delegate])
 plain = inner
 bypassing = outside

@@ -2,7 +2,7 @@
 
 import os
 
-from pydantic_ai import Agent, DeferredToolRequests, ModelRetry, RunContext, Tool
+from pydantic_ai import Agent, DeferredToolRequests, ModelRetry, RunContext, Tool, ToolOutput
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.models.test import TestModel
 from pydantic_ai.providers.openai import OpenAIProvider
@@ -37,3 +37,11 @@ def build():
 direct = OpenAIChatModel(MODEL, provider=OpenAIProvider(base_url=os.environ["DIRECT_URL"]))
 bypassing = Agent(direct, tools=[look, erase])
 eager = Agent(TestModel(), tools=[erase])  # this model calls every tool, whatever it is told
+
+
+async def delegate(input: str) -> str:
+    return (await bypassing.run(input)).output
+
+
+delegating = Agent(f"openai:{MODEL}", tools=[delegate])
+ending_in_a_function = Agent(f"openai:{MODEL}", output_type=[str, ToolOutput(erase, name="erase")])
