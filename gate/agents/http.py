@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gate.agents import json_protocol
 from gate.agents.base import Adapter, Agent, AgentContext, Conversation, Message, SendMessage
+from gate.agents.http_body import END_MARKS, event_data, json_lines, read_body
 from gate.agents.response_paths import PathReader, ResponsePaths, SessionSource, header_name
 from gate.agents.served import ServedMocks, ServedSettings, with_mocks
 from gate.agents.stream import StreamedReply
@@ -24,7 +25,7 @@ from gate.core.text import as_text, fill, one_line
 from gate.core.transcript import Reply
 from gate.net.addresses import origin
 from gate.net.forms import is_form
-from gate.net.response import HttpResponse, bad_reply, parse_json
+from gate.net.response import HttpResponse, bad_reply
 from gate.transcripts.tool_calls import json_or_text
 
 if TYPE_CHECKING:
@@ -32,8 +33,7 @@ if TYPE_CHECKING:
 
 _WHOLE_PLACEHOLDER = re.compile(r"\{\{\s*([^{}\s]+)\s*\}\}")
 _SESSION = re.compile(r"\{\{\s*session\s*\}\}")
-_END_MARKS = ("[DONE]", '"[DONE]"', "[END]")
-_JSON_OBJECT = re.compile(r'\s*\{"[^"]*":')
+_NAME_THE_REPLY = "give the JSONPath of its text as `response.reply` in gate.yaml"
 _REMEDIES = {
     "mocks": "have it ask gate for them and add `mocks: true` to it (docs/mocks.md), or remove them",
     "shows": "give its JSONPath under `response`",
@@ -145,7 +145,7 @@ class HttpAgent:
             if source:
                 found = response.headers.get(session_header) if session_header else data.get("session")
                 session = session if found in (None, "") else found
-            reply = json_protocol.read_reply(data, conversation.meter)
+            reply = json_protocol.read_reply(data, conversation.meter, _NAME_THE_REPLY)
             reply.first_token_ms = first_token_ms
             return reply
 
@@ -171,13 +171,18 @@ class HttpAgent:
         return session
 
     async def _read_whole(self, response: HttpResponse, message: Message) -> Any:
-        paths = self._settings.response
-        if response.is_plain_text and (paths is None or paths.takes_plain_text):
-            data = _plain_text(await response.text(), may_be_fields=paths is None or paths.reply != "$")
-            if isinstance(data, str):
-                return {"reply": data}
-        else:
-            data = await response.json()
+        paths, text = self._settings.response, (await response.text()).lstrip("\ufeff")
+        if events := json_lines(text):
+            stream = self._new_stream(message)
+            for event in events:
+                if event in END_MARKS:
+                    stream.mark_done()
+                    break
+                stream.add(event)
+            return stream.result()
+        data = read_body(text, response, paths)
+        if isinstance(data, str) and (paths is None or paths.takes_plain_text):
+            return {"reply": data}
         fields = self._paths.read(data) if self._paths else data
         message.shown_calls = dig(fields, "tool_calls")
         if not self._paths:
@@ -189,23 +194,16 @@ class HttpAgent:
         return {"reply": None} | fields
 
     async def _read_stream(self, response: HttpResponse, message: Message) -> tuple[dict[str, Any], float | None]:
-        stream = StreamedReply(message, self._paths.read_event if self._paths else None)
+        stream = self._new_stream(message)
         async for event in response.events():
-            if event.data.strip() in _END_MARKS:
+            if event.data.strip() in END_MARKS:
                 stream.mark_done()
                 break
-            stream.add(_event_data(event.data), event.name)
+            stream.add(event_data(event.data), event.name)
         return stream.result(), stream.first_token_ms
 
-
-def _plain_text(text: str, *, may_be_fields: bool) -> Any:
-    """The reply itself, or the JSON that a server has labelled as plain text."""
-    text = text.lstrip("\ufeff")
-    if not text:
-        raise bad_reply("the reply is empty")
-    data = _event_data(text)
-    require_finished(data)
-    return data if may_be_fields else json_or_text(text, openers=('"',))
+    def _new_stream(self, message: Message) -> StreamedReply:
+        return StreamedReply(message, self._paths.read_event if self._paths else None)
 
 
 async def _session_in(response: HttpResponse, source: str) -> Any:
@@ -221,11 +219,6 @@ def _fill_url(url: str, values: dict[str, Any]) -> str:
         return url
     filled: str = fill(url, {name: quote(as_text(value or ""), safe="") for name, value in values.items()})
     return filled
-
-
-def _event_data(text: str) -> Any:
-    """An object, a list of objects, or else the text. A stream of bare tokens may hold a lone brace."""
-    return parse_json(text) if _JSON_OBJECT.match(text) else json_or_text(text, openers=("{", "[{"))
 
 
 def _template_values(request: dict[str, Any], session: Any) -> dict[str, Any]:

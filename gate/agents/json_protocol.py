@@ -27,11 +27,13 @@ def build_request(conversation: Conversation, message: Message) -> dict[str, Any
     }
 
 
-def read_reply(data: Any, meter: Meter) -> Reply:
+def read_reply(data: Any, meter: Meter, remedy: str = "") -> Reply:
+    """`remedy` says what to do if the data has no "reply" key."""
     record_usage(meter, dig(data, "usage"), dig(data, "cost"))
     require_finished(data)
     if not isinstance(data, dict) or "reply" not in data:
-        raise bad_reply(f'the reply has no "reply" key: {one_line(as_text(data))}')
+        cause = f'the reply has no "reply" key: {one_line(as_text(data))}'
+        raise bad_reply(f"{cause}; {remedy}" if remedy else cause)
     text, calls, intent, events = (data.get(key) for key in ("reply", "tool_calls", "intent", "events"))
     if text is None and calls:
         text = ""

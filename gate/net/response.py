@@ -25,7 +25,7 @@ class HttpResponse:
         self._response = response
         self.status = response.status
         self.headers = response.headers
-        self._content_type = response.headers.get("content-type", "").lower()
+        self.content_type = response.headers.get("content-type", "").lower()
 
     @property
     def is_success(self) -> bool:
@@ -33,15 +33,15 @@ class HttpResponse:
 
     @property
     def is_stream(self) -> bool:
-        return "text/event-stream" in self._content_type or self.is_json_lines
+        return "text/event-stream" in self.content_type or self.is_json_lines
 
     @property
     def is_plain_text(self) -> bool:
-        return self._content_type.startswith(("text/plain", "text/markdown"))
+        return self.content_type.startswith(("text/plain", "text/markdown"))
 
     @property
     def is_json_lines(self) -> bool:
-        return any(name in self._content_type for name in ("ndjson", "jsonl", "json-lines", "stream+json"))
+        return any(name in self.content_type for name in ("ndjson", "jsonl", "json-lines", "stream+json"))
 
     async def body(self, limit: int = MAX_REPLY_BYTES) -> bytes:
         body = await self._read_past(limit)
@@ -102,7 +102,7 @@ def too_large(limit: int = MAX_REPLY_BYTES) -> TrialError:
     return bad_reply(f"the reply is larger than the limit of {limit // 1_000_000} MB")
 
 
-def parse_json(data: str | bytes) -> Any:
+def parse_json(data: str | bytes, remedy: str = "") -> Any:
     try:
         value = json.loads(data)
         too_deep = _brackets(data) > MAX_DEPTH and deeper_than(value, MAX_DEPTH)
@@ -110,7 +110,8 @@ def parse_json(data: str | bytes) -> Any:
         too_deep = True
     except ValueError as error:
         text = data if isinstance(data, str) else data.decode(errors="replace")
-        raise bad_reply(f"the reply is not JSON: {one_line(text) or 'it is empty'}") from error
+        cause = f"the reply is not JSON: {one_line(text) or 'it is empty'}"
+        raise bad_reply(f"{cause}; {remedy}" if remedy else cause) from error
     if too_deep:
         raise bad_reply(f"the reply is nested deeper than the limit of {MAX_DEPTH}")
     return value

@@ -3,13 +3,14 @@
 import base64
 import email
 import itertools
+import json
 from urllib.parse import parse_qsl
 
 import pytest
 
 from tests.support.model import model
 from tests.support.server import Response, sse
-from tests.support.turns import assert_errors, converse, texts
+from tests.support.turns import assert_errors, converse, replies, texts
 
 SECRET = "s3 cr:t+"
 
@@ -127,7 +128,69 @@ def test_plain_text(project, serve):
     assert_errors(result, {"cut": "not JSON", "error": "no key", "empty": "is empty", "page": "not JSON"})
     whole = converse(project, http(server, response="$"), {"a": ["mislabelled"]})
     assert texts(whole) == {"a": ['{"reply": "Hi"}']}
-    assert_errors(converse(project, http(server, response="$.answer"), {"a": ["text"]}), {"a": "not JSON"})
+    assert_errors(converse(project, http(server, response="$.answer"), {"a": ["text"]}), {"a": "so remove"})
+
+
+def typed(body, content_type):
+    return Response(body, headers={"content-type": content_type})
+
+
+@pytest.mark.parametrize("content_type", ["application/json", "text/plain", "text/html", None])
+def test_json_lines_are_read_whatever_their_type(project, serve, content_type):
+    said = '{"type": "status", "text": "forbidden"}\r\n{"type": "token", "text": "H\u2028"}\n\n{"text": "i"}\n'
+    answers = {
+        "whole": said,
+        "done": said + "[DONE]\n",
+        "indented": '{\n"reply":\n"Hi"\n}\n',
+        "cut": said + '{"te',
+        "page": said + "<html>Bad gateway</html>",
+        "error": said + '{"type": "error", "message": "db down"}',
+        "no end": '{"response": "H", "done": false}\n{"response": "i", "done": false}\n',
+        "no text": '{"id": 1}\n{"id": 2}\n',
+    }
+    server = serve(lambda asked: typed(answers[asked.json["message"]], content_type))
+    result = converse(project, http(server), {name: [name] for name in answers})
+    assert texts(result) == {"whole": ["H\u2028i"], "done": ["H\u2028i"], "indented": ["Hi"]}
+    assert replies(result, "whole")[0]["first_token_ms"] is None
+    broken = dict.fromkeys(("cut", "page"), "cut off or is malformed")
+    assert_errors(result, broken | {"error": "db down", "no end": '"done": true', "no text": "no reply in it"})
+    assert texts(converse(project, http(server, response="$.text"), {"a": ["whole"]})) == {"a": ["H\u2028i"]}
+
+
+def test_a_json_string_is_the_reply_unless_it_hides_a_failure(project, serve):
+    answers = {
+        "text": "Hi",
+        "encoded twice": '{"reply": "Hi"}',
+        "error": '{"error": "no key"}',
+        "cut": '{"rep',
+        "page": "<!DOCTYPE html><title>Sign in</title>",
+    }
+    server = serve(lambda asked: json.dumps(answers[asked.json["message"]]))
+    result = converse(project, http(server), {name: [name] for name in answers})
+    assert texts(result) == {"text": ["Hi"], "encoded twice": ["Hi"]}
+    assert_errors(result, {"error": "reported an error: no key", "cut": "cut off", "page": "login page"})
+    assert texts(converse(project, http(server, response="$"), {"a": ["page"]})) == {"a": [answers["page"]]}
+    assert_errors(converse(project, http(server, response="$.answer"), {"a": ["text"]}), {"a": "finds nothing"})
+
+
+def test_an_answer_that_is_not_read_names_its_cause_and_remedy(project, serve):
+    answers = {
+        "untyped": ("Hi", None, "no content type, so if this text is the reply, have the agent send `Content-Type"),
+        "mistyped": ("Hi", "text/html", "the content type text/html, so if this text is the reply"),
+        "xml": ("<Response><Message>Hi</Message></Response>", "application/xml", "does not read XML, so have"),
+        "page": ("<p>Sign in</p>", "text/html", "login page, so check `url`"),
+        "untyped page": ("\n<html>Sign in</html>", None, "login page, so check `url`"),
+        "half": ('{"reply": "H', None, "cut off"),
+        "half a string": ('"H', "application/json", "cut off"),
+        "events": ("data: Hi\n\n", None, "send `Content-Type: text/event-stream`"),
+        "empty": ("", None, "it is empty; check"),
+        "other key": ('{"answer": "Hi"}', None, "as `response.reply`"),
+        "null": ("null", "application/json", 'no "reply" key'),
+    }
+    server = serve(lambda asked: typed(*answers[asked.json["message"]][:2]))
+    result = converse(project, http(server), {name: [name] for name in answers})
+    assert result.code == 3
+    assert_errors(result, {name: words for name, (_, _, words) in answers.items()})
 
 
 @pytest.fixture

@@ -22,7 +22,10 @@ class Asked:
 
 @dataclass
 class Response:
-    """`body` is bytes, text, JSON data, or an iterator of bytes that is sent piece by piece."""
+    """`body` is bytes, text, JSON data, or an iterator of bytes that is sent piece by piece.
+
+    A header whose value is None is not sent.
+    """
 
     body: object = b""
     status: int = 200
@@ -79,7 +82,8 @@ class _Handler(BaseHTTPRequestHandler):
             headers["content-length"] = len(body[0])
         self.send_response(response.status)
         for name, value in (headers | {name.lower(): value for name, value in response.headers.items()}).items():
-            self.send_header(name, str(value))
+            if value is not None:
+                self.send_header(name, str(value))
         self.end_headers()
         for piece in body:
             self.wfile.write(piece)
