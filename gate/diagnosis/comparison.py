@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gate.core.run import Difference, DifferenceKind
 from gate.core.text import one_line
 from gate.diagnosis.observations import Call, Moment, Request, Stage
-from gate.diagnosis.steady_diff import Lines, similarity, steady_diff
+from gate.diagnosis.steady_diff import Lines, listed, similarity, steady_diff
 
 
 class Found(NamedTuple):
@@ -25,7 +25,7 @@ def difference(kind: DifferenceKind, turn: int | None, summary: str, diff: Seque
 def request_differences(main: Sequence[Stage], draft: Sequence[Stage]) -> Iterator[Found]:
     """Compares each of the draft's model calls with the one of main that has the same job."""
     for old, new in _pairs(main[0].requests, draft[0].requests):
-        if old != new:
+        if old != new or old.history != new.history:
             olds, news = _in_each_trial(old, main), _in_each_trial(new, draft)
             for kind, summary, diff in _request_changes(olds, news):
                 yield Found(new.moment, difference(kind, new.turn, summary, diff))
@@ -68,6 +68,8 @@ def _request_changes(main: list[Request], draft: list[Request]) -> Iterator[tupl
         yield DifferenceKind.PROMPT, "The text around the user's message changed", diff
     if all(request.forgets is False for request in main) and all(request.forgets for request in draft):
         yield DifferenceKind.PROMPT, "The model is no longer sent the user's earlier messages", []
+    if diff := _history_diff(main, draft):
+        yield DifferenceKind.PROMPT, "The history that is sent to the model changed", diff
     changes, diffs = [], []
     for name in dict.fromkeys([*main[0].tools, *draft[0].tools]):
         on_main, on_draft = ({name in request.tools for request in side} for side in (main, draft))
@@ -89,6 +91,16 @@ def _request_changes(main: list[Request], draft: list[Request]) -> Iterator[tupl
         yield DifferenceKind.MODEL_SETTINGS, "The model changed" if is_model else "The model's settings changed", diff
 
 
+def _history_diff(main: list[Request], draft: list[Request]) -> list[str]:
+    """The parts of the conversation that both sides had, and that one always sends and the other never does."""
+
+    def only_in(own: list[Request], other: list[Request]) -> list[str]:
+        parts = (part for part in own[0].history if all(it.history.get(part) for it in own))
+        return [part for part in parts if all(it.history.get(part) is False for it in other)]
+
+    return [*listed("-", only_in(main, draft)), *listed("+", only_in(draft, main))]
+
+
 def unpaired_requests(main: Sequence[Stage], draft: Sequence[Stage]) -> Iterator[Found]:
     """The model calls that only one side makes, such as that of a new guardrail."""
     sides = (
@@ -96,7 +108,7 @@ def unpaired_requests(main: Sequence[Stage], draft: Sequence[Stage]) -> Iterator
         (main, draft, "-", "The draft leaves out a model call that main makes"),
     )
     for own, other, sign, summary in sides:
-        if not all(stage.shows_calls for stage in other):
+        if not all(stage.shows_calls and not stage.crash for stage in other):
             continue
         for request in own[0].requests:
             is_paired = any(it is request for stage in other for it, _ in _pairs(own[0].requests, stage.requests))
@@ -118,6 +130,22 @@ def result_differences(main: Sequence[Stage], draft: Sequence[Stage]) -> Iterato
             given = f"for the same arguments ({one_line(', '.join(call.arguments), 150) or 'none'})"
             summary = f"`{call.name}` returned something else {given}"
             yield Found(call.answered, difference(DifferenceKind.TOOL_RESULT, call.turn, summary, diff))
+
+
+def crashed_calls(main: Sequence[Stage], draft: Sequence[Stage]) -> Iterator[Found]:
+    """The calls that gave main a result, and that had none when the draft crashed, as when a tool raises."""
+    stage, olds = draft[0], _numbered(main[0].calls)
+    lost = [
+        (call, result)
+        for key, call in _numbered(stage.calls).items()
+        if call in stage.unanswered and key in olds and (result := olds[key].result) is not None
+    ]
+    if lost and stage.crash:
+        calls = [call for call, _ in lost]
+        summary = f"The draft called {_names(calls)} and crashed, where main got a result for the same arguments"
+        diff = [*listed("-", [line for _, result in lost for line in result]), *listed("+", [stage.crash])]
+        moment = Moment(calls[0].moment.stage, len(stage.calls), 0)
+        yield Found(moment, difference(DifferenceKind.TOOL_RESULT, calls[0].turn, summary, diff))
 
 
 def _numbered(calls: Sequence[Call]) -> dict[tuple[str, Lines, int], Call]:
@@ -143,6 +171,8 @@ def call_differences(main: Sequence[Stage], draft: Sequence[Stage], *, with_argu
         return Found(call.moment, difference(DifferenceKind.TOOL_CALL, call.turn, summary, diff))
 
     missing, extra = only_in(olds, news), only_in(news, olds)
+    if draft[0].crash:  # it had no chance to make the later calls
+        missing = [call for call in missing if call.moment.calls < len(draft[0].calls)]
     if missing or extra:
         first = min(extra + missing, key=lambda call: call.moment)
         if missing and extra:
@@ -158,9 +188,11 @@ def call_differences(main: Sequence[Stage], draft: Sequence[Stage], *, with_argu
         ):
             yield found(news[0][one], f"The draft called `{one}` before `{other}`, and main after it")
     for name in everywhere if with_arguments else ():
+        known = {call.arguments for call in main[0].calls if call.name == name}
+        calls = [call for call in draft[0].calls if call.name == name]
+        if draft[0].crash and all(call.arguments in known for call in calls):
+            continue
         if diff := steady_diff(*([_all_arguments(stage, name) for stage in side] for side in (main, draft))):
-            known = {call.arguments for call in main[0].calls if call.name == name}
-            calls = [call for call in draft[0].calls if call.name == name]
             first = next((call for call in calls if call.arguments not in known), calls[-1])
             yield found(first, f"The draft called `{name}` with other arguments", diff)
 
@@ -171,4 +203,5 @@ def _all_arguments(stage: Stage, name: str) -> Lines:
 
 
 def _names(calls: Sequence[Call]) -> str:
-    return ", ".join(f"`{call.name}`" for call in sorted(calls, key=lambda call: (call.moment, call.name)))
+    in_order = sorted(calls, key=lambda call: (call.moment, call.name))
+    return ", ".join(dict.fromkeys(f"`{call.name}`" for call in in_order))

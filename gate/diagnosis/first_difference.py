@@ -13,13 +13,14 @@ from gate.core.trial import CheckResult, Outcome, ReadTrial, Side, Trial
 from gate.diagnosis.comparison import (
     Found,
     call_differences,
+    crashed_calls,
     difference,
     request_differences,
     result_differences,
     unpaired_requests,
 )
-from gate.diagnosis.observations import Observer, Stage
-from gate.diagnosis.steady_diff import lines_of, steady_diff
+from gate.diagnosis.observations import Observer, Stage, broke_off, crash_of
+from gate.diagnosis.steady_diff import lines_of, listed, steady_diff
 from gate.diagnosis.turns import parts
 from gate.transcripts.blanking import Blanker
 from gate.transcripts.model_calls import agent_generations
@@ -78,15 +79,24 @@ class _Sides:
                     views[-1].compare(partial(call_differences, with_arguments=True), alike=True, most=most)
                 )
         yield _earliest(views[0].compare(unpaired_requests))
+        yield self._crash()
         yield self._reply_difference()
 
     def _steady_differences(self, view: "_View") -> Iterator[Found]:
         yield from view.compare(request_differences)
         yield from view.compare(result_differences)
+        yield from view.compare(crashed_calls)
         yield from view.compare(partial(call_differences, with_arguments=False), alike=True)
         # Other words from the user lead to other arguments, whatever the agent.
         with_arguments = view.compare(partial(call_differences, with_arguments=True), alike=True)
         yield from (found for found in with_arguments if found.moment.stage < self.observer.matching_turns)
+
+    def _crash(self) -> Difference | None:
+        turns, crash = len(self.draft[0].transcript.exchanges), crash_of(self.draft[0])
+        if crash is None or self.main[0].error or turns > (self.observer.turns or turns):
+            return None
+        summary = f"The draft crashed{'' if turns else ' before the first message'}, and main did not"
+        return difference(DifferenceKind.REPLY, turns - 1 if turns else None, summary, listed("+", [crash]))
 
     def _reply_difference(self) -> Difference | None:
         """Prefers the turn that failed, then one where only one side says a text that a failed check is about."""
@@ -96,17 +106,17 @@ class _Sides:
         for turn, (old, new) in enumerate(zip(main, draft, strict=False)):
             if change := self._reply_change(turn, old, new):
                 said, says = (it.reply.text.casefold() if it.reply else "" for it in (old, new))
-                is_checked = turn + 1 == self.observer.turns or new.reply is None
+                is_checked = turn + 1 == self.observer.turns or broke_off(self.draft[0], turn)
                 found.append((not is_checked, all((text in said) == (text in says) for text in texts), turn, change))
         if found:
             return min(found, key=lambda it: it[:3])[-1]
-        if len(main) == len(draft):
+        if len(main) == len(draft) or not (main and draft):
             return None
         summary = f"The conversation took {len(draft)} turns on the draft and {len(main)} on main"
         return difference(DifferenceKind.REPLY, None, summary)
 
     def _reply_change(self, turn: int, old: Exchange, new: Exchange) -> Difference | None:
-        if new.reply is None:
+        if broke_off(self.draft[0], turn):
             return (
                 difference(DifferenceKind.REPLY, turn, "The draft gave no reply, and main did") if old.reply else None
             )

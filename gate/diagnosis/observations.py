@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count, zip_longest
 from typing import Any, NamedTuple
 
+from gate.core.errors import FaultKind
 from gate.core.json_data import dig
 from gate.core.text import as_text
 from gate.core.transcript import Generation, ToolCall
@@ -46,6 +47,8 @@ class Request:
     forgets: bool | None  # it leaves out the user's earlier messages; None if there were none, or it cannot be told
     turn: int = field(compare=False)
     moment: Moment = field(compare=False)
+    # For each earlier part of the conversation, by its description: whether this request and its repeats all hold it.
+    history: dict[str, bool] = field(compare=False, default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -65,6 +68,8 @@ class Stage:
     requests: list[Request] = field(default_factory=list)  # without repeats
     calls: list[Call] = field(default_factory=list)
     shows_calls: bool = False
+    crash: str | None = None  # the error, if the agent crashed in it
+    unanswered: list[Call] = field(default_factory=list)  # the calls of that turn that had no result by then
 
 
 class Observer:
@@ -96,6 +101,7 @@ class Observer:
                 made, answered = Moment(number, len(stage.calls), 1), Moment(number, len(stage.calls) + 1, 0)
                 arguments = self.lines(call.arguments or {})
                 stage.calls.append(Call(call.name, arguments, turn, made, self._result(call), answered))
+            _note_crash(trial, turn, stage, [call for call in stage.calls if call.result is None])
         return stages
 
     def from_traffic(self, trial: Trial) -> list[Stage]:
@@ -103,10 +109,12 @@ class Observer:
         model_texts = {written_text(generation) for generation in agent_generations(trial)} - {""}
         is_stored, prompt, order = _provider_keeps_history(trial), "", count()
         waiting: list[tuple[str, Call]] = []
+        earlier: dict[str, set[str]] = {}  # each part of the conversation so far, and the texts that stand for it
         for turn, generations in enumerate(generations_by_turn(trial)[: self.turns]):
             number, stage = self._stage(stages, turn)
-            stage.shows_calls |= trial.transcript.exchanges[turn].reply is not None
-            messages = [exchange.user for exchange in trial.transcript.exchanges[: turn + 1]]
+            exchange = trial.transcript.exchanges[turn]
+            stage.shows_calls |= exchange.reply is not None
+            messages = [it.user for it in trial.transcript.exchanges[: turn + 1]]
             expected = messages[-1:] if is_stored else messages
             for generation in generations:
                 answered, asked = (Moment(number, len(stage.calls), next(order)) for _ in range(2))
@@ -114,13 +122,21 @@ class Observer:
                     if place := [index for index, (known, _) in enumerate(waiting) if known == call_id]:
                         _, call = waiting.pop(place[0])
                         call.result, call.answered = None if result in model_texts else self.lines(result), answered
+                        earlier[_result_name(call)].add(result)
                 prompt = system_prompt(generation) or (prompt if is_stored else "")
                 if (request := self._request(generation, prompt, expected, turn, asked)) not in stage.requests:
                     stage.requests.append(request)
+                if not is_stored:
+                    _note_history(stage.requests[stage.requests.index(request)], generation, earlier)
                 made = Moment(number, len(stage.calls), math.inf)
                 for wanted in requested_calls(generation):
                     stage.calls.append(call := Call(wanted.name, self.lines(wanted.arguments), turn, made))
                     waiting.append((wanted.id, call))
+                    earlier.setdefault(_result_name(call), set())
+            replies = {*map(written_text, generations), exchange.reply.text if exchange.reply else ""} - {""}
+            earlier[f"the user's message in turn {turn + 1}"] = {exchange.user}
+            earlier |= {f"the reply in turn {turn + 1}": replies} if replies else {}
+            _note_crash(trial, turn, stage, [call for _, call in waiting])
         return stages
 
     def _stage(self, stages: list[Stage], turn: int) -> tuple[int, Stage]:
@@ -154,6 +170,37 @@ class Observer:
         for quote in self._quotes:
             text = text.replace(quote, "<message>")
         return self.lines(text)
+
+
+def crash_of(trial: Trial) -> str | None:
+    """The error's message, if the agent crashed."""
+    fault = trial.error
+    return fault.message if fault and fault.source == "agent" and fault.kind is FaultKind.CRASHED else None
+
+
+def broke_off(trial: Trial, turn: int) -> bool:
+    """Whether an error took the place of this turn's reply. The transcript may still hold the turn's tool calls."""
+    exchanges = trial.transcript.exchanges
+    reply = exchanges[turn].reply
+    return reply is None or (trial.error is not None and turn == len(exchanges) - 1 and not reply.text)
+
+
+def _note_crash(trial: Trial, turn: int, stage: Stage, unanswered: list[Call]) -> None:
+    if broke_off(trial, turn) and (crash := crash_of(trial)):
+        stage.crash, stage.unanswered = crash, [call for call in unanswered if call.turn == turn]
+
+
+def _result_name(call: Call) -> str:
+    return f"the result of {call.name} in turn {call.turn + 1}"
+
+
+def _note_history(request: Request, generation: Generation, earlier: dict[str, set[str]]) -> None:
+    """A part counts as sent in any role, since an agent may fold the history into its prompt."""
+    sent = "\n".join(
+        text for role in ("system", "user", "assistant", "tool") for text in texts_of(generation.input, role)
+    )
+    for part, texts in earlier.items():
+        request.history[part] = request.history.get(part, True) and any(text in sent for text in texts)
 
 
 def _quotable(trial: Trial) -> set[str]:

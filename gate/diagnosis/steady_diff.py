@@ -60,7 +60,7 @@ def steady_diff(main: Sequence[Lines], draft: Sequence[Lines]) -> list[str]:
             gone += steady_was
             come += steady_now
     old, new = _changed_lines(main[0], draft[0], gone), _changed_lines(draft[0], main[0], come)
-    return [*_listed("-", old), *_listed("+", new)]
+    return [*listed("-", old), *listed("+", new)]
 
 
 def similarity(one: Lines, other: Lines) -> float:
@@ -140,6 +140,6 @@ def _changed_lines(lines: Lines, others: Lines, spans: Sequence[range]) -> list[
     return found
 
 
-def _listed(sign: str, lines: Sequence[str]) -> list[str]:
+def listed(sign: str, lines: Sequence[str]) -> list[str]:
     shown = [f"{sign} {one_line(line[: 2 * _WIDTH], _WIDTH)}" for line in lines[:_MOST_SHOWN]]
     return [*shown, f"{sign} {CUT} and {len(lines) - _MOST_SHOWN:,} more"] if lines[_MOST_SHOWN:] else shown

@@ -132,6 +132,68 @@ def test_an_error_with_a_random_id_in_it_is_still_a_difference(shop):
     assert (kind, was, now[:27]) == ("tool_result", "- real find_order", "+ The store is broken, see ")
 
 
+def sending_only(condition):
+    return edit_requests(f"body['messages'] = [it for it in body['messages'] if {condition}]")
+
+
+@pytest.mark.parametrize(
+    ("condition", "lost"),
+    [
+        ("it['role'] != 'tool' and not it.get('tool_calls')", "the result of find_order in turn 1"),
+        ("it['role'] != 'assistant' or it.get('tool_calls')", "the reply in turn 1"),
+    ],
+    ids=["tools", "replies"],
+)
+@pytest.mark.parametrize("sign", "-+")
+def test_a_part_of_the_history_that_only_one_side_sends(shop, condition, lost, sign):
+    def recalls(seen):
+        if "Where" in seen.user:
+            has_all = len(seen.body["messages"]) == 6
+            return "It is delivered." if has_all == (sign == "-") else "No idea."
+        return f"Noted, number {next(wordings)}." if seen.results else Says(tools=[("find_order", {})])
+
+    forgetful = sending_only(f"'Where' not in str(body) or {condition}")
+    main, draft = ("", forgetful) if sign == "-" else (forgetful, "")
+    detail = ["The history that is sent to the model changed", f"{sign} {lost}"]
+    assert found(regress(shop, main, draft, model=recalls)) == ("prompt", 1, detail)
+
+
+def finds_then_refunds(seen):
+    if "Where" in seen.user and len(seen.results) == 1:
+        return Says(tools=[("refund", {})])
+    return script(seen)
+
+
+def test_a_tool_that_raises_is_named_and_the_calls_that_never_came_are_not(shop):
+    result = regress(shop, "", "\ndef run(name):\n    raise KeyError(name)\n", model=finds_then_refunds)
+    kind, turn, (summary, was, now) = found(result)
+    assert (kind, turn, was) == ("tool_result", 1, "- real find_order")
+    assert summary == "The draft called `find_order` and crashed, where main got a result for the same arguments"
+    assert now.startswith("+ the agent raised KeyError: 'find_order'")
+
+
+AFTER_A_RESULT = """
+send = post
+def post(variable, path, body):
+    answer = send(variable, path, body)
+    return 1 / 0 if body["messages"][-1]["role"] == "tool" else answer
+"""
+
+
+@pytest.mark.parametrize(
+    ("draft", "turn", "summary"),
+    [
+        ("\n1 / 0\n", None, "The draft crashed before the first message, and main did not"),
+        ("\nchat = lambda *_: 1 / 0\n", 0, "The draft crashed, and main did not"),
+        (AFTER_A_RESULT, 1, "The draft crashed, and main did not"),
+    ],
+    ids=["on start", "before the model", "after a result"],
+)
+def test_any_other_crash_is_named_as_one(shop, draft, turn, summary):
+    kind, found_turn, (said, error) = found(regress(shop, "", draft))
+    assert (kind, found_turn, said, "ZeroDivisionError" in error) == ("reply", turn, summary, True)
+
+
 GUARDED = """
 import random, threading
 def aside(prompt, text, model="gpt-4o-mini"):
