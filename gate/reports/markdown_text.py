@@ -17,15 +17,16 @@ _ACTIVE = re.compile(
     re.I | re.A,
 )
 _OPENS_A_BLOCK = re.compile(r"[-+=:]+|[0-9]+[.)]")
-_ALREADY_CODE = re.compile(r"`[^` ]([^`]*[^` ])?`")
+_ALREADY_CODE = re.compile(r"`[^` ](?:[^`]*[^` ])?`[,.;:]*(?!\S)")
+_WORD = re.compile(rf"{_ALREADY_CODE.pattern}|\S+")  # a code span counts as one word
 _BACKTICKS = re.compile("`+")
 _TOO_MANY_BACKTICKS = re.compile("`{17,}")  # GitHub's parser stops counting at 80 in a span and at 255 in a fence
 
 
 def inline(text: str, width: int = 200) -> str:
     """`text` on one line, escaped so that it displays as written."""
-    words = one_line(text, width).split()
-    active = [bool(_ACTIVE.search(word)) for word in words]
+    words = _WORD.findall(one_line(text, width))
+    active = [bool(_ACTIVE.search(word)) and not _ALREADY_CODE.fullmatch(word) for word in words]
     if words and _OPENS_A_BLOCK.fullmatch(words[0]):
         active[0] = True
     parts = []
@@ -33,7 +34,7 @@ def inline(text: str, width: int = 200) -> str:
         run = " ".join(word for _, word in pairs)
         if is_active:
             core = run.rstrip(",.;") or run
-            run = (core if _ALREADY_CODE.fullmatch(core) else _span(core)) + run[len(core) :]
+            run = _span(core) + run[len(core) :]
         parts.append(run)
     return " ".join(parts)
 

@@ -150,7 +150,11 @@ def _show_check(console: Console, check: CheckResult, trial: Trial, verbose: boo
         for line in lines[: most and 2 * most]:
             console.block(line, "      ", {"-": "green", "+": "red", "?": "dim"}.get(line[0], ""))
         return
-    console.line(("      expected: ", "dim"), expected)
+    if "\n" in expected:
+        console.line(("      expected:", "dim"))
+        console.block(expected, "      ", most=most)
+    else:
+        console.line(("      expected: ", "dim"), expected)
     console.line(("      got:", "dim"))
     console.block(actual or "(nothing)", "      ", most=most)
 

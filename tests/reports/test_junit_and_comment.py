@@ -22,6 +22,7 @@ PIECES = [
     *"`|\\*_~[]()<>&#@!$:-+=\"' \t\n\r\x00\x1b\x85\u2028\u202e\ud800\uffffé😀",
     *["```", "`" * 300, "@octocat", "#12", "GH-3", "</details>", "<!--", "]]>", "&amp;", "1.", "word", "    ", "\n\n"],
     *["https://x.example", "www.x.example", ":smile:", "::error::", "##[group]", "%0A", "deadbeef"],
+    *["`a`", " `a b`, "],
 ]
 HOSTILE = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=14).map("".join)
 LINKED_BY_GITHUB = re.compile(r"@|#\d|GH-\d|://|www\.|:smile:|\$")

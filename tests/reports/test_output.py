@@ -80,6 +80,16 @@ def test_shows_a_diff_and_with_verbose_every_conversation(project, serve):
     assert '│ when?\n    tool hours({"day": 1}) → 9:40' in project.run("-v").stdout
 
 
+def test_a_list_of_tools_keeps_its_layout(project, serve):
+    calls = [{"name": "look"}, {"name": "erase"}]
+    server = serve(lambda asked: {"reply": "ok", "tool_calls": calls if asked.path == "/main" else []})
+    settings = served(server.url, baseline=f"{server.url}/main")
+    cases = suite(case("order", expect={"tool_order": ["look", "erase"]}))
+    result = project.write({**settings, "cases/a.yaml": cases}).run()
+    assert "      expected:\n      │ look\n      │ erase\n      got:\n      │ no tool calls\n" in result.stdout
+    assert "The draft did not call `look`, `erase`, and main did." in result.text("comment.md")
+
+
 def test_draws_a_progress_bar_at_a_terminal(project, serve):
     project.write({**served(serve(lambda _: {"reply": "ok"}).url), "cases/a.yaml": suite("a", "b")})
     ours, theirs = pty.openpty()
