@@ -24,7 +24,7 @@ def cancel_order(id: str) -> str:
     return "cancelled for good"
 
 
-settings = ModelSettings(temperature=0, max_tokens=60)
+settings = ModelSettings(temperature=0, max_tokens=200)
 agent = Agent(name="shop", instructions=PROMPT, tools=[cancel_order], model="{MODEL}", model_settings=settings)
 '''
 

@@ -20,7 +20,7 @@ def shop(project, base_url):
             "gate.yaml": {
                 "name": "shop",
                 "ignore": ["docs/**"],
-                "agent": agent | {"temperature": 0, "max_tokens": 12},
+                "agent": agent | {"temperature": 0, "max_tokens": 300},
                 "limits": {"timeout": 300, "concurrency": 1},
                 "prices": {MODEL: {"input": 0, "output": 0}},
             },

@@ -16,7 +16,7 @@ def test_agent_user_and_judge(project, base_url):
         {
             "gate.yaml": {
                 "name": "shop",
-                "agent": agent | {"temperature": 0, "max_tokens": 60},
+                "agent": agent | {"temperature": 0, "max_tokens": 300},
                 "judge": {"max_tokens": 300},
                 "limits": {"timeout": 1200},
                 "prices": {MODEL: {"input": 0, "output": 0}},
