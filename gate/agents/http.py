@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gate.agents import json_protocol
 from gate.agents.base import Adapter, Agent, AgentContext, Conversation, Message, SendMessage
-from gate.agents.http_body import END_MARKS, event_data, json_lines, read_body
+from gate.agents.http_body import END_MARKS, event_data, json_lines, read_body, takes_text
 from gate.agents.response_paths import PathReader, ResponsePaths, SessionSource, header_name
 from gate.agents.served import ServedMocks, ServedSettings, with_mocks
 from gate.agents.stream import StreamedReply
@@ -181,7 +181,7 @@ class HttpAgent:
                 stream.add(event)
             return stream.result()
         data = read_body(text, response, paths)
-        if isinstance(data, str) and (paths is None or paths.takes_plain_text):
+        if isinstance(data, str) and takes_text(paths):
             return {"reply": data}
         fields = self._paths.read(data) if self._paths else data
         message.shown_calls = dig(fields, "tool_calls")

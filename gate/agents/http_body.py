@@ -33,17 +33,21 @@ def json_lines(text: str) -> list[Any] | None:
     return [line if line in END_MARKS else parse_json(line, _BROKEN_JSON) for line in lines]
 
 
+def takes_text(paths: ResponsePaths | None) -> bool:
+    """Whether a body with no fields can be the reply under these settings."""
+    return paths is None or paths.takes_plain_text
+
+
 def read_body(text: str, response: HttpResponse, paths: ResponsePaths | None) -> Any:
     """The body's JSON, or a text that is the reply itself."""
     is_the_reply = paths is not None and paths.reply == "$"
-    takes_text = paths is None or paths.takes_plain_text
-    if response.is_plain_text and takes_text:
+    if response.is_plain_text and takes_text(paths):
         if not text:
             raise bad_reply("the reply is empty")
         require_finished(data := event_data(text))
         return json_or_text(text, openers=('"',)) if is_the_reply else data
     data = parse_json(text, _why_not_json(text, response))
-    if isinstance(data, str) and takes_text and not is_the_reply:
+    if isinstance(data, str) and takes_text(paths) and not is_the_reply:
         if _HTML.match(data):
             raise bad_reply(f"the reply is a JSON string that holds {one_line(data)}; {_HTML_REMEDY}")
         # A server that encodes its answer twice sends its fields, or its error, inside a string.

@@ -32,8 +32,7 @@ def read_reply(data: Any, meter: Meter, remedy: str = "") -> Reply:
     record_usage(meter, dig(data, "usage"), dig(data, "cost"))
     require_finished(data)
     if not isinstance(data, dict) or "reply" not in data:
-        cause = f'the reply has no "reply" key: {one_line(as_text(data))}'
-        raise bad_reply(f"{cause}; {remedy}" if remedy else cause)
+        raise bad_reply(f'the reply has no "reply" key: {one_line(as_text(data))}', remedy)
     text, calls, intent, events = (data.get(key) for key in ("reply", "tool_calls", "intent", "events"))
     if text is None and calls:
         text = ""

@@ -15,7 +15,7 @@ from gate.core.errors import FaultKind, TrialError
 from gate.core.text import as_text, clip
 from gate.core.transcript import Reply
 from gate.net.response import bad_reply, parse_json, too_large
-from gate.net.statuses import error_for_status, is_provider_outage
+from gate.net.statuses import error_for_status, is_provider_outage, provider_outage
 
 _LEVEL_KEYS = ("level", "levelname", "severity", "log.level")
 _LEVELS = ("trace", "debug", "info", "notice", "warn", "warning", "error", "critical", "fatal")
@@ -150,8 +150,8 @@ def raised_error(data: dict[str, Any], who: str) -> TrialError:
     cause, status = f"{who} raised {clip(as_text(data['error']), 2000)}", data.get("provider_status")
     if not (isinstance(status, int) and is_provider_outage(status)):
         return TrialError(FaultKind.CRASHED, cause)
-    kind = FaultKind.UNAVAILABLE if status >= 500 else error_for_status(status, cause, {}).fault.kind
-    return TrialError(kind, f"the agent's model provider refused or failed a call: {cause}")
+    kind = error_for_status(status, cause, {}).fault.kind
+    return provider_outage(kind, f"the agent's model provider refused or failed a call: {cause}")
 
 
 def _is_for_gate(data: dict[str, Any]) -> bool:

@@ -94,8 +94,8 @@ class HttpResponse:
         return bytes(body)
 
 
-def bad_reply(cause: str) -> TrialError:
-    return TrialError(FaultKind.BAD_REPLY, cause)
+def bad_reply(cause: str, remedy: str = "") -> TrialError:
+    return TrialError(FaultKind.BAD_REPLY, f"{cause}; {remedy}" if remedy else cause)
 
 
 def too_large(limit: int = MAX_REPLY_BYTES) -> TrialError:
@@ -110,8 +110,7 @@ def parse_json(data: str | bytes, remedy: str = "") -> Any:
         too_deep = True
     except ValueError as error:
         text = data if isinstance(data, str) else data.decode(errors="replace")
-        cause = f"the reply is not JSON: {one_line(text) or 'it is empty'}"
-        raise bad_reply(f"{cause}; {remedy}" if remedy else cause) from error
+        raise bad_reply(f"the reply is not JSON: {one_line(text) or 'it is empty'}", remedy) from error
     if too_deep:
         raise bad_reply(f"the reply is nested deeper than the limit of {MAX_DEPTH}")
     return value

@@ -54,6 +54,11 @@ def is_provider_outage(status: int) -> bool:
     return status in (401, 402, 403, 408, 429) or status >= 500
 
 
+def provider_outage(kind: FaultKind, cause: str, retry_after: float | None = None) -> TrialError:
+    """The error for a call that a model's provider refused or failed. Its 500 is no crash of the agent."""
+    return TrialError(FaultKind.UNAVAILABLE if kind is FaultKind.CRASHED else kind, cause, retry_after=retry_after)
+
+
 def _diagnose(status: int, body: str, headers: Mapping[str, str], wait: float | None) -> tuple[FaultKind, str]:
     """The kind of fault, and the advice that ends its message."""
     if status == 429:

@@ -19,7 +19,7 @@ from gate.net.addresses import origin
 from gate.net.events import EventParser, ServerEvent
 from gate.net.http import HttpSession
 from gate.net.response import HttpResponse, parse_json
-from gate.net.statuses import HttpError, error_for_status, is_provider_outage
+from gate.net.statuses import HttpError, error_for_status, is_provider_outage, provider_outage
 from gate.proxy.agent_call import AgentCall, framed
 
 UNREADABLE = (*MALFORMED, ValueError, TrialError)
@@ -103,7 +103,9 @@ class ProviderCall:
             if is_readable and self.response is None:
                 self._read_assembled(assembler)
         if is_readable and self.response is None:
-            self.outage = self.outage or _outage(FaultKind.UNAVAILABLE, f"the stream of {self.provider} broke off")
+            self.outage = self.outage or provider_outage(
+                FaultKind.UNAVAILABLE, f"the stream of {self.provider} broke off"
+            )
 
     def _read_assembled(self, assembler: StreamAssembler) -> None:
         with contextlib.suppress(*UNREADABLE):
@@ -138,9 +140,9 @@ class ProviderCall:
 
     def _outage_of(self, error: TrialError) -> TrialError:
         if not isinstance(error, HttpError):
-            return _outage(error.fault.kind, f"{self.provider}: {error}")
+            return provider_outage(error.fault.kind, f"{self.provider}: {error}")
         remedy = f"; {error.remedy}" if error.status and error.remedy else ""
-        return _outage(error.fault.kind, error.cause_at(self.provider) + remedy, error.retry_after)
+        return provider_outage(error.fault.kind, error.cause_at(self.provider) + remedy, error.retry_after)
 
     def _read_reply(self, response: Json) -> None:
         assert self.api
@@ -148,7 +150,7 @@ class ProviderCall:
 
     def _note_reported(self, error: ReportedError) -> None:
         said = one_line(as_text(dig(error.data, "error") or error.data), 300)
-        self.outage = _outage(FaultKind.UNAVAILABLE, f"{self.provider} reported an error: {said}")
+        self.outage = provider_outage(FaultKind.UNAVAILABLE, f"{self.provider} reported an error: {said}")
 
 
 def as_stored(body: bytes | bytearray) -> Any:
@@ -165,8 +167,3 @@ def as_stored(body: bytes | bytearray) -> Any:
 
 def _is_only_usage(event: ServerEvent) -> bool:
     return '"usage"' in event.data and dig(as_stored(event.data.encode()), "choices") == []
-
-
-def _outage(kind: FaultKind, cause: str, retry_after: float | None = None) -> TrialError:
-    """A provider's 500 is no crash of the agent."""
-    return TrialError(FaultKind.UNAVAILABLE if kind is FaultKind.CRASHED else kind, cause, retry_after=retry_after)
