@@ -148,7 +148,7 @@ class Worker:
 def raised_error(data: dict[str, Any], who: str) -> TrialError:
     """An exception that comes from an outage of the model's provider is no crash of the agent."""
     cause, status = f"{who} raised {clip(as_text(data['error']), 2000)}", data.get("provider_status")
-    if not (isinstance(status, int) and is_provider_outage(status)):
+    if not (isinstance(status, int) and is_provider_outage(status, cause)):
         return TrialError(FaultKind.CRASHED, cause)
     kind = error_for_status(status, cause, {}).fault.kind
     return provider_outage(kind, f"the agent's model provider refused or failed a call: {cause}")

@@ -8,6 +8,7 @@ from gate.net.retry_hints import retry_hint
 
 LONGEST_WAIT = 120.0  # seconds; a server that asks for a longer wait counts as out of quota
 _NO_QUOTA = ("insufficient_quota", "credit_balance_exhausted", "spend_limit_exceeded", "usage_limit_exceeded")
+_REFUSED_WITH_400 = ("API_KEY_INVALID", "API key expired", "credit balance is too low")  # by Google and Anthropic
 
 
 class HttpError(TrialError):
@@ -49,9 +50,9 @@ def error_for_status(status: int, body: str, headers: Mapping[str, str], source:
     return HttpError(kind, cause, remedy, status=status, detail=body, source=source, retry_after=wait)
 
 
-def is_provider_outage(status: int) -> bool:
+def is_provider_outage(status: int, body: str) -> bool:
     """Whether a model's provider refused or failed a call. Any other error means that the request was wrong."""
-    return status in (401, 402, 403, 408, 429) or status >= 500
+    return status in (401, 402, 403, 408, 429) or status >= 500 or any(sign in body for sign in _REFUSED_WITH_400)
 
 
 def provider_outage(kind: FaultKind, cause: str, retry_after: float | None = None) -> TrialError:

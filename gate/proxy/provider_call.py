@@ -24,7 +24,6 @@ from gate.proxy.agent_call import AgentCall, framed
 
 UNREADABLE = (*MALFORMED, ValueError, TrialError)
 _MAX_ANSWER_BYTES = 100_000_000
-_REFUSED_WITH_400 = ("API_KEY_INVALID", "API key expired", "credit balance is too low")  # by Google and Anthropic
 
 
 @dataclass(slots=True)
@@ -115,8 +114,7 @@ class ProviderCall:
 
     def _read_whole(self, assembler: StreamAssembler | None) -> None:
         if self.status >= 400:
-            text = self.answer[:4000].decode(errors="replace")
-            if is_provider_outage(self.status) or any(sign in text for sign in _REFUSED_WITH_400):
+            if is_provider_outage(self.status, self.answer[:4000].decode(errors="replace")):
                 self.blame_provider()
         elif assembler and self.is_success:
             try:

@@ -132,11 +132,14 @@ def test_a_retry_or_a_fallback_that_succeeds_is_no_outage(shop):
     assert (result.code, len(result.trials)) == (0, 1), result
 
 
-@pytest.mark.parametrize(("status", "code"), [(503, 3), (400, 1)])
+@pytest.mark.parametrize(
+    ("status", "said", "code"),
+    [(503, "no", 3), (400, "no", 1), (400, "API key expired", 3), (400, "Your credit balance is too low", 3)],
+)
 @pytest.mark.parametrize("when", ["ask()", "def reply(request): return ask()"], ids=["on import", "in a turn"])
-def test_an_outage_that_the_client_library_raises_is_no_regression(project, serve, status, code, when):
+def test_an_outage_that_the_client_library_raises_is_no_regression(project, serve, status, said, code, when):
     """Without the proxy, only the exception tells."""
-    server = serve(lambda _: refusal(status, "no"))
+    server = serve(lambda _: refusal(status, said))
     ask = f"""import openai
 def ask(): return openai.OpenAI(base_url="{server.url}", api_key="x", max_retries=0).models.list()
 """
