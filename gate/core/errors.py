@@ -15,6 +15,11 @@ class ExitCode(IntEnum):
     CANNOT_TELL = 3
 
 
+def with_remedy(cause: str, remedy: str) -> str:
+    """An error's message: what went wrong, then what to do about it, if that is known."""
+    return f"{cause}; {remedy}" if remedy else cause
+
+
 @dataclass(frozen=True, slots=True)
 class Problem:
     """One thing wrong with the input: where it is, its cause and its remedy."""
@@ -27,7 +32,7 @@ class Problem:
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
-        text = f"{self.cause}; {self.remedy}" if self.remedy else self.cause
+        text = with_remedy(self.cause, self.remedy)
         return f"{place}: {text}" if place else text
 
 

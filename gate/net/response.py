@@ -4,7 +4,7 @@ import json
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from gate.core.errors import FaultKind, TrialError
+from gate.core.errors import FaultKind, TrialError, with_remedy
 from gate.core.limits import MAX_DEPTH, MAX_REPLY_BYTES
 from gate.core.text import one_line
 from gate.net.events import EventParser, LineSplitter, ServerEvent, Splitter
@@ -95,7 +95,7 @@ class HttpResponse:
 
 
 def bad_reply(cause: str, remedy: str = "") -> TrialError:
-    return TrialError(FaultKind.BAD_REPLY, f"{cause}; {remedy}" if remedy else cause)
+    return TrialError(FaultKind.BAD_REPLY, with_remedy(cause, remedy))
 
 
 def too_large(limit: int = MAX_REPLY_BYTES) -> TrialError:

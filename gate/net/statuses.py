@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from gate.core.errors import FaultKind, Role, TrialError
+from gate.core.errors import FaultKind, Role, TrialError, with_remedy
 from gate.core.text import one_line
 from gate.net.retry_hints import retry_hint
 
@@ -28,7 +28,7 @@ class HttpError(TrialError):
         source: Role = "agent",
         retry_after: float | None = None,
     ) -> None:
-        super().__init__(kind, f"{cause}; {remedy}" if remedy else cause, source=source, retry_after=retry_after)
+        super().__init__(kind, with_remedy(cause, remedy), source=source, retry_after=retry_after)
         self.cause = cause
         self.remedy = remedy
         self.status = status

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gate.core.errors import FaultKind, TrialError
+from gate.core.errors import FaultKind, TrialError, with_remedy
 from gate.core.json_data import dig
 from gate.core.text import as_text, one_line
 from gate.core.transcript import ToolCall
@@ -139,8 +139,8 @@ class ProviderCall:
     def _outage_of(self, error: TrialError) -> TrialError:
         if not isinstance(error, HttpError):
             return provider_outage(error.fault.kind, f"{self.provider}: {error}")
-        remedy = f"; {error.remedy}" if error.status and error.remedy else ""
-        return provider_outage(error.fault.kind, error.cause_at(self.provider) + remedy, error.retry_after)
+        cause = with_remedy(error.cause_at(self.provider), error.remedy if error.status else "")
+        return provider_outage(error.fault.kind, cause, error.retry_after)
 
     def _read_reply(self, response: Json) -> None:
         assert self.api
