@@ -1,5 +1,6 @@
 """The keys of gate.yaml."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -26,6 +27,7 @@ def _inside(path: str) -> str:
 
 
 Globs = Many[Annotated[Text, AfterValidator(_glob)]]
+Increase = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class MockRule(Model):
@@ -54,6 +56,9 @@ class Policy(Model):
     max_score_drop: Share = 0.02
     max_errors: Annotated[int, Field(ge=0)] = 0
     weakened_tests: Literal["report", "block"] = "report"
+    look: Literal["quick", "close"] | None = Field(None, description="Default: close for up to 20 cases, else quick.")
+    max_cost_increase: Increase | None = Field(None, description="Blocks a proven rise above this; 0.5 means 50%.")
+    max_latency_increase: Increase | None = Field(None, description="Blocks a proven rise above this; 0.5 means 50%.")
 
     def looser_than(self, other: "Policy") -> list[str]:
         """The keys on which this policy is less strict than the other."""
@@ -74,6 +79,9 @@ class Policy(Model):
             "max_score_drop": -self.max_score_drop,
             "max_errors": -self.max_errors,
             "weakened_tests": self.weakened_tests == "block",
+            "look": ["quick", None, "close"].index(self.look),
+            "max_cost_increase": -math.inf if self.max_cost_increase is None else -self.max_cost_increase,
+            "max_latency_increase": -math.inf if self.max_latency_increase is None else -self.max_latency_increase,
         }
 
 
@@ -83,6 +91,11 @@ class Limits(Model):
     max_messages: Annotated[int, Field(ge=2)] = 40
     max_cost: Positive | None = Field(None, description="Dollars for one trial.")
     max_run_cost: Positive | None = None
+    max_trials: Count | None = Field(None, description="No extra trial is played once a run has had this many.")
+
+
+class HistorySettings(Model):
+    dir: Text = Field(".gate/history", description="The folder that holds main's outcomes and recordings.")
 
 
 class BaselineSettings(Model):
@@ -110,6 +123,7 @@ class Settings(Model):
     mock_all: bool = False
     policy: Policy = Field(default_factory=lambda: Policy())
     limits: Limits = Field(default_factory=lambda: Limits())
+    history: HistorySettings = Field(default_factory=lambda: HistorySettings())
     prices: dict[str, Price] = Field(default_factory=dict)
     mask: Many[Pattern] = Field([], description="Patterns to hide in every output.")
     langfuse: LangfuseSettings = Field(default_factory=LangfuseSettings)

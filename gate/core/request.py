@@ -20,6 +20,7 @@ class RunRequest:
     base_commit: str | None = None  # the base commit itself, already in the clone; wins over `base`
     all: bool = False
     repeat: int = 1
+    replay: bool = True  # False plays every case live
     target: str | None = None
     judge_model: str | None = None
     accept: bool = False

@@ -50,6 +50,7 @@ class Rule(StrEnum):
 
     REGRESSION = "regression"
     DROP = "drop"
+    CRASHES = "crashes"
     NEW_CASE = "new_case"
     CRITICAL = "critical"
     MIN_SCORE = "min_score"
@@ -57,6 +58,13 @@ class Rule(StrEnum):
     FAILED_CASE = "failed_case"
     WEAKENED = "weakened_tests"
     LOAD = "load"
+    MAX_COST_INCREASE = "max_cost_increase"
+    MAX_LATENCY_INCREASE = "max_latency_increase"
+
+    @property
+    def shows_worse(self) -> bool:
+        """Whether it proves that the change made the agent worse. The other rules are the user's own demands."""
+        return self in (Rule.REGRESSION, Rule.DROP, Rule.CRASHES)
 
 
 @dataclass(slots=True)
@@ -122,6 +130,8 @@ class CaseResult:
     score: float | None = None
     change: Change | None = None
     flaky: bool = False
+    same_as_main: bool = False  # in replays the draft did exactly what main did, so `draft` lists those replays
+    history: tuple[int, int] | None = None  # of main's earlier trials that the verdict went by: passed, played
     baseline_score: float | None = None
     why: str = ""
     first_difference: Difference | None = None
@@ -140,8 +150,10 @@ class CaseResult:
         return self.draft if side is Side.DRAFT else self.baseline
 
     def tally(self, side: Side) -> str:
-        """Trials passed of trials played, as "0/6"; "" where the side did not play."""
+        """Trials passed of trials played, as "0/6". Where main did not play, its history stands in."""
         trials = self.trials(side)
+        if side is Side.BASELINE and self.history and not trials:
+            return f"{self.history[0]}/{self.history[1]}"
         return f"{sum(trial.outcome is Outcome.PASSED for trial in trials)}/{len(trials)}" if trials else ""
 
     def example(self, side: Side) -> TrialRef | None:
@@ -215,6 +227,16 @@ class SideTotals:
     cost_per_trial: float | None = None  # dollars
     median_latency_ms: float | None = None
     p95_latency_ms: float | None = None
+    cases_from_history: int = 0  # for that many cases, main's cost and latency are those of its history
+
+
+@dataclass(slots=True)
+class Assurance:
+    """Which falls a run has ruled out, and which it could have missed. Each is a phrase for a report."""
+
+    ruled_out: list[str] = field(default_factory=list)  # such as "a case falling from 95% to 5%"
+    could_have_missed: list[str] = field(default_factory=list)
+    history: str | None = None  # the history that this rests on, such as "main's last 10 runs"
 
 
 @dataclass(slots=True)
@@ -265,6 +287,7 @@ class Run:
     accepted: list[Finding] = field(default_factory=list)
     unknowns: list[str] = field(default_factory=list)  # why we could not tell
     warnings: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)  # worth knowing, and no cause for worry, such as missing history
     report_only: bool = False
     selection: str = ""  # which cases ran and why, as a sentence
     selected_nothing: list[str] = field(default_factory=list)  # such changed files, where cases were left out
@@ -282,6 +305,7 @@ class Run:
     totals: Totals = field(default_factory=Totals)
     spend: Spend = field(default_factory=dict, metadata=NOT_MASKED)
     sides: dict[Side, SideTotals] = field(default_factory=dict, metadata=NOT_MASKED)
+    assurance: Assurance | None = None  # None where nothing was compared with main, or the draft was proven worse
     models: dict[str, str] = field(default_factory=dict)  # by role
     tools: list[dict[str, Any]] = field(default_factory=list)  # the draft's tool definitions, where we know them
     previous: Comparison | None = None

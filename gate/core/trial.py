@@ -27,7 +27,8 @@ class Side(StrEnum):
 class Purpose(StrEnum):
     FIRST = "first"  # one of the `--repeat` trials that every selected case gets
     CONFIRM = "confirm"  # an extra trial, to confirm a result or rule it out
-    OLD_VERSION = "old_version"  # the base commit's version of a weakened case, against the draft
+    OLD_VERSION = "old_version"  # the base commit's version of a weakened case on the draft, or an edited one on main
+    REPLAY = "replay"  # played with the model replies of one of main's recordings; it is never evidence
 
 
 @dataclass(slots=True)
@@ -107,6 +108,7 @@ class Trial:
     transcript: Transcript = field(default_factory=Transcript)
     generations: list[Generation] = field(default_factory=list)
     recording: list[RecordedCall] = field(default_factory=list)  # of an agent behind the model proxy
+    replayed_calls: int = 0  # the agent's model calls that a recording answered
     spend: Spend = field(default_factory=dict, metadata=NOT_MASKED)
     conversation_id: str = field(default="", metadata=NOT_MASKED)
     trace_id: str = field(default="", metadata=NOT_MASKED)

@@ -1,67 +1,27 @@
 """Plays the trials that the verdict asks for, until it asks for no more."""
 
 import asyncio
-import contextlib
 import random
-import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import count, groupby
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from itertools import groupby
 
-from gate.agents.mocks import MocksBypassed
-from gate.core.case import Case
-from gate.core.errors import Fault, FaultKind, TrialError
-from gate.core.trial import Outcome, Purpose, Side, Trial
-from gate.llm.meter import Meter
-from gate.net.retries import Backoff, RateLimit, StillRateLimited
-from gate.play.player import Player
-from gate.play.scoring import score_trial
-from gate.runner.conclusion import Ending
-from gate.runner.listener import Listener
-from gate.runner.mock_guard import MockGuard
-from gate.runner.outages import OutageDetector
-from gate.runner.prepare import RunSetup
-from gate.runner.run_folder import RunFolder
-from gate.runner.sides import Sides
-from gate.runner.throttle import Throttle
+from gate.core.trial import Purpose, Side, Trial
+from gate.runner.trials import TrialRunner
 from gate.verdict.scheduler import Scheduler
 
-if TYPE_CHECKING:
-    from gate.judge.model_judge import ModelJudge
-
-FRESH_STARTS = 2
 _STAGGER = 0.001  # seconds; trials that start together end together, and then wait in line for gate's one core
-_SPENT = (FaultKind.MAX_COST, FaultKind.MAX_RUN_COST)
-_OUTAGES = (FaultKind.UNREACHABLE, FaultKind.UNAVAILABLE)
-_AFTER_OUTAGE = Backoff(0.15, factor=3)
 
 
-@dataclass
-class Driver:
-    """Sets `ending.stopped` if the run cannot go on. The trials that are under way are then left to finish."""
+async def drive(runner: TrialRunner) -> None:
+    await _Driver(runner).drive()
 
-    setup: RunSetup
-    folder: RunFolder
-    listeners: Sequence[Listener]
-    ending: Ending
-    player: Player
-    judge: "ModelJudge | None"
-    sides: Sides
 
-    def __post_init__(self) -> None:
-        plan, error = self.setup.plan, self.sides.baseline_error
-        self._concurrency = self.setup.project.config.settings.limits.concurrency
-        self._throttle = Throttle(self._concurrency)
+class _Driver:
+    def __init__(self, runner: TrialRunner) -> None:
+        self.runner, self.setup, self.folder = runner, runner.setup, runner.folder
+        self.listeners, self.ending, self._concurrency = runner.listeners, runner.ending, runner.concurrency
         self._random = random.Random()  # the shared generator may be seeded by a program that uses the API
-        self._scheduler = Scheduler(plan.subjects, self.folder.tally.evidence, plan.rules)
-        self._outages: defaultdict[str, OutageDetector] = defaultdict(OutageDetector)  # by side or role
-        self._rate_limits = {side: RateLimit() for side in Side}
-        self._guard = MockGuard(self.setup.project.config.settings, self.folder.tally.real_tools)
-        self.player.before_turn = self._before_turn
-        if error and self.sides.baseline_expected:
-            self.ending.baseline_down = Fault(FaultKind.UNREACHABLE, error)
+        self._scheduler = Scheduler(self.setup.plan.subjects, self.folder.tally.evidence, self.setup.plan.rules)
 
     def _next_trials(self) -> list[Trial]:
         plan = self.setup.plan
@@ -107,171 +67,7 @@ class Driver:
             if self.ending.stopped:
                 return
             cases = self.setup.old_cases if trial.purpose is Purpose.OLD_VERSION else self.setup.cases
-            await self._play_trial(trial, cases[trial.case_id])
-
-    async def _play_trial(self, trial: Trial, case: Case) -> None:
-        """Play one trial, starting it afresh where the conversation ends in error."""
-        failures = refusals = 0
-        while True:
-            if trial.side is Side.BASELINE and self.ending.baseline_down:
-                self.player.begin(case, trial)
-                trial.error, trial.ended = self.ending.baseline_down, trial.started
-                return self._record(trial, case)
-            async with self._guarded(trial, case), self._throttle.slot():
-                try:
-                    self.player.budget.admit()
-                except TrialError as spent:
-                    self.ending.stopped = self.ending.stopped or str(spent)
-                if self.ending.stopped:
-                    return None
-                error = await self._attempt(trial, case)
-                if error is None or error.fault.source == "judge" or _is_final(error) or self._is_unsafe(trial, case):
-                    pause = None
-                elif error.fault.kind is FaultKind.RATE_LIMITED:
-                    pause, refusals = self._slow_down(trial, error, refusals), refusals + 1
-                else:
-                    pause, failures = _pause_after(error, failures), failures + 1
-                if pause is None:
-                    self._check_for_outage(trial)
-                    return self._record(trial, case)
-            trial.retried = True
-            self._record(trial, case)
-            attempt = trial.attempt + 1
-            trial = Trial(case_id=case.id, side=trial.side, index=trial.index, purpose=trial.purpose, attempt=attempt)
-            await asyncio.sleep(pause)
-
-    def _guarded(self, trial: Trial, case: Case) -> contextlib.AbstractAsyncContextManager[None]:
-        agent = self.setup.draft if trial.side is Side.DRAFT else self.setup.baseline.agent
-        if agent and agent.abilities.mocks and not agent.is_sandbox:
-            return self._guard.alone_until_proven(case, trial)
-        return contextlib.nullcontext()
-
-    def _is_unsafe(self, trial: Trial, case: Case) -> bool:
-        return self._guard.objection(case, trial.side) is not None
-
-    async def _before_turn(self, case: Case, trial: Trial) -> None:
-        await self._throttle.wait_for_turn()
-        if trial.transcript.exchanges and (objection := self._guard.objection(case, trial.side)):
-            raise objection
-
-    async def _attempt(self, trial: Trial, case: Case) -> TrialError | None:
-        meter = self.player.begin(case, trial)
-        meter.earlier_cost = self.folder.take_unjudged(trial)
-        played = bool(trial.transcript.exchanges)
-        try:
-            if not played:
-                await self._converse(trial, case, meter)
-                played = True
-            await self._score(trial, case, meter)
-        except TrialError as error:
-            if played and error.fault.kind in _SPENT:
-                error.fault = replace(error.fault, source="judge")  # only the judging is missing
-            trial.outcome, trial.score, trial.error = Outcome.ERROR, None, error.fault
-            return error
-        except asyncio.CancelledError:
-            self._keep_interrupted(trial, case, played=played)
-            raise
-        finally:
-            trial.ended = time.time()
-        return None
-
-    async def _converse(self, trial: Trial, case: Case, meter: Meter) -> None:
-        agent = self.sides.draft if trial.side is Side.DRAFT else self.sides.baseline
-        assert agent is not None
-        if objection := self._guard.objection(case, trial.side):
-            raise objection
-        self._describe_side(trial)
-        try:
-            await self.player.play(case, trial, agent, meter)
-        except MocksBypassed as bypass:
-            trial.real_tools = bypass.tools
-            self._guard.note_bypass(case, trial.side)
-            raise
-        self._throttle.served()
-        self._rate_limits[trial.side].answered()
-
-    def _describe_side(self, trial: Trial) -> None:
-        project, baseline, is_draft = self.setup.project, self.setup.baseline, trial.side is Side.DRAFT
-        trial.checkout = str(project.root if is_draft or not baseline.at_base else project.base_root)
-        agent = self.setup.draft if is_draft else baseline.agent
-        if self.player.baggage and agent and (proxy := agent.model_proxy):
-            trial.traced_by = "agent" if proxy.traces_itself else "gate"
-
-    async def _score(self, trial: Trial, case: Case, meter: Meter) -> None:
-        """After a fault of the judge, only the judging is repeated."""
-        threshold = self.setup.policy.case_threshold if case.threshold is None else case.threshold
-        for failures in count():
-            try:
-                await score_trial(trial, case, self.judge, threshold, meter)
-                meter.check()
-                break
-            except TrialError as error:
-                pause = _pause_after(error, failures)
-                if error.fault.source != "judge" or _is_final(error) or pause is None:
-                    raise
-            await asyncio.sleep(pause)
-
-    def _keep_interrupted(self, trial: Trial, case: Case, *, played: bool) -> None:
-        """A finished conversation is stored, for a resumed run to judge."""
-        if played:
-            trial.retried, trial.ended = True, time.time()
-            trial.error = Fault(FaultKind.UNAVAILABLE, "the run was interrupted during the judging", "judge")
-            self._record(trial, case)
-        else:
-            self.folder.tally.count_spending(trial)
-
-    def _slow_down(self, trial: Trial, error: TrialError, refusals: int) -> float | None:
-        """After the agent's 429, gives the seconds to wait before a fresh start. None if waiting has not helped."""
-        rate_limit = self._rate_limits[trial.side]
-        self._throttle.refused(trial.started, error.retry_after or 0.0)
-        if trial.transcript.replies() and self._throttle.space_turns(trial.started):
-            rate_limit.answered()  # there is a slower pace left to try
-            refusals = 0
-        try:
-            return rate_limit.refused(error, refusals)
-        except StillRateLimited as gave_up:
-            trial.error = gave_up.fault
-            return None
-
-    def _check_for_outage(self, trial: Trial) -> None:
-        fault = trial.error
-        if fault is None or fault.source != "agent":
-            self._outages[trial.side].answered()
-        if fault is None:
-            for role in trial.spend.keys() - {"agent"}:
-                self._outages[role].answered()
-        elif fault.kind is FaultKind.MAX_RUN_COST:
-            self.ending.stopped = fault.message
-        elif self._outages[party := trial.side if fault.source == "agent" else fault.source].is_down(fault):
-            if party is Side.BASELINE:
-                self.ending.baseline_down = fault
-            elif not self.ending.stopped:
-                self.ending.stopped, self.ending.outage = f"the {party} is down: {fault.message}", True
-
-    def _record(self, trial: Trial, case: Case) -> None:
-        redactor = self.setup.project.redactor
-        for check in trial.checks:
-            check.reason, check.actual = redactor.reason(check.reason), redactor.reason(check.actual)
-        if trial.error:
-            trial.error = replace(trial.error, message=redactor.reason(trial.error.message))
-        trial = redactor.value(trial)
-        self.folder.tally.add(self.folder.journal.append(trial), trial)
-        for listener in self.listeners:
-            listener.trial_ended(trial, case)
-
-
-def _is_final(error: TrialError) -> bool:
-    """Whether another try would only cost more. A simulator that is refused would have the agent play again in vain."""
-    kind, source = error.fault.kind, error.fault.source
-    refused = kind is FaultKind.REJECTED and source == "simulator"
-    return refused or kind in (*_SPENT, FaultKind.QUOTA) or isinstance(error, StillRateLimited)
-
-
-def _pause_after(error: TrialError, failures: int) -> float | None:
-    """The seconds to wait before another try, or None if there have been enough."""
-    if failures >= FRESH_STARTS:
-        return None
-    return _AFTER_OUTAGE.seconds(failures, error.retry_after or None) if error.fault.kind in _OUTAGES else 0.0
+            await self.runner.play(trial, cases[trial.case_id])
 
 
 def _drain(trials: list[Trial]) -> Iterator[Trial]:

@@ -11,12 +11,13 @@ from gate.llm.meter import Budget, unpriced_warnings
 from gate.play.player import Player
 from gate.runner.baseline import Baseline
 from gate.runner.conclusion import Ending
-from gate.runner.driver import Driver
+from gate.runner.driver import drive
 from gate.runner.invocation import Invocation
 from gate.runner.preflight import has_cost_limit, prices_of
 from gate.runner.prepare import RunSetup
 from gate.runner.run_folder import RunFolder, note_written_files
 from gate.runner.sides import open_sides
+from gate.runner.trials import TrialRunner
 
 if TYPE_CHECKING:
     from gate.judge.model_judge import ModelJudge
@@ -62,7 +63,7 @@ async def _play(setup: RunSetup, folder: RunFolder, invocation: Invocation, endi
             plan.subjects = [replace(subject, live=False) for subject in plan.subjects]
             plan.run.baseline = "none"
             plan.run.baseline_note = f"the base commit has no such agent ({sides.baseline_error})"
-        await Driver(setup, folder, invocation.listeners, ending, player, judge, sides).drive()
+        await drive(TrialRunner(setup, folder, invocation.listeners, ending, player, judge, sides))
 
 
 @contextlib.asynccontextmanager

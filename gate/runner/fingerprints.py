@@ -24,6 +24,9 @@ _NAMED_LIKE_A_LOG = re.compile(
     r"(?<![a-z])(log|call|count|counter|state|trace|history|cache|output|seen|pid)s?(?![a-z])"
 )
 
+# The first release had no such keys. They count only where they are set, so that its runs can still be resumed.
+_LATER_POLICY_KEYS = ("look", "max_cost_increase", "max_latency_increase")
+
 # The keys of gate.yaml that decide whether a trial can finish, and not what it measures. `*` is any key.
 _LIMIT_KEYS = (
     "limits",
@@ -44,7 +47,8 @@ _LIMIT_KEYS = (
 
 def add_fingerprints(plan: Plan, project: Project, request: RunRequest, cases: Sequence[Case], policy: Policy) -> None:
     """Fill in what the plan needs to tell, later, whether a resumed run or another shard tests the same thing."""
-    options = [request.repeat, request.target, request.judge_model, request.accept, policy.model_dump()]
+    stated = policy.model_dump(exclude={key for key in _LATER_POLICY_KEYS if getattr(policy, key) is None})
+    options = [request.repeat, request.target, request.judge_model, request.accept, stated]
     config = without_limits = typed(project.config.tree)
     for key in _LIMIT_KEYS:
         without_limits = _without(without_limits, key.split("."))

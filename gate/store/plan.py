@@ -20,6 +20,7 @@ class Plan:
     old_versions: list[str] = field(metadata=NOT_MASKED)  # weakened cases whose old version is to be played
     weakened_blocks: bool
     baseline_missing: bool = False  # the config names a record that does not exist
+    replays_pending: bool = False  # `subjects` do not yet say which cases are the same as main
     ignored_parts: list[str] = field(default_factory=list)  # the patterns of both sides' `proxy.ignore`
     not_copied: list[str] = field(default_factory=list)  # untracked paths that the copy of the base commit lacks
     named_in_code: list[str] = field(default_factory=list)  # those of them that the base commit's code names

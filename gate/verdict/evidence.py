@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Literal
 
+from gate.core.spend import Usage
 from gate.core.trial import Outcome, Side, Trial
 
 CASE = "case"
@@ -19,17 +21,26 @@ class TrialSummary:
     score: float | None = None
     failed: tuple[str, ...] = ()
     broke: bool = False  # it ended in an error that is the agent's own fault, such as a crash
+    restarted: bool = False  # an earlier attempt broke in that way, and the trial was started afresh
+    cost: float | None = None  # the agent's, in dollars
+    tokens: int | None = None  # the agent's
+    latency_ms: float | None = None  # the mean of its replies
 
     @classmethod
-    def of(cls, trial: Trial) -> "TrialSummary":
+    def of(cls, trial: Trial, *, restarted: bool = False) -> "TrialSummary":
         if trial.error:
-            return cls(Outcome.ERROR, broke=trial.error.is_agent_failure)
+            return cls(Outcome.ERROR, broke=trial.error.is_agent_failure, restarted=restarted)
         failed = [check.key for check in trial.checks if check.outcome is Outcome.FAILED]
         if judgement := trial.judgement:
             happened = enumerate(failure.happened for failure in judgement.critical_failures)
             failed += [f"{CRITICAL_FAILURE}{index}" for index, did in happened if did]
             failed += [] if judgement.reached else [RUBRIC]
-        return cls(trial.outcome, trial.score, tuple(failed))
+        usage = trial.spend.get("agent", Usage())
+        times = [exchange.latency_ms for exchange in trial.transcript.exchanges]
+        latency = round(sum(times) / len(times), 3) if times else None
+        return cls(
+            trial.outcome, trial.score, tuple(failed), False, restarted, usage.cost, usage.tokens or None, latency
+        )
 
     @property
     def has_result(self) -> bool:
@@ -57,6 +68,12 @@ class SelectedCase:
     edited: bool = False
     shard: int = 0
     asks: bool = False  # it asks the agent for something, and does not only forbid
+    history: tuple[TrialSummary, ...] = ()  # main's earlier trials, oldest first; never evidence
+    history_is_current: bool = False  # it reaches the base commit
+    played_to_record: int = 0  # baseline trials, from index 0, that were played before the first look
+    same_as_main: bool = False  # replays showed that, so it is not played live
+    has_old_version: bool = False  # it is edited, and the base commit's version can be played on main
+    old_record: tuple[TrialSummary, ...] = ()  # it is edited, and a recorded baseline has the base commit's version
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +88,11 @@ class Rules:
     shards: int = 1
     partial: bool = False  # this is one shard: what concerns the whole selection is left to the merge
     main_may_pass_nothing: bool = False  # this change is accepted as the one that repairs main
+    # None for the tests of the first release: against a recorded baseline, and for a run which that release began.
+    look: Literal["quick", "close"] | None = None
+    max_trials: int | None = None
+    max_cost_increase: float | None = None
+    max_latency_increase: float | None = None
 
     @property
     def case_budget(self) -> float:
