@@ -13,6 +13,7 @@ _NOT_IN_PACKAGES = (":(exclude,glob)**/node_modules/**", ":(exclude,glob)**/site
 _NEVER_MISSED = (
     *(".gate", "gate-results", ".env*", "node_modules", "__pycache__", "*.py[co]", "*.egg-info", "*.log"),
     *(".*_cache", ".hypothesis", ".tox", ".nox", ".coverage", "htmlcov", ".idea", ".vscode", ".DS_Store"),
+    *(".gitignore", "history-" + "[0-9a-f]" * 16),  # what a custom `history.dir` holds
 )
 _CODE = [f"*.{suffix}" for suffix in ("py", "js", "mjs", "cjs", "ts", "mts", "go", "rb", "rs", "java", "php")]
 _MOST_SEARCHED = 200

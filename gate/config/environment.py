@@ -38,6 +38,7 @@ class Expander:
         self._env = env
         self._file = file
         self.secrets: set[str] = set()
+        self.plain_variables: dict[str, str] = {}  # the values of those that are no secret and that gate does not set
 
     def expand(self, node: Any) -> Deferred[Any]:
         unset: list[Problem] = []
@@ -64,9 +65,12 @@ class Expander:
             if escaped:
                 return found[0][1:]
             # Empty counts as unset: that is what GitHub gives a fork in place of a secret.
-            if value := self._env.get(name, "").strip("\r\n"):
-                in_query = "?" in text[: found.start()]
-                if name not in _SET_BY_GATE and (secret_key or in_query or is_secret_name(name) or "headers" in keys):
+            value = self._env.get(name, "").strip("\r\n")
+            is_secret = secret_key or "?" in text[: found.start()] or is_secret_name(name) or "headers" in keys
+            if name not in _SET_BY_GATE and not is_secret:
+                self.plain_variables[name] = value or default or ""
+            if value:
+                if name not in _SET_BY_GATE and is_secret:
                     self.secrets.add(value)
                 return value
             if default is not None:

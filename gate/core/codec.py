@@ -21,6 +21,11 @@ def dump(value: object, indent: int | None = None) -> bytes:
     return to_json(value, indent=indent, inf_nan_mode="null")
 
 
+def dump_without_defaults(value: object) -> bytes:
+    """Like `dump`, but shorter: the fields of a dataclass that have their default value are left out."""
+    return _adapter(cast(Any, type(value))).dump_json(value, exclude_defaults=True)
+
+
 def load(kind: type[T], data: bytes | str) -> T:
     """Raises ValueError where the data is not a `kind`."""
     return cast(T, _adapter(cast(Any, kind)).validate_json(data))

@@ -9,6 +9,7 @@ from gate.core.request import RunRequest
 from gate.core.run import Run
 from gate.runner.conclusion import conclude
 from gate.runner.execution import play_trials
+from gate.runner.history_saving import add_to_history
 from gate.runner.invocation import Invocation
 from gate.runner.logs import save_logs
 from gate.runner.prepare import RunSetup, prepare
@@ -65,6 +66,7 @@ def run_job(
                 listener.started(setup, path)
             ending = play_trials(setup, folder, invocation)
             run = conclude(plan, folder.tally, ending, folder.journal.read)
+            add_to_history(setup, folder, run)
             run.previous = since(previous, run) if previous else None
             if setup.load_cases and not (ending.interrupted or ending.stopped):
                 load_tests().play(run, setup, path)

@@ -15,6 +15,7 @@ from gate.core.run import LOAD_FILE, Run, Status
 from gate.core.secrets import Redactor
 from gate.runner.conclusion import Ending, conclude
 from gate.runner.execution import play_trials
+from gate.runner.history_saving import add_to_history
 from gate.runner.invocation import Invocation
 from gate.runner.job import LoadTests, finish_run
 from gate.runner.logs import join_logs, save_logs
@@ -63,6 +64,7 @@ def merge_job(
         run = conclude(plan, folder.tally, ending, folder.journal.read)
         join_logs(shards, run, folder.path)
         if setup:
+            add_to_history(setup, folder, run)
             save_logs(setup.project, run, folder.path)
         if any((shard / LOAD_FILE).exists() for shard in shards):
             load_tests().merge(run, shards, folder.path)

@@ -24,6 +24,7 @@ from gate.core.version import __version__
 from gate.runner import preflight
 from gate.runner.baseline import Baseline, choose_baseline
 from gate.runner.fingerprints import add_fingerprints
+from gate.runner.history import History, open_history
 from gate.runner.project import Project
 from gate.runner.selection import select
 from gate.store.plan import Plan
@@ -38,6 +39,7 @@ class RunSetup:
     policy: Policy
     draft: AgentSettings
     baseline: Baseline
+    history: History
     cases: dict[str, Case]  # the selected cases that this shard plays, by id
     old_cases: dict[str, Case]  # the base commit's version of each weakened case that can be played
     load_cases: list[Case]  # for the load test that `load.in_run` asks for
@@ -95,6 +97,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
     mine = [case for case in selected if every_shard or shard_of[case.id] == index - 1]
     old_versions.sort(key=lambda case: case.id)
     old_cases = {case.id: case for case in (old_versions if every_shard else old_versions[index - 1 :: shards])}
+    history = open_history(project, request, baseline, mine, pairing.before, judge_config, policy.case_threshold)
     subjects = [
         SelectedCase(
             case.id,
@@ -105,6 +108,8 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
             edited=case.id in edited,
             shard=index - 1,
             asks=case.asks_for_something,
+            history=history.outcomes(case.id),
+            history_is_current=history.is_current(case.id),
         )
         for case in mine
     ]
@@ -124,6 +129,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         id=new_run_id(),
         name=project.name,
         warnings=list(project.warnings),
+        notices=[history.notice] if history.notice else [],
         report_only=request.report_only,
         selection=selection + (f"; shard {index} of {shards} plays {len(mine):,}" if request.shard else ""),
         selected_nothing=chosen.idle_paths,
@@ -160,6 +166,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         policy=policy,
         draft=draft,
         baseline=baseline,
+        history=history,
         cases={case.id: case for case in mine},
         old_cases=old_cases,
         load_cases=load_cases,

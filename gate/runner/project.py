@@ -28,6 +28,7 @@ from gate.core.secrets import Redactor
 from gate.core.trial import Side
 from gate.runner.config import load_config, parse_config
 from gate.runner.env_secrets import env_file_secrets
+from gate.store.history import FOLDER_NAME as HISTORY_FOLDER
 
 
 @dataclass
@@ -149,7 +150,7 @@ class Project:
     def is_source(self, path: str) -> bool:
         """False for the files that runs and Python leave behind, which never count as a change."""
         file = self.root / path
-        if {".gate", "__pycache__"} & set(path.split("/")):
+        if any(part in (".gate", "__pycache__") or HISTORY_FOLDER.fullmatch(part) for part in path.split("/")):
             return False
         return not (file.name in RUN_FILES and (file.parent == self.out or (file.parent / "trials.jsonl").exists()))
 

@@ -45,10 +45,10 @@ def claim_folder(folder: Path, project_folder: Path | None = None) -> Iterator[N
     if blocking := next((path for path in (folder, *folder.parents) if os.path.isfile(path)), None):
         raise refuse("is a file, where the run needs a folder", "choose another --out", str(blocking))
     with writing(folder):
-        _make_ignored(folder)
+        make_ignored(folder)
         descriptor = os.open(folder, os.O_RDONLY)
     try:
-        if not _lock(descriptor, fcntl.LOCK_EX, tries=10):
+        if not take_lock(descriptor, tries=10):
             raise refuse("another run is writing to this folder", "wait for it, or choose another --out", str(folder))
         if project_folder:
             _remember(folder, runs_folder(project_folder))
@@ -121,7 +121,7 @@ def _check_schema(schema: int, path: Path) -> None:
         raise refuse(f"has schema {schema}, and this gate reads up to {SCHEMA}", "upgrade gate", str(path))
 
 
-def _make_ignored(folder: Path) -> None:
+def make_ignored(folder: Path) -> None:
     """Make the folder, with a .gitignore if it is new. An existing folder may hold the user's files."""
     store = next((parent for parent in folder.parents if parent.name == ".gate"), None)
     ours = store or (None if folder.exists() else folder)
@@ -134,7 +134,7 @@ def _remember(folder: Path, store: Path) -> None:
     if folder.parent == store:
         return
     with contextlib.suppress(OSError):  # a read-only project can still be gated, without the list
-        _make_ignored(store)
+        make_ignored(store)
         with (store / _ELSEWHERE).open("a") as file:
             file.write(os.path.relpath(folder, store) + "\n")
 
@@ -142,12 +142,12 @@ def _remember(folder: Path, store: Path) -> None:
 def _is_held(folder: Path) -> bool:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        return not _lock(descriptor, fcntl.LOCK_SH, tries=1)
+        return not take_lock(descriptor, tries=1, mode=fcntl.LOCK_SH)
     finally:
         os.close(descriptor)
 
 
-def _lock(descriptor: int, mode: int, tries: int) -> bool:
+def take_lock(descriptor: int, tries: int, mode: int = fcntl.LOCK_EX) -> bool:
     """Whether the lock was taken. Several tries get past a reader that holds it for a moment."""
     for attempt in range(tries):
         try:
