@@ -35,7 +35,7 @@ def test_the_first_case_passes_at_once_and_can_fail(project):
     assert step["with"].keys() <= yaml.safe_load((ROOT / "host/action.yml").read_text())["inputs"].keys()
     project.write({"starter_agent.py": "def reply(request): return 'At ten.'"})
     broken = project.run()
-    assert (broken.code, [block["rule"] for block in broken.run["blocks"]]) == (1, ["min_score"])
+    assert (broken.code, [block["rule"] for block in broken.run["blocks"]]) == (1, ["failed_case"])
 
 
 def test_init_overwrites_nothing(project):
@@ -51,6 +51,7 @@ def test_init_for_a_served_agent(project, serve):
     assert project.gate("init", "--url", server.url + "/chat?key=${CHAT_KEY}").code == 0
     assert project.run(env={"CHAT_KEY": "k" * 10}).code == 0
     assert not (project.path / "starter_agent.py").exists()
+    assert yaml.safe_load((project.path / "gate.yaml").read_text())["policy"] == {"min_score": 0.8}
     assert gate_step(project)[0]["env"] == {"CHAT_KEY": "${{ secrets.CHAT_KEY }}"}
 
 
