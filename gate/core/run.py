@@ -318,6 +318,12 @@ class Run:
         return total(self.spend.values())
 
     @property
+    def cost(self) -> float | None:
+        """Dollars, or None where that is unknown. A run that only replayed is known to have cost nothing."""
+        only_replayed = not (self.usage.calls or self.totals.trials) and any(case.same_as_main for case in self.cases)
+        return 0.0 if only_replayed else self.usage.cost
+
+    @property
     def exit_code(self) -> ExitCode:
         if self.report_only or self.verdict is Verdict.PASS:
             return ExitCode.PASS

@@ -67,12 +67,14 @@ def render(run: Run, read: ReadTrial) -> Iterator[str]:
 def _of_case(case: CaseResult, missed_floor: bool) -> _Test:
     label = wording.label(case)
     test = _Test(one_line(case.name, 500) or "case", "", label, case.why or label, case)
+    if case.same_as_main:
+        test.message = f"{label}: {case.why}" if case.why else label
     if case.blocked_by:
         test.result, test.kind = "failure", str(case.blocked_by[0])
     elif case.outcome is Outcome.FAILED and missed_floor:
         test.result = "failure"
     elif case.outcome is Outcome.FAILED:
-        test.result, test.message = "skipped", f"{label}, and does not block: {case.why}"
+        test.result, test.message = "skipped", f"{label}, and does not block" + (case.why and f": {case.why}")
     elif case.outcome is not Outcome.PASSED:
         test.result = str(case.outcome)
     if example := case.example(Side.DRAFT):
@@ -158,10 +160,9 @@ def _test_case(run: Run, test: _Test, read: ReadTrial, room: int) -> TestCase:
 
 
 def _evidence(run: Run, case: CaseResult, trial: Trial | None, room: int) -> str:
-    main = f", main {case.tally(Side.BASELINE)}" if case.baseline else ""
     lines = [f"{repo_path(run, case)}:{case.line}: {wording.label(case)}"]
     if trial:
-        lines[0] += f" (draft {case.tally(Side.DRAFT)}{main})"
+        lines[0] += f" ({wording.tallies(case)})"
         lines += findings(trial)
     if difference := case.first_difference:
         lines.append(f"{wording.difference_title(difference)}: {difference.detail}")
@@ -173,7 +174,7 @@ def _evidence(run: Run, case: CaseResult, trial: Trial | None, room: int) -> str
     if found := log_end(trial):
         title, log = found
         lines += ["", f"{title}:", log[-room:]]
-    if trial:
+    if trial and not (case.same_as_main and trial.outcome is Outcome.PASSED):  # that replay shows no failure
         lines += ["", conversation(trial.transcript, 0, turns_to_show(trial), room=room)]
     return _cut(visible("\n".join(lines)), 2 * room)
 

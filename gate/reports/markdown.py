@@ -13,7 +13,7 @@ from gate.core.text import clip, count
 from gate.core.trial import Outcome, ReadTrial, Side, Trial
 from gate.diagnosis.families import diagnose
 from gate.diagnosis.turns import first_different_turn
-from gate.reports import wording
+from gate.reports import against_main, wording
 from gate.reports.excerpts import conversation, example_trial, findings, log_end, repo_path, turns_to_show
 from gate.reports.markdown_text import code, fence, inline, link, row
 
@@ -81,6 +81,8 @@ def _group(case: CaseResult) -> str:
     """The part of the page that lists a case."""
     if case.blocked_by or case.undecided or case.outcome is Outcome.ERROR:
         return "table"
+    if case.same_as_main:
+        return "passed" if case.outcome is Outcome.PASSED else "still failing"
     if case.change is Change.STILL_FAILING:
         return "still failing"
     if case.outcome is Outcome.FAILED or case.change in (Change.REGRESSED, Change.FIXED):
@@ -112,14 +114,16 @@ class _Page:
         yield self._headline(reasons if in_headline else [])
         if not in_headline:
             yield _fit(reasons, lambda reason: f"- {inline(reason, 600)}", 0.06, size)
+        yield inline(" ".join([*against_main.kinds_of_block(run), against_main.assurance(run)]), 1000)
         table = groups.get("table", [])
         differences = wording.shared_differences(table)
         yield _fit(differences, _lead, 0.08, size, size.differences)
         if table:
             yield _COLUMNS + _fit(table, self._row, 0.22, size)
         yield self._figures()
+        yield inline(" ".join(against_main.figures(run)), 500)
         yield _fit(list(self._notes()), lambda note: f"- {note}", 0.06, size)
-        if failing := [case for case in table if case.why and case.draft]:
+        if failing := [case for case in table if case.why and case.draft and not case.same_as_main]:
             said = {difference.detail for difference, _ in differences[: size.differences]}
             body = _fit(failing, lambda case: self._evidence(case, said), 0.30, size, size.conversations)
             yield _folded("The conversations, and how to replay them", body)
@@ -150,7 +154,7 @@ class _Page:
     def _row(self, case: CaseResult) -> str:
         label = wording.label(case) + (", critical" if Rule.CRITICAL in case.blocked_by else "")
         trace = link("trace", self.run.trace_url(case))
-        tallies = case.tally(Side.BASELINE), case.tally(Side.DRAFT)
+        tallies = wording.tally(case, Side.BASELINE), wording.tally(case, Side.DRAFT)
         return row(f"**{label}**" if case.blocked_by else label, inline(case.name), *tallies, inline(case.why), trace)
 
     def _figures(self) -> str:
@@ -177,6 +181,7 @@ class _Page:
             yield "**Report only:** the check passes all the same."
         yield from (f"**Accepted:** {inline(finding.text)}" for finding in run.accepted)
         yield from (f"**Warning:** {inline(warning, 600)}" for warning in run.warnings)
+        yield from (f"Note: {inline(notice, 600)}" for notice in run.notices)
 
     def _evidence(self, case: CaseResult, said: set[str]) -> str:
         """`said` holds the details of the differences that lead the page."""

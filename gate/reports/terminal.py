@@ -11,13 +11,14 @@ from gate.core.text import as_text, clip, count, one_line
 from gate.core.transcript import Transcript
 from gate.core.trial import CheckResult, Judgement, Outcome, ReadTrial, Side, Trial
 from gate.diagnosis.families import diagnose
-from gate.reports import wording
+from gate.reports import against_main, wording
 from gate.reports.excerpts import example_trial, log_end, repo_path
 from gate.reports.shell import Console, Piece
 
 _ALL_LISTED = 60  # in a larger run, cases that simply passed are counted and not listed
 _MOST_LISTED = 100
 _MOST_EXPLAINED = 20
+_UNREMARKABLE = ("passed", wording.SAME_AS_MAIN)
 _MARKS = {
     Outcome.PASSED: ("✓", "green"),
     Outcome.FAILED: ("✗", "red"),
@@ -40,7 +41,7 @@ def show_run(console: Console, run: Run, read: ReadTrial, folder: Path, *, verbo
     shared = {why: number for why, number in causes.items() if number > 3}  # said once, not for each case
     shown = [case for case in run.worst_first() if case.draft and (case.blocked_by or case.why not in shared)]
     _list_cases(console, played, shown, read, verbose)
-    to_explain = [case for case in shown if verbose or case.why]
+    to_explain = [case for case in shown if verbose or _needs_explaining(case)]
     said: set[str] = set()
     for case in to_explain if verbose else to_explain[:_MOST_EXPLAINED]:
         _explain(console, run, case, read, said, verbose)
@@ -56,13 +57,18 @@ def show_run(console: Console, run: Run, read: ReadTrial, folder: Path, *, verbo
     _summarise(console, run, folder)
 
 
+def _needs_explaining(case: CaseResult) -> bool:
+    """A failure that is the same as main's is not this change's to explain."""
+    return bool(case.why) and not case.same_as_main
+
+
 def _list_cases(
     console: Console, played: list[CaseResult], shown: list[CaseResult], read: ReadTrial, verbose: bool
 ) -> None:
     if verbose or len(played) <= _ALL_LISTED:
         wanted = {case.id for case in shown}
     else:
-        wanted = {case.id for case in shown[:_MOST_LISTED] if wording.label(case) != "passed"}
+        wanted = {case.id for case in shown[:_MOST_LISTED] if wording.label(case) not in _UNREMARKABLE}
     cases = [case for case in played if case.id in wanted]
     width = min(56, max((len(case.name) for case in cases), default=0))
     suite = None
@@ -81,13 +87,14 @@ def _list_cases(
 
 def _remarks(case: CaseResult) -> list[Piece]:
     label = wording.label(case)
-    style = "bold red" if case.blocked_by else "green" if case.change is Change.FIXED else "yellow"
+    quiet = "dim" if case.same_as_main else "yellow"
+    style = "bold red" if case.blocked_by else "green" if case.change is Change.FIXED else quiet
     pieces: list[Piece] = [] if label in ("passed", "failed") else [(f"  {label}", style)]
     if case.critical and case.blocked_by:
         pieces.append(("  critical", style))
-    if len(case.draft) > 1:
-        main = f"main {case.tally(Side.BASELINE)}, " if case.baseline else ""
-        pieces.append((f"  {main}draft {case.tally(Side.DRAFT)}", "dim"))
+    has_telling_counts = case.outcome is Outcome.FAILED if case.same_as_main else len(case.draft) > 1
+    if has_telling_counts:
+        pieces.append((f"  {wording.tallies(case, (Side.BASELINE, Side.DRAFT))}", "dim"))
     return pieces
 
 
@@ -109,7 +116,7 @@ def _explain(console: Console, run: Run, case: CaseResult, read: ReadTrial, said
         _show_judgement(console, trial.judgement, "    ", reasons=True)
     if case.first_difference:
         _show_difference(console, case.first_difference, said)
-    if case.why:
+    if _needs_explaining(case):
         if found := diagnose(trial, example_trial(case, Side.BASELINE, read), run.tools, case.first_difference):
             console.line((f"    {found.family}: ", "yellow"), one_line(found.advice, 400))
         if url := run.trace_url(case):
@@ -219,6 +226,8 @@ def _summarise(console: Console, run: Run, folder: Path) -> None:
         console.line(("Accuracy: " if start == 0 else " " * 10, "dim"), (", ".join(accuracy[start : start + 4]), "dim"))
     if spend := [f"{role} {usage.tokens:,} tokens, {describe_cost(usage)}" for role, usage in run.spend.items()]:
         console.line((f"Spent: {'; '.join(spend)}", "dim"))
+    for line in against_main.figures(run):
+        console.line(line)
     if run.previous:
         for word, ids in (("regressed", run.previous.regressed), ("fixed", run.previous.fixed)):
             if ids:
@@ -226,10 +235,14 @@ def _summarise(console: Console, run: Run, folder: Path) -> None:
     if run.tracing and run.tracing.comparison_url:
         console.line(("Langfuse: ", "dim"), run.tracing.comparison_url)
     console.line(("Reports: ", "dim"), shown_path(folder))
+    for notice in run.notices:
+        console.line((f"Note: {notice}", "dim"))
     for warning in run.warnings:
         console.line(("Warning: ", "yellow"), warning)
     for finding in run.accepted:
         console.line(("Accepted: ", "yellow"), finding.text)
+    for line in filter(None, (against_main.assurance(run), *against_main.kinds_of_block(run))):
+        console.line(line)
     reasons = "; ".join(run.reasons)
     console.line((wording.VERDICTS[run.verdict], _STYLES[run.verdict]), f": {reasons}" if reasons else "")
     if run.shard:

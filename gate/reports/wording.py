@@ -4,14 +4,17 @@ import shlex
 from collections.abc import Iterable
 
 from gate.core.run import CaseResult, Change, Difference, Run, Verdict, Weakening
-from gate.core.spend import describe_cost
-from gate.core.trial import Outcome
+from gate.core.spend import describe_cost, dollars
+from gate.core.trial import Outcome, Side
 
 VERDICTS = {Verdict.PASS: "Passed", Verdict.BLOCK: "Blocked", Verdict.ERROR: "Could not tell"}
+SAME_AS_MAIN = "same as main"
 
 
 def label(case: CaseResult) -> str:
-    """The one or two words that say what became of a case."""
+    """The few words that say what became of a case."""
+    if case.same_as_main:
+        return SAME_AS_MAIN if case.outcome is Outcome.PASSED else f"{case.outcome}, {SAME_AS_MAIN}"
     if case.change in (Change.REGRESSED, Change.FIXED):
         return str(case.change)
     if case.outcome in (Outcome.ERROR, Outcome.SKIPPED):
@@ -23,6 +26,20 @@ def label(case: CaseResult) -> str:
     if case.change is Change.STILL_FAILING:
         return "still failing"
     return "flaky" if case.flaky and case.outcome is Outcome.PASSED else str(case.outcome)
+
+
+def tally(case: CaseResult, side: Side) -> str:
+    """Trials passed of trials played on one side. It says so where those are not live trials of this run."""
+    if side is Side.DRAFT and case.same_as_main:
+        return "replayed"
+    from_history = side is Side.BASELINE and case.history and not case.baseline
+    return case.tally(side) + (" in history" if from_history else "")
+
+
+def tallies(case: CaseResult, order: Iterable[Side] = Side) -> str:
+    """Such as "draft 0/6, main 6/6". A side that has no trials is left out."""
+    names = {Side.DRAFT: "draft", Side.BASELINE: "main"}
+    return ", ".join(f"{names[side]} {text}" for side in order if (text := tally(case, side)))
 
 
 def counts(*pairs: tuple[int, str]) -> str:
@@ -39,6 +56,8 @@ def duration(seconds: float) -> str:
 
 def cost(run: Run) -> str | None:
     """The run's cost as text, or None if no model usage was reported."""
+    if run.cost is not None:
+        return dollars(run.cost)
     return describe_cost(run.usage) if run.usage.calls else None
 
 

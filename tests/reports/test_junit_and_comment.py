@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from gate.core.run import CaseResult, Change, Context, Finding, Rule, Run, Tracing, TrialRef, Weakening
+from gate.core.run import Assurance, CaseResult, Change, Context, Finding, Rule, Run, Tracing, TrialRef, Weakening
 from gate.core.text import one_line, visible
 from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
 from gate.core.trial import CheckResult, Outcome, Side, Trial
@@ -73,6 +73,8 @@ def regressions(text, number=1, turns=1):
         blocks=[Finding(Rule.REGRESSION, text, [case.id for case in cases[:number]])],
         accepted=[Finding(Rule.DROP, text)],
         warnings=[text] * number,
+        notices=[text],
+        assurance=Assurance([text], [text], text),
         selection=text,
         baseline_note=text,
         version=text,

@@ -95,6 +95,8 @@ def _row(run: Run, case: CaseResult) -> dict[str, Any]:
         "difference": difference and [wording.difference_title(difference), *difference.detail.split("\n")],
         "tags": case.tags,
         "flaky": case.flaky,
+        "sameAsMain": case.same_as_main,
+        "history": case.history,
         "critical": case.critical,
         "edited": case.edited,
         "blockedBy": case.blocked_by,
@@ -124,7 +126,7 @@ def _trial_blocks(
                 shown["marks"] = _marks(trial, seen)
             if side is Side.BASELINE and ref is example:
                 baseline_example = trial
-            if side is Side.DRAFT and trial.outcome is Outcome.FAILED:
+            if side is Side.DRAFT and trial.outcome is Outcome.FAILED and not case.same_as_main:
                 shown["diagnosis"] = diagnosis = diagnose(trial, baseline_example, run.tools, case.first_difference)
                 if diagnosis and ref is example:
                     stats.families[diagnosis.family] += 1
@@ -146,6 +148,7 @@ def _trial(trial: Trial, ref: TrialRef, *, is_example: bool) -> dict[str, Any]:
     usage = total(trial.spend.values()) if trial.spend else None
     optional = {
         "example": is_example,
+        "replayed": trial.purpose is Purpose.REPLAY,
         "why": trial.outcome is not Outcome.PASSED and trial.why(),
         "log": log_end(trial),
         "opening": trial.transcript.opening_events,

@@ -6,7 +6,7 @@ from gate.core.codec import digest
 from gate.core.spend import describe_cost
 from gate.core.text import clip
 from gate.core.transcript import Generation
-from gate.core.trial import Trial
+from gate.core.trial import Purpose, Trial
 from gate.transcripts.model_calls import generations_by_turn, requested_calls, system_prompt, written_text
 
 RepeatedParts = dict[str, Any]
@@ -17,15 +17,16 @@ _LONGEST_TEXT = 500  # the turn shows the reply and each tool's arguments in ful
 
 def model_calls(trial: Trial, repeated: RepeatedParts) -> list[list[dict[str, Any]]]:
     """The calls of each turn. Adds to `repeated` the parts to which they refer."""
-    return [[_shown(generation, repeated) for generation in turn] for turn in generations_by_turn(trial)]
+    replayed = trial.purpose is Purpose.REPLAY
+    return [[_shown(call, repeated, replayed=replayed) for call in turn] for turn in generations_by_turn(trial)]
 
 
-def _shown(generation: Generation, repeated: RepeatedParts) -> dict[str, Any]:
+def _shown(generation: Generation, repeated: RepeatedParts, *, replayed: bool) -> dict[str, Any]:
     usage = generation.usage
     optional = {
         "model": generation.model,
         "tokens": usage.tokens and (usage.input_tokens, usage.output_tokens),
-        "cost": usage.tokens and describe_cost(usage),
+        "cost": usage.tokens and ("replayed at no cost" if replayed else describe_cost(usage)),
         "error": generation.error,
         "text": clip(written_text(generation), _LONGEST_TEXT),
         "asked": [(call.name, clip(call.arguments, _LONGEST_TEXT)) for call in requested_calls(generation)],

@@ -11,7 +11,7 @@ from gate.core.run import BANDS, Change, Run, Status, Verdict, band
 from gate.core.spend import describe_cost
 from gate.core.text import count
 from gate.core.trial import Outcome, Side
-from gate.reports import wording
+from gate.reports import against_main, wording
 from gate.reports.html.cases import TONES, TrialStats
 
 _VERDICT_TONES = {Verdict.PASS: ("good", "✓"), Verdict.BLOCK: ("bad", "✕"), Verdict.ERROR: ("warn", "?")}
@@ -30,7 +30,14 @@ class Header:
             self.headline = f"Shard {run.shard[0]} of {run.shard[1]}" if run.shard else wording.VERDICTS[run.verdict]
         is_partial = run.shard or run.status is Status.RUNNING
         self.tone, self.mark = ("idle", "…") if is_partial else _VERDICT_TONES[run.verdict]
-        self.reasons = run.reasons or (["Nothing blocks this change."] if run.cases else [])
+        self.comparison = [line for line in (against_main.assurance(run), *against_main.figures(run)) if line]
+
+    def reasons(self) -> list[tuple[str, str]]:
+        """Each reason for the verdict, after a title that says which kind of block it is, where that is known."""
+        run = self._run
+        if kinds := against_main.blocks_by_kind(run):
+            return [(title, "; ".join(texts)) for title, texts in kinds.items()] + [("", it) for it in run.unknowns]
+        return [("", reason) for reason in run.reasons or (["Nothing blocks this change."] if run.cases else [])]
 
     def facts(self) -> Iterator[tuple[str, str | None]]:
         """Where and when the run took place: each text, and the address that it links to."""

@@ -3,12 +3,17 @@
 const RULES = {
   regression: 'a regression',
   drop: 'a drop across the selection',
+  crashes: 'a rise in crashes',
   new_case: 'a new or edited case that fails',
   critical: 'a critical case that failed',
   min_score: 'the score floor',
   min_pass_rate: 'the floor on the pass rate',
   failed_case: 'a failed case',
+  max_cost_increase: 'a rise in cost',
+  max_latency_increase: 'a rise in latency',
 };
+const SAME_AS_MAIN =
+  "Given the model replies that main got, the draft did exactly what main did. The case's outcome and score are therefore main's.";
 const SIDES = { baseline: 'Baseline', draft: 'Draft' };
 
 // `turn` is null while all turns are shown.
@@ -72,7 +77,8 @@ function caseHead(row) {
       row.edited && badge('edited', 'info'),
     ),
     el('p.meta.muted', [row.place, row.suite, row.tags?.join(', '), blocks].map((text) => text && el('span', text))),
-    why && el(`div.why.note.${draft?.outcome === 'failed' ? 'bad' : 'warn'}`, el('p.lead', sentence(why)), cause(draft)),
+    row.sameAsMain && el('p.note.idle', SAME_AS_MAIN),
+    why && el(`div.why.note.${row.sameAsMain ? 'idle' : draft?.outcome === 'failed' ? 'bad' : 'warn'}`, el('p.lead', sentence(why)), cause(draft)),
     row.difference && firstDifferenceNote(...row.difference),
     row.replay && el('div.replay', el('code', row.replay), copyButton(row.replay)),
   ];
@@ -121,6 +127,7 @@ function caseBody(row) {
   return el(
     `div.sides.${trials.length > 1 ? 'two' : 'one'}`,
     row.record && el('p.muted', `The baseline is a record, without conversations: ${passedOf(row.record)}.`),
+    row.history && el('p.muted', `In main's history, ${row.history[0]} of ${row.history[1]} passed.`),
     el('div.pickers', across(trialPicker)),
     part('Log', (trial) => trial.log, (trial) => trial.log && labelled(...trial.log)),
     part('Rubric', (trial) => trial.judgement, (trial) => judgementCell(trial.judgement)),
@@ -142,14 +149,14 @@ function trialPicker(chosen) {
     return el(`button.trial.${TONES[trial.outcome]}`, { ...attributes, ...behaviour }, MARKS[TONES[trial.outcome]]);
   };
   const facts = [
-    `Trial ${trials.indexOf(chosen) + 1}: ${chosen.outcome}`,
+    `${chosen.replayed ? 'Replay' : 'Trial'} ${trials.indexOf(chosen) + 1}: ${chosen.outcome}`,
     chosen.score != null && `score ${score(chosen.score)}`,
     chosen.attempt && `attempt ${chosen.attempt}`,
     chosen.spent,
     chosen.trace && shared.traceUrl && webLink('trace', shared.traceUrl + chosen.trace),
   ];
   return [
-    el('div.head', el('h3', SIDES[chosen.side]), el('span.muted', passedOf(trials.map((trial) => trial.outcome)))),
+    el('div.head', el('h3', SIDES[chosen.side]), el('span.muted', chosen.replayed ? 'replayed' : passedOf(trials.map((trial) => trial.outcome)))),
     trials.length > 1 && el('div.trials', trials.map(button)),
     el('p.meta.muted', facts.map((fact) => fact && el('span', fact))),
     chosen.outcome === 'error' && chosen.side === 'baseline' && el('p.note.warn', chosen.why),

@@ -17,6 +17,7 @@ const FILTERS = new Map([
   ['flaky', (row) => row.flaky],
   ['fixed', (row) => row.label === 'fixed'],
   ['new', (row) => row.label.startsWith('new')],
+  ['same as main', (row) => row.sameAsMain],
   ['skipped', (row) => row.outcome === 'skipped'],
   ['passed', (row) => row.outcome === 'passed'],
 ]);
@@ -86,7 +87,7 @@ function rowNode(row, place) {
     el('span.time', score(row.score)),
     el(
       'span.about.muted',
-      row.label !== 'passed' && el(`span.reason.${row.tone}`, row.label, ' '),
+      row.label !== 'passed' && el(`span.reason.${row.sameAsMain ? 'idle' : row.tone}`, row.label, ' '),
       row.why?.replaceAll('`', '') ?? row.suite,
     ),
   );

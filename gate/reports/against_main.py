@@ -1,0 +1,89 @@
+"""How a run compares with main, in the sentences that every report shares. The caller must escape them."""
+
+from collections.abc import Callable, Iterator
+
+from gate.core.run import Run, SideTotals
+from gate.core.spend import dollars
+from gate.core.text import count
+from gate.core.trial import Side
+from gate.reports.load_wording import millis
+
+_WORSE, _OWN_RULE = "This change made it worse", "This breaks a rule of yours"
+
+
+def blocks_by_kind(run: Run) -> dict[str, list[str]]:
+    """What blocks the run, under a title for what is proven worse than main and one for the user's own rules.
+
+    It is empty where no case had a baseline, since nothing could then be proven worse.
+    """
+    if run.baseline == "none" or not run.cases:
+        return {}
+    kinds: dict[str, list[str]] = {}
+    for finding in sorted(run.blocks, key=lambda finding: not finding.rule.shows_worse):
+        kinds.setdefault(_WORSE if finding.rule.shows_worse else _OWN_RULE, []).append(finding.text)
+    return kinds
+
+
+def kinds_of_block(run: Run) -> list[str]:
+    """Those titles as sentences, for a report that lists the reasons anyway. Only two kinds need their reasons."""
+    kinds = blocks_by_kind(run)
+    return [f"{title}: {'; '.join(texts)}." if len(kinds) > 1 else f"{title}." for title, texts in kinds.items()]
+
+
+def assurance(run: Run) -> str:
+    """What the run showed and what it could have missed. Empty where there is nothing to say."""
+    return " ".join(_assurance(run))
+
+
+def _assurance(run: Run) -> Iterator[str]:
+    same, cases, trials = sum(case.same_as_main for case in run.cases), len(run.cases), run.totals.trials
+    is_worse = any(finding.rule.shows_worse for finding in (*run.blocks, *run.accepted))
+    known = None if is_worse or run.shard else run.assurance
+    # A run that could not tell must not read like a pass, and replays alone test nothing by chance.
+    is_tested = trials > 0 and same < cases and not run.unknowns
+    if known and is_tested:
+        yield f"No regression proven in {count(trials, 'trial')}."
+    if same:
+        yield f"{same:,} of {count(cases, 'case')} {'is' if same == 1 else 'are'} the same as on main."
+    if same == cases > 0 and not trials:
+        yield "No trial was played live."
+    if known and is_tested and known.ruled_out:
+        basis = f", going by {known.history}" if known.history else ""
+        yield f"Ruled out{basis}: {'; '.join(known.ruled_out)}."
+    if known and known.could_have_missed:
+        yield f"Could have missed: {'; '.join(known.could_have_missed)}."
+
+
+def figures(run: Run) -> list[str]:
+    """Up to two lines: cost and latency beside main's, and the model calls that replays saved."""
+    return [line for line in (_cost_and_latency(run), _model_calls(run)) if line]
+
+
+def _cost_and_latency(run: Run) -> str:
+    """A figure is left out unless both sides have it."""
+    draft, main = (run.sides.get(side, SideTotals()) for side in (Side.DRAFT, Side.BASELINE))
+    cost = _beside(draft.cost_per_trial, main.cost_per_trial, dollars)
+    cost = cost or _beside(_tokens_per_trial(draft), _tokens_per_trial(main), lambda n: count(round(n), "token"))
+    median = _beside(draft.median_latency_ms, main.median_latency_ms, millis)
+    p95 = _beside(draft.p95_latency_ms, main.p95_latency_ms, millis)
+    said = [f"Cost a trial: {cost}."] if cost else []
+    if median and p95:
+        said.append(f"Latency: median {median}, p95 {p95}.")
+    if said and main.cases_from_history:
+        said.append(f"Main's figures for {count(main.cases_from_history, 'case')} come from its history.")
+    return " ".join(said)
+
+
+def _model_calls(run: Run) -> str:
+    """The agent's model calls on both sides together. Empty unless some were replayed."""
+    paid = sum(side.model_calls_paid or 0 for side in run.sides.values())
+    replayed = sum(side.model_calls_replayed for side in run.sides.values())
+    return f"The agent's model calls: {paid:,} paid, {replayed:,} replayed." if replayed else ""
+
+
+def _beside(draft: float | None, main: float | None, show: Callable[[float], str]) -> str:
+    return "" if draft is None or main is None else f"{show(draft)} (main {show(main)})"
+
+
+def _tokens_per_trial(side: SideTotals) -> float | None:
+    return side.tokens / side.trials if side.tokens and side.trials else None
