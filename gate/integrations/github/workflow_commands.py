@@ -7,7 +7,8 @@ from pathlib import Path
 
 from gate.core.run import Change, Run, Verdict
 from gate.core.text import clip, visible
-from gate.core.trial import Outcome, Side
+from gate.core.trial import Outcome
+from gate.reports import wording
 
 MOST_ANNOTATIONS = 10  # of each level; the runner drops the rest
 MOST_SUMMARY_BYTES = 1024 * 1024  # over this, the runner drops a step's summary whole
@@ -31,7 +32,7 @@ def outputs(run: Run, folder: Path, workspace: Path) -> dict[str, str]:
     out = Path(os.path.relpath(folder, workspace))
     return {
         "verdict": str(run.verdict),
-        **{name: _decimal(value) for name, value in (figures | {"cost": run.usage.cost}).items()},
+        **{name: _decimal(value) for name, value in (figures | {"cost": run.cost}).items()},
         **{name: str(number) for name, number in counts.items()},
         "out": str(out),
         **{name: str(out / file) for name, file in _FILES.items()},
@@ -78,10 +79,9 @@ def annotations(run: Run) -> Iterator[str]:
         found["warning"].append(annotation("warning", "\n".join(run.warnings), f"gate: {run.name}"))
     for case in run.worst_first():
         level = blocking_level if case.blocked_by else "warning"
-        has_problem = case.blocked_by or case.outcome in (Outcome.FAILED, Outcome.ERROR)
+        has_problem = case.blocked_by or (case.outcome in (Outcome.FAILED, Outcome.ERROR) and not case.same_as_main)
         if has_problem and len(found[level]) < MOST_ANNOTATIONS - (level == "warning"):  # one is kept for the comment
-            main = f", main {case.tally(Side.BASELINE)}" if case.baseline else ""
-            message = f"{case.why} (draft {case.tally(Side.DRAFT)}{main})" if case.draft else case.why
+            message = f"{case.why} ({wording.tallies(case)})" if case.draft else case.why
             what = case.change if case.change in (Change.REGRESSED, Change.STILL_FAILING) else case.outcome
             file = os.path.normpath(os.path.join(run.context.folder, case.file))
             found[level].append(annotation(level, message, f"{what.replace('_', ' ')}: {case.name}", file, case.line))

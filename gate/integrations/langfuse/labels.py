@@ -20,10 +20,11 @@ LONGEST = 200  # characters of a name, a tag or a value to filter on
 def in_experiment(trial: Trial) -> bool:
     """Whether this trial represents its case in the experiment, which holds one trace for each item.
 
-    A trial that measured nothing is left out, because it may be played again.
+    That is the case's first trial on its side, which may be a replay, or a confirmation where history stood in for
+    main at first. A trial that measured nothing is left out, because it may be played again.
     """
     measured = trial.error is None or trial.error.is_agent_failure
-    return trial.purpose is Purpose.FIRST and trial.index == 0 and measured and not trial.retried
+    return trial.purpose is not Purpose.OLD_VERSION and trial.index == 0 and measured and not trial.retried
 
 
 def conversation_span(trace_id: str) -> str:
@@ -101,8 +102,8 @@ class Labels:
         )
 
     def tags(self, trial: Trial, case: Case) -> list[str]:
-        tags = ["gate", str(trial.side), str(trial.outcome), *map(self.short, case.tags[:50])]
-        return list(dict.fromkeys(tags))
+        tags = ["gate", str(trial.side), str(trial.outcome), *(["replay"] if trial.purpose is Purpose.REPLAY else [])]
+        return list(dict.fromkeys([*tags, *map(self.short, case.tags[:50])]))
 
     def experiment(self, trial: Trial) -> dict[str, str]:
         """The experiment's attributes, without their `langfuse.experiment.` prefix."""

@@ -8,9 +8,10 @@ from typing import Any
 
 from gate.core.codec import digest
 from gate.core.run import Change, Run
-from gate.core.text import clip, one_line
+from gate.core.text import clip, count, one_line
 from gate.core.trial import Outcome, Side, Trial
 from gate.integrations.langfuse.labels import ENVIRONMENT, Labels, conversation_span
+from gate.reports import wording
 
 Value = bool | float | str
 _Named = tuple[str, Value | None, str]  # name, value and comment
@@ -67,8 +68,9 @@ def change_scores(run: Run, time: float) -> Iterator[Score]:
     """A `change` score for each case. It goes on the draft's first trace, which is the one in the experiment."""
     for case in run.cases:
         if case.change and case.draft and (trace_id := case.draft[0].trace_id):
-            sides = ", ".join(f"{side} {tally}" for side in Side if (tally := case.tally(side)))
-            comment = f"trials passed: {sides}" + (f"; {case.why}" if case.why else "")
+            sides = ", ".join(f"{side} {tally}" for side in Side if (tally := wording.tally(case, side)))
+            same = case.same_as_main and wording.label(case)
+            comment = "; ".join(filter(None, (same, f"trials passed: {sides}", case.why)))
             yield Score(f"{trace_id}-change", "change", str(case.change), comment, time, trace_id)
 
 
@@ -105,8 +107,10 @@ def _of_trial(trial: Trial) -> Iterator[_Named]:
 def _of_run(run: Run, side: Side) -> Iterator[_Named]:
     totals = run.totals
     if side is Side.BASELINE:
-        yield "run score", totals.baseline_score, ""
-        yield "run pass rate", totals.baseline_pass_rate, ""
+        unplayed = sum(bool(case.history and not case.baseline) for case in run.cases)
+        comment = f"includes main's history of {count(unplayed, 'case')} that this experiment lacks" if unplayed else ""
+        yield "run score", totals.baseline_score, comment
+        yield "run pass rate", totals.baseline_pass_rate, comment
         return
     yield "run score", totals.score, ""
     yield "run pass rate", totals.pass_rate, ""

@@ -19,7 +19,7 @@ from gate.core.codec import digest
 from gate.core.spend import Usage
 from gate.core.text import as_text, clip
 from gate.core.transcript import Exchange, Generation, ToolCall
-from gate.core.trial import Outcome, Trial
+from gate.core.trial import Outcome, Purpose, Trial
 from gate.integrations.langfuse.labels import ENVIRONMENT, Labels, conversation_span, in_experiment
 from gate.transcripts.model_calls import requested_calls
 from gate.transcripts.tool_calls import read_tool_call
@@ -27,6 +27,7 @@ from gate.transcripts.tool_calls import read_tool_call
 Attributes = dict[str, str | list[str]]
 
 MOST_TOOL_CALLS = 500  # in one trace, which has to fit into one request
+_NOTHING = Usage.of_call(0, 0, 0.0)  # sent for a replayed call, or Langfuse would count its tokens and price them
 _LEVELS = {Outcome.ERROR: "ERROR", Outcome.FAILED: "WARNING"}
 
 
@@ -99,7 +100,8 @@ def trace_of(trial: Trial, case: Case, labels: Labels, expected_output: Any) -> 
             parent = exchanges[turn].span_id if turn >= 0 else conversation.id
         else:
             parent = scoring.id if scoring and generation.role == "judge" else root.id
-        spans.append(_generation(generation, digest([trial.trace_id, "generation", number]), parent))
+        span_id = digest([trial.trace_id, "generation", number])
+        spans.append(_generation(generation, span_id, parent, replayed=trial.purpose is Purpose.REPLAY))
 
     shared: Attributes = {
         "langfuse.trace.name": labels.short(case.name),
@@ -218,7 +220,8 @@ def _scoring(trial: Trial, root: Span, started: float) -> Span | None:
     )
 
 
-def _generation(generation: Generation, span_id: str, parent: str) -> Span:
+def _generation(generation: Generation, span_id: str, parent: str, *, replayed: bool) -> Span:
+    usage = _NOTHING if replayed else generation.usage
     return Span(
         id=span_id,
         parent=parent,
@@ -232,10 +235,11 @@ def _generation(generation: Generation, span_id: str, parent: str) -> Span:
         message=generation.error,
         metadata={
             "role": generation.role,
+            "replayed": replayed or None,
             "settings": generation.settings or None,
             "tools": [tool["name"] for tool in generation.tools] or None,
         },
-        attributes={"langfuse.observation.model.name": generation.model, **_spending(generation.usage)},
+        attributes={"langfuse.observation.model.name": generation.model, **_spending(usage)},
         overhead=generation.role != "agent",
     )
 
