@@ -36,7 +36,7 @@ def first_difference(case: CaseResult, read: ReadTrial, ignore: Sequence[str], s
     `ignore` holds the patterns of `proxy.ignore`, and `started` is when the run began.
     """
     old, new = case.example(Side.BASELINE), case.example(Side.DRAFT)
-    if old is None or new is None:
+    if old is None or new is None or case.same_as_main:
         return None
     has_broken = old.outcome is Outcome.PASSED and new.outcome is Outcome.FAILED
     if not (has_broken or case.change in (Change.REGRESSED, Change.UNCONFIRMED)):

@@ -65,8 +65,10 @@ def _recover(folder: Path, *, running: bool) -> Run:
     return run
 
 
-def _place(trial: Trial) -> tuple[str, Side, int, bool]:
-    return trial.case_id, trial.side, trial.index, trial.purpose is Purpose.OLD_VERSION
+def _place(trial: Trial) -> tuple[str, Side, int, Purpose | None]:
+    """Replays and old versions are each numbered from 0, apart from the case's live trials."""
+    series = trial.purpose if trial.purpose in (Purpose.REPLAY, Purpose.OLD_VERSION) else None
+    return trial.case_id, trial.side, trial.index, series
 
 
 def newest_first(home: Path, warn: Callable[[str], None]) -> Iterator[StoredRun]:
@@ -85,7 +87,7 @@ def fullest(runs: Sequence[StoredRun], case_ids: Collection[str]) -> StoredRun |
 
 
 def draft_trials(stored: StoredRun) -> Iterator[Trial]:
-    """The draft's trials that count towards the verdict, read one at a time."""
+    """The draft's trials of each case, read one at a time. Those of a case that is the same as main are replays."""
     with Journal(stored.folder) as journal:
         for case in stored.run.cases:
             yield from (journal.read(trial.offset) for trial in case.draft if trial.offset is not None)

@@ -1,7 +1,7 @@
 """Whether the stored runs show an agent ready for promotion. What was not measured never counts as met."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean, median
@@ -11,7 +11,7 @@ from gate.config.insights import ScorecardSettings
 from gate.core.errors import ExitCode
 from gate.core.load import LoadResult
 from gate.core.percentile import percentile
-from gate.core.run import LOAD_FILE, Status, Verdict, band
+from gate.core.run import LOAD_FILE, CaseResult, Status, Verdict, band
 from gate.core.spend import Usage, dollars
 from gate.core.text import count, one_line, quoted
 from gate.core.trial import Outcome, Purpose, at_least
@@ -26,6 +26,7 @@ from gate.store.runs import load_stored
 
 _DAY = 86_400
 _MOST_IN_TREND = 10
+_FULL_RUN = "run --all --repeat 3"
 _VOTES = (Outcome.PASSED, Outcome.FAILED)
 _ALWAYS_REQUIRED = ("verdict", "cases", "score", "critical", "age")
 
@@ -82,7 +83,13 @@ class ScorecardInputs:
 
     @property
     def again(self) -> str:
-        return _rerun(self.main.run.target)
+        return _rerun(self.main.run.target, _FULL_RUN + " --no-replay" * bool(self.replayed))
+
+    @cached_property
+    def replayed(self) -> str:
+        """Says how many cases the main run only replayed, if any. Replays show neither cost, latency nor flakiness."""
+        same = sum(case.same_as_main for case in self.main.run.cases)
+        return f"{count(same, 'case was', 'cases were')} only replayed" if same else ""
 
     @cached_property
     def since(self) -> list[StoredRun]:
@@ -125,7 +132,7 @@ def _line(name: str, found: Measurement, required: set[str]) -> ScorecardLine:
     return ScorecardLine(name, "met" if found.holds else "noted", found.text, "", found.figures)
 
 
-def _rerun(target: str | None, command: str = "run --all --repeat 3") -> str:
+def _rerun(target: str | None, command: str = _FULL_RUN) -> str:
     return f"run `gate {command}{f' --target {shlex.quote(target)}' if target else ''}`"
 
 
@@ -179,7 +186,8 @@ def critical(inputs: ScorecardInputs) -> Measurement:
     wanted = [case_id for case_id, is_critical in inputs.current_cases.items() if is_critical]
     if not wanted:
         return Measurement("no case is marked critical")
-    seen = {(case.id, trial.outcome) for each in inputs.since for case in each.run.cases for trial in case.draft}
+    results = [case for each in inputs.since for case in each.run.cases]
+    seen = {(case.id, outcome) for case in results for outcome in _outcomes(case)}
     if failed := [case_id for case_id in wanted if (case_id, Outcome.FAILED) in seen]:
         return Measurement(f"{len(failed):,} of {len(wanted):,} failed: {_some(failed)}", False, "", {"failed": failed})
     if not_played := [case_id for case_id in wanted if (case_id, Outcome.PASSED) not in seen]:
@@ -187,14 +195,24 @@ def critical(inputs: ScorecardInputs) -> Measurement:
     return Measurement(f"{len(wanted):,} of {len(wanted):,} passed every trial", True, figures={"failed": []})
 
 
+def _outcomes(case: CaseResult) -> Iterator[Outcome]:
+    """Those of the draft's trials. A draft that is the same as main also has main's failures."""
+    yield from (trial.outcome for trial in case.draft)
+    if case.same_as_main:
+        yield from (trial.outcome for trial in case.baseline)
+        if case.history and case.history[0] < case.history[1]:
+            yield Outcome.FAILED
+
+
 def flakiness(inputs: ScorecardInputs) -> Measurement:
     run, most = inputs.main.run, inputs.limits.max_flaky
-    repeated = [case for case in run.cases if sum(trial.outcome in _VOTES for trial in case.draft) > 1]
+    live = [case for case in run.cases if not case.same_as_main]
+    repeated = [case for case in live if sum(trial.outcome in _VOTES for trial in case.draft) > 1]
     flaky = [case.id for case in repeated if case.flaky]
     share = len(flaky) / len(run.cases)
     if len(repeated) < len(run.cases) and at_least(most, share):
         text = f"{len(run.cases) - len(repeated):,} of {count(len(run.cases), 'case')} had fewer than two trials"
-        return _unmeasured(text, inputs.again, flaky=flaky)
+        return _unmeasured(inputs.replayed or text, inputs.again, flaky=flaky)
     text = f"{len(flaky):,} of {count(len(run.cases), 'case')} flaky (at most {load_wording.share(most)})"
     remedy = "`gate report` shows every trial of a flaky case"
     return Measurement(text + f": {_some(flaky)}" * bool(flaky), at_least(most, share), remedy, {"flaky": flaky})
@@ -202,8 +220,8 @@ def flakiness(inputs: ScorecardInputs) -> Measurement:
 
 def latency(inputs: ScorecardInputs) -> Measurement:
     times, most = inputs.latencies_and_usage[0], inputs.limits.max_p95_ms
-    if not times:
-        return _unmeasured("no reply was timed", inputs.again)
+    if inputs.replayed or not times:
+        return _unmeasured(inputs.replayed or "no reply was timed", inputs.again)
     p50, p95 = percentile(times, 50), percentile(times, 95)
     text = f"p50 {load_wording.millis(p50)}, p95 {load_wording.millis(p95)}" + _limit("at most", most, "{:,g} ms")
     return Measurement(text, None if most is None else p95 <= most, figures={"p50_ms": p50, "p95_ms": p95})
@@ -230,6 +248,8 @@ def load(inputs: ScorecardInputs) -> Measurement:
 
 def cost(inputs: ScorecardInputs) -> Measurement:
     usages, most = inputs.latencies_and_usage[1], inputs.limits.max_cost
+    if inputs.replayed:
+        return _unmeasured(inputs.replayed, inputs.again)
     if any(usage.unpriced_calls for usage in usages):
         return _unmeasured("the agent's model has no price", f"add it under `prices`, then {inputs.again}")
     if not any(usage.calls for usage in usages):

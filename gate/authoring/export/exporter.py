@@ -24,6 +24,7 @@ _RESULT_COLUMNS = (
     *("id", "name", "suite", "tags", "outcome", "change", "blocks", "flaky", "score", "baseline score"),
     *("draft passed", "draft trials", "baseline passed", "baseline trials", "why"),
     *("conversation", "last reply", "tool calls", "latency ms", "human delay ms", "trace"),
+    *("same as main", "history passed", "history trials"),
 )
 
 
@@ -125,16 +126,19 @@ def _result_row(run: Run, case: CaseResult, journal: Journal) -> list[Value]:
     row: list[Value] = [case.id, case.name, case.suite, ", ".join(case.tags), case.outcome.value]
     row += [case.change and case.change.value, ", ".join(case.blocked_by), "yes" if case.flaky else "no"]
     row += [case.score, case.baseline_score]
-    for trials in (case.draft, case.baseline):
+    is_live = not case.same_as_main  # replays count as no trials, and their times are not the agent's
+    for trials in (case.draft if is_live else [], case.baseline):
         row += [sum(trial.outcome is Outcome.PASSED for trial in trials), len(trials)]
     row += [
         case.why,
         "\n".join(_lines(played)),
         next((reply.text for reply in reversed(played.replies())), ""),
         "\n".join(format_call(call.name, call.arguments) for call in played.tool_calls()),
-        round(sum(exchange.latency_ms for exchange in played.exchanges)) if played.exchanges else None,
+        round(sum(exchange.latency_ms for exchange in played.exchanges)) if played.exchanges and is_live else None,
         round(sum(exchange.human_delay_ms for exchange in played.exchanges)) if played.exchanges else None,
         run.trace_url(case),
+        "yes" if case.same_as_main else "no",
+        *(case.history or (None, None)),
     ]
     return [_clip_to_cell(value) if isinstance(value, str) else value for value in row]
 

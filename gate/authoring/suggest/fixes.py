@@ -18,7 +18,7 @@ from gate.core.errors import CannotTell, ExitCode, FaultKind, refuse
 from gate.core.request import RunRequest
 from gate.core.run import CaseResult, Change, Rule, Run
 from gate.core.text import count, one_line
-from gate.core.trial import Outcome, Side, Trial
+from gate.core.trial import Outcome, Purpose, Side, Trial
 from gate.diagnosis.families import diagnose
 from gate.llm.replies import strict_object
 from gate.reports import excerpts
@@ -63,7 +63,7 @@ class Fixer:
         model: str | None,
         verify: bool,
     ) -> None:
-        self._project, self._request = project, request
+        self._project, self._request = project, replace(request, replay=False)
         config, agent = project.config, project.config.agent(request.target).value
         own = material.prompt_file(project, agent)
         if (file := prompt or own) is None:
@@ -95,7 +95,10 @@ class Fixer:
             trials = [trial for _, trial in journal if trial.case_id == self.case.id and trial.side is Side.DRAFT]
         if not trials:
             raise refuse(f'did not play "{self.case.name}"', "name another run, or leave --run out", str(folder))
-        return _failure(trials, self.case)
+        failure = _failure(trials, self.case)
+        if failure is None and all(trial.purpose is Purpose.REPLAY for trial in trials):
+            raise refuse(f'only replayed "{self.case.name}"', "leave --run out, to play it live", str(folder))
+        return failure
 
     def ask_for_fix(self, trial: Trial) -> Fix:
         case, diagnosis = self.case, diagnose(trial, None, self._tools)
