@@ -69,7 +69,7 @@ def change_scores(run: Run, time: float) -> Iterator[Score]:
     for case in run.cases:
         if case.change and case.draft and (trace_id := case.draft[0].trace_id):
             sides = ", ".join(f"{side} {tally}" for side in Side if (tally := wording.tally(case, side)))
-            same = case.same_as_main and wording.label(case)
+            same = wording.label(case) if case.same_as_main else ""
             comment = "; ".join(filter(None, (same, f"trials passed: {sides}", case.why)))
             yield Score(f"{trace_id}-change", "change", str(case.change), comment, time, trace_id)
 
