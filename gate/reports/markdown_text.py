@@ -33,7 +33,7 @@ def inline(text: str, width: int = 200) -> str:
     for is_active, pairs in groupby(zip(active, words, strict=True), key=lambda pair: pair[0]):
         run = " ".join(word for _, word in pairs)
         if is_active:
-            core = run.rstrip(",.;") or run
+            core = run.rstrip(",.;" if "(" in run else ",.;)") or run
             run = _span(core) + run[len(core) :]
         parts.append(run)
     return " ".join(parts)

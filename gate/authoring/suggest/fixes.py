@@ -84,7 +84,7 @@ class Fixer:
         """Play the case until it fails, and give that trial. Gives None if it passes every time."""
         for _ in range(TRIES):
             with _played(self._prepare_case(), invocation) as (_, journal):
-                if trial := _failure([trial for _, trial in journal], self.case):
+                if trial := _failure(self._draft_trials(journal), self.case):
                     return trial
         return None
 
@@ -92,7 +92,7 @@ class Fixer:
         if (folder := run_folder(run, self._project.config.folder)) is None:
             raise refuse("there is no such run", "`gate runs` lists them", str(run))
         with Journal(folder) as journal:
-            trials = [trial for _, trial in journal if trial.case_id == self.case.id and trial.side is Side.DRAFT]
+            trials = self._draft_trials(journal)
         if not trials:
             raise refuse(f'did not play "{self.case.name}"', "name another run, or leave --run out", str(folder))
         failure = _failure(trials, self.case)
@@ -131,6 +131,11 @@ class Fixer:
         if not self.prompt.path.is_relative_to(Path.cwd()):
             warn("the prompt is outside this folder, where `git apply` does not look; apply the diff from above it")
         return mask(patch)
+
+    def _draft_trials(self, journal: Journal) -> list[Trial]:
+        """Those of the case as it is now, without any of its old version."""
+        ours = (trial for _, trial in journal if trial.case_id == self.case.id and trial.side is Side.DRAFT)
+        return [trial for trial in ours if trial.purpose is not Purpose.OLD_VERSION]
 
     def _read_fix(self, answer: dict[str, Any]) -> Fix:
         return Fix(str(answer.get("reason") or ""), self.prompt.edited(answer.get("edits")))
