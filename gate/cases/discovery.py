@@ -16,6 +16,7 @@ from gate.config.validation import Many, Model, Text, validate
 from gate.config.yaml_tree import parse
 from gate.core.case import Case
 from gate.core.errors import Problem, raise_any
+from gate.core.files import HISTORY_FOLDER
 from gate.core.limits import MAX_CASES
 from gate.core.run import RUN_FILES
 from gate.core.text import count, one_line
@@ -197,7 +198,7 @@ def _expand(entry: str, folder: Path) -> list[Path] | None:
 def _walk(folder: Path) -> Iterator[Path]:
     seen = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
+        if (real := os.path.realpath(parent)) in seen or HISTORY_FOLDER.fullmatch(os.path.basename(parent)):
             folders.clear()
             continue
         seen.add(real)

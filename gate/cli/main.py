@@ -24,6 +24,8 @@ COMMANDS = {
     "list": ("list:list_cases", "List the cases."),
     "demo": ("demo:demo", "Gate two pull requests to a bundled agent, with no key or network."),
     "baseline": ("baseline:baseline", "Record how the agent does now, to compare later changes with."),
+    "history update": ("history:update", "Play main, and store how it does for later pull requests."),
+    "history show": ("history:show", "List each case's pass rate on main, worst first."),
     "merge": ("merge:merge", "Join the shards of a run into one verdict."),
     "comment": ("comment:comment", "Post a finished run on its pull request."),
     "runs": ("runs:runs", "List past runs, or compare two."),
@@ -49,6 +51,7 @@ COMMANDS = {
 }
 _GROUPS = {
     "gate": "Stops a pull request from making a conversational agent worse.",
+    "history": "Update or show main's history.",
     "new": "Start a suite or a case.",
     "suggest": "Ask a model for a fix or for new cases.",
     "export": "Write cases or runs for other tools.",

@@ -2,10 +2,14 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gate.core.errors import CannotTell
+
+HISTORY_FOLDER = re.compile(r"history-[0-9a-f]{16}")
+"""The name of each folder that gate makes in `history.dir`. Its files are neither the user's source nor cases."""
 
 
 @contextlib.contextmanager

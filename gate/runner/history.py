@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from gate.config.agents import AgentSettings
 from gate.config.loader import Config
+from gate.config.settings import Settings
 from gate.core.case import Case
 from gate.core.request import RunRequest
 from gate.core.trial import Trial
@@ -41,6 +43,7 @@ class History:
     cases: dict[str, KnownCase] = field(default_factory=dict)
     may_store: bool = False  # False where the change's own settings alter how main plays every case
     notice: str | None = None  # why there is less history than there might be
+    is_missing: bool = False  # nothing at all is stored yet
 
     def outcomes(self, case_id: str) -> tuple[TrialSummary, ...]:
         """Main's stored trials of the case, oldest first."""
@@ -48,8 +51,11 @@ class History:
         return tuple(outcome.trial for outcome in stored.outcomes) if stored else ()
 
     def is_current(self, case_id: str) -> bool:
-        """Whether the case's history reaches the base commit."""
-        if not (stored := self._stored(case_id)) or self.main.commit is None:
+        """Whether the case's history reaches the base commit.
+
+        That of a case which main may have fixed does not: its old failures would hide a change that undoes the fix.
+        """
+        if not (stored := self._stored(case_id)) or self.main.commit is None or stored.may_be_fixed(self.main):
             return False
         case = self.cases[case_id]
         return stored.reaches(self.main) or bool(case.matched and not case.differed)
@@ -115,7 +121,7 @@ def open_history(
         outcomes = folder.read()
     except HistoryUnusable as error:
         return History(notice=str(error))
-    history = History(folder, may_store=_plays_main_as_it_is(project, baseline, request.target))
+    history = History(folder, may_store=_plays_main_as_it_is(project, baseline.agent, request.target))
     if baseline.at_base:
         history.main = main_version(project, request.target)
     main_threshold = main_config.settings.policy.case_threshold
@@ -134,6 +140,7 @@ def open_history(
     if outcomes.damaged:
         history.notice = _damaged(folder)
     elif not outcomes.lines:
+        history.is_missing = True
         history.notice = f"main has no history in {folder.shown} yet; `gate history update` on main makes runs cheaper"
     return history
 
@@ -149,13 +156,19 @@ def _damaged(folder: HistoryFolder) -> str:
     return f"main's history in {folder.shown} is damaged, and what cannot be read is left out"
 
 
-def _plays_main_as_it_is(project: Project, baseline: Baseline, target: str | None) -> bool:
+def _plays_main_as_it_is(project: Project, agent: AgentSettings, target: str | None) -> bool:
     """Whether main's trials are what they would be without this change. Each case's fingerprint covers the rest."""
-    base = project.base_config
+    base, config = project.base_config, project.config
     if base is None:
         return project.base is None
     own = [block.value for block in (base.baseline_agent, base.targets.get(target or ""), base.draft) if block]
-    old, new = base.settings, project.config.settings
-    return baseline.agent in own and (old.prices, old.mask, old.rasa, old.baseline.borrow) == (
-        (new.prices, new.mask, new.rasa, new.baseline.borrow)
-    )
+    # An agent without a proxy is given the draft's, which is main's own only if the change leaves it alone.
+    is_own = agent in own or agent.model_proxy == base.targets.get(target or "", base.draft).value.model_proxy
+    return is_own and _shared_by_both_sides(base.settings) == _shared_by_both_sides(config.settings)
+
+
+def _shared_by_both_sides(settings: Settings) -> tuple[object, ...]:
+    """The settings that main is played with although the change sets them."""
+    limits = settings.limits
+    of_limits = (limits.timeout, limits.concurrency, limits.max_cost)
+    return *of_limits, settings.prices, settings.mask, settings.rasa, settings.baseline.borrow

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import re
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -77,13 +79,16 @@ def played_fingerprint(case: Case, config: Config, models: Config, threshold: fl
 def main_version(project: Project, target: str | None) -> MainVersion:
     """The base commit's agent. The commit fixes the text of its settings, so only their variables are left to note.
 
-    Secrets are left out, so that a fork with no key, or a new key, finds the same history.
+    Secrets and temporary paths are left out, so that a fork with no key, or another job, finds the same history.
     """
     config = project.base_config or project.config
     expander = Expander(config.env, config.file)
     expander.expand(_baseline_block(config, target))
+    folders = filter(None, [tempfile.gettempdir(), "/tmp", *map(config.env.get, ("TMPDIR", "RUNNER_TEMP"))])
+    in_one = "|".join(re.escape(folder.rstrip("/")) for folder in folders)
+    temporary = re.compile(rf"(?<![\w.-])(?:{in_one})(?:/\S*|$)")
     values = {
-        name: project.redactor.text(value.replace(str(project.root), "."))
+        name: project.redactor.text(temporary.sub("", value.replace(str(project.root), ".")))
         for name, value in expander.plain_variables.items()
     }
     return MainVersion(project.base, codec.digest(values))

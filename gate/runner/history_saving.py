@@ -10,7 +10,7 @@ from gate.runner.prepare import RunSetup
 from gate.runner.run_folder import RunFolder
 from gate.store.history import HistoryUnusable
 from gate.store.history_entry import CaseHistory, StoredOutcome, StoredRecording
-from gate.verdict.evidence import COMPLETES
+from gate.verdict.evidence import COMPLETES, TrialSummary
 from gate.verdict.unmeasured import FEWEST_CASES
 
 
@@ -34,24 +34,25 @@ def add_to_history(setup: RunSetup, folder: RunFolder, run: Run) -> None:
         run.notices = [*run.notices, notice]
 
 
+def measured_trials(folder: RunFolder, case_id: str) -> dict[int, TrialSummary]:
+    """The case's live trials of main by index, without those that an outage or a limit ended."""
+    trials = folder.tally.evidence[case_id].baseline
+    return {index: trial for index, trial in trials.items() if trial.holds(COMPLETES) is not None}
+
+
 def measured_main(setup: RunSetup, folder: RunFolder) -> bool:
     """Whether main's trials say something about main. An agent whose key has expired may fail them all politely.
 
-    As in the verdict, only cases that ask for something count. If none of them passes, main's model must have
-    answered, and either the cases are few or main passed others in replays.
+    As in the verdict, only cases that ask for something count. If none of them passes, the cases must be few or main
+    must have passed others in replays. And something must show that the keys work: main's model answered, or the
+    draft, which has the same keys, passed.
     """
     known = setup.history.cases
-    played = {
-        case_id: trials
-        for case_id in known
-        if (
-            trials := [it for it in folder.tally.evidence[case_id].baseline.values() if it.holds(COMPLETES) is not None]
-        )
-    }
+    played = {case_id: found for case_id in known if (found := measured_trials(folder, case_id))}
     if not played:
         return any(case.matched or case.unreadable for case in known.values())
     asking = [case_id for case_id in played if setup.cases[case_id].asks_for_something] or list(played)
-    trials = [trial for case_id in asking for trial in played[case_id]]
+    trials = [trial for case_id in asking for trial in played[case_id].values()]
     if any(trial.outcome is Outcome.PASSED for trial in trials):
         return True
     passed_in_replay = any(
@@ -60,7 +61,9 @@ def measured_main(setup: RunSetup, folder: RunFolder) -> bool:
         if case.stored and case.matched
         for recording in case.stored.recordings
     )
-    return any(trial.tokens for trial in trials) and (len(asking) < FEWEST_CASES or passed_in_replay)
+    on_draft = (trial.outcome for case_id in asking for trial in folder.tally.evidence[case_id].draft.values())
+    keys_work = any(trial.tokens for trial in trials) or (setup.baseline.at_base and Outcome.PASSED in on_draft)
+    return keys_work and (len(asking) < FEWEST_CASES or passed_in_replay)
 
 
 def store_trials(setup: RunSetup, folder: RunFolder, *, all_cases: Collection[str] | None = None) -> None:
@@ -107,12 +110,10 @@ def _add(entry: CaseHistory, case: KnownCase, new: _NewTrials, setup: RunSetup, 
 
 
 def _new_trials(setup: RunSetup, folder: RunFolder, case_id: str) -> _NewTrials:
-    """The case's live trials of main, without those that an outage or a limit ended."""
     new, main = _NewTrials(), setup.history.main
-    for index, summary in folder.tally.evidence[case_id].baseline.items():
+    for index, summary in measured_trials(folder, case_id).items():
         offset = folder.tally.refs[case_id, Side.BASELINE, index].offset
-        if offset is None or summary.holds(COMPLETES) is None:
-            continue
+        assert offset is not None
         trial = folder.journal.read(offset)
         if trial.purpose in (Purpose.OLD_VERSION, Purpose.REPLAY):
             continue

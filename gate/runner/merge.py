@@ -13,6 +13,7 @@ from gate.core.errors import CannotTell, InputError, Problem, raise_any, refuse
 from gate.core.request import RunRequest
 from gate.core.run import LOAD_FILE, Run, Status
 from gate.core.secrets import Redactor
+from gate.core.trial import Side
 from gate.runner.conclusion import Ending, conclude
 from gate.runner.execution import play_trials
 from gate.runner.history_saving import add_to_history
@@ -66,6 +67,11 @@ def merge_job(
         if setup:
             add_to_history(setup, folder, run)
             save_logs(setup.project, run, folder.path)
+        elif any(side is Side.BASELINE for _, side, _ in folder.tally.refs):
+            # The shards may have run on other machines. Without their checkout, the merge has no history to add to.
+            with contextlib.suppress(CannotTell, InputError):
+                setup = stack.enter_context(_reopen(plan, config, folder.path, invocation.env, invocation.redactor))
+                add_to_history(setup, folder, run)
         if any((shard / LOAD_FILE).exists() for shard in shards):
             load_tests().merge(run, shards, folder.path)
         return finish_run(run, folder, invocation)

@@ -22,13 +22,13 @@ from gate.config.loader import NAMES, Config, find_config, require_config
 from gate.config.text_file import decode
 from gate.core.case import Case
 from gate.core.errors import InputError, refuse
+from gate.core.files import HISTORY_FOLDER
 from gate.core.request import RunRequest
 from gate.core.run import RUN_FILES, Context
 from gate.core.secrets import Redactor
 from gate.core.trial import Side
 from gate.runner.config import load_config, parse_config
 from gate.runner.env_secrets import env_file_secrets
-from gate.store.history import FOLDER_NAME as HISTORY_FOLDER
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Main's history on disk. Each config and target has a folder of its own, which holds:
 
-    outcomes.jsonl      a header, then a line for each case
+    outcomes.jsonl      a header, then a line for each case, which ends in its checksum
     recordings/         a file for each recorded trial, named by a hash of its content
 
 Readers take no lock, since every file is replaced in one step. Writers lock the folder, and then read it again.
@@ -9,9 +9,11 @@ In every later format too, the first line of outcomes.jsonl must give `format`, 
 
 import contextlib
 import hashlib
+import itertools
 import json
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,9 +26,9 @@ from gate.store.history_entry import CaseHistory
 from gate.store.runs import make_ignored, take_lock
 
 FORMAT = 1
-FOLDER_NAME = re.compile(r"history-[0-9a-f]{16}")
 _OUTCOMES, _RECORDINGS = "outcomes.jsonl", "recordings"
 _CASE_ID = re.compile(rb'\{"id":("(?:[^"\\]|\\.)*+"),')
+_CHECKSUM = b',"crc32":'
 _RECORDING_NAME = r"[0-9a-f]{24}\.json"
 _NAMED_RECORDING = re.compile(rf'"file":"({_RECORDING_NAME})"'.encode())
 _LOCK_TRIES = 110  # about a minute
@@ -52,7 +54,7 @@ class Outcomes:
             return None
 
     def put(self, entry: CaseHistory) -> None:
-        self.lines[entry.id] = codec.dump_without_defaults(entry) + b"\n"
+        self.lines[entry.id] = _with_checksum(codec.dump_without_defaults(entry).removesuffix(b"}"))
 
 
 class HistoryFolder:
@@ -76,21 +78,24 @@ class HistoryFolder:
             raise HistoryUnusable(f"main's history in {self.shown} cannot be read ({error.strerror})") from error
 
     def _parse(self, lines: Iterator[bytes]) -> Outcomes:
+        """Every line that is whole is kept, even under a damaged header."""
+        first = next(lines, b"")
         try:
-            header = json.loads(next(lines, b""))
+            header = json.loads(first)
             is_newer = header["format"] > FORMAT
         except (ValueError, TypeError, KeyError, RecursionError):
-            return Outcomes(damaged=True)
+            header, is_newer = {}, False
         if is_newer:
             raise HistoryUnusable(
                 f"main's history in {self.shown} has format {header['format']}, and this gate reads up to {FORMAT};"
                 " upgrade gate"
             )
         outcomes = Outcomes()
-        for line in lines:
-            if (found := _CASE_ID.match(line)) and line.endswith(b"}\n"):
+        for line in itertools.chain([first], lines):
+            whole = _with_checksum(line.rpartition(_CHECKSUM)[0])
+            if (found := _CASE_ID.match(line)) and line.rstrip() == whole.rstrip():
                 with contextlib.suppress(ValueError):
-                    outcomes.lines[json.loads(found[1])] = line
+                    outcomes.lines[json.loads(found[1])] = whole
         outcomes.damaged = len(outcomes.lines) != header.get("cases")
         return outcomes
 
@@ -139,6 +144,11 @@ class HistoryFolder:
                 for name in set(os.listdir(folder)) - used:
                     if re.fullmatch(rf"{_RECORDING_NAME}|\..*\.tmp", name):
                         (folder / name).unlink()
+
+
+def _with_checksum(unclosed: bytes) -> bytes:
+    """Finish a case's line, given all of it but the last brace."""
+    return b"%b%b%d}\n" % (unclosed, _CHECKSUM, zlib.crc32(unclosed))
 
 
 def _name_of(recording: bytes) -> str:

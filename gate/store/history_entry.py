@@ -52,6 +52,13 @@ class CaseHistory:
     def reaches(self, main: MainVersion) -> bool:
         return main.commit is not None and (main in self.replayed_at or any(it.main == main for it in self.outcomes))
 
+    def may_be_fixed(self, main: MainVersion) -> bool:
+        """Whether the case mostly failed, but not on this version of main, or on the latest that was played."""
+        if not mostly_fails(self.outcomes):
+            return False
+        version = main if any(it.main == main for it in self.outcomes) else self.outcomes[-1].main
+        return not mostly_fails([it for it in self.outcomes if it.main == version])
+
     def add_outcomes(self, outcomes: Iterable[StoredOutcome]) -> None:
         """Adding a trial a second time changes nothing."""
         known = {outcome.played for outcome in self.outcomes}
@@ -86,8 +93,8 @@ class CaseHistory:
         self.recordings = [recording for recording in self.recordings if recording.played not in played]
 
 
-def mostly_fails(outcomes: Sequence[TrialSummary]) -> bool:
-    return 2 * sum(trial.outcome is Outcome.PASSED for trial in outcomes) < len(outcomes)
+def mostly_fails(outcomes: Sequence[StoredOutcome]) -> bool:
+    return 2 * sum(outcome.passed for outcome in outcomes) < len(outcomes)
 
 
 def _was_fixed(outcomes: Sequence[StoredOutcome]) -> bool:
@@ -96,7 +103,7 @@ def _was_fixed(outcomes: Sequence[StoredOutcome]) -> bool:
     One or two failures of the same version of main do not show that it mostly failed: a flaky case starts so too.
     """
     older, latest = outcomes[:-PASSES_TO_BE_FIXED], outcomes[-PASSES_TO_BE_FIXED:]
-    if not (older and all(outcome.passed for outcome in latest) and mostly_fails([it.trial for it in older])):
+    if not (older and all(outcome.passed for outcome in latest) and mostly_fails(older)):
         return False
     return len(older) > 2 or older[-1].main != latest[-1].main
 

@@ -55,7 +55,9 @@ def follow(project, page, *, starting=("",)):
 def test_getting_started_runs_from_an_empty_folder(project):
     assert set(follow(project, "docs/getting-started.md")) == {0, 1}
     follow(project, "docs/pull-requests.md")
-    follow(project, "docs/history.md")
+    follow(project, "docs/past-runs.md")
+    project.git("checkout", "-q", "main")
+    follow(project, "docs/main-history.md")
     follow(project, "docs/writing-cases.md", starting=("gate new", "gate schema"))
     assert [case["name"] for case in project.listed("--tag", "refunds")] == ["asks for the order"]
 
