@@ -38,6 +38,7 @@ class RunOptions(TypedDict, total=False):
     base: str | None
     all: bool
     repeat: int
+    replay: bool  # False is --no-replay
     target: str | None
     local: bool
     judge_model: str | None
@@ -64,7 +65,8 @@ def run(
     """Play the cases as `gate run` does, write the same files, and give the run. Nothing is printed.
 
     `config` is a gate.yaml or its folder, by default the nearest. `env` is used in place of `os.environ`.
-    The options are cases, tags, base, all, repeat, target, local, judge_model, accept, report_only, shard and out.
+    The options are cases, tags, base, all, repeat, replay, target, local, judge_model, accept, report_only, shard
+    and out.
 
     Bad input raises InputError. A run that could not tell is no exception: it has the verdict "error".
     On KeyboardInterrupt the run stops and writes its reports before the exception goes on.
@@ -124,6 +126,7 @@ def make_request(config: PathLike | None, **options: Unpack[RunOptions]) -> RunR
         base=options.get("base"),
         all=bool(options.get("all")),
         repeat=repeat,
+        replay=bool(options.get("replay", True)),
         target=choose_target(options.get("target"), bool(options.get("local"))),
         judge_model=options.get("judge_model"),
         accept=bool(options.get("accept")),

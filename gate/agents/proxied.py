@@ -64,7 +64,7 @@ class ProxiedAgent:
     settings: ProxySettings
     context: AgentContext
     _is_proven: bool = False  # the agent's calls have been seen to reach the proxy
-    _greeting_failed: bool = False
+    _failed_greetings: set[bool] = field(default_factory=set)  # True for one in a replay, which has no provider
     _proving: asyncio.Lock = field(default_factory=asyncio.Lock)
     _without_mocks: set[Traffic] = field(default_factory=set)  # the conversations under way that could prove it
 
@@ -112,9 +112,10 @@ class ProxiedAgent:
                     while not self._is_proven and (traffic := next(iter(self._without_mocks), None)):
                         await traffic.reached_model.wait()
                         self._is_proven |= traffic in self._without_mocks
-            if not (self._is_proven or self._greeting_failed):
+            is_replay = conversation.meter.playback is not None
+            if not (self._is_proven or is_replay in self._failed_greetings):
                 await self._greet(conversation)
-                self._greeting_failed = True
+                self._failed_greetings.add(is_replay)
         if not self._is_proven:
             raise TrialError(
                 FaultKind.NO_MOCK,
@@ -126,7 +127,7 @@ class ProxiedAgent:
     async def _greet(self, like: Conversation) -> None:
         """Says hello, and has the proxy answer in the model's place. The agent's reply does not matter."""
         case = Case(name="greeting", file="", line=0, format="native", variables=like.case.variables)
-        meter = Meter(like.meter.prices)
+        meter = Meter(like.meter.prices, playback=like.meter.playback)
         conversation = Conversation(str(uuid.uuid4()), case, meter, Transcript(), 2, is_proxied=True, is_greeting=True)
         # An agent that asks for mocks itself may do so before its first model call.
         conversation.mocks, conversation.mock_all, conversation.never_mock = like.mocks, like.mock_all, like.never_mock
@@ -170,6 +171,8 @@ async def _play_turn(
         return reply, turn
     seen = sum((generation.usage for generation in meter.generations[generations_before:]), Usage())
     reported = meter.spend.get("agent", Usage()) - spent_before - seen
+    if reported.tokens > turn.shown_usage.tokens and (turn.shown_usage.tokens or not turn.reached_model):
+        meter.note_unseen(_beyond(reported, turn.shown_usage))
     if reported.calls and turn.shown_usage.calls:
         meter.charge("agent", _reported_wins(reported, turn.shown_usage) - reported - turn.shown_usage)
     return reply, turn
@@ -189,6 +192,14 @@ def _charge_unseen(observed: Observed, turn: TurnTraffic, seen: list[Generation]
     unseen_first = sorted(observed.model_calls, key=lambda usage: (usage.input_tokens, usage.output_tokens) in sizes)
     for usage in unseen_first[: max(0, len(unseen_first) - turn.shown_usage.calls)]:
         meter.charge("agent", usage)
+        meter.note_unseen(usage)
+
+
+def _beyond(reported: Usage, seen: Usage) -> Usage:
+    """What the agent reports on top of what the proxy saw, as one call."""
+    more = reported - seen
+    cost = None if reported.cost is None else max(0.0, more.known_cost)
+    return Usage.of_call(max(0, more.input_tokens), max(0, more.output_tokens), cost)
 
 
 def _reported_wins(reported: Usage, seen: Usage) -> Usage:

@@ -78,7 +78,7 @@ class Expander:
             remedy = _SET_BY_GATE.get(
                 name, "export it, or map it under `env:` in the workflow (forks and Dependabot get no secrets)"
             )
-            unset.append(Problem(f"the variable {name} is not set", remedy, self._file, *position))
+            unset.append(Problem(f"the variable {name} is not set", remedy, self._file, *position, variable=name))
             return found[0]
 
         expanded = _REFERENCE.sub(replace, text)

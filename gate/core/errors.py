@@ -29,6 +29,7 @@ class Problem:
     file: str | None = None
     line: int | None = None
     column: int | None = None
+    variable: str = ""  # set where the only fault is that this variable is not set
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from gate.core.codec import NOT_MASKED
 from gate.core.errors import Fault
-from gate.core.recording import RecordedCall
+from gate.core.recording import Fingerprint, RecordedCall
 from gate.core.spend import Spend
 from gate.core.transcript import Generation, Transcript
 
@@ -107,7 +107,9 @@ class Trial:
     judgement: Judgement | None = None
     transcript: Transcript = field(default_factory=Transcript)
     generations: list[Generation] = field(default_factory=list)
-    recording: list[RecordedCall] = field(default_factory=list)  # of an agent behind the model proxy
+    recording: list[RecordedCall] = field(default_factory=list)  # the calls through the proxy; on main, gate's own too
+    fingerprint: Fingerprint | None = None  # of the transcript; only a trial that can be replayed has one
+    not_replayable: str = ""  # why this trial of main cannot be replayed, although the agent called a model
     replayed_calls: int = 0  # the agent's model calls that a recording answered
     spend: Spend = field(default_factory=dict, metadata=NOT_MASKED)
     conversation_id: str = field(default="", metadata=NOT_MASKED)

@@ -1,4 +1,4 @@
-"""Asks a model to score a conversation against a rubric. Judgements are never cached."""
+"""Asks a model to score a conversation against a rubric."""
 
 import json
 import math

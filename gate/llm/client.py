@@ -11,22 +11,26 @@ import contextlib
 import json
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any, Self, TypeVar
 
 from tenacity import AsyncRetrying, RetryCallState
 
 from gate.config.models import ModelSettings
+from gate.core.codec import digest
 from gate.core.errors import FaultKind, Role, TrialError
+from gate.core.recording import ModelCall, RecordedCall
 from gate.core.spend import Usage
 from gate.core.text import clip, one_line
 from gate.core.transcript import Generation
 from gate.llm import refusals
 from gate.llm.apis.table import api_for
 from gate.llm.dialects import DIALECTS, MALFORMED, REASONING_KEYS, Completion, Messages
+from gate.llm.headers import compared_headers
 from gate.llm.meter import Meter, rough_tokens
 from gate.llm.replies import find_object, without_thoughts
 from gate.llm.transport import Transport
+from gate.net.addresses import without_secrets
 from gate.net.retries import Backoff, RateLimit, last_error
 from gate.net.statuses import HttpError
 
@@ -132,14 +136,48 @@ class Client:
         self, messages: Messages, meter: Meter, tools: Messages, schema: Json | None, headers: Mapping[str, str]
     ) -> tuple[Completion, Json, float]:
         """Returns the answer, the request and when it was sent. Drops optional parameters that the server rejects."""
+        if meter.playback:
+            call, started = self._as_first_sent(messages, tools, schema), time.time()
+            return self._read((await meter.playback.answer(call)).response), call.body, started
         while True:
             meter.admit()
-            body, optional = self._body(messages, tools, schema)
+            body, optional = self._body(messages, tools, schema, self._unsupported)
             started = time.time()
             try:
-                return self._read(await self._transport.post(self.dialect.path, body, headers)), body, started
+                data = await self._transport.post(self.dialect.path, body, headers)
             except HttpError as error:
                 self._drop_rejected_parameter(error, optional)
+                continue
+            if meter.on_recorded:
+                call = self._as_first_sent(list(messages), tools, schema)
+                meter.recording.append(recorded := self._recorded(call, data, started))
+                meter.on_recorded(call, recorded)
+            return self._read(data), body, started
+
+    def _as_first_sent(self, messages: Messages, tools: Messages, schema: Json | None) -> ModelCall:
+        """The request with every optional parameter, since a replay does not learn which the server rejects."""
+        body, _ = self._body(messages, tools, schema, frozenset())
+        upstream, headers = without_secrets(self._transport.url), compared_headers(self.settings.headers)
+        keys = [key.strip()] if (key := self._transport.key) else []
+        return ModelCall(self._role, upstream, "POST", self.dialect.path, headers, body, keys)
+
+    def _recorded(self, call: ModelCall, response: Json, started: float) -> RecordedCall:
+        api = api_for("POST", self.dialect.path)
+        return RecordedCall(
+            role=call.role,
+            api=api.name if api else None,
+            upstream=call.upstream,
+            method=call.method,
+            path=call.path,
+            headers={},
+            request=call.body,
+            request_hash=digest([call.upstream, call.method, call.path, {}, call.body]),
+            status=200,
+            content_type="application/json",
+            response=response,
+            started=started,
+            ended=time.time(),
+        )
 
     def _retrying(self, meter: Meter) -> AsyncRetrying:
         """Waits out a rate limit. A call that met an outage is sent once more, except an agent's, whose trial is."""
@@ -160,25 +198,24 @@ class Client:
 
         return AsyncRetrying(retry=should_resend, wait=lambda _: wait or 0, sleep=meter.wait)
 
-    def _body(self, messages: Messages, tools: Messages, schema: Json | None) -> tuple[Json, list[str]]:
+    def _body(
+        self, messages: Messages, tools: Messages, schema: Json | None, unsupported: Set[str]
+    ) -> tuple[Json, list[str]]:
         """Returns the request's body, and the names of its optional parameters."""
         extras: Json = {}
-        if self._temperature is not None and "temperature" not in self._unsupported:
+        if self._temperature is not None and "temperature" not in unsupported:
             extras["temperature"] = self._temperature
-        if self.settings.max_tokens and (cap := self._first_supported(*self.dialect.caps)):
+        if self.settings.max_tokens and (cap := _first_supported(self.dialect.caps, unsupported)):
             extras[cap] = self.settings.max_tokens
         shape: Json | None = None
-        if schema and (kind := self._first_supported("json_schema", "json_object")):
+        if schema and (kind := _first_supported(["json_schema", "json_object"], unsupported)):
             shape = {"type": kind} | ({"name": "answer", "strict": True, "schema": schema} if "schema" in kind else {})
-        if refused := self._unsupported.intersection(REASONING_KEYS):
+        if refused := unsupported & set(REASONING_KEYS):
             messages = [{key: part for key, part in message.items() if key not in refused} for message in messages]
         reasoning = [key for key in REASONING_KEYS if any(key in message for message in messages)]
         body = {"model": self.settings.model, **extras, **self.settings.options}
         optional = [*extras, *reasoning, *([shape["type"]] if shape else [])]
         return body | self.dialect.body(messages, tools, shape), optional
-
-    def _first_supported(self, *parameters: str) -> str | None:
-        return next((name for name in parameters if name not in self._unsupported), None)
 
     def _drop_rejected_parameter(self, error: HttpError, optional: list[str]) -> None:
         """Drops the optional parameter that the server rejected. Raises if the error is about something else."""
@@ -194,7 +231,7 @@ class Client:
             raise error
         self._unsupported.update(rejected)
         for setting, spellings in (("temperature", ["temperature"]), ("max_tokens", self.dialect.caps)):
-            if not self._first_supported(*spellings):
+            if not _first_supported(spellings, self._unsupported):
                 self.dropped.setdefault(setting, said)
 
     def _read(self, data: Any) -> Completion:
@@ -224,3 +261,7 @@ class Client:
     def _too_long(self, detail: str) -> TrialError:
         cause = f"the conversation is too long for the {self._role}'s model ({detail})"
         return TrialError(FaultKind.BAD_REPLY, f"{cause}; choose one with a larger context", source=self._role)
+
+
+def _first_supported(parameters: Iterable[str], unsupported: Set[str]) -> str | None:
+    return next((name for name in parameters if name not in unsupported), None)

@@ -1,12 +1,12 @@
 """Counts what a trial spends, and enforces the cost limits."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from gate.core.errors import FaultKind, Role, TrialError
-from gate.core.recording import RecordedCall
+from gate.core.recording import ModelCall, RecordedCall
 from gate.core.spend import Spend, Usage, add_spend, dollars, total
 from gate.core.text import count
 from gate.core.transcript import Generation
@@ -47,6 +47,18 @@ class Budget:
             raise TrialError(FaultKind.MAX_RUN_COST, message)
 
 
+class RecordedAnswers(Protocol):
+    """Stands in for every model during a replay. Both methods raise ReplayDiffers if there is no answer."""
+
+    async def answer(self, call: ModelCall) -> RecordedCall:
+        """The recorded answer to this very request."""
+        ...
+
+    def any_answer(self, call: ModelCall) -> RecordedCall:
+        """A recorded answer from the same route, whatever was asked. It is not used up."""
+        ...
+
+
 @dataclass(slots=True)
 class Meter:
     """One trial's spending. Call `admit` before each paid call: it raises TrialError if a limit is reached."""
@@ -60,6 +72,10 @@ class Meter:
     earlier_cost: float = 0.0  # dollars that the trial spent before the run was resumed
     deadline: asyncio.Timeout | None = None  # of the turn that is under way, or of opening the conversation
     waited_ms: float = 0.0
+    on_recorded: Callable[[ModelCall, RecordedCall], None] | None = None  # set where the trial is to be replayed later
+    playback: RecordedAnswers | None = None  # set in a replay, which must send nothing to a provider
+    not_replayable: str = ""  # why the recording does not hold all that the agent asked of a model
+    unseen: Usage = field(default_factory=Usage)  # of the agent's calls that are known to have gone around the proxy
 
     @property
     def limited(self) -> bool:
@@ -98,6 +114,10 @@ class Meter:
     def charge(self, role: Role, usage: Usage) -> None:
         add_spend(self.spend, {role: usage})
         self.budget.spent += usage.known_cost
+
+    def note_unseen(self, usage: Usage) -> None:
+        self.unseen += usage
+        self.not_replayable = "the agent reports model calls or tokens that did not pass through the proxy"
 
     def record(self, generation: Generation) -> None:
         self.generations.append(generation)

@@ -27,7 +27,7 @@ class Transport:
     """Gives each concurrent call its own client, because a shared pool's CPU cost grows with the square of its size."""
 
     def __init__(self, settings: ModelSettings, role: Role, env: Mapping[str, str], timeout: float) -> None:
-        self.url, self._key = settings.endpoint(env)
+        self.url, self.key = settings.endpoint(env)
         self._headers = settings.headers
         self._role: Role = role
         self._who = "agent's model" if role == "agent" else role
@@ -128,7 +128,7 @@ class Transport:
         http = openai.DefaultAsyncHttpxClient(verify=verify, proxy=proxy, trust_env=False, follow_redirects=False)
         return openai.AsyncOpenAI(
             base_url=address,
-            api_key=(self._key or "none").strip(),
+            api_key=(self.key or "none").strip(),
             default_headers=self._headers,
             default_query=dict(parse_qsl(query)),
             max_retries=0,

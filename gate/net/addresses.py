@@ -3,7 +3,9 @@
 import asyncio
 import re
 import socket
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from gate.core.secret_values import secrets_in_address
 
 
 def origin(url: str) -> str:
@@ -15,6 +17,13 @@ def origin(url: str) -> str:
 def without_login(url: str) -> str:
     """The URL without a user, a password or a query."""
     return origin(url) + urlsplit(url).path
+
+
+def without_secrets(url: str) -> str:
+    """The URL without a user, a password, or the parameters of its query that hold a secret."""
+    secrets = set(secrets_in_address(url))
+    query = urlencode([pair for pair in parse_qsl(urlsplit(url).query) if pair[1] not in secrets])
+    return without_login(url) + (query and f"?{query}")
 
 
 def free_port() -> int:

@@ -1,7 +1,7 @@
 """Reads the body of an HTTP response as text, JSON, lines or server-sent events, within the limits on size."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from gate.core.errors import FaultKind, TrialError, with_remedy
@@ -24,7 +24,7 @@ class HttpResponse:
     def __init__(self, response: "ClientResponse") -> None:
         self._response = response
         self.status = response.status
-        self.headers = response.headers
+        self.headers: Mapping[str, str] = response.headers
         self.content_type = response.headers.get("content-type", "").lower()
 
     @property

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from gate.core.errors import TrialError
 from gate.core.json_data import items
+from gate.core.recording import STAND_IN_KEY
 from gate.core.secret_values import secrets_in_variable
 from gate.core.text import encodable
 from gate.llm.dialects import MALFORMED
@@ -56,12 +57,19 @@ class AgentCall:
     def headers(self) -> dict[str, str]:
         return passed_on(self.request.headers)
 
-    def keys(self) -> set[str]:
+    def model_keys(self) -> set[str]:
         found = [self.request.headers.get(name, "") for name in _KEY_HEADERS]
         found += [self.request.query.get(name, "") for name in _KEY_PARAMETERS]
+        return {text.rpartition(" ")[2] for text in found} - {""}
+
+    def keys(self) -> set[str]:
+        """Those that are to be masked."""
         # A local server is often given a word, such as "ollama" or "not-needed", which must not vanish from replies.
-        keys = {key for text in found if len(key := text.rpartition(" ")[2]) >= 16}
+        keys = {key for key in self.model_keys() if len(key) >= 16}
         return keys.union(_mcp_credentials(self.body) if any(sign in self.body for sign in _SIGNS_OF_MCP) else ())
+
+    def has_stand_in_key(self) -> bool:
+        return any(STAND_IN_KEY in text for text in (self.url, *self.request.headers.values()))
 
     def path_without_keys(self) -> str:
         query = urlencode([pair for pair in self.request.query.items() if pair[0] not in _KEY_PARAMETERS])

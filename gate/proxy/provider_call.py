@@ -5,22 +5,26 @@ import contextlib
 import json
 import time
 from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
 from gate.core.errors import FaultKind, TrialError, with_remedy
 from gate.core.json_data import dig
+from gate.core.recording import ModelCall, RecordedCall
 from gate.core.text import as_text, one_line
 from gate.core.transcript import ToolCall
 from gate.llm.apis.base import Item, Json, ModelApi, ModelRequest
 from gate.llm.dialects import MALFORMED
+from gate.llm.headers import compared_headers
 from gate.llm.streams import ReportedError, StreamAssembler, raise_if_error
-from gate.net.addresses import origin
+from gate.net.addresses import origin, without_secrets
 from gate.net.events import EventParser, ServerEvent
 from gate.net.http import HttpSession
 from gate.net.response import HttpResponse, parse_json
 from gate.net.statuses import HttpError, error_for_status, is_provider_outage, provider_outage
 from gate.proxy.agent_call import AgentCall, framed
+from gate.proxy.recorded_response import RecordedResponse
 
 UNREADABLE = (*MALFORMED, ValueError, TrialError)
 _MAX_ANSWER_BYTES = 100_000_000
@@ -50,12 +54,32 @@ class ProviderCall:
     def is_success(self) -> bool:
         return 200 <= self.status < 300 and self.outage is None
 
+    def described(self) -> ModelCall:
+        """The request as a recording compares it. A form's boundary is random, and so is left out."""
+        call = self.origin
+        boundary = call.request.headers.get("content-type", "").partition("boundary=")[2].strip('"').encode()
+        body = self.data or as_stored(self.body.replace(boundary, b"boundary") if boundary else self.body)
+        upstream, headers = without_secrets(call.upstream), compared_headers(call.headers)
+        return ModelCall(
+            "agent", upstream, call.request.method, call.path_without_keys(), headers, body, call.model_keys()
+        )
+
     async def send(self, http: HttpSession, *, pass_stream_on: bool) -> None:
+        call = self.origin
+        if call.has_stand_in_key():
+            raise TrialError(FaultKind.REJECTED, "there is no model key, so only main's recordings can answer")
+        request = http.request(call.request.method, call.url, self.body or None, call.headers, any_status=True)
+        await self._read(request, pass_stream_on=pass_stream_on)
+
+    async def replay(self, recorded: RecordedCall, *, pass_stream_on: bool) -> None:
+        response = RecordedResponse(recorded, self.api, self.request, as_stored(self.body))
+        await self._read(contextlib.nullcontext(response), pass_stream_on=pass_stream_on)
+
+    async def _read(self, response: AbstractAsyncContextManager[HttpResponse], *, pass_stream_on: bool) -> None:
         call = self.origin
         assembler = self.api.assembler() if self.api else None
         try:
-            request = http.request(call.request.method, call.url, self.body or None, call.headers, any_status=True)
-            async with request as got:
+            async with response as got:
                 self.status, self.headers = got.status, got.headers
                 if got.is_success and pass_stream_on and (got.is_stream or not self.request or self.request.streams):
                     await call.begin_stream(got.status, got.headers)

@@ -33,7 +33,10 @@ _WITHOUT_TOOLS = re.compile(
 async def relay(call: AgentCall, traffic: Traffic | None, http: HttpSession) -> web.StreamResponse:
     """`traffic` is None for a process that has played no conversation yet."""
     if traffic is None:
-        await (sent := ProviderCall(call, call.body)).send(http, pass_stream_on=True)
+        try:
+            await (sent := ProviderCall(call, call.body)).send(http, pass_stream_on=True)
+        except TrialError as error:
+            return refusal(str(error), 401)
         return _as_it_came(sent)
     with traffic.call_under_way():
         try:
@@ -136,9 +139,15 @@ class _Relay:
         return sent, await self._send(sent, pass_stream_on=pass_stream_on)
 
     async def _send(self, sent: ProviderCall, *, pass_stream_on: bool) -> Usage:
-        self.traffic.meter.admit()
+        meter = self.traffic.meter
+        meter.admit()
         try:
-            await sent.send(self.http, pass_stream_on=pass_stream_on)
+            if meter.playback is None:
+                await sent.send(self.http, pass_stream_on=pass_stream_on)
+            elif self.traffic.is_greeting:  # as for an embedding that comes before the agent's first question
+                await sent.replay(meter.playback.any_answer(sent.described()), pass_stream_on=pass_stream_on)
+            else:
+                await sent.replay(await meter.playback.answer(sent.described()), pass_stream_on=pass_stream_on)
         except asyncio.CancelledError:
             if sent.reply and pass_stream_on:
                 self.traffic.turn.shown_usage += self._note(sent)

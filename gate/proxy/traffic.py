@@ -139,7 +139,7 @@ class Traffic:
             if self.turn.outages:
                 self.turn.outages.pop(without_times(call.origin.subject), None)
             self.turn.last_answered = time.time()
-        if call.status:
+        if call.status and not self.meter.playback:
             self._record(call)
         if call.request is None:
             return Usage()
@@ -181,7 +181,8 @@ class Traffic:
     def _record(self, call: ProviderCall) -> None:
         self._recorded_bytes += len(call.body) + (0 if call.response else len(call.answer))
         if self._recorded_bytes > MAX_RECORDING_BYTES:
-            return self.meter.recording.clear()  # a part of a recording could not be replayed
+            self.meter.not_replayable = f"a trial has over {MAX_RECORDING_BYTES // 1_000_000} MB of model traffic"
+            return self.meter.recording.clear()
         origin = call.origin
         upstream, path, headers = without_login(origin.upstream), origin.path_without_keys(), origin.behaviour_headers()
         request = call.data or as_stored(call.body)
@@ -197,5 +198,9 @@ class Traffic:
             status=call.status,
             content_type=call.headers.get("content-type", ""),
             response=call.response or as_stored(call.answer),
+            started=call.started,
+            ended=time.time(),
         )
+        if self.meter.on_recorded:
+            self.meter.on_recorded(call.described(), recorded)
         return self.meter.recording.append(recorded)

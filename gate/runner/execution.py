@@ -15,6 +15,7 @@ from gate.runner.driver import drive
 from gate.runner.invocation import Invocation
 from gate.runner.preflight import has_cost_limit, prices_of
 from gate.runner.prepare import RunSetup
+from gate.runner.replay_phase import replay_cases
 from gate.runner.run_folder import RunFolder, note_written_files
 from gate.runner.sides import open_sides
 from gate.runner.trials import TrialRunner
@@ -27,7 +28,7 @@ def play_trials(setup: RunSetup, folder: RunFolder, invocation: Invocation) -> E
     """Play the trials that `folder` still lacks, and say how the playing ended."""
     ending = Ending()
     try:
-        if folder.tally.lacks_trials(setup.plan):
+        if setup.plan.replays_pending or folder.tally.lacks_trials(setup.plan):
             invocation.run_until_interrupted(lambda: _play(setup, folder, invocation, ending))
     except CannotTell as error:
         ending.stopped = str(error)
@@ -63,7 +64,9 @@ async def _play(setup: RunSetup, folder: RunFolder, invocation: Invocation, endi
             plan.subjects = [replace(subject, live=False) for subject in plan.subjects]
             plan.run.baseline = "none"
             plan.run.baseline_note = f"the base commit has no such agent ({sides.baseline_error})"
-        await drive(TrialRunner(setup, folder, invocation.listeners, ending, player, judge, sides))
+        runner = TrialRunner(setup, folder, invocation.listeners, ending, player, judge, sides)
+        await replay_cases(runner)
+        await drive(runner)
 
 
 @contextlib.asynccontextmanager

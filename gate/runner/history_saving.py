@@ -118,7 +118,7 @@ def _new_trials(setup: RunSetup, folder: RunFolder, case_id: str) -> _NewTrials:
         if trial.purpose in (Purpose.OLD_VERSION, Purpose.REPLAY):
             continue
         new.outcomes.append(StoredOutcome(trial.started, main, summary))
-        if trial.recording and not trial.error:
+        if trial.fingerprint:
             new.recordings.append(StoredRecording(trial.started, trial.outcome is Outcome.PASSED, [main]))
             new.offsets[trial.started] = offset
     return new

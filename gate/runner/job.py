@@ -12,7 +12,8 @@ from gate.runner.execution import play_trials
 from gate.runner.history_saving import add_to_history
 from gate.runner.invocation import Invocation
 from gate.runner.logs import save_logs
-from gate.runner.prepare import RunSetup, prepare
+from gate.runner.missing_keys import prepare_with_or_without_keys
+from gate.runner.prepare import RunSetup
 from gate.runner.preview import preview_run
 from gate.runner.project import open_project
 from gate.runner.run_folder import RunFolder, begin_run, resume_run, select_as_before, store_reports
@@ -43,7 +44,7 @@ def plan_run(
     with open_project(request, invocation.env, invocation.redactor) as project:
         if resume and request.out:
             select_as_before(project, request.out)
-        setup = prepare(project, request)
+        setup = prepare_with_or_without_keys(project, request)
         if setup.load_cases:
             load_tests().check(setup)
         preview = preview_run(setup)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from gate.config.settings import Settings
 from gate.core.case import Case
 from gate.core.errors import FaultKind, TrialError
-from gate.core.trial import Side, Trial
+from gate.core.trial import Purpose, Side, Trial
 
 _EVERY_TOOL = "*"  # stands for `mock_all`
 _TRIALS_ALONE = 3  # on each side, for a mock that the agent is not seen to use
@@ -53,7 +53,12 @@ class MockGuard:
             used = {call.name for call in trial.transcript.tool_calls() if call.mocked}
             for tool in tools:
                 proven = tool in used or (tool == _EVERY_TOOL and bool(used))
-                self._played[tool, trial.side] += _TRIALS_ALONE if proven else 1
+                was_cut_short = trial.purpose is Purpose.REPLAY and trial.error is not None
+                self._played[tool, trial.side] += _TRIALS_ALONE if proven else 0 if was_cut_short else 1
+
+    def restart_clocks(self) -> None:
+        """The time that replays took must not count against the live trials that are to be played alone."""
+        self._alone_until.clear()
 
     async def _wait_for_turn(self, tool: str, side: Side, held: contextlib.AsyncExitStack) -> None:
         lock, now = self._locks[tool], time.monotonic()

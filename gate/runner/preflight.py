@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from gate.config.agents import Abilities, AgentSettings
 from gate.config.environment import Deferred
@@ -60,7 +61,8 @@ def model_problems(model: ModelSettings, role: Role, config: Config, prices: Pri
     found = []
     if model.endpoint(config.env) == (OPENAI, None):
         remedy = "set OPENAI_API_KEY, or give `api_key`, or the `base_url` of another server"
-        found.append(config.problem((role,), f"there is no key for {model.model}", remedy))
+        problem = config.problem((role,), f"there is no key for {model.model}", remedy)
+        found.append(replace(problem, variable="OPENAI_API_KEY"))
     if limited and not prices.knows(model.model, model.base_url):
         cause = f'the price of "{model.model}" is unknown, so a cost limit cannot be kept'
         remedy = f"add `prices: {{{model.model}: {{input: 0.15, output: 0.60}}}}` with its dollars a million tokens"

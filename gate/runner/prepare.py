@@ -16,7 +16,7 @@ from gate.config.agents import AgentSettings
 from gate.config.loader import Config
 from gate.config.settings import Policy
 from gate.core.case import Case
-from gate.core.errors import raise_any, refuse
+from gate.core.errors import Problem, raise_any, refuse
 from gate.core.request import RunRequest
 from gate.core.run import CaseResult, Run, Weakening
 from gate.core.text import count
@@ -26,6 +26,7 @@ from gate.runner.baseline import Baseline, choose_baseline
 from gate.runner.fingerprints import add_fingerprints
 from gate.runner.history import History, open_history
 from gate.runner.project import Project
+from gate.runner.replay_rules import may_be_replayed, replays_apply
 from gate.runner.selection import select
 from gate.store.plan import Plan
 from gate.store.runs import new_run_id
@@ -44,6 +45,7 @@ class RunSetup:
     old_cases: dict[str, Case]  # the base commit's version of each weakened case that can be played
     load_cases: list[Case]  # for the load test that `load.in_run` asks for
     plan: Plan
+    missing_keys: Sequence[Problem] = ()  # model keys that have a stand-in, so that nothing can be played live
 
 
 def prepare(project: Project, request: RunRequest, *, every_shard: bool = False) -> RunSetup:
@@ -154,6 +156,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         old_versions=list(old_cases),
         weakened_blocks=policy.weakened_tests == "block",
         baseline_missing=baseline.missing,
+        replays_pending=replays_apply(request, draft, baseline) and any(map(may_be_replayed, subjects)),
         ignored_parts=list(dict.fromkeys(pattern for proxy in proxies if proxy for pattern in proxy.ignore)),
         not_copied=not_copied,
         named_in_code=named,

@@ -147,6 +147,12 @@ class Project:
             own_folders=own_folders,
         )
 
+    def read_configs_again(self, request: RunRequest, env: Mapping[str, str]) -> None:
+        """Expands the variables of both configs from another environment."""
+        self.config = load_config(request.config, env, self.redactor, request.judge_model)
+        if self.base_config:
+            _read_base_config(self, request)
+
     def is_source(self, path: str) -> bool:
         """False for the files that runs and Python leave behind, which never count as a change."""
         file = self.root / path

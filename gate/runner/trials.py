@@ -1,4 +1,4 @@
-"""Plays one trial to its end, with fresh starts after errors, and stores it."""
+"""Plays one trial to its end: live, with fresh starts after errors, or as a replay of one of main's recordings."""
 
 import asyncio
 import contextlib
@@ -6,25 +6,34 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING
 
 from gate.agents.mocks import MocksBypassed
 from gate.core.case import Case
 from gate.core.errors import Fault, FaultKind, TrialError
-from gate.core.trial import Outcome, Side, Trial
-from gate.llm.meter import Meter
+from gate.core.recording import ReplayDiffers
+from gate.core.spend import Usage
+from gate.core.trial import Outcome, Purpose, Side, Trial
+from gate.llm.meter import Budget, Meter
 from gate.net.retries import Backoff, RateLimit, StillRateLimited
+from gate.play.playback import Playback, model_times
 from gate.play.player import Player
+from gate.play.recorder import Recorder
+from gate.play.replay_difference import find_difference
 from gate.play.scoring import score_trial
 from gate.runner.conclusion import Ending
 from gate.runner.listener import Listener
 from gate.runner.mock_guard import MockGuard
 from gate.runner.outages import OutageDetector
 from gate.runner.prepare import RunSetup
+from gate.runner.replay_rules import can_be_recorded, ignored_patterns, removed_times
 from gate.runner.run_folder import RunFolder
 from gate.runner.sides import Sides
 from gate.runner.throttle import Throttle
+from gate.transcripts.blanking import Blanker
+from gate.transcripts.fingerprints import Splitter
 
 if TYPE_CHECKING:
     from gate.judge.model_judge import ModelJudge
@@ -33,6 +42,15 @@ FRESH_STARTS = 2
 _SPENT = (FaultKind.MAX_COST, FaultKind.MAX_RUN_COST)
 _OUTAGES = (FaultKind.UNREACHABLE, FaultKind.UNAVAILABLE)
 _AFTER_OUTAGE = Backoff(0.15, factor=3)
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    trial: Trial  # neither masked nor stored
+    difference: str | None  # the first; None if requests, transcript and check results were the recording's
+    own_ms: float  # what the agent's replies took without the model
+    new_uuids: dict[str, str]  # as in Playback
+    new_times: dict[str, str]
 
 
 @dataclass
@@ -53,7 +71,8 @@ class TrialRunner:
         self._throttle = Throttle(self.concurrency)
         self._outages: defaultdict[str, OutageDetector] = defaultdict(OutageDetector)  # by side or role
         self._rate_limits = {side: RateLimit() for side in Side}
-        self._guard = MockGuard(self.setup.project.config.settings, self.folder.tally.real_tools)
+        self.guard = MockGuard(self.setup.project.config.settings, self.folder.tally.real_tools)
+        self._ignore = ignored_patterns(self.setup.project, self.setup.plan.request.target)
         self.player.before_turn = self._before_turn
         if error and self.sides.baseline_expected:
             self.ending.baseline_down = Fault(FaultKind.UNREACHABLE, error)
@@ -65,7 +84,7 @@ class TrialRunner:
             if trial.side is Side.BASELINE and self.ending.baseline_down:
                 self.player.begin(case, trial)
                 trial.error, trial.ended = self.ending.baseline_down, trial.started
-                return self._record(trial, case)
+                return self.store(trial, case)
             async with self._guarded(trial, case), self._throttle.slot():
                 try:
                     self.player.budget.admit()
@@ -82,36 +101,84 @@ class TrialRunner:
                     pause, failures = _pause_after(error, failures), failures + 1
                 if pause is None:
                     self._check_for_outage(trial)
-                    return self._record(trial, case)
+                    return self.store(trial, case)
             trial.retried = True
-            self._record(trial, case)
+            self.store(trial, case)
             attempt = trial.attempt + 1
             trial = Trial(case_id=case.id, side=trial.side, index=trial.index, purpose=trial.purpose, attempt=attempt)
             await asyncio.sleep(pause)
 
+    async def replay(self, recording: Trial, case: Case, side: Side) -> Replay:
+        """Play one side with the recording's replies, until the first difference. No provider is called."""
+        trial = Trial(case_id=case.id, side=side, purpose=Purpose.REPLAY)
+        if side is Side.BASELINE and self.ending.baseline_down:
+            return Replay(trial, self.ending.baseline_down.message, 0.0, {}, {})
+        playback, own_ms = Playback(recording, self._splitter(trial)), 0.0
+        async with self._guarded(trial, case), self._throttle.slot():
+            meter = self.player.begin(case, trial)
+            meter.playback, meter.budget, meter.spend = playback, Budget(), {}
+            try:
+                await self._converse(trial, case, meter)
+                own_ms = sum(exchange.latency_ms for exchange in trial.transcript.exchanges)
+                for exchange, model_ms in zip(trial.transcript.exchanges, model_times(recording), strict=False):
+                    exchange.latency_ms = round(exchange.latency_ms + model_ms, 3)
+                await self._score(trial, case, meter)
+            except TrialError as error:
+                trial.outcome, trial.score, trial.error = Outcome.ERROR, None, error.fault
+            trial.ended = time.time()
+        self._note_replay(trial, case, meter)
+        blank = Blanker.of([recording, trial], [it.pattern for it in self._ignore], self.setup.plan.run.started)
+        mask = self.setup.project.redactor.reason
+        difference = meter.not_replayable or find_difference(trial, playback, lambda text: blank(mask(text)))
+        trial.replayed_calls = sum(call.role == "agent" for call in recording.recording)
+        return Replay(trial, difference, own_ms, playback.new_uuids, playback.new_times)
+
+    def _note_replay(self, trial: Trial, case: Case, meter: Meter) -> None:
+        """A replay costs only what the agent spent around the proxy. A real tool that ran in it is not forgotten."""
+        trial.generations = [replace(generation, usage=Usage()) for generation in trial.generations]
+        if meter.unseen.calls:
+            trial.spend["agent"] = meter.unseen
+            self.player.budget.spent += meter.unseen.known_cost
+        if trial.real_tools:
+            self.store(replace(trial, retried=True), case)
+        elif trial.spend:
+            self.folder.tally.count_spending(trial)
+
+    @cached_property
+    def removed_times(self) -> set[str]:
+        return removed_times(self.setup.project)
+
+    def _splitter(self, trial: Trial) -> Splitter:
+        return Splitter(trial, self._ignore, self.setup.plan.run.started)
+
     def _guarded(self, trial: Trial, case: Case) -> contextlib.AbstractAsyncContextManager[None]:
         agent = self.setup.draft if trial.side is Side.DRAFT else self.setup.baseline.agent
         if agent and agent.abilities.mocks and not agent.is_sandbox:
-            return self._guard.alone_until_proven(case, trial)
+            return self.guard.alone_until_proven(case, trial)
         return contextlib.nullcontext()
 
     def _is_unsafe(self, trial: Trial, case: Case) -> bool:
-        return self._guard.objection(case, trial.side) is not None
+        return self.guard.objection(case, trial.side) is not None
 
     async def _before_turn(self, case: Case, trial: Trial) -> None:
         await self._throttle.wait_for_turn()
-        if trial.transcript.exchanges and (objection := self._guard.objection(case, trial.side)):
+        if trial.transcript.exchanges and (objection := self.guard.objection(case, trial.side)):
             raise objection
 
     async def _attempt(self, trial: Trial, case: Case) -> TrialError | None:
         meter = self.player.begin(case, trial)
         meter.earlier_cost = self.folder.take_unjudged(trial)
-        played = bool(trial.transcript.exchanges)
+        played, recorder = bool(trial.transcript.exchanges), None
+        if trial.side is Side.BASELINE and can_be_recorded(self.setup.baseline.agent):
+            recorder = Recorder(self._splitter(trial), self.setup.project.config.env, self.setup.project.redactor)
+            meter.on_recorded = recorder.note
         try:
             if not played:
                 await self._converse(trial, case, meter)
                 played = True
             await self._score(trial, case, meter)
+            if recorder:
+                recorder.finish(meter)
         except TrialError as error:
             if played and error.fault.kind in _SPENT:
                 error.fault = replace(error.fault, source="judge")  # only the judging is missing
@@ -127,17 +194,18 @@ class TrialRunner:
     async def _converse(self, trial: Trial, case: Case, meter: Meter) -> None:
         agent = self.sides.draft if trial.side is Side.DRAFT else self.sides.baseline
         assert agent is not None
-        if objection := self._guard.objection(case, trial.side):
+        if objection := self.guard.objection(case, trial.side):
             raise objection
         self._describe_side(trial)
         try:
             await self.player.play(case, trial, agent, meter)
         except MocksBypassed as bypass:
             trial.real_tools = bypass.tools
-            self._guard.note_bypass(case, trial.side)
+            self.guard.note_bypass(case, trial.side)
             raise
-        self._throttle.served()
-        self._rate_limits[trial.side].answered()
+        if meter.playback is None:
+            self._throttle.served()
+            self._rate_limits[trial.side].answered()
 
     def _describe_side(self, trial: Trial) -> None:
         project, baseline, is_draft = self.setup.project, self.setup.baseline, trial.side is Side.DRAFT
@@ -165,7 +233,7 @@ class TrialRunner:
         if played:
             trial.retried, trial.ended = True, time.time()
             trial.error = Fault(FaultKind.UNAVAILABLE, "the run was interrupted during the judging", "judge")
-            self._record(trial, case)
+            self.store(trial, case)
         else:
             self.folder.tally.count_spending(trial)
 
@@ -197,7 +265,8 @@ class TrialRunner:
             elif not self.ending.stopped:
                 self.ending.stopped, self.ending.outage = f"the {party} is down: {fault.message}", True
 
-    def _record(self, trial: Trial, case: Case) -> None:
+    def store(self, trial: Trial, case: Case) -> None:
+        """Masks the trial, adds it to the journal and tells the listeners."""
         redactor = self.setup.project.redactor
         for check in trial.checks:
             check.reason, check.actual = redactor.reason(check.reason), redactor.reason(check.actual)
@@ -213,7 +282,7 @@ def _is_final(error: TrialError) -> bool:
     """Whether another try would only cost more. A simulator that is refused would have the agent play again in vain."""
     kind, source = error.fault.kind, error.fault.source
     refused = kind is FaultKind.REJECTED and source == "simulator"
-    return refused or kind in (*_SPENT, FaultKind.QUOTA) or isinstance(error, StillRateLimited)
+    return refused or kind in (*_SPENT, FaultKind.QUOTA) or isinstance(error, StillRateLimited | ReplayDiffers)
 
 
 def _pause_after(error: TrialError, failures: int) -> float | None:

@@ -1,0 +1,95 @@
+"""Decides from replays whether a side does what main's recordings show. `gate history update` uses this too."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gate.core.case import Case
+from gate.core.text import one_line
+from gate.core.trial import Side, Trial
+from gate.play.playback import model_times
+from gate.runner.trials import Replay, TrialRunner
+
+_SLOWER_BY_SHARE, _SLOWER_BY_MS = 0.5, 250
+_TIMED_ROUNDS = 3
+_NOT_REPLAYED = "main cannot replay its own recording"
+
+
+async def replay_history_on_main(runner: TrialRunner, case: Case) -> bool:
+    """Tells the history which of its recordings main still follows. True if there are some and it follows all."""
+    history = runner.setup.history
+    recordings = history.recordings(case.id)
+    matched = [it for it in recordings if not (await _confirmed_replay(runner, it, case, Side.BASELINE)).difference]
+    if recordings and not runner.ending.baseline_down:
+        history.note_replayed(case.id, matched)
+    return bool(recordings) and len(matched) == len(recordings)
+
+
+async def replays_if_same(runner: TrialRunner, recordings: Sequence[Trial], case: Case) -> list[Trial] | None:
+    """The draft's replays of all the recordings, or None if any of them differs."""
+    replays = []
+    for recording in recordings:
+        replay = await _confirmed_replay(runner, recording, case, Side.DRAFT)
+        if replay.difference or await _is_much_slower(runner, recording, case, replay):
+            return None
+        replays.append(replay.trial)
+    return replays
+
+
+async def warn_if_main_cannot_replay(runner: TrialRunner, trial: Trial, case: Case) -> None:
+    """`trial` is a live trial of main from this run, as the journal has it. A run gets one such warning at most."""
+
+    def has_warned() -> bool:
+        return any(warning.startswith(_NOT_REPLAYED) for warning in runner.ending.warnings)
+
+    if has_warned() or runner.ending.baseline_down or not (trial.fingerprint or trial.not_replayable):
+        return
+    cause = f"{trial.not_replayable} (docs/replay.md)"
+    if trial.fingerprint:
+        if not (difference := (await _confirmed_replay(runner, trial, case, Side.BASELINE)).difference):
+            return
+        remedy = "make that steady, or mock the tool behind it"
+        if runner.setup.draft.model_proxy:
+            remedy = "make that steady, mock the tool behind it, or add a pattern for it to `proxy.ignore` on main"
+        cause = f"{difference}; {remedy}"
+    if not has_warned():
+        name = one_line(case.name, 80)
+        runner.ending.warnings.append(f'{_NOT_REPLAYED} of "{name}", so such cases are played live: {cause}')
+
+
+async def _confirmed_replay(runner: TrialRunner, recording: Trial, case: Case, side: Side) -> Replay:
+    """A replay, with a check that each value in which it differs from the recording does vary by nature.
+
+    A UUID does if this side makes yet another in a second replay, and main does not keep to the recorded one either.
+    """
+    replay = await runner.replay(recording, case, side)
+    if replay.difference:
+        return replay
+    if side is Side.DRAFT and replay.new_times and (written := replay.new_times.keys() & runner.removed_times):
+        return replace(replay, difference=f"the change replaces {min(written)}")
+    if not replay.new_uuids:
+        return replay
+    for other_side in dict.fromkeys([side, Side.BASELINE]):
+        other = await runner.replay(recording, case, other_side)
+        if other.difference:
+            return replace(replay, difference=other.difference)
+        if any(other.new_uuids.get(old, new) == new for old, new in replay.new_uuids.items()):
+            return replace(replay, difference="a UUID changes that is not made anew for each conversation")
+    return replay
+
+
+async def _is_much_slower(runner: TrialRunner, recording: Trial, case: Case, replay: Replay) -> bool:
+    """Whether the draft's own code takes far longer than main's. One slow replay may be a busy machine's doing."""
+    recorded_ms = sum(exchange.latency_ms for exchange in recording.transcript.exchanges) - sum(model_times(recording))
+    if not _far_exceeds(replay.own_ms, recorded_ms):
+        return False
+    for _ in range(_TIMED_ROUNDS):
+        main, draft = [await runner.replay(recording, case, side) for side in (Side.BASELINE, Side.DRAFT)]
+        if main.difference or draft.difference:
+            return True
+        if not _far_exceeds(draft.own_ms, main.own_ms):
+            return False
+    return True
+
+
+def _far_exceeds(milliseconds: float, usual: float) -> bool:
+    return milliseconds - usual > max(_SLOWER_BY_SHARE * usual, _SLOWER_BY_MS)

@@ -1,0 +1,98 @@
+"""The first step of a run: finds the cases on which the draft does exactly what main did. They are not played live."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import replace
+
+from gate.core import codec
+from gate.core.case import Case
+from gate.core.files import write_atomically
+from gate.core.text import count
+from gate.core.trial import Outcome, Purpose, Side, Trial
+from gate.runner.missing_keys import stop_for_lack_of_keys
+from gate.runner.replay_checks import replay_history_on_main, replays_if_same, warn_if_main_cannot_replay
+from gate.runner.replay_rules import may_be_replayed
+from gate.runner.trials import TrialRunner
+from gate.store.plan import load_plan
+from gate.verdict.evidence import SelectedCase
+
+MOST_TRIALS_TO_RECORD = 3
+
+
+async def replay_cases(runner: TrialRunner) -> None:
+    """Settles the plan's subjects and stores them. A run without its model key is stopped if any case is left."""
+    plan = runner.setup.plan
+    if plan.replays_pending:
+        await _ReplayPhase(runner).play()
+    if runner.setup.missing_keys and not runner.ending.stopped:
+        stop_for_lack_of_keys(runner.setup, runner.ending)
+    if plan.replays_pending and not runner.ending.stopped:
+        plan.replays_pending, path = False, runner.folder.path
+        stored = replace(load_plan(path), subjects=plan.subjects, replays_pending=False)
+        write_atomically(path / "plan.json", codec.dump(stored))
+
+
+class _ReplayPhase:
+    def __init__(self, runner: TrialRunner) -> None:
+        self._runner, self._setup, self._folder = runner, runner.setup, runner.folder
+        self._journalled = {  # by a run that is now resumed
+            (trial.case_id, trial.index)
+            for _, trial in self._folder.journal
+            if trial.purpose is Purpose.REPLAY and not trial.retried
+        }
+
+    async def play(self) -> None:
+        subjects, cases = self._setup.plan.subjects, self._setup.cases
+        places = [place for place, subject in enumerate(subjects) if may_be_replayed(subject)]
+        # A case with mocks waits until another has shown that the proxy is reached.
+        places.sort(key=lambda place: bool(cases[subjects[place].id].mocks or cases[subjects[place].id].mock_all))
+        if places:
+            unrecorded = sum(not self._setup.history.has_recordings(subjects[place].id) for place in places)
+            first = f", after recording main for {unrecorded:,}" if unrecorded and not self._setup.missing_keys else ""
+            for listener in self._runner.listeners:
+                listener.progress(f"Replaying {count(len(places), 'case')}{first}")
+        queue = iter(places)
+        try:
+            async with asyncio.TaskGroup() as workers:
+                for _ in range(min(len(places), self._runner.concurrency)):
+                    workers.create_task(self._work(queue))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        self._runner.guard.restart_clocks()
+
+    async def _work(self, queue: Iterator[int]) -> None:
+        subjects = self._setup.plan.subjects
+        for place in queue:
+            if not self._runner.ending.stopped:
+                subjects[place] = await self._settle(subjects[place], self._setup.cases[subjects[place].id])
+
+    async def _settle(self, subject: SelectedCase, case: Case) -> SelectedCase:
+        history, runner = self._setup.history, self._runner
+        is_current = subject.history_is_current or await replay_history_on_main(runner, case)
+        is_checked = is_current or not runner.ending.baseline_down
+        stored = history.recordings(case.id) if is_checked else []
+        fresh = await self._record_main(case, is_wanted=not (is_current and stored))
+        # A resumed run finds its earlier trials in the history too.
+        recordings = list({trial.started: trial for trial in (*stored, *fresh) if trial.fingerprint}.values())
+        replays = await replays_if_same(runner, recordings, case)
+        for index, replay in enumerate(replays or ()):
+            if (case.id, index) not in self._journalled:
+                runner.store(replace(replay, index=index), case)
+        if fresh and not replays:
+            await warn_if_main_cannot_replay(runner, fresh[-1], case)
+        return replace(subject, history_is_current=is_current, played_to_record=len(fresh), same_as_main=bool(replays))
+
+    async def _record_main(self, case: Case, *, is_wanted: bool) -> list[Trial]:
+        """Main's live trials of the case. Those that the journal already has are not played again."""
+        runner, refs, trials = self._runner, self._folder.tally.refs, list[Trial]()
+        for index in range(MOST_TRIALS_TO_RECORD):
+            key = case.id, Side.BASELINE, index
+            if is_wanted and not (key in refs or self._setup.missing_keys or runner.ending.baseline_down):
+                purpose = Purpose.CONFIRM if index else Purpose.FIRST
+                await runner.play(Trial(case_id=case.id, side=Side.BASELINE, index=index, purpose=purpose), case)
+            if key not in refs or (offset := refs[key].offset) is None:
+                break
+            trials.append(trial := self._folder.journal.read(offset))
+            if trial.outcome is not Outcome.FAILED or not trial.fingerprint:
+                break
+        return trials
