@@ -26,9 +26,9 @@ async def replay_cases(runner: TrialRunner) -> None:
         await _ReplayPhase(runner).play()
     if runner.setup.missing_keys and not runner.ending.stopped:
         stop_for_lack_of_keys(runner.setup, runner.ending)
-    if plan.replays_pending and not runner.ending.stopped:
-        plan.replays_pending, path = False, runner.folder.path
-        stored = replace(load_plan(path), subjects=plan.subjects, replays_pending=False)
+    if plan.replays_pending:
+        plan.replays_pending, path = bool(runner.ending.stopped), runner.folder.path
+        stored = replace(load_plan(path), subjects=plan.subjects, replays_pending=plan.replays_pending)
         write_atomically(path / "plan.json", codec.dump(stored))
 
 
@@ -68,10 +68,9 @@ class _ReplayPhase:
 
     async def _settle(self, subject: SelectedCase, case: Case) -> SelectedCase:
         history, runner = self._setup.history, self._runner
-        is_current = subject.history_is_current or await replay_history_on_main(runner, case)
-        is_checked = is_current or not runner.ending.baseline_down
-        stored = history.recordings(case.id) if is_checked else []
-        fresh = await self._record_main(case, is_wanted=not (is_current and stored))
+        all_count = history.is_current(case.id) or await replay_history_on_main(runner, case)
+        stored = history.recordings(case.id) if all_count or not runner.ending.baseline_down else []
+        fresh = await self._record_main(case, is_wanted=not (all_count and stored))
         # A resumed run finds its earlier trials in the history too.
         recordings = list({trial.started: trial for trial in (*stored, *fresh) if trial.fingerprint}.values())
         replays = await replays_if_same(runner, recordings, case)
@@ -80,6 +79,7 @@ class _ReplayPhase:
                 runner.store(replace(replay, index=index), case)
         if fresh and not replays:
             await warn_if_main_cannot_replay(runner, fresh[-1], case)
+        is_current = history.is_current(case.id)
         return replace(subject, history_is_current=is_current, played_to_record=len(fresh), same_as_main=bool(replays))
 
     async def _record_main(self, case: Case, *, is_wanted: bool) -> list[Trial]:

@@ -32,7 +32,8 @@ def with_tool(*properties):
 
 
 def with_header(name, value):
-    return f"{IMPORTS}urllib.request.install_opener(o := urllib.request.build_opener())\no.addheaders = [({name!r}, {value})]"
+    opener = "urllib.request.install_opener(opener := urllib.request.build_opener())"
+    return f"{IMPORTS}{opener}\nopener.addheaders = [({name!r}, {value})]"
 
 
 def then(statement):
@@ -147,7 +148,8 @@ def test_a_pattern_can_name_a_field(repo):
 def test_masked_values_are_compared_and_never_stored(repo):
     repo.start(prompt("'Card 4111-1111'"), [HELLO], lambda _: "Welcome", mask=[r"\d{4}-\d{4}"])
     assert same(repo.change()) == ["hello"]
-    assert same(changed := repo.change(code=prompt("'Card 4222-2222'"))) == []
+    changed = repo.change(code=prompt("'Card 4222-2222'"))
+    assert same(changed) == []
     stored = [*(repo.project.path / ".gate").rglob("*.json*"), changed.folder / "trials.jsonl"]
     assert len(stored) > 2
     assert not any("4111-1111" in file.read_text() or "sk-test-" in file.read_text() for file in stored)
@@ -205,7 +207,8 @@ def test_a_real_tool_in_a_replay_is_never_run_again(repo):
 
     case = HELLO | {"mocks": [{"tool": "refund", "returns": "paid"}]}
     repo.start(cases=[case], script=script)
-    result = repo.change(code=then("text = {'reply': text, 'tool_calls': [{'name': run('refund')[5:]}]}"))
+    refunds = "text = {'reply': text, 'tool_calls': [{'name': 'refund', 'result': run('refund')}]}"
+    result = repo.change(code=then(f"if request['message'] == 'Hello': {refunds}"))
     assert (result.code, repo.ran()) == (3, ["refund"]), result
     assert "ran refund FOR REAL" in result.run["unknowns"][0]
 

@@ -195,4 +195,5 @@ def test_a_resumed_run_plays_nothing_twice(repo):
 
     resumed = repo.project.run("--base", "main", "--all", "--resume", out=first.folder)
     assert (resumed.code, len(resumed.trials), len(repo.server.requests)) == (0, 4, len(first.requests)), resumed
-    assert json.loads(resumed.text("plan.json"))["subjects"] == plan["subjects"]
+    assert same(resumed) == ["hello", "order"]
+    assert [subject["played_to_record"] for subject in json.loads(resumed.text("plan.json"))["subjects"]] == [1, 1]
