@@ -212,7 +212,8 @@ class TrialRunner:
         trial.checkout = str(project.root if is_draft or not baseline.at_base else project.base_root)
         agent = self.setup.draft if is_draft else baseline.agent
         if self.player.baggage and agent and (proxy := agent.model_proxy):
-            trial.traced_by = "agent" if proxy.traces_itself else "gate"
+            # In a replay, the agent's own spans would show tokens that nobody paid for.
+            trial.traced_by = "agent" if proxy.traces_itself and trial.purpose is not Purpose.REPLAY else "gate"
 
     async def _score(self, trial: Trial, case: Case, meter: Meter) -> None:
         """After a fault of the judge, only the judging is repeated."""

@@ -27,7 +27,6 @@ from gate.transcripts.tool_calls import read_tool_call
 Attributes = dict[str, str | list[str]]
 
 MOST_TOOL_CALLS = 500  # in one trace, which has to fit into one request
-_NOTHING = Usage.of_call(0, 0, 0.0)  # sent for a replayed call, or Langfuse would count its tokens and price them
 _LEVELS = {Outcome.ERROR: "ERROR", Outcome.FAILED: "WARNING"}
 
 
@@ -221,7 +220,6 @@ def _scoring(trial: Trial, root: Span, started: float) -> Span | None:
 
 
 def _generation(generation: Generation, span_id: str, parent: str, *, replayed: bool) -> Span:
-    usage = _NOTHING if replayed else generation.usage
     return Span(
         id=span_id,
         parent=parent,
@@ -239,7 +237,7 @@ def _generation(generation: Generation, span_id: str, parent: str, *, replayed: 
             "settings": generation.settings or None,
             "tools": [tool["name"] for tool in generation.tools] or None,
         },
-        attributes={"langfuse.observation.model.name": generation.model, **_spending(usage)},
+        attributes={"langfuse.observation.model.name": generation.model, **_spending(generation.usage)},
         overhead=generation.role != "agent",
     )
 

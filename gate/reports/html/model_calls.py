@@ -26,7 +26,7 @@ def _shown(generation: Generation, repeated: RepeatedParts, *, replayed: bool) -
     optional = {
         "model": generation.model,
         "tokens": usage.tokens and (usage.input_tokens, usage.output_tokens),
-        "cost": usage.tokens and ("replayed at no cost" if replayed else describe_cost(usage)),
+        "cost": "replayed at no cost" if replayed else usage.tokens and describe_cost(usage),
         "error": generation.error,
         "text": clip(written_text(generation), _LONGEST_TEXT),
         "asked": [(call.name, clip(call.arguments, _LONGEST_TEXT)) for call in requested_calls(generation)],
