@@ -1,9 +1,9 @@
 """Opens the agents and the models, plays the trials, and closes everything again, whatever happens."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gate.core.errors import CannotTell
 from gate.core.spend import Usage, total
@@ -23,19 +23,28 @@ from gate.runner.trials import TrialRunner
 if TYPE_CHECKING:
     from gate.judge.model_judge import ModelJudge
 
+Play = Callable[[RunSetup, RunFolder, Invocation, Ending], Coroutine[Any, Any, None]]
+
 
 def play_trials(setup: RunSetup, folder: RunFolder, invocation: Invocation) -> Ending:
     """Play the trials that `folder` still lacks, and say how the playing ended."""
+    is_unfinished = setup.plan.replays_pending or folder.tally.lacks_trials(setup.plan)
+    ending = play_until_stopped(setup, folder, invocation, _play if is_unfinished else None)
+    note_written_files(setup.plan, setup.project, folder.path)
+    return ending
+
+
+def play_until_stopped(setup: RunSetup, folder: RunFolder, invocation: Invocation, play: Play | None) -> Ending:
+    """Run `play` until it ends, cannot go on or is interrupted, and say which."""
     ending = Ending()
     try:
-        if setup.plan.replays_pending or folder.tally.lacks_trials(setup.plan):
-            invocation.run_until_interrupted(lambda: _play(setup, folder, invocation, ending))
+        if play:
+            invocation.run_until_interrupted(lambda: play(setup, folder, invocation, ending))
     except CannotTell as error:
         ending.stopped = str(error)
     finally:
         for listener in invocation.listeners:
             listener.playing_ended()
-    note_written_files(setup.plan, setup.project, folder.path)
     ending.interrupted = invocation.interrupt.signal is not None
     if has_cost_limit(setup.project.config, list(setup.cases.values())):
         ending.warnings += unpriced_warnings(folder.tally.spend.get("agent", Usage()))
@@ -44,15 +53,20 @@ def play_trials(setup: RunSetup, folder: RunFolder, invocation: Invocation) -> E
     return ending
 
 
-async def _play(setup: RunSetup, folder: RunFolder, invocation: Invocation, ending: Ending) -> None:
+def make_player(setup: RunSetup, folder: RunFolder, invocation: Invocation) -> Player:
     plan, config = setup.plan, setup.project.config
     limit, shares = config.settings.limits.max_run_cost, plan.rules.shards if plan.rules.partial else 1
     budget = Budget(limit and limit / shares, total(folder.tally.spend.values()).known_cost)
     player = Player.of(config.settings, prices_of(config, setup.judge_config), budget)
     player.baggage = next(filter(None, (listener.baggage for listener in invocation.listeners)), None)
+    return player
+
+
+async def _play(setup: RunSetup, folder: RunFolder, invocation: Invocation, ending: Ending) -> None:
+    plan, player = setup.plan, make_player(setup, folder, invocation)
     # The old versions of weakened cases are played against the draft alone.
     baseline = setup.baseline if setup.cases else Baseline(at_base=setup.baseline.at_base)
-    async with _open_models(setup, player) as judge, contextlib.AsyncExitStack() as stack:
+    async with open_models(setup, player) as judge, contextlib.AsyncExitStack() as stack:
         try:
             sides = await stack.enter_async_context(
                 open_sides(setup.project, setup.draft, baseline, invocation.progress)
@@ -70,7 +84,7 @@ async def _play(setup: RunSetup, folder: RunFolder, invocation: Invocation, endi
 
 
 @contextlib.asynccontextmanager
-async def _open_models(setup: RunSetup, player: Player) -> AsyncIterator["ModelJudge | None"]:
+async def open_models(setup: RunSetup, player: Player) -> AsyncIterator["ModelJudge | None"]:
     """Give the player its simulated user, and yield the judge. Each is imported and opened only if a case needs it."""
     config, models = setup.project.config, setup.judge_config
     cases = [*setup.cases.values(), *setup.old_cases.values()]

@@ -58,7 +58,7 @@ class History:
         if not (stored := self._stored(case_id)) or self.main.commit is None or stored.may_be_fixed(self.main):
             return False
         case = self.cases[case_id]
-        return stored.reaches(self.main) or bool(case.matched and not case.differed)
+        return not case.differed and (stored.reaches(self.main) or bool(case.matched))
 
     def has_recordings(self, case_id: str) -> bool:
         """Whether `recordings` is likely to give any. No recording is read."""

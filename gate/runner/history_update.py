@@ -1,39 +1,29 @@
 """`gate history update`: plays main alone, and stores the result in its history. It gives no verdict."""
 
-import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from gate.agents.registry import open_agent
 from gate.core.errors import CannotTell, raise_any
 from gate.core.request import RunRequest
 from gate.core.run import Run
 from gate.core.spend import Usage, total
 from gate.core.text import count
-from gate.core.trial import Outcome, Side, Trial
-from gate.llm.meter import Budget
-from gate.play.player import Player
+from gate.core.trial import Outcome
 from gate.runner import preflight
 from gate.runner.conclusion import Ending
-from gate.runner.copy_setup import borrow_files, set_up_copy
-from gate.runner.execution import _open_models
+from gate.runner.execution import play_until_stopped
 from gate.runner.history_main import Main, open_main
+from gate.runner.history_playing import play_main
 from gate.runner.history_saving import measured_main, measured_trials, store_trials
 from gate.runner.invocation import Invocation
 from gate.runner.logs import save_logs
 from gate.runner.prepare import RunSetup
 from gate.runner.run_folder import RunFolder, open_empty_folder
-from gate.runner.sides import Sides
-from gate.runner.trials import TrialRunner
-from gate.store.history_entry import PASSES_TO_BE_FIXED, mostly_fails
 from gate.store.plan import Plan
 from gate.store.runs import folder_for, new_run_id
 from gate.verdict.evidence import Rules
-
-FEWEST_OUTCOMES = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,9 +52,7 @@ def update_history(request: RunRequest, repeat: int | None, invocation: Invocati
         setup = _set_up(main, request)
         invocation.progress(f"Updating the history of {count(len(main.cases), 'case')}: {main.baseline.note}")
         with open_empty_folder(folder_for(request, setup.plan.run.id), None) as folder:
-            ending = Ending()
-            if any(_trials_wanted(setup, folder, case_id, repeat) for case_id in setup.cases):
-                _play_main(setup, folder, invocation, ending, repeat)
+            ending = play_until_stopped(setup, folder, invocation, partial(play_main, repeat=repeat))
             with invocation.interrupt.handled():
                 save_logs(project, setup.plan.run, folder.path)
                 _store(main, setup, folder, ending, invocation)
@@ -96,74 +84,6 @@ def _set_up(main: Main, request: RunRequest) -> RunSetup:
     )
 
 
-def _trials_wanted(setup: RunSetup, folder: RunFolder, case_id: str, repeat: int | None) -> int:
-    """How many more live trials the case needs, as far as can be told now."""
-    history, played = setup.history, folder.tally.evidence[case_id].baseline.values()
-    if repeat:
-        return repeat - len(played)
-    stored = history.cases[case_id].stored
-    if not played:
-        return max(FEWEST_OUTCOMES - len(history.outcomes(case_id)), 0 if history.is_current(case_id) else 1)
-    # A case that goes against its history is played on, until that proves to be chance or counts as a fix.
-    unexpected = Outcome.PASSED if stored and mostly_fails(stored.outcomes) else Outcome.FAILED
-    goes_against = stored is not None and all(trial.outcome is unexpected for trial in played)
-    return int(goes_against and len(played) < PASSES_TO_BE_FIXED)
-
-
-def _play_main(setup: RunSetup, folder: RunFolder, invocation: Invocation, ending: Ending, repeat: int | None) -> None:
-    async def play() -> None:
-        project, config, agent = setup.project, setup.project.config, setup.draft
-        player = Player.of(
-            config.settings, preflight.prices_of(config, config), Budget(config.settings.limits.max_run_cost, 0)
-        )
-        context = project.agent_context()
-        if setup.baseline.at_base:
-            borrow_files(project)
-            agent, context = await set_up_copy(project, agent, invocation.progress)
-        context = replace(context, log=project.logs[Side.BASELINE], announce=invocation.progress)
-        async with _open_models(setup, player) as judge, open_agent(agent, context) as opened:
-            runner = TrialRunner(setup, folder, invocation.listeners, ending, player, judge, Sides(opened, opened))
-            await _play_until_enough(runner, repeat)
-
-    try:
-        invocation.run_until_interrupted(play)
-    except CannotTell as error:
-        ending.stopped = str(error)
-    finally:
-        for listener in invocation.listeners:
-            listener.playing_ended()
-
-
-async def _play_until_enough(runner: TrialRunner, repeat: int | None) -> None:
-    setup, folder, ending = runner.setup, runner.folder, runner.ending
-
-    async def play(case_id: str, index: int) -> None:
-        await runner.play(Trial(case_id=case_id, side=Side.BASELINE, index=index), setup.cases[case_id])
-
-    while not (ending.stopped or ending.baseline_down):
-        orders = [
-            (case_id, len(folder.tally.evidence[case_id].baseline) + more)
-            for case_id in setup.cases
-            for more in range(_trials_wanted(setup, folder, case_id, repeat))
-        ]
-        if not orders:
-            return
-        for listener in runner.listeners:
-            listener.trials_ordered(len(orders))
-        await _side_by_side(runner, (partial(play, *order) for order in orders))
-
-
-async def _side_by_side(runner: TrialRunner, jobs: Iterator[Callable[[], Awaitable[None]]]) -> None:
-    async def work() -> None:
-        for job in jobs:
-            if not runner.ending.stopped:
-                await job()
-
-    async with asyncio.TaskGroup() as group:
-        for _ in range(runner.concurrency):
-            group.create_task(work())
-
-
 def _store(main: Main, setup: RunSetup, folder: RunFolder, ending: Ending, invocation: Invocation) -> None:
     is_up_to_date = not (folder.tally.trials or ending.stopped)
     if folder.tally.real_tools:
@@ -183,7 +103,7 @@ def _summary(setup: RunSetup, folder: RunFolder, ending: Ending) -> Update:
     assert history.folder
     by_case = [found for case_id in setup.cases if (found := measured_trials(folder, case_id))]
     trials = [trial for of_case in by_case for trial in of_case.values()]
-    warnings = [*setup.plan.run.warnings, *setup.project.notes]
+    warnings = [*setup.plan.run.warnings, *ending.warnings]
     if history.notice and not history.is_missing:
         warnings.append(history.notice)
     if ending.stopped:

@@ -1,7 +1,5 @@
 """The first step of a run: finds the cases on which the draft does exactly what main did. They are not played live."""
 
-import asyncio
-from collections.abc import Iterator
 from dataclasses import replace
 
 from gate.core import codec
@@ -13,6 +11,7 @@ from gate.runner.missing_keys import stop_for_lack_of_keys
 from gate.runner.replay_checks import replay_history_on_main, replays_if_same, warn_if_main_cannot_replay
 from gate.runner.replay_rules import may_be_replayed
 from gate.runner.trials import TrialRunner
+from gate.runner.workers import for_each
 from gate.store.plan import load_plan
 from gate.verdict.evidence import SelectedCase
 
@@ -51,20 +50,12 @@ class _ReplayPhase:
             first = f", after recording main for {unrecorded:,}" if unrecorded and not self._setup.missing_keys else ""
             for listener in self._runner.listeners:
                 listener.progress(f"Replaying {count(len(places), 'case')}{first}")
-        queue = iter(places)
-        try:
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(min(len(places), self._runner.concurrency)):
-                    workers.create_task(self._work(queue))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        await for_each(self._runner, places, self._settle_place)
         self._runner.guard.restart_clocks()
 
-    async def _work(self, queue: Iterator[int]) -> None:
+    async def _settle_place(self, place: int) -> None:
         subjects = self._setup.plan.subjects
-        for place in queue:
-            if not self._runner.ending.stopped:
-                subjects[place] = await self._settle(subjects[place], self._setup.cases[subjects[place].id])
+        subjects[place] = await self._settle(subjects[place], self._setup.cases[subjects[place].id])
 
     async def _settle(self, subject: SelectedCase, case: Case) -> SelectedCase:
         history, runner = self._setup.history, self._runner

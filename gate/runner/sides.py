@@ -5,7 +5,7 @@ import functools
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 
-from gate.agents.base import Agent
+from gate.agents.base import Agent, AgentContext
 from gate.agents.registry import open_agent
 from gate.config.agents import AgentSettings
 from gate.core.errors import CannotTell, InputError
@@ -37,12 +37,31 @@ async def open_sides(
         sides = Sides(await stack.enter_async_context(open_agent(draft, replace(context, announce=announce))))
         if baseline.agent:
             try:
-                settings, context = baseline.agent, project.agent_context(project.base_config)
-                if baseline.at_base:
-                    settings, context = await set_up_copy(project, settings, progress)
-                    sides.baseline_expected = project.base_config is not None
-                context = replace(context, log=project.logs[Side.BASELINE], announce=announce)
-                sides.baseline = await stack.enter_async_context(open_agent(settings, context))
+                settings, context = await _set_up_baseline(project, baseline, progress)
+                sides.baseline_expected = not baseline.at_base or project.base_config is not None
+                sides.baseline = await stack.enter_async_context(
+                    open_agent(settings, replace(context, announce=announce))
+                )
             except (CannotTell, InputError) as error:
                 sides.baseline_error = str(error)
         yield sides
+
+
+@contextlib.asynccontextmanager
+async def open_main_alone(project: Project, baseline: Baseline, progress: Progress) -> AsyncIterator[Sides]:
+    """Main's agent stands on both sides, and the draft is not started. Raises if main does not start."""
+    if baseline.at_base:
+        borrow_files(project)
+    settings, context = await _set_up_baseline(project, baseline, progress)
+    async with open_agent(settings, replace(context, announce=functools.cache(progress))) as agent:
+        yield Sides(agent, agent)
+
+
+async def _set_up_baseline(
+    project: Project, baseline: Baseline, progress: Progress
+) -> tuple[AgentSettings, AgentContext]:
+    assert baseline.agent
+    settings, context = baseline.agent, project.agent_context(project.base_config)
+    if baseline.at_base:
+        settings, context = await set_up_copy(project, settings, progress)
+    return settings, replace(context, log=project.logs[Side.BASELINE])

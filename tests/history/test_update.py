@@ -118,7 +118,7 @@ def test_an_expired_key_stores_nothing(main):
     before = main.files()
     main.refusal = refusal(401, "Incorrect API key provided")
     assert "nothing was measured" in main.update("--repeat", "1", code=3).stderr
-    assert main.gate({"notes.md": "x"}, "--repeat", "2").code == 3
+    assert main.gate({"notes.md": "x"}, "--no-replay").code == 3
     assert main.files() == before
 
 
