@@ -10,6 +10,9 @@ from gate.core.errors import FaultKind, Role, TrialError
 STAND_IN_KEY = "sk-gate-stand-in-for-replays"
 """Given to an agent in place of a model key that is not set. gate never sends it to a provider."""
 
+StreamLayout = list[list[tuple[int, int]]]
+"""For each chunk of a stream, its pieces: the part of the whole answer that each belongs to, and its length."""
+
 
 @dataclass(frozen=True, slots=True)
 class ModelCall:
@@ -69,6 +72,7 @@ class RecordedCall:
     status: int
     content_type: str
     response: Any  # JSON data, or text, or {"base64": ...} for other bytes; `request` has the same forms
+    layout: StreamLayout = field(default_factory=list)  # for Gemini, whose clients send each chunk back as a message
     started: float = 0.0
     ended: float = 0.0
     fingerprint: Fingerprint | None = None  # set in main's trials

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from gate.core.secret_values import is_secret_name
 
 # These describe the client, the connection, the account or a trace. Any other header might steer a gateway.
+# A timeout counts, since a replay answers at once and would never run into a shorter one.
 _WITHOUT_EFFECT = re.compile(
-    r"^(accept|content-|sec-|x-stainless-|x-datadog-|x-b3-|b3$|x-goog-api-client$|x-title$)"
+    r"^(accept|content-|sec-|x-stainless-(?!.*timeout)|x-datadog-|x-b3-|b3$|x-goog-api-client$|x-title$)"
     r"|^(openai-organization|openai-project|x-goog-user-project)$"
-    r"|user-?agent|referer|trace|baggage|span|idempotency|(request|invocation|correlation)-id|timeout",
+    r"|user-?agent|referer|trace|baggage|span|idempotency|(request|invocation|correlation)-id",
 )
 
 

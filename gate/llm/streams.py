@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from gate.core.json_data import dig
+from gate.core.recording import StreamLayout
 from gate.core.reply import is_hidden, reports_error, text_of
 from gate.core.text import as_text
 from gate.llm.dialects import REASONING_KEYS
@@ -86,6 +87,7 @@ class StreamAssembler(ABC):
         self.text = ""  # as far as it has come
         self.has_output = False  # the first token has come
         self.ended = False
+        self.layout: StreamLayout = []  # filled in only where a replay needs it
 
     def add(self, event: ServerEvent) -> None:
         if event.name == "error":

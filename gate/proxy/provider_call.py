@@ -11,7 +11,7 @@ from typing import Any
 
 from gate.core.errors import FaultKind, TrialError, with_remedy
 from gate.core.json_data import dig
-from gate.core.recording import ModelCall, RecordedCall
+from gate.core.recording import ModelCall, RecordedCall, StreamLayout
 from gate.core.text import as_text, one_line
 from gate.core.transcript import ToolCall
 from gate.llm.apis.base import Item, Json, ModelApi, ModelRequest
@@ -44,6 +44,7 @@ class ProviderCall:
     headers: Mapping[str, str] = field(default_factory=dict)
     answer: bytearray = field(default_factory=bytearray)  # as it came
     response: Json | None = None  # the whole answer, if it could be read
+    layout: StreamLayout = field(default_factory=list)  # of `response`, if that was streamed
     reply: Item | None = None
     tool_calls: list[ToolCall] = field(default_factory=list)  # one for each call of `reply`
     hides_usage: bool = False  # only the proxy asked for the last chunk of this chat stream, so the agent is spared it
@@ -72,7 +73,7 @@ class ProviderCall:
         await self._read(request, pass_stream_on=pass_stream_on)
 
     async def replay(self, recorded: RecordedCall, *, pass_stream_on: bool) -> None:
-        response = RecordedResponse(recorded, self.api, self.request, as_stored(self.body))
+        response = RecordedResponse(recorded, self.api, as_stored(self.body))
         await self._read(contextlib.nullcontext(response), pass_stream_on=pass_stream_on)
 
     async def _read(self, response: AbstractAsyncContextManager[HttpResponse], *, pass_stream_on: bool) -> None:
@@ -133,7 +134,7 @@ class ProviderCall:
     def _read_assembled(self, assembler: StreamAssembler) -> None:
         with contextlib.suppress(*UNREADABLE):
             if not self.outage and (response := assembler.result()):
-                self.response = response
+                self.response, self.layout = response, assembler.layout
                 self._read_reply(response)
 
     def _read_whole(self, assembler: StreamAssembler | None) -> None:

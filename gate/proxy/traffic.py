@@ -198,6 +198,7 @@ class Traffic:
             status=call.status,
             content_type=call.headers.get("content-type", ""),
             response=call.response or as_stored(call.answer),
+            layout=call.layout,
             started=call.started,
             ended=time.time(),
         )

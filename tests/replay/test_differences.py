@@ -47,6 +47,7 @@ DIFFERENT = {
     "tool schema": (with_tool("id"), with_tool("number")),
     "order of a schema's properties": (with_tool("reason", "id"), with_tool("id", "reason")),
     "gateway's header": (with_header("x-route", "'cheap'"), with_header("x-route", "'dear'")),
+    "client's timeout": (with_header("x-stainless-timeout", "'600'"), with_header("x-stainless-timeout", "'1'")),
     "written time": (prompt("'We open at 10:00'"), prompt("'We open at 11:00'")),
     "written date": (prompt("'Sale ends 2020-01-01'"), prompt("'Sale ends 2020-01-02'")),
     "constant UUID": (prompt(repr(ONE)), prompt(repr(OTHER))),

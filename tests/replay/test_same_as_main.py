@@ -63,6 +63,13 @@ def test_streams_are_replayed_as_streams(repo):
     result = repo.start(STREAMS, in_each_api(HELLO)).change()
     assert (result.code, len(same(result)), len(result.requests)) == (0, 4, 4), result
 
+    keeps_one_piece = STREAMS.replace('return "".join(text_of', "return next(filter(None, (text_of").replace(
+        '{"))\n', '{"))))\n'
+    )
+    broken = repo.change(code=keeps_one_piece)
+    assert same(broken) == [], broken
+    assert {trial["outcome"] for trial in played(broken, "draft")} <= {"passed", "failed"}
+
 
 def test_a_change_to_one_tool_plays_only_the_cases_that_use_it(repo):
     repo.start().change()

@@ -14,6 +14,7 @@ from gate.llm.apis.base import (
     ModelRequest,
     ToolResult,
     event,
+    in_pieces,
     tool_definition,
     without_keys,
     without_positions,
@@ -77,10 +78,15 @@ class AnthropicApi(ModelApi):
         yield event({"type": "message_start", "message": response | dict.fromkeys(ending) | {"content": []}})
         for index, block in enumerate(response["content"]):
             texts = {kind: key for kind, key in _TEXT_DELTAS.items() if key in block}
-            deltas = [{"type": kind, key: block[key]} for kind, key in texts.items()]
+            deltas = [
+                {"type": kind, key: piece}
+                for kind, key in texts.items()
+                for piece in ([block[key]] if key == "signature" else in_pieces(block[key]))
+            ]
             emptied: Json = dict.fromkeys(texts.values(), "")
             if "input" in block:
-                deltas, emptied = [{"type": "input_json_delta", "partial_json": as_text(block["input"])}], {"input": {}}
+                deltas = [{"type": "input_json_delta", "partial_json": it} for it in in_pieces(as_text(block["input"]))]
+                emptied = {"input": {}}
             yield event({"type": "content_block_start", "index": index, "content_block": block | emptied})
             yield from (event({"type": "content_block_delta", "index": index, "delta": delta}) for delta in deltas)
             yield event({"type": "content_block_stop", "index": index})

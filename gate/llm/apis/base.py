@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from gate.core.recording import StreamLayout
 from gate.core.text import as_text
 from gate.core.transcript import ToolCall
 from gate.llm.dialects import ToolRequest
@@ -109,6 +110,10 @@ class ModelApi(ABC):
     def events(self, response: Json, body: Json) -> Iterator[ServerEvent]:
         """The response as the stream that the request `body` asked for."""
 
+    def replayed_events(self, response: Json, body: Json, layout: StreamLayout) -> Iterator[ServerEvent]:
+        """Like `events`. `layout` is what this API's assembler noted when the provider streamed the response."""
+        return self.events(response, body)
+
     @abstractmethod
     def saying(self, text: str, model: str) -> Json:
         """A response that holds only this text."""
@@ -181,6 +186,12 @@ def without_positions(parts: Sequence[Json], are_calls: Sequence[bool], position
     calls = [index for index, is_call in enumerate(are_calls) if is_call]
     dropped = {calls[position] for position in positions}
     return [part for index, part in enumerate(parts) if index not in dropped]
+
+
+def in_pieces(text: str) -> list[str]:
+    """A stream has a text in two pieces, so that an agent which fails to join them fails as it would live."""
+    middle = len(text) // 2
+    return [text[:middle], text[middle:]] if middle else [text]
 
 
 def event(data: Json) -> ServerEvent:

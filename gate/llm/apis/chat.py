@@ -14,6 +14,7 @@ from gate.llm.apis.base import (
     ModelRequest,
     ToolResult,
     event,
+    in_pieces,
     result_text,
     tool_definition,
     without_keys,
@@ -63,9 +64,8 @@ class ChatApi(ModelApi):
     def events(self, response: Json, body: Json) -> Iterator[ServerEvent]:
         chunk = without_keys(response, "usage") | {"object": "chat.completion.chunk"}
         choice = response["choices"][0]
-        calls = [call | {"index": index} for index, call in enumerate(choice["message"].get("tool_calls") or ())]
-        delta = without_keys(choice["message"], "tool_calls") | ({"tool_calls": calls} if calls else {})
-        yield event(chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]})
+        for delta in _deltas(choice["message"]):
+            yield event(chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]})
         yield event(
             chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"] or "stop"}]}
         )
@@ -93,3 +93,14 @@ class ChatApi(ModelApi):
 
     def asking_for_usage(self, body: Json) -> Json | None:
         return body | Chat().streaming_options() if body.get("stream") and not body.get("stream_options") else None
+
+
+def _deltas(message: Json) -> Iterator[Json]:
+    content = message.get("content")
+    first, *rest = in_pieces(content) if isinstance(content, str) else [content]
+    yield without_keys(message, "tool_calls") | {"content": first}
+    yield from ({"content": piece} for piece in rest)
+    for index, call in enumerate(message.get("tool_calls") or ()):
+        first, *rest = in_pieces(as_text(call["function"].get("arguments") or ""))
+        yield {"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": first}}]}
+        yield from ({"tool_calls": [{"index": index, "function": {"arguments": piece}}]} for piece in rest)

@@ -1,11 +1,13 @@
 """Google's Gemini API. It names the model in the path, and takes each key in camel case or in snake case."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from pydantic.alias_generators import to_snake
 
 from gate.core.json_data import dig
+from gate.core.recording import StreamLayout
 from gate.core.reply import text_of
 from gate.core.text import as_text
 from gate.core.transcript import ToolCall
@@ -88,6 +90,20 @@ class GeminiApi(ModelApi):
     def events(self, response: Json, body: Json) -> Iterator[ServerEvent]:
         yield event(response)
 
+    def replayed_events(self, response: Json, body: Json, layout: StreamLayout) -> Iterator[ServerEvent]:
+        if not layout:
+            yield event(response)
+            return
+        parts, pieces_left = list(map(dict, _parts(response))), Counter(index for it in layout for index, _ in it)
+        for number, pieces in enumerate(layout, 1):
+            chunk = []
+            for index, length in pieces:
+                pieces_left[index] -= 1
+                chunk.append(dict(part := parts[index]))
+                if pieces_left[index]:  # the last piece takes the rest, which a new value may have made longer
+                    chunk[-1]["text"], part["text"] = part["text"][:length], part["text"][length:]
+            yield event(_with_parts(response if number == len(layout) else {"candidates": [{}]}, chunk))
+
     def saying(self, text: str, model: str) -> Json:
         candidate = {"index": 0, "content": {"role": "model", "parts": [{"text": text}]}, "finishReason": "STOP"}
         counts = {"promptTokenCount": 0, "candidatesTokenCount": 0, "totalTokenCount": 0}
@@ -142,12 +158,15 @@ class _Assembler(StreamAssembler):
         if not chunk.get("candidates"):
             return
         self._candidate |= chunk["candidates"][0]
+        self.layout.append([])
         for part in _parts(chunk):
+            length = len(part.get("text") or "")
             last = self._parts[-1] if self._parts else {}
             if "text" in part and last.keys() == part.keys() <= {"text", "thought"}:
                 last["text"] += part["text"]
             else:
                 self._parts.append(part)
+            self.layout[-1].append((len(self._parts) - 1, length))
 
     def result(self) -> Json | None:
         if self._candidate.get("finishReason"):

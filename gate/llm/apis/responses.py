@@ -15,6 +15,7 @@ from gate.llm.apis.base import (
     ModelRequest,
     ToolResult,
     event,
+    in_pieces,
     result_text,
     tool_definition,
     without_keys,
@@ -154,12 +155,13 @@ def _item_events(item: Json, index: int) -> Iterator[Json]:
     emptied: Json = {key: ""} if key else {"content": []} if item["type"] == "message" else {}
     yield {"type": "response.output_item.added", "output_index": index, "item": item | emptied}
     if key:
-        yield place | {"type": f"{stem}.delta", "delta": item[key]}
+        yield from (place | {"type": f"{stem}.delta", "delta": piece} for piece in in_pieces(item[key]))
         yield place | {"type": f"{stem}.done", "name": item["name"], key: item[key]}
     for number, part in enumerate(items(item["content"]) if item["type"] == "message" else ()):
         inside, key = place | {"content_index": number}, "refusal" if part["type"] == "refusal" else "text"
         yield inside | {"type": "response.content_part.added", "part": part | {key: ""}}
-        yield inside | {"type": f"response.{part['type']}.delta", "delta": part[key], "logprobs": []}
+        for piece in in_pieces(part[key]):
+            yield inside | {"type": f"response.{part['type']}.delta", "delta": piece, "logprobs": []}
         yield inside | {"type": f"response.{part['type']}.done", key: part[key], "logprobs": []}
         yield inside | {"type": "response.content_part.done", "part": part}
     yield {"type": "response.output_item.done", "output_index": index, "item": item}

@@ -1,13 +1,14 @@
 """Replay with the real frameworks and the providers' own clients, against a scripted model."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 import yaml
 
 from tests.real.frameworks.test_clients import CLIENTS, TOOLS, script
 from tests.real.frameworks.test_clients import cases as client_cases
-from tests.real.frameworks.test_objects import shop_model
+from tests.real.frameworks.test_objects import FRAMEWORKS, call, obedient_model, shop_model
 from tests.support.model import Says
 from tests.support.project import ROOT
 from tests.support.providers import provider, provider_env
@@ -66,3 +67,18 @@ def test_a_client_is_replayed_without_its_key_streamed_or_not(project, serve, fr
     refactor = project.run("--base", "main", env=without_keys(project.env))
     assert (refactor.code, len(same(refactor)), len(server.requests)) == (0, 4, recorded), refactor
     assert not (tmp_path / "refunds").exists()
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_an_inner_agent_that_goes_around_the_proxy_is_never_the_same_as_main(project, serve, frameworks_env, framework):
+    server = serve(provider(obedient_model))
+    project.env = frameworks_env | provider_env(server) | {"DIRECT_URL": f"{server.url}/v1"}
+    shutil.copytree(Path(__file__).with_name("objects"), project.path, dirs_exist_ok=True)
+    asks = {"plain": "Hello", "delegates": call("delegate", input=call("look", item="bell"))}
+    cases = [{"name": name, "turns": [text], "expect": {"regex": "."}} for name, text in asks.items()]
+    config = {"agent": {"type": "python", "object": f"with_{framework}:delegating"}, "limits": LIMITS}
+    project.commit({".gitignore": "__pycache__", "gate.yaml": config, "cases/a.yaml": {"cases": cases}})
+    project.pull_request({"notes.py": ""})
+    result = project.run("--base", "main", "--all")
+    assert (result.code, same(result)) == (0, {"plain"}), result
+    assert any("did not pass through the proxy" in warning for warning in result.run["warnings"])

@@ -80,6 +80,7 @@ def test_a_refactor_passes_and_the_mocked_tool_never_runs(kind, example, project
     project.pull_request({source.name: re.sub("(?i)statuses", "known", source.read_text())})
     result = project.run("--base", "main", "--all")
     assert (result.code, set(outcomes(result).values())) == (0, {"passed"}), result
+    assert all(case["same_as_main"] for case in result.run["cases"])
     [reply] = replies(result, "an open order is cancelled")
     assert [(call["name"], call["mocked"]) for call in reply["tool_calls"]] == [
         ("find_order", False),
