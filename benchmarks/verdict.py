@@ -1,31 +1,25 @@
-"""Simulates the shipped verdict on agents whose true pass rates are known: `make bench-verdict`."""
+"""Measures the shipped verdict in simulation, against its targets: `make bench-verdict`."""
 
 import argparse
-import csv
 import itertools
 import random
 import statistics
-from collections import defaultdict
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
-from gate.core.trial import Outcome, Side
-from gate.verdict import confirm
-from gate.verdict.decision import decide
-from gate.verdict.evidence import Evidence, Rules, SelectedCase, TrialSummary
-from gate.verdict.scheduler import Scheduler
-
-PASS, FAIL = TrialSummary(Outcome.PASSED, 1.0), TrialSummary(Outcome.FAILED, 0.0, ("check",))
-TAU_TRIALS = Path(__file__).resolve().parents[2] / "shared" / "data" / "tau_airline_gpt4o_trials.csv"
-
-Rates = tuple[float, float]  # of the baseline and of the draft
+from benchmarks.verdict_simulation import DrawRates, Rates, Scenario, SimulatedRun, tau_like
+from gate.core.trial import Side
+from gate.verdict.assurance import SUITE_LOSS
+from gate.verdict.looks import BREAK, DEEP_FALL, SHALLOW_FALL
 
 
-def tau_like(rng: random.Random, index: int) -> Rates:
-    rate = rng.betavariate(0.635, 0.877)
-    return rate, rate
+def every(on_main: float, on_draft: float) -> DrawRates:
+    return lambda rng, index: (on_main, on_draft)
+
+
+def some(on_main: float, on_draft: float, cases: int = 1) -> DrawRates:
+    """That many cases, among tau-like ones."""
+    return lambda rng, index: (on_main, on_draft) if index < cases else tau_like(rng, index)
 
 
 def steady(rng: random.Random, index: int) -> Rates:
@@ -33,160 +27,165 @@ def steady(rng: random.Random, index: int) -> Rates:
     return rate, rate
 
 
-def every(baseline: float, draft: float) -> Callable[[random.Random, int], Rates]:
-    return lambda rng, index: (baseline, draft)
+def down_a_fifth(rng: random.Random, index: int) -> Rates:
+    rate, _ = tau_like(rng, index)
+    return rate, 0.8 * rate
 
 
-def one(baseline: float, draft: float, rest=tau_like) -> Callable[[random.Random, int], Rates]:
-    return lambda rng, index: (baseline, draft) if index == 0 else rest(rng, index)
+def of_another_agent(rng: random.Random, index: int, rate: float) -> float:
+    return tau_like(rng, index)[0]
+
+
+def before_a_fix(rng: random.Random, index: int, rate: float) -> float:
+    return rate if index else 0.05
 
 
 @dataclass(frozen=True)
 class Row:
     name: str
-    rates: Callable[[random.Random, int], Rates]
-    at_most: float | None = None  # the targets: a share of runs blocked, and trials a case
+    scenario: Scenario
+    at_most: float | None = None  # the share of runs that are blocked
     at_least: float | None = None
-    most_trials: float | None = None
-    cases: int = 50
-    shards: int = 1
-    repeat: int = 1
-    recorded: int = 0
-    deviation: float | None = None  # with it, the rates are mean rubric scores
-
-    def play(self, rng: random.Random, rate: float) -> TrialSummary:
-        if self.deviation is None:
-            return PASS if rng.random() < rate else FAIL
-        score = min(1.0, rng.gauss(rate, self.deviation))
-        return TrialSummary(Outcome.PASSED, score) if score >= 0.8 else TrialSummary(Outcome.FAILED, score, ("rubric",))
+    limits: dict[str, float] = field(default_factory=dict)  # the most that a field of `Figures` may be
+    fall: object = None  # what the report must not say that it has ruled out
 
 
+@dataclass(frozen=True)
+class Figures:
+    blocked: float
+    trials: float  # paid ones, a case
+    draft_trials: float
+    main_trials: float
+    wrongly_ruled_out: float
+    wall_time: float  # over that of the same trials played flat out
+
+
+def _by_size(cases: int, trials: float, targets: tuple[float, ...]) -> list[Row]:
+    plain = Scenario(cases=cases)
+    changes = {
+        "one case 0.95 to 0.05": (replace(plain, rates=some(*BREAK)), BREAK),
+        "one case 0.9 to 0.3": (replace(plain, rates=some(*DEEP_FALL)), DEEP_FALL),
+        "three cases 0.9 to 0.5": (replace(plain, rates=some(*SHALLOW_FALL, cases=3)), SHALLOW_FALL),
+        "all down by a fifth": (replace(plain, rates=down_a_fifth), SUITE_LOSS),
+        "all 0.9 to 0.72": (replace(plain, rates=every(0.9, 0.72)), SUITE_LOSS),
+        "crashes in 30%": (replace(plain, crash_rates=(0, 0.3)), None),
+    }
+    wall_time = {"wall_time": 1.5} if cases == 50 else {}
+    without = {"trials": 5.2} if cases == 50 else {}
+    return [
+        Row(f"{cases} cases: unchanged", plain, 0.01, limits={"trials": trials, **wall_time}),
+        Row(f"{cases} cases: unchanged, no history", replace(plain, history=0), 0.01, limits=without | wall_time),
+        Row(f"{cases} cases: unchanged, wrong history", replace(plain, history_rate=of_another_agent), 0.01),
+        *(
+            Row(f"{cases} cases: {name}", scenario, at_least=target, fall=fall)
+            for (name, (scenario, fall)), target in zip(changes.items(), targets, strict=True)
+        ),
+    ]
+
+
+def _replayed(name: str, touched: float, trials: float) -> list[Row]:
+    scenario = Scenario(proxy=True, touched=touched)
+    return [
+        Row(f"Replay, {name} touched: unchanged", scenario, 0.01, limits={"trials": trials}),
+        Row(f"Replay, {name} touched: one case 0.95 to 0.05", replace(scenario, rates=some(*BREAK)), None, 0.97),
+    ]
+
+
+_RUBRIC_FALLS, _RUBRIC_STAYS = Scenario(every(0.95, 0.88), deviation=0.03), Scenario(every(0.9, 0.9), deviation=0.08)
+_RECORDED = Scenario(recorded=5)
+_COST_LIMIT = Scenario(cases=10, max_cost_increase=0.5)
 ROWS = [
-    Row("Unchanged, tau-like", tau_like, at_most=0.01, most_trials=4.2),
-    Row("Unchanged, all 0.5", every(0.5, 0.5), at_most=0.01),
-    Row("Unchanged, all 0.9", every(0.9, 0.9), at_most=0.01),
-    Row("Unchanged, steady", steady, at_most=0.0, most_trials=2),
-    Row("Unchanged, tau-like, 500 cases", tau_like, at_most=0.01, cases=500),
-    Row("Unchanged, all 0.5, 500 cases", every(0.5, 0.5), at_most=0.01, cases=500),
-    Row("Unchanged, all 0.9, 500 cases", every(0.9, 0.9), at_most=0.01, cases=500),
-    Row("Unchanged, tau-like, four shards", tau_like, at_most=0.01, shards=4),
-    Row("Unchanged rubric scores (0.9, deviation 0.08)", every(0.9, 0.9), at_most=0.01, deviation=0.08),
-    Row("One case 1.0 to 0, among tau-like", one(1.0, 0.0), at_least=0.99),
-    Row("One case 0.95 to 0.05, among tau-like", one(0.95, 0.05), at_least=0.85),
-    Row("Every case 0.9 to 0.72", every(0.9, 0.72), at_least=0.85),
-    Row("Every case 0.9 to 0.72, four shards", every(0.9, 0.72), at_least=0.85, shards=4),
-    Row("Rubric scores 0.95 to 0.88 (deviation 0.03)", every(0.95, 0.88), at_least=0.9, deviation=0.03),
-    Row("Recorded: unchanged, tau-like", tau_like, at_most=0.01, recorded=5),
-    Row("Recorded: unchanged, all 0.5", every(0.5, 0.5), at_most=0.01, recorded=5),
-    Row("Recorded: unchanged, steady", steady, at_most=0.0, most_trials=1, recorded=5),
-    Row("Recorded: one case 1.0 to 0", one(1.0, 0.0), at_least=0.99, recorded=5),
-    Row("Recorded: one case 0.95 to 0.05", one(0.95, 0.05), recorded=5),
-    Row("Recorded: every case 0.9 to 0.72", every(0.9, 0.72), recorded=5),
-    Row("One case 1.0 to 0.5, among tau-like", one(1.0, 0.5)),
-    Row("One case 1.0 to 0.5, --repeat 3", one(1.0, 0.5), repeat=3),
-    Row("One case 0.95 to 0.05, --repeat 3", one(0.95, 0.05), repeat=3),
-    Row("Every case 0.9 to 0.72, 10 cases", every(0.9, 0.72), cases=10),
-    Row("Every case 0.9 to 0.72, 10 cases, --repeat 10", every(0.9, 0.72), cases=10, repeat=10),
-    Row("Every case 0.9 to 0.85", every(0.9, 0.85)),
+    *_by_size(10, 12, (0.98, 0.92, 0.95, 0.62, 0.92, 0.98)),
+    *_by_size(20, 6.2, (0.98, 0.90, 0.92, 0.62, 0.92, 0.98)),
+    *_by_size(50, 2.0, (0.98, 0.50, 0.27, 0.58, 0.92, 0.98)),
+    Row("No history: one case 0.95 to 0.05", Scenario(some(*BREAK), history=0), at_least=0.97, fall=BREAK),
+    Row("Wrong history: one case 0.95 to 0.05", Scenario(some(*BREAK), history_rate=of_another_agent), fall=BREAK),
+    *_replayed("none", 0, 0),
+    *_replayed("10%", 0.1, 0.45),
+    *_replayed("half", 0.5, 1.0),
+    Row(
+        "Replay, no history: a refactor",
+        Scenario(proxy=True, touched=0, history=0),
+        0,
+        limits={"draft_trials": 0, "main_trials": 2.2},
+    ),
+    Row("5 cases, no history: unchanged", Scenario(cases=5, history=0), 0.01, limits={"trials": 10}),
+    Row("5 cases, no history: all 0.9 to 0.6", Scenario(every(0.9, 0.6), cases=5, history=0), at_least=0.9),
+    Row("Rubric scores: unchanged", _RUBRIC_STAYS, 0.01),
+    Row("Rubric scores: unchanged, no history", replace(_RUBRIC_STAYS, history=0), 0.01),
+    Row("Rubric scores: 0.95 to 0.88", _RUBRIC_FALLS, at_least=0.9),
+    Row("Rubric scores: 0.95 to 0.88, no history", replace(_RUBRIC_FALLS, history=0), at_least=0.9),
+    Row("Four shards: unchanged", Scenario(shards=4), 0.01),
+    Row("Four shards: all 0.9 to 0.72", Scenario(every(0.9, 0.72), shards=4), at_least=0.85),
+    Row(
+        "Stale history: the change undoes a fix",
+        Scenario(some(*BREAK), history_rate=before_a_fix, history_is_current=False),
+        at_least=0.9,
+    ),
+    Row("A new case that passes 80%", Scenario(some(0.8, 0.8), first_case="new"), 0.02),
+    Row("A new case that passes 5%", Scenario(some(0.05, 0.05), first_case="new"), at_least=0.9),
+    Row("An edited case, unchanged", Scenario(first_case="edited")),
+    Row("Unchanged: all 0.5", Scenario(every(0.5, 0.5)), 0.01),
+    Row("Unchanged: all 0.9, 10 cases", Scenario(every(0.9, 0.9), cases=10), 0.01),
+    Row("Unchanged: steady", Scenario(steady), 0),
+    Row("Unchanged: 500 cases", Scenario(cases=500), 0.01),
+    Row("Unchanged: both sides crash in 10%", Scenario(crash_rates=(0.1, 0.1)), 0.01),
+    Row("Unchanged: halves of pairs compete, 10 cases", Scenario(every(0.95, 0.95), cases=10, competing=5), 0.01),
+    Row("Cost limit of 50%, 10 cases: unchanged", replace(_COST_LIMIT, costs=(1, 1)), 0.01),
+    Row("Cost limit of 50%, 10 cases: up by 25%", replace(_COST_LIMIT, costs=(1, 1.25))),
+    Row("Cost limit of 50%, 10 cases: doubled", replace(_COST_LIMIT, costs=(1, 2))),
+    Row("look: close, one case 0.9 to 0.3", Scenario(some(*DEEP_FALL), look="close"), fall=DEEP_FALL),
+    Row("look: close, unchanged", Scenario(look="close"), 0.01),
+    Row("Recorded: unchanged", _RECORDED, 0.01),
+    Row("Recorded: unchanged, steady", replace(_RECORDED, rates=steady), 0, limits={"trials": 1}),
+    Row("Recorded: one case 1.0 to 0", replace(_RECORDED, rates=some(1, 0)), at_least=0.99),
+    Row("Recorded: one case 0.95 to 0.05", replace(_RECORDED, rates=some(*BREAK))),
+    Row("Recorded: all 0.9 to 0.72", replace(_RECORDED, rates=every(0.9, 0.72))),
 ]
 
 
-def run_gate(row: Row, rates: list[Rates], rng: random.Random) -> tuple[bool, int]:
-    """Whether it blocks, and the trials that it played."""
-    selected = [
-        SelectedCase(
-            str(index),
-            live=not row.recorded,
-            record=tuple(row.play(rng, baseline) for _ in range(row.recorded)),
-            shard=index % row.shards,
-        )
-        for index, (baseline, _) in enumerate(rates)
-    ]
-    evidence_of = {case.id: Evidence() for case in selected}
-    rules = Rules(selected=len(selected), repeat=row.repeat, shards=row.shards)
-    shards = [([s for s in selected if s.shard == n], replace(rules, partial=True)) for n in range(row.shards)]
-    trials = 0
-    for part, its_rules in [*(shards if row.shards > 1 else ()), (selected, rules)]:
-        scheduler = Scheduler(part, evidence_of, its_rules)
-        while next_trials := scheduler.review().next_trials:
-            trials += len(next_trials)
-            for case_id, side, index in next_trials:
-                evidence_of[case_id].side(side)[index] = row.play(rng, rates[int(case_id)][side is Side.DRAFT])
-    return bool(decide(selected, evidence_of, rules).blocks), trials
-
-
-def run_others(row: Row, rates: list[Rates], rng: random.Random) -> list[bool]:
-    """Any flip from pass to fail; a flip that three retries do not cure; a flip of the majority of five repeats."""
-
-    def passes(rate: float, times: int) -> int:
-        return sum(row.play(rng, rate).outcome is Outcome.PASSED for _ in range(times))
-
-    flipped = [draft for baseline, draft in rates if passes(baseline, 1) and not passes(draft, 1)]
-    return [
-        bool(flipped),
-        any(not passes(draft, 3) for draft in flipped),
-        any(passes(baseline, 5) >= 3 > passes(draft, 5) for baseline, draft in rates),
-    ]
-
-
-def simulate(row: Row, runs: int, *, others: bool = False) -> list[float]:
-    """The share of runs that gate blocks, its trials a case, and the share that each of the other rules blocks."""
-    rng, other_rng = random.Random(row.name), random.Random(f"{row.name}, others")
+def simulate(row: Row, runs: int) -> Figures:
+    rng = random.Random(row.name)
     results = []
     for _ in range(runs):
-        rates = [row.rates(rng, index) for index in range(row.cases)]
-        blocked, trials = run_gate(row, rates, rng)
-        results.append([blocked, trials / row.cases, *(run_others(row, rates, other_rng) if others else ())])
-    return [statistics.fmean(column) for column in zip(*results, strict=True)]
+        run = SimulatedRun(row.scenario, rng)
+        decision = run.play()
+        misled = decision.assurance is not None and str(row.fall) in decision.assurance.ruled_out
+        draft, main = (run.paid[side] / row.scenario.cases for side in Side)
+        results.append((bool(decision.blocks), draft + main, draft, main, misled, run.seconds, run.seconds_flat_out()))
+    *means, seconds, flat_out = map(statistics.fmean, zip(*results, strict=True))
+    return Figures(*means, wall_time=seconds / flat_out if flat_out else 1)
 
 
 def table_line(number: int, runs: int) -> tuple[str, bool]:
     row = ROWS[number]
-    blocked, trials, *others = simulate(row, runs, others=True)
+    found = simulate(row, runs)
     targets = {}
     if row.at_most is not None:
-        targets[f"≤ {row.at_most:.0%}"] = blocked <= row.at_most
+        targets[f"≤ {row.at_most:.0%}"] = found.blocked <= row.at_most
     if row.at_least is not None:
-        targets[f"≥ {row.at_least:.0%}"] = blocked >= row.at_least
-    if row.most_trials is not None:
-        targets[f"≤ {row.most_trials:g} trials"] = trials <= row.most_trials
+        targets[f"≥ {row.at_least:.0%}"] = found.blocked >= row.at_least
+    for name, most in row.limits.items():
+        targets[f"{name.replace('_', ' ')} ≤ {most:g}"] = getattr(found, name) <= most
     target = ", ".join(text if met else f"{text} MISSED" for text, met in targets.items())
-    cells = [row.name, f"{blocked:.2%}", f"{trials:.2f}", target, *(f"{share:.0%}" for share in others)]
+    misled = f"{found.wrongly_ruled_out:.1%}" if row.fall else ""
+    cells = [row.name, f"{found.blocked:.2%}", f"{found.trials:.2f}", f"{found.wall_time:.2f}", misled, target]
     return f"| {' | '.join(cells)} |", all(targets.values())
-
-
-def tau_suspects(path: Path) -> dict[tuple[int, int], list[str]]:
-    """For each ordered pair of real runs of one unchanged agent, the tasks that the screening step suspects."""
-    runs: defaultdict[int, dict[str, TrialSummary]] = defaultdict(dict)
-    with path.open() as file:
-        for line in csv.DictReader(file):
-            runs[int(line["trial"])][line["task_id"]] = PASS if float(line["reward"]) else FAIL
-    return {
-        (baseline, draft): [
-            task for task in runs[draft] if confirm.worse_aspects([runs[draft][task]], [runs[baseline][task]])
-        ]
-        for baseline, draft in itertools.permutations(runs, 2)
-    }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--rows", default="", help="only rows whose name holds this text")
-    parser.add_argument("--tau", type=Path, default=TAU_TRIALS, help="a CSV of task_id, trial and reward")
     options = parser.parse_args()
     numbers = [number for number, row in enumerate(ROWS) if options.rows in row.name]
-    print("| Agent | gate blocks | Trials a case | Target | Any flip | Retry three | Five repeats |")
-    print("|---|--:|--:|---|--:|--:|--:|")
+    print("| Scenario | Blocked | Paid trials a case | Wall time | Wrongly ruled out | Target |")
+    print("|---|--:|--:|--:|--:|---|")
     all_met = True
     with ProcessPoolExecutor() as pool:
         for line, met in pool.map(table_line, numbers, itertools.repeat(options.runs)):
             print(line, flush=True)
             all_met = all_met and met
-    if options.tau.exists():
-        print()
-        for (baseline, draft), tasks in tau_suspects(options.tau).items():
-            print(f"baseline run {baseline}, draft run {draft}: {len(tasks)} suspects: {', '.join(tasks)}")
     return 0 if all_met else 1
 
 

@@ -129,7 +129,9 @@ def _baseline(
     if config.settings.baseline.file and not config.baseline_agent:
         baseline = Baseline(note="a recorded baseline holds no times; set `baseline.agent`")
     else:
-        baseline = choose_baseline(project, draft, request.target, [], config, config.settings.policy.case_threshold)
+        baseline = choose_baseline(
+            project, draft, request.target, [], {}, config, config.settings.policy.case_threshold
+        )
     if baseline.agent and baseline.agent.is_sandbox:
         baseline = Baseline(note="the baseline is a prompt agent, which is a sandbox; set `baseline.agent`")
     if asked and baseline.agent is None:

@@ -1,6 +1,6 @@
 """Chooses what the draft is compared with."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +23,7 @@ class Baseline:
     agent: AgentSettings | None = None
     at_base: bool = False  # it runs from a copy of the base commit
     records: dict[str, tuple[TrialSummary, ...]] = field(default_factory=dict)
+    old_records: dict[str, tuple[TrialSummary, ...]] = field(default_factory=dict)  # of edited cases, before the edit
     lost: bool = False  # the config asks for a baseline, and at least one case has none
     missing: bool = False  # the config names a record that does not exist
 
@@ -32,6 +33,7 @@ def choose_baseline(
     draft: AgentSettings,
     target: str | None,
     cases: Sequence[Case],
+    before_edit: Mapping[str, Case],
     judge_config: Config,
     threshold: float,
 ) -> Baseline:
@@ -46,7 +48,7 @@ def choose_baseline(
             return _from_base_commit(project, _proxied_like(draft, agent))
         return Baseline("live", "main as deployed, played live", _proxied_like(draft, agent))
     if file := config.settings.baseline.file:
-        return _recorded(project, file, cases, judge_config, threshold)
+        return _recorded(project, file, cases, before_edit, judge_config, threshold)
     if not project.base:
         return Baseline(note="no base commit was given (--base)")
     targeted = config.targets.get(target or "", config.draft)
@@ -79,7 +81,14 @@ def _from_base_commit(project: Project, agent: AgentSettings) -> Baseline:
     return Baseline("base_commit", f"commit {str(project.base)[:7]}, played live", agent, at_base=True)
 
 
-def _recorded(project: Project, file: str, cases: Sequence[Case], judge_config: Config, threshold: float) -> Baseline:
+def _recorded(
+    project: Project,
+    file: str,
+    cases: Sequence[Case],
+    before_edit: Mapping[str, Case],
+    judge_config: Config,
+    threshold: float,
+) -> Baseline:
     path = project.config.folder / file
     shown = f"{file} (base commit)" if project.base else file
     data = project.read_at_base(file) if project.base else read_bytes(path, file) if path.exists() else None
@@ -96,8 +105,12 @@ def _recorded(project: Project, file: str, cases: Sequence[Case], judge_config: 
         if project.has_changed(file) and path.exists():
             return Baseline(note=f"{shown} {error.problems[0].cause}", lost=True)
         raise
-    prints = {case.id: baseline_file.case_fingerprint(case, project.config, threshold) for case in cases}
-    records = baseline_file.recorded_trials(stored, prints)
+    records, old_records = (
+        baseline_file.recorded_trials(
+            stored, {case.id: baseline_file.case_fingerprint(case, project.config, threshold) for case in versions}
+        )
+        for versions in (cases, before_edit.values())
+    )
     missing = len(cases) - len(records)
     rest = f"; {count(missing, 'new or changed case has', 'new or changed cases have')} none" if missing else ""
     when = (f" on {stored.date}" if stored.date else "") + (f" at commit {stored.commit[:7]}" if stored.commit else "")
@@ -106,4 +119,5 @@ def _recorded(project: Project, file: str, cases: Sequence[Case], judge_config: 
             f"the agent has changed since {file} was recorded{when}, so a case that was fixed since can break"
             " again unnoticed; run `gate baseline` on main, and commit the file"
         )
-    return Baseline("recorded", f"recorded in {file}{when}{rest}", records=records, lost=missing > 0)
+    note = f"recorded in {file}{when}{rest}"
+    return Baseline("recorded", note, records=records, old_records=old_records, lost=missing > 0)

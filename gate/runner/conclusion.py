@@ -9,16 +9,20 @@ from gate.core.run import CaseResult, Finding, Rule, Run, Status, TrialRef
 from gate.core.text import count, one_line
 from gate.core.trial import Outcome, ReadTrial, Side
 from gate.diagnosis.first_difference import first_difference
+from gate.runner.side_totals import side_totals
 from gate.runner.tally import Tally
 from gate.runner.weak_baseline import note_weak_baseline
 from gate.store.plan import Plan
 from gate.transcripts.tool_calls import definitions
+from gate.verdict.case_decision import CaseDecision
 from gate.verdict.decision import decide
 from gate.verdict.evidence import SelectedCase
-from gate.verdict.figures import mean_score
-from gate.verdict.scheduler import CaseDecision
+from gate.verdict.figures import draft_trials, mean_score
 
-_ACCEPTABLE = (Rule.REGRESSION, Rule.DROP, Rule.WEAKENED)
+_ACCEPTABLE = (
+    *(rule for rule in Rule if rule.shows_worse),
+    *(Rule.MAX_COST_INCREASE, Rule.MAX_LATENCY_INCREASE, Rule.WEAKENED),
+)
 
 
 @dataclass(slots=True)
@@ -27,13 +31,20 @@ class Ending:
 
     stopped: str | None = None  # why it could not finish
     outage: bool = False  # the cause was an agent or a model that is down, so the cases that were not played are errors
+    limit: str | None = None  # what stopped it, if the run can do without the trials that follow the first look
     interrupted: bool = False
     baseline_down: Fault | None = None  # once this is set, baseline trials end in error at once
     warnings: list[str] = field(default_factory=list)
 
+    def run_out_of_money(self, message: str) -> None:
+        if not self.stopped:
+            self.stopped, self.limit = message, "limits.max_run_cost"
+
 
 def conclude(plan: Plan, tally: Tally, ending: Ending, read: ReadTrial) -> Run:
-    decision = decide(plan.subjects, tally.evidence, plan.rules)
+    decision = decide(plan.subjects, tally.evidence, plan.rules, ending.limit)
+    if ending.limit and decision.finished:
+        ending = replace(ending, stopped=None)
     run = replace(
         plan.run,
         seconds=round(time.time() - plan.run.started, 3),
@@ -41,9 +52,11 @@ def conclude(plan: Plan, tally: Tally, ending: Ending, read: ReadTrial) -> Run:
         accepted=[],
         unknowns=decision.unknowns,
         warnings=[*plan.run.warnings, *ending.warnings, *decision.warnings],
+        notices=[*plan.run.notices, *decision.notices],
+        assurance=decision.assurance,
         totals=decision.totals,
         spend=dict(tally.spend),
-        sides={side: tally.sides[side].totals() for side in Side},
+        sides=side_totals(plan.subjects, tally.evidence, tally.sides, plan.rules.repeat),
         models=plan.run.models | tally.models(),
         tools=_with_seen_tools(plan.run.tools, tally),
         weakened=[replace(weakening) for weakening in plan.run.weakened],
@@ -63,7 +76,7 @@ def conclude(plan: Plan, tally: Tally, ending: Ending, read: ReadTrial) -> Run:
         for case_id in finding.cases:
             rules.setdefault(case_id, []).append(finding.rule)
     run.cases = [
-        _result(blank, subject, decision.cases[subject.id], rules.get(subject.id, []), tally)
+        _result(blank, subject, decision.cases[subject.id], rules.get(subject.id, []), tally, plan)
         for blank, subject in zip(plan.run.cases, plan.subjects, strict=True)
     ]
     for case in run.cases:
@@ -82,23 +95,32 @@ def _with_seen_tools(declared: list[dict[str, Any]], tally: Tally) -> list[dict[
 
 
 def _result(
-    blank: CaseResult, subject: SelectedCase, ruling: CaseDecision, blocked_by: list[Rule], tally: Tally
+    blank: CaseResult, subject: SelectedCase, ruling: CaseDecision, blocked_by: list[Rule], tally: Tally, plan: Plan
 ) -> CaseResult:
     evidence = tally.evidence[subject.id]
     draft, baseline = ([tally.refs[subject.id, side, index] for index in sorted(evidence.side(side))] for side in Side)
+    history = [trial.outcome is Outcome.PASSED for trial in ruling.history if trial.has_result]
+    score = mean_score(draft_trials(subject, evidence, plan.rules.repeat))
     result = replace(
         blank,
         outcome=ruling.outcome,
-        score=mean_score(evidence.draft.values()),
+        score=score,
         change=ruling.change,
         flaky={Outcome.PASSED, Outcome.FAILED} <= {trial.outcome for trial in draft},
-        baseline_score=mean_score(subject.record or evidence.baseline.values()),
+        same_as_main=subject.same_as_main,
+        history=(sum(history), len(history)) if history else None,
+        baseline_score=mean_score(subject.record or evidence.baseline.values() or ruling.history),
         blocked_by=blocked_by,
         undecided=ruling.undecided,
         draft=draft,
         baseline=baseline or [TrialRef(seen.outcome, seen.score) for seen in subject.record],
     )
+    if subject.same_as_main:
+        result.draft = [tally.replay_refs[subject.id, index] for index in sorted(evidence.replays)]
+        result.baseline_score = score
     result.why = _why(result.example(Side.DRAFT), tally)
+    if subject.same_as_main and result.outcome is Outcome.FAILED:
+        result.why = result.why or "it mostly fails on main, and the draft does the same"
     if ruling.undecided:
         error = next((trial for trial in (*baseline, *draft) if trial.outcome is Outcome.ERROR), None)
         cause = _why(error, tally) or "its record is too thin; record it again with more trials"

@@ -2,76 +2,81 @@
 
 import asyncio
 import random
-from collections.abc import Iterator
-from itertools import groupby
+from collections import deque
 
+from gate.core.case import Case
 from gate.core.trial import Purpose, Side, Trial
 from gate.runner.trials import TrialRunner
 from gate.verdict.scheduler import Scheduler
+from gate.verdict.track import PlannedTrial
 
 _STAGGER = 0.001  # seconds; trials that start together end together, and then wait in line for gate's one core
 
 
 async def drive(runner: TrialRunner) -> None:
-    await _Driver(runner).drive()
-
-
-class _Driver:
-    def __init__(self, runner: TrialRunner) -> None:
-        self.runner, self.setup, self.folder = runner, runner.setup, runner.folder
-        self.listeners, self.ending, self._concurrency = runner.listeners, runner.ending, runner.concurrency
-        self._random = random.Random()  # the shared generator may be seeded by a program that uses the API
-        self._scheduler = Scheduler(self.setup.plan.subjects, self.folder.tally.evidence, self.setup.plan.rules)
-
-    def _next_trials(self) -> list[Trial]:
-        plan = self.setup.plan
-        orders = self._scheduler.review().next_trials
-        # Either side may go first. Otherwise two sides that share a backend could differ by their order alone.
-        pairs = (list(pair) for _, pair in groupby(orders, key=lambda order: (order.case_id, order.number)))
-        orders = [order for pair in pairs for order in (pair if self._random.getrandbits(1) else pair[::-1])]
-        if self.setup.draft.model_proxy:  # a case with mocks waits until another has shown that the proxy is reached
-            cases = self.setup.cases
-            orders.sort(key=lambda order: bool(cases[order.case_id].mocks or cases[order.case_id].mock_all))
-        repeat = plan.rules.repeat
-        trials = [
-            Trial(case_id=case_id, side=side, index=index, purpose=Purpose.FIRST if index < repeat else Purpose.CONFIRM)
-            for case_id, side, index in orders
-        ]
-        return trials or [
-            Trial(case_id=case_id, side=Side.DRAFT, purpose=Purpose.OLD_VERSION)
-            for case_id in plan.old_versions
-            if case_id not in self.folder.tally.old_versions
-        ]
-
-    async def drive(self) -> None:
-        while not self.ending.stopped and (trials := self._next_trials()):
-            for listener in self.listeners:
-                listener.trials_ordered(len(trials))
-            queue = _drain(trials)
-            workers: list[asyncio.Task[None]] = []
-            try:
-                while trials and len(workers) < self._concurrency:
-                    workers.append(asyncio.create_task(self._work(queue)))
+    """Keeps `limits.concurrency` trials going for as long as there are any to play."""
+    orders = _Orders(runner)
+    playing: dict[asyncio.Task[None], str] = {}
+    ended: asyncio.Queue[asyncio.Task[None]] = asyncio.Queue()
+    started = 0
+    try:
+        while True:
+            while len(playing) < runner.concurrency and not runner.ending.stopped:
+                if not (planned := orders.take(is_idle=not playing)):
+                    break
+                case_id, side, index, purpose = planned
+                trial = Trial(case_id=case_id, side=side, index=index, purpose=purpose)
+                task = asyncio.create_task(runner.play(trial, _case_of(planned, runner)))
+                task.add_done_callback(ended.put_nowait)
+                playing[task] = case_id
+                if (started := started + 1) <= runner.concurrency:
                     await asyncio.sleep(_STAGGER)
-                # `gather` would cancel the workers too, and being cancelled twice cuts their clean-up short.
-                done, _ = await asyncio.wait(workers, return_when=asyncio.FIRST_EXCEPTION)
-                for worker in done:
-                    worker.result()
-            finally:
-                for worker in workers:
-                    worker.cancel()
-                await asyncio.gather(*workers, return_exceptions=True)
-
-    async def _work(self, queue: Iterator[Trial]) -> None:
-        for trial in queue:
-            if self.ending.stopped:
+            if not playing:
                 return
-            cases = self.setup.old_cases if trial.purpose is Purpose.OLD_VERSION else self.setup.cases
-            await self.runner.play(trial, cases[trial.case_id])
+            task = await ended.get()
+            task.result()
+            orders.scheduler.trial_ended(playing.pop(task))
+    finally:
+        for task in playing:
+            task.cancel()
+        await asyncio.gather(*playing, return_exceptions=True)
 
 
-def _drain(trials: list[Trial]) -> Iterator[Trial]:
-    """Removes each trial from the list as it is handed out, so that no finished transcript stays in memory."""
-    trials.reverse()
-    while trials:
-        yield trials.pop()
+class _Orders:
+    """The verdict's trials one by one, and after them the old versions of weakened cases."""
+
+    def __init__(self, runner: TrialRunner) -> None:
+        setup, tally = runner.setup, runner.folder.tally
+        subjects = setup.plan.subjects
+        if setup.draft.model_proxy:  # a case with mocks waits until another has shown that the proxy is reached
+            subjects = sorted(subjects, key=lambda it: bool(setup.cases[it.id].mocks or setup.cases[it.id].mock_all))
+        has_budget = setup.project.config.settings.limits.max_run_cost is not None
+        self.scheduler = Scheduler(subjects, tally.evidence, setup.plan.rules, first_look_first=has_budget)
+        self._listeners = runner.listeners
+        self._random = random.Random()  # the shared generator may be seeded by a program that uses the API
+        self._next: deque[PlannedTrial] = deque()
+        self._old_versions = [case_id for case_id in setup.plan.old_versions if case_id not in tally.old_versions]
+        self._announced = 0
+
+    def take(self, *, is_idle: bool) -> PlannedTrial | None:
+        if not self._next and (order := self.scheduler.next_order()):
+            # Either side may go first. Otherwise two sides that share a backend could differ by their order alone.
+            self._next += self._random.sample(order, len(order))
+            self._announce(self.scheduler.ordered - self._announced)
+            self._announced = self.scheduler.ordered
+        elif not self._next and is_idle:
+            self._next += (PlannedTrial(case_id, Side.DRAFT, 0, Purpose.OLD_VERSION) for case_id in self._old_versions)
+            self._announce(len(self._next))
+            self._old_versions.clear()
+        return self._next.popleft() if self._next else None
+
+    def _announce(self, trials: int) -> None:
+        for listener in self._listeners if trials else ():
+            listener.trials_ordered(trials)
+
+
+def _case_of(planned: PlannedTrial, runner: TrialRunner) -> Case:
+    setup = runner.setup
+    if planned.purpose is not Purpose.OLD_VERSION:
+        return setup.cases[planned.case_id]
+    return (setup.old_cases if planned.side is Side.DRAFT else setup.before_edit)[planned.case_id]

@@ -28,8 +28,7 @@ Play = Callable[[RunSetup, RunFolder, Invocation, Ending], Coroutine[Any, Any, N
 
 def play_trials(setup: RunSetup, folder: RunFolder, invocation: Invocation) -> Ending:
     """Play the trials that `folder` still lacks, and say how the playing ended."""
-    is_unfinished = setup.plan.replays_pending or folder.tally.lacks_trials(setup.plan)
-    ending = play_until_stopped(setup, folder, invocation, _play if is_unfinished else None)
+    ending = play_until_stopped(setup, folder, invocation, _play if folder.tally.lacks_trials(setup.plan) else None)
     note_written_files(setup.plan, setup.project, folder.path)
     return ending
 
@@ -87,7 +86,7 @@ async def _play(setup: RunSetup, folder: RunFolder, invocation: Invocation, endi
 async def open_models(setup: RunSetup, player: Player) -> AsyncIterator["ModelJudge | None"]:
     """Give the player its simulated user, and yield the judge. Each is imported and opened only if a case needs it."""
     config, models = setup.project.config, setup.judge_config
-    cases = [*setup.cases.values(), *setup.old_cases.values()]
+    cases = [*setup.cases.values(), *setup.old_cases.values(), *setup.before_edit.values()]
     judge = None
     async with contextlib.AsyncExitStack() as stack:
         if models.judge and any(case.needs_judge for case in cases):

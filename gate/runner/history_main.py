@@ -49,7 +49,7 @@ def open_main(request: RunRequest, invocation: Invocation, *, to_play: bool) -> 
         if not cases:
             raise refuse("every case is a load case, and those have no history", "add a case without `load`")
         threshold = config.settings.policy.case_threshold
-        baseline = choose_baseline(project, draft, request.target, cases, config, threshold)
+        baseline = choose_baseline(project, draft, request.target, cases, {}, config, threshold)
         if baseline.agent is None:
             cause = "the agent runs elsewhere" if project.base else "there is no commit here"
             remedy = "set `baseline.agent` to main's agent" if project.base else "commit the project to git"

@@ -79,6 +79,7 @@ def _set_up(main: Main, request: RunRequest) -> RunSetup:
         history=main.history,
         cases={case.id: case for case in cases},
         old_cases={},
+        before_edit={},
         load_cases=[],
         plan=plan,
     )

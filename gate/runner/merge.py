@@ -13,6 +13,7 @@ from gate.core.errors import CannotTell, InputError, Problem, raise_any, refuse
 from gate.core.request import RunRequest
 from gate.core.run import LOAD_FILE, Run, Status
 from gate.core.secrets import Redactor
+from gate.core.text import one_line
 from gate.core.trial import Side
 from gate.runner.conclusion import Ending, conclude
 from gate.runner.execution import play_trials
@@ -26,6 +27,7 @@ from gate.runner.run_folder import RunFolder, begin_run
 from gate.store.journal import Journal
 from gate.store.plan import Plan, load_plan
 from gate.store.runs import load_run, new_run_id, runs_folder
+from gate.verdict.decision import decide
 from gate.verdict.scheduler import Scheduler
 
 
@@ -59,9 +61,18 @@ def merge_job(
         for listener in invocation.listeners:
             listener.merge_started(plan, folder.path, shards, config)
         setup = None
-        if not ending.stopped and Scheduler(plan.subjects, folder.tally.evidence, plan.rules).review().next_trials:
-            setup = stack.enter_context(_reopen(plan, config, folder.path, invocation.env, invocation.redactor))
-            ending = play_trials(setup, folder, invocation)
+        if not ending.stopped and Scheduler(plan.subjects, folder.tally.evidence, plan.rules).next_order():
+            # Trials that would only rule more out are no reason to fail a job that has no checkout or no secrets.
+            are_needed = decide(plan.subjects, folder.tally.evidence, plan.rules).looks_worse
+            try:
+                setup = stack.enter_context(_reopen(plan, config, folder.path, invocation.env, invocation.redactor))
+                ending = play_trials(setup, folder, invocation)
+            except (CannotTell, InputError) as error:
+                if are_needed:
+                    raise
+                ending.stopped = str(error)
+            if ending.stopped and not (are_needed or ending.limit):
+                ending = _do_without_further_trials(ending)
         run = conclude(plan, folder.tally, ending, folder.journal.read)
         join_logs(shards, run, folder.path)
         if setup:
@@ -75,6 +86,11 @@ def merge_job(
         if any((shard / LOAD_FILE).exists() for shard in shards):
             load_tests().merge(run, shards, folder.path)
         return finish_run(run, folder, invocation)
+
+
+def _do_without_further_trials(ending: Ending) -> Ending:
+    warning = f"the merge could not play the trials that would rule out smaller falls: {one_line(str(ending.stopped))}"
+    return replace(ending, limit="the merge", outage=False, warnings=[*ending.warnings, warning])
 
 
 def _take_config_and_target(request: RunRequest, folders: Sequence[Path], shards: Sequence[Path]) -> None:
@@ -139,6 +155,7 @@ def _joined_plan(folders: Sequence[Path]) -> Plan:
         run=run,
         subjects=[subject for _, subject in pairs],
         rules=replace(first.rules, partial=False),
+        replays_pending=False,
         old_versions=[case_id for plan in plans for case_id in plan.old_versions],
     )
 

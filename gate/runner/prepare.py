@@ -31,6 +31,7 @@ from gate.runner.selection import select
 from gate.store.plan import Plan
 from gate.store.runs import new_run_id
 from gate.verdict.evidence import Rules, SelectedCase
+from gate.verdict.looks import against_live_baseline
 
 
 @dataclass(slots=True, kw_only=True)
@@ -43,6 +44,7 @@ class RunSetup:
     history: History
     cases: dict[str, Case]  # the selected cases that this shard plays, by id
     old_cases: dict[str, Case]  # the base commit's version of each weakened case that can be played
+    before_edit: dict[str, Case]  # the base commit's version of each edited case that main can play
     load_cases: list[Case]  # for the load test that `load.in_run` asks for
     plan: Plan
     missing_keys: Sequence[Problem] = ()  # model keys that have a stand-in, so that nothing can be played live
@@ -74,9 +76,11 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
 
     needed = config.agent(request.target)
     draft = needed.require() if selected else needed.value
+    before_edit = {it.id: replace(pairing.before[it.id], id=it.id) for it in selected if it.id in pairing.edited}
     baseline = Baseline(note="nothing was played" if not selected else "")
     if selected and not request.draft_only:
-        baseline = choose_baseline(project, draft, request.target, selected, judge_config, policy.case_threshold)
+        threshold = policy.case_threshold
+        baseline = choose_baseline(project, draft, request.target, selected, before_edit, judge_config, threshold)
     if baseline.lost:
         project.warnings.append(f"not every case has a baseline: {baseline.note}")
     raise_any(preflight.problems(selected, draft, config, judge_config))
@@ -88,7 +92,14 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         )
     ]
 
-    edited = pairing.edited | (_edited_by_mocks(project, draft, selected) & pairing.before.keys())
+    edited_by_mocks = _edited_by_mocks(project, draft, selected) & pairing.before.keys()
+    edited = pairing.edited | edited_by_mocks
+    before_edit = {  # main plays with the change's mocks, so those could make it fail the old version too
+        case_id: old
+        for case_id, old in before_edit.items()
+        if baseline.agent
+        and not (case_id in edited_by_mocks or old.load or preflight.problems([old], draft, config, judge_config))
+    }
     not_copied, named = [], []
     if project.repo and baseline.at_base:
         not_copied = left_behind(project.repo, project.borrowed, project.changed)
@@ -112,6 +123,8 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
             asks=case.asks_for_something,
             history=history.outcomes(case.id),
             history_is_current=history.is_current(case.id),
+            has_old_version=case.id in before_edit,
+            old_record=() if case.id in edited_by_mocks else baseline.old_records.get(case.id, ()),
         )
         for case in mine
     ]
@@ -126,7 +139,16 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         shards=shards,
         partial=request.shard is not None,
         main_may_pass_nothing=request.accept,
+        max_trials=rules_config.settings.limits.max_trials,
+        max_cost_increase=policy.max_cost_increase,
+        max_latency_increase=policy.max_latency_increase,
     )
+    if baseline.agent:
+        rules = against_live_baseline(rules, policy.look)
+    elif (
+        selected and not request.draft_only and (policy.max_cost_increase, policy.max_latency_increase) != (None, None)
+    ):
+        project.warnings.append("the limits on a rise in cost or latency are not checked, as they need a live baseline")
     run = Run(
         id=new_run_id(),
         name=project.name,
@@ -172,6 +194,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         history=history,
         cases={case.id: case for case in mine},
         old_cases=old_cases,
+        before_edit=before_edit,
         load_cases=load_cases,
         plan=plan,
     )

@@ -20,8 +20,8 @@ from gate.runner.run_folder import begin_run
 from gate.runner.tally import Tally
 from gate.store import baseline_file
 from gate.store.runs import folder_for, save_run
-from gate.verdict.confirm import trials_to_record
 from gate.verdict.evidence import COMPLETES
+from gate.verdict.rounds.confirm import trials_to_record
 
 
 def record_baseline(request: RunRequest, repeat: int | None, invocation: Invocation) -> tuple[Path, Run]:

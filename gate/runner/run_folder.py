@@ -84,6 +84,10 @@ def resume_run(plan: Plan, project: Project, folder: Path) -> Iterator[RunFolder
         raise refuse(cause, "undo that and use the same options, or run again without --resume", str(folder))
     new_limits = plan.inputs != stored.inputs
     plan.run.id, plan.inputs, plan.data, plan.written = stored.run.id, stored.inputs, stored.data, stored.written
+    # Main's history has grown since, and the trials so far were chosen by what it held then.
+    plan.subjects, plan.replays_pending = stored.subjects, stored.replays_pending
+    if not stored.rules.look:  # the first release may have begun the run, and its tests chose the trials so far
+        plan.rules = replace(plan.rules, look=None, max_trials=stored.rules.max_trials)
     with claim_folder(folder), Journal(folder, write=True) as journal:
         opened = RunFolder(folder, journal, Tally())
         for offset, trial in journal:

@@ -89,7 +89,7 @@ class TrialRunner:
                 try:
                     self.player.budget.admit()
                 except TrialError as spent:
-                    self.ending.stopped = self.ending.stopped or str(spent)
+                    self.ending.run_out_of_money(str(spent))
                 if self.ending.stopped:
                     return None
                 error = await self._attempt(trial, case)
@@ -259,7 +259,7 @@ class TrialRunner:
             for role in trial.spend.keys() - {"agent"}:
                 self._outages[role].answered()
         elif fault.kind is FaultKind.MAX_RUN_COST:
-            self.ending.stopped = fault.message
+            self.ending.run_out_of_money(fault.message)
         elif self._outages[party := trial.side if fault.source == "agent" else fault.source].is_down(fault):
             if party is Side.BASELINE:
                 self.ending.baseline_down = fault

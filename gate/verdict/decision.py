@@ -1,15 +1,16 @@
-"""Applies the rules that block a run, and lists what errors kept it from deciding."""
+"""Applies the rules that block a run, and lists what errors or limits kept it from deciding."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from gate.core.run import Change, Finding, Rule, Totals
+from gate.core.run import Assurance, Change, Finding, Rule, Totals
 from gate.core.text import count
 from gate.core.trial import Outcome, at_least
 from gate.verdict import figures
-from gate.verdict.confirm import Proof
+from gate.verdict.case_decision import CaseDecision, decide_case
 from gate.verdict.evidence import Evidence, Rules, SelectedCase, majority
-from gate.verdict.scheduler import CaseDecision, Review, Scheduler
+from gate.verdict.scheduler import Scheduler
+from gate.verdict.track import Track
 
 _WORDS = {
     Rule.REGRESSION: ("case", "regressed"),
@@ -17,55 +18,71 @@ _WORDS = {
     Rule.NEW_CASE: ("new or edited case", "failed"),
     Rule.FAILED_CASE: ("case", "failed, with no baseline or floor to go by"),
 }
-_FROM_COMPARING = (Rule.REGRESSION, Rule.DROP)
 
 
 @dataclass(slots=True)
 class Decision:
     cases: dict[str, CaseDecision]
     totals: Totals
-    finished: bool
+    finished: bool  # the tests are done, or a limit ended them after the first look
+    looks_worse: bool  # something does that is neither proven nor settled
     unmeasured: int = 0  # if main passes none of the cases that ask for something, their number
+    assurance: Assurance | None = None
     blocks: list[Finding] = field(default_factory=list)
     unknowns: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
 
-def decide(selected: Sequence[SelectedCase], evidence_of: Mapping[str, Evidence], rules: Rules) -> Decision:
-    """Also works for a run that was cut short: proven findings block, and everything else is unknown."""
-    review = Scheduler(selected, evidence_of, rules).review()
+def decide(
+    selected: Sequence[SelectedCase], evidence_of: Mapping[str, Evidence], rules: Rules, limit: str | None = None
+) -> Decision:
+    """Also works for a run that was cut short: proven findings block, and everything else is unknown.
+
+    `limit` names what ended the trials after the first look, if that was not `max_trials`.
+    """
+    scheduler = Scheduler(selected, evidence_of, rules)
+    had_first_look, finished = scheduler.had_first_look, scheduler.is_finished
+    if not (finished or scheduler.next_order()):
+        limit = f"limits.max_trials ({rules.max_trials:,})"
+    found, tracks = scheduler.findings(), list(scheduler.tracks.values())
+    cases = {track.case.id: decide_case(track, rules.repeat) for track in tracks}
     totals = figures.totals(selected, evidence_of, rules.repeat)
-    outcomes = [result.outcome for result in review.cases.values()]
+    outcomes = [result.outcome for result in cases.values()]
     totals.passed, totals.failed, totals.errors, totals.skipped = (outcomes.count(outcome) for outcome in Outcome)
-    decision = Decision(review.cases, totals, finished=not review.next_trials)
-    decision.blocks = _case_rules(selected, evidence_of, rules, review)
-    if review.drop.state is Proof.PROVEN:
-        text = f"the score dropped by {review.drop.size:.2f} across {count(len(review.drop.cases), 'case')}"
-        decision.blocks.append(Finding(Rule.DROP, text))
-    if review.first_trials_done and not rules.partial:
+    is_limited = bool(limit) and had_first_look and not finished
+    looks_worse = found.looks_worse or any(track.fails_as_new is None for track in tracks)
+    decision = Decision(cases, totals, finished or is_limited, looks_worse)
+    decision.blocks = _case_rules(tracks, cases, rules) + found.blocks
+    if had_first_look and not rules.partial:
         decision.blocks += _floors(totals, rules)
-    if review.main_passes_nothing and not rules.main_may_pass_nothing:
-        decision.unmeasured = len(review.main_passes_nothing.cases)
-        if not review.main_passes_nothing.draft_passes_some:  # whatever stops main stops the draft too
-            decision.blocks = [finding for finding in decision.blocks if finding.rule in _FROM_COMPARING]
-    _note_errors(decision, selected, evidence_of, rules, review.drop.state)
+    if had_first_look and found.main_passes_nothing:
+        decision.unmeasured = len(found.main_passes_nothing.tracks)
+        if not found.main_passes_nothing.draft_passes_some:  # whatever stops main stops the draft too
+            decision.blocks = [finding for finding in decision.blocks if finding.rule.shows_worse]
+    _note_errors(decision, tracks, rules)
+    decision.unknowns += found.unknowns
+    decision.warnings += found.warnings
+    _note_new_cases(decision, tracks)
+    if decision.finished:
+        decision.assurance = found.assurance
+    if is_limited:
+        _note_limit(decision, tracks, str(limit))
     return decision
 
 
-def _case_rules(
-    selected: Sequence[SelectedCase], evidence_of: Mapping[str, Evidence], rules: Rules, review: Review
-) -> list[Finding]:
+def _case_rules(tracks: Sequence[Track], cases: Mapping[str, CaseDecision], rules: Rules) -> list[Finding]:
     has_floor = rules.min_score is not None or rules.min_pass_rate is not None
     fired: dict[Rule, list[str]] = {rule: [] for rule in _WORDS}
-    for case in selected:
-        result = review.cases[case.id]
+    for track in tracks:
+        case, result = track.case, cases[track.case.id]
         if result.change is Change.REGRESSED:
             fired[Rule.REGRESSION].append(case.id)
-        if result.fails_as_new:
+        if track.fails_as_new:
             fired[Rule.NEW_CASE].append(case.id)
-        elif result.outcome is Outcome.FAILED and not (case.live or case.record or has_floor):
+        elif result.outcome is Outcome.FAILED and not (case.live or case.record or case.old_record or has_floor):
             fired[Rule.FAILED_CASE].append(case.id)
-        if case.critical and any(trial.outcome is Outcome.FAILED for trial in evidence_of[case.id].draft.values()):
+        if case.critical and any(trial.outcome is Outcome.FAILED for trial in track.evidence.draft.values()):
             fired[Rule.CRITICAL].append(case.id)
     return [
         Finding(rule, f"{count(len(ids), _WORDS[rule][0])} {_WORDS[rule][1]}", ids)
@@ -76,19 +93,24 @@ def _case_rules(
 
 def _floors(totals: Totals, rules: Rules) -> list[Finding]:
     floors = (
-        (Rule.MIN_SCORE, "score", totals.score, rules.min_score),
-        (Rule.MIN_PASS_RATE, "pass rate", totals.pass_rate, rules.min_pass_rate),
+        (Rule.MIN_SCORE, "score", totals.score, totals.baseline_score, rules.min_score),
+        (Rule.MIN_PASS_RATE, "pass rate", totals.pass_rate, totals.baseline_pass_rate, rules.min_pass_rate),
     )
-    return [
-        Finding(rule, f"the {name} {value:.{2 if floor - value >= 0.01 else 4}f} is below {rule} {floor:g}")
-        for rule, name, value, floor in floors
-        if value is not None and floor is not None and not at_least(value, floor)
-    ]
+    missed = []
+    for rule, name, value, on_main, floor in floors:
+        if value is not None and floor is not None and not at_least(value, floor):
+            text = f"the {name} {_shown_below(value, floor)} is below {rule} {floor:g}"
+            if on_main is not None and not at_least(on_main, floor):
+                text += f", which main misses too with {_shown_below(on_main, floor)}"
+            missed.append(Finding(rule, text))
+    return missed
 
 
-def _note_errors(
-    decision: Decision, selected: Sequence[SelectedCase], evidence_of: Mapping[str, Evidence], rules: Rules, drop: Proof
-) -> None:
+def _shown_below(value: float, floor: float) -> str:
+    return f"{value:.{2 if floor - value >= 0.01 else 4}f}"
+
+
+def _note_errors(decision: Decision, tracks: Sequence[Track], rules: Rules) -> None:
     cases, totals = decision.cases, decision.totals
     unknowns, warnings = decision.unknowns, decision.warnings
     if totals.errors > rules.max_errors:
@@ -96,17 +118,37 @@ def _note_errors(
         unknowns.append(f"{count(totals.errors, 'case')} ended in error{allowed}")
     elif totals.errors and not (totals.passed or totals.failed):
         unknowns.append("every case ended in error, so nothing was measured")
-    elif critical := sum(case.critical and cases[case.id].outcome is Outcome.ERROR for case in selected):
+    elif critical := sum(it.case.critical and cases[it.case.id].outcome is Outcome.ERROR for it in tracks):
         unknowns.append(f"{count(critical, 'critical case')} ended in error")
     elif totals.errors:
         warnings.append(f"{count(totals.errors, 'case')} ended in error, within max_errors ({rules.max_errors})")
     if undecided := sum(result.undecided for result in cases.values()):
         unknowns.append(f"errors kept {count(undecided, 'failing case')} from being compared with the baseline")
-    if drop is Proof.UNDECIDED:
-        unknowns.append("scores look lower across the selection, and errors kept us from settling it")
     if uncompared := sum(
-        majority(evidence_of[case.id].baseline.values()) is Outcome.ERROR and cases[case.id].outcome is Outcome.PASSED
-        for case in selected
-        if not case.new
+        majority(it.evidence.baseline.values()) is Outcome.ERROR and cases[it.case.id].outcome is Outcome.PASSED
+        for it in tracks
+        if not it.case.new
     ):
         warnings.append(f"the baseline gave only errors on {count(uncompared, 'case')} that the draft passed")
+
+
+def _note_new_cases(decision: Decision, tracks: Sequence[Track]) -> None:
+    if decision.finished and (unsettled := sum(track.fails_as_new is None for track in tracks)):
+        failing = count(unsettled, "new or edited case")
+        decision.unknowns.append(f"errors or a limit kept us from settling {failing} with more failures than passes")
+    if excused := sum(track.failed_before_edit for track in tracks):
+        failing = count(excused, "edited case fails", "edited cases fail")
+        decision.warnings.append(f"{failing} and would block, but main fails the version before the edit too")
+
+
+def _note_limit(decision: Decision, tracks: Sequence[Track], limit: str) -> None:
+    ended = f"{limit} ended the further trials"
+    if failing := sum(decision.cases[track.case.id].open_and_failing for track in tracks):
+        cases = count(failing, "case that usually passes", "cases that usually pass")
+        text = f"{ended}, and left {cases} on main without a pass on the draft"
+        is_worse = any(finding.rule.shows_worse for finding in decision.blocks)
+        (decision.warnings if is_worse else decision.unknowns).append(text)
+    elif decision.looks_worse:
+        decision.warnings.append(f"{ended} while the draft looked worse, so a regression may have been missed")
+    else:
+        decision.notices.append(ended)

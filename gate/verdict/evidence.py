@@ -46,6 +46,13 @@ class TrialSummary:
     def has_result(self) -> bool:
         return self.outcome is not Outcome.ERROR
 
+    @property
+    def effective_score(self) -> float:
+        """The score, or 0 if the trial had a critical failure."""
+        if self.failed and any(key.startswith(CRITICAL_FAILURE) for key in self.failed):
+            return 0.0
+        return self.score or 0.0
+
     def holds(self, aspect: str) -> bool | None:
         """Whether an aspect held in this trial, or None if an error hides that.
 
@@ -75,6 +82,10 @@ class SelectedCase:
     has_old_version: bool = False  # it is edited, and the base commit's version can be played on main
     old_record: tuple[TrialSummary, ...] = ()  # it is edited, and a recorded baseline has the base commit's version
 
+    def history_stands_in(self, repeat: int) -> bool:
+        """Whether main need not play the case at the first look."""
+        return self.history_is_current and bool(self.history) and repeat == 1
+
 
 @dataclass(frozen=True, slots=True)
 class Rules:
@@ -96,20 +107,22 @@ class Rules:
 
     @property
     def case_budget(self) -> float:
-        """The part of the false-block rate that the tests of single cases share. The rest is `drop_budget`."""
-        return self.false_block_rate / 2
+        """The part of the false-block rate that the tests of single cases share. The suite's part is the same."""
+        return self.false_block_rate * (0.45 if self.look else 0.5)
 
     @property
-    def drop_budget(self) -> float:
-        return self.false_block_rate - self.case_budget
+    def crash_budget(self) -> float:
+        return self.false_block_rate - 2 * self.case_budget
 
 
 @dataclass(slots=True)
 class Evidence:
-    """A case's trials by index. The draft and baseline trials with the same index form a pair."""
+    """A case's stored trials, by index."""
 
     draft: dict[int, TrialSummary] = field(default_factory=dict)
     baseline: dict[int, TrialSummary] = field(default_factory=dict)
+    old_version: dict[int, TrialSummary] = field(default_factory=dict)  # on main, of the case before it was edited
+    replays: dict[int, TrialSummary] = field(default_factory=dict)  # of the draft; they prove nothing
 
     def side(self, side: Side) -> dict[int, TrialSummary]:
         return self.draft if side is Side.DRAFT else self.baseline

@@ -30,6 +30,7 @@ from gate.runner.prepare import RunSetup, prepare
 from gate.runner.project import Project
 from gate.runner.run_folder import begin_run
 from gate.store.journal import Journal
+from gate.verdict.looks import against_live_baseline
 
 TRIES = 3  # a flaky case may need several to fail
 _TASK = """\
@@ -177,6 +178,7 @@ def try_fix(setup: RunSetup, fix: Fix, invocation: Invocation) -> Run:
         setup.draft = setup.draft.with_prompt_file(str(copy))
         setup.plan.run.baseline = setup.baseline.kind
         setup.plan.subjects = [replace(subject, live=True) for subject in setup.plan.subjects]
+        setup.plan.rules = against_live_baseline(setup.plan.rules, setup.policy.look or "quick")
         with _played(setup, invocation) as (run, _):
             return run
 

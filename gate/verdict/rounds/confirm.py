@@ -8,6 +8,7 @@ from math import comb
 
 from gate.core.trial import Outcome
 from gate.verdict.evidence import CASE, COMPLETES, Evidence, TrialSummary, pass_rate
+from gate.verdict.track import MAX_ERRORS_IN_A_ROW
 
 # Pass rates (baseline, draft) that the test bets on, with the weight of each. Any choice keeps the bound;
 # this one is quickest for a case that now always fails, and still works for one that fails only sometimes.
@@ -15,7 +16,6 @@ ALTERNATIVES = ((1.0, 0.0, 0.4), (0.9, 0.1, 0.3), (1.0, 0.4, 0.1), (0.6, 0.0, 0.
 # Stopping early can miss a regression but cannot cause a false block, so these only trade power against cost.
 GIVE_UP_BELOW = 0.2
 MAX_PAIRS = 40
-MAX_ERRORS_IN_A_ROW = 3  # after this many errors in a row, the test is undecided
 MAX_TRIALS_TO_PROVE = 60  # a recorded baseline is too small if a proof against it needs more draft trials
 
 

@@ -1,0 +1,103 @@
+"""Whether the draft is dearer or slower than main."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from gate.verdict.evidence import TrialSummary
+from gate.verdict.graded import MAX_ROUNDS, next_round, unpaired
+from gate.verdict.track import Stages, Track
+from gate.verdict.wealth import graded_wealth
+
+WARN_ABOVE = 0.5
+WARNING_ALPHA = 0.05
+NEGLIGIBLE_MS = 25  # a busy machine adds this much to a reply
+
+Measure = Literal["cost", "tokens", "latency_ms"]
+
+
+@dataclass(frozen=True, slots=True)
+class Levels:
+    """Means over the cases."""
+
+    main: float
+    draft: float
+
+    @property
+    def rise(self) -> float:
+        return self.draft / self.main - 1 if self.main else float("inf") if self.draft else 0.0
+
+
+@dataclass(slots=True)
+class RiseTest:
+    tracks: Sequence[Track]  # the cases that are played live and compared with main
+    same_as_main: Sequence[Track]
+    measure: Measure
+    limit: float | None  # a proven rise above this blocks
+    alpha: float
+    undecided: bool = False
+
+    def stages(self) -> Stages:
+        for _ in range(MAX_ROUNDS):
+            if not self.looks_worse() or self.is_proven(self.alpha if self.is_above_limit() else WARNING_ALPHA):
+                return
+            higher = [track for track in self.tracks if self._is_notable(self._levels_of(track))]
+            if not (stage := next_round(self.tracks, higher)):
+                self.undecided = self.is_above_limit()
+                return
+            if not (yield stage):
+                return
+
+    def looks_worse(self) -> bool:
+        return self._is_notable(self.levels())
+
+    def is_above_limit(self) -> bool:
+        levels = self.levels()
+        return self.limit is not None and self._is_above(levels, self.limit)
+
+    def is_proven(self, alpha: float) -> bool:
+        """That there is a rise. How large it is comes from `levels`, once every case has had a pair."""
+        values = [values for track in self.tracks for values in self._pairs_of(track)]
+        rises = ((draft - main) / (draft + main) for main, draft in values if draft + main)
+        return graded_wealth(rises) * alpha >= 1 and not unpaired(self.tracks)
+
+    def levels(self) -> Levels | None:
+        """None if no case has this measure on both sides. A case that is the same as main counts alike on both."""
+        known = [levels for track in self.tracks if (levels := self._levels_of(track))]
+        same = (self._mean((*track.history, *track.main)) for track in self.same_as_main)
+        known += [Levels(mean, mean) for mean in same if mean is not None]
+        if not known:
+            return None
+        return Levels(statistics.fmean(it.main for it in known), statistics.fmean(it.draft for it in known))
+
+    def is_hidden_by_draft(self) -> bool:
+        """Whether main shows this measure, and the draft completes its trials without it."""
+        on_main = self._mean(trial for track in self.tracks for trial in (*track.history, *track.main))
+        completed = [trial for track in self.tracks for trial in track.draft if trial.has_result]
+        return bool(on_main and completed) and self._mean(completed) is None
+
+    def _is_notable(self, levels: Levels | None) -> bool:
+        return self._is_above(levels, WARN_ABOVE if self.limit is None else min(WARN_ABOVE, self.limit))
+
+    def _is_above(self, levels: Levels | None, rise: float) -> bool:
+        if levels is None or (self.measure == "latency_ms" and levels.draft - levels.main < NEGLIGIBLE_MS):
+            return False
+        return levels.rise > rise + 1e-9
+
+    def _levels_of(self, track: Track) -> Levels | None:
+        """From the case's pairs. Until it has any, from its other trials and its history."""
+        if pairs := self._pairs_of(track):
+            return Levels(*map(statistics.fmean, zip(*pairs, strict=True)))
+        if track.pairs or (draft := self._mean(track.draft)) is None:
+            return None
+        main = self._mean((*track.history, *track.main))
+        return None if main is None else Levels(main, draft)
+
+    def _pairs_of(self, track: Track) -> list[tuple[float, float]]:
+        values = ((getattr(main, self.measure), getattr(draft, self.measure)) for main, draft in track.pairs)
+        return [(main, draft) for main, draft in values if main is not None and draft is not None]
+
+    def _mean(self, trials: Iterable[TrialSummary]) -> float | None:
+        values = [value for trial in trials if (value := getattr(trial, self.measure)) is not None]
+        return statistics.fmean(values) if values else None
