@@ -12,7 +12,7 @@ from gate.core.request import RunRequest
 from gate.core.run import Run
 from gate.core.spend import describe_cost, dollars, total
 from gate.core.text import count
-from gate.core.trial import Outcome, Side, Trial
+from gate.core.trial import Outcome, Purpose, Side, Trial
 from gate.reports.shell import Console, Shell
 from gate.reports.terminal import show_run, show_start
 from gate.runner.estimate import Estimate, estimate_run
@@ -55,9 +55,10 @@ class ProgressListener(Listener):
             self._console.line("Playing further trials where there is doubt")
 
     def trial_ended(self, trial: Trial, case: Case) -> None:
-        if trial.retried:
+        if trial.retried or trial.purpose is Purpose.REPLAY:
             return
         self._done += 1
+        self._expected = max(self._expected, self._done)  # trials that record main are not ordered beforehand
         if trial.side is Side.DRAFT:
             self._draft[trial.outcome] += 1
         if self._bar:

@@ -39,15 +39,14 @@ def _assurance(run: Run) -> Iterator[str]:
     same, cases, trials = sum(case.same_as_main for case in run.cases), len(run.cases), run.totals.trials
     is_worse = any(finding.rule.shows_worse for finding in (*run.blocks, *run.accepted))
     known = None if is_worse or run.shard else run.assurance
-    # A run that could not tell must not read like a pass, and replays alone test nothing by chance.
-    is_tested = trials > 0 and same < cases and not run.unknowns
-    if known and is_tested:
+    could_tell = not run.unknowns  # a run that could not must not read like a pass
+    if known and could_tell and same < cases:
         yield f"No regression proven in {count(trials, 'trial')}."
     if same:
         yield f"{same:,} of {count(cases, 'case')} {'is' if same == 1 else 'are'} the same as on main."
     if same == cases > 0 and not trials:
         yield "No trial was played live."
-    if known and is_tested and known.ruled_out:
+    if known and could_tell and known.ruled_out:
         basis = f", going by {known.history}" if known.history else ""
         yield f"Ruled out{basis}: {'; '.join(known.ruled_out)}."
     if known and known.could_have_missed:
@@ -60,10 +59,15 @@ def figures(run: Run) -> list[str]:
 
 
 def _cost_and_latency(run: Run) -> str:
-    """A figure is left out unless both sides have it."""
+    """A figure is left out unless both sides have it. A draft that was only replayed has none of its own."""
     draft, main = (run.sides.get(side, SideTotals()) for side in (Side.DRAFT, Side.BASELINE))
+    if not draft.trials:
+        return ""
+    same = sum(case.same_as_main for case in run.cases)
     cost = _beside(draft.cost_per_trial, main.cost_per_trial, dollars)
-    cost = cost or _beside(_tokens_per_trial(draft), _tokens_per_trial(main), lambda n: count(round(n), "token"))
+    # Tokens are a side's total, so they compare only if both sides played the same trials.
+    if not (cost or same) and all(len(case.draft) == len(case.baseline) for case in run.cases):
+        cost = _beside(_tokens_per_trial(draft), _tokens_per_trial(main), lambda n: count(round(n), "token"))
     median = _beside(draft.median_latency_ms, main.median_latency_ms, millis)
     p95 = _beside(draft.p95_latency_ms, main.p95_latency_ms, millis)
     said = [f"Cost a trial: {cost}."] if cost else []
@@ -71,6 +75,8 @@ def _cost_and_latency(run: Run) -> str:
         said.append(f"Latency: median {median}, p95 {p95}.")
     if said and main.cases_from_history:
         said.append(f"Main's figures for {count(main.cases_from_history, 'case')} come from its history.")
+    if said and same:
+        said.append("Replayed cases count with main's figures.")
     return " ".join(said)
 
 

@@ -33,7 +33,8 @@ class RunContent:
             yield from (trial for _, trial in journal)
 
     def trace(self, trial: Trial) -> bytes:
-        cases = self.old_cases if trial.purpose is Purpose.OLD_VERSION else self.cases
+        is_weakened = trial.purpose is Purpose.OLD_VERSION and trial.side is Side.DRAFT  # and perhaps deleted
+        cases = self.old_cases if is_weakened else self.cases
         case = cases.get(trial.case_id) or placeholder_case(trial)
         expected = expected_output(case, self.labels) if in_experiment(trial) else None
         return otlp.encode(trace_of(map_texts(trial, self.labels.mask), case, self.labels, expected), self.labels)

@@ -7,6 +7,7 @@ import yaml
 
 from tests.support.github import BROKEN, CONFIG, FILES, HARMLESS, TOKEN, Job
 from tests.support.project import ROOT
+from tests.support.replayed_shop import REFACTOR, commit_with_history, repeating_model
 
 CONTAINER, HOST = (yaml.safe_load((ROOT / name).read_text()) for name in ("action.yml", "host/action.yml"))
 DEFAULTS = {name: spec.get("default", "") for name, spec in CONTAINER["inputs"].items() if name != "token"}
@@ -168,3 +169,16 @@ def test_a_cancelled_job_reports_and_does_not_wait_for_github(job, github, serve
     assert "the comment was not posted: GitHub did not answer within 2 s" in stdout
     with open(env["GITHUB_OUTPUT"]) as outputs:
         assert "verdict=error\n" in outputs.readlines()
+
+
+def test_a_refactor_costs_nothing_and_gets_no_annotation_for_a_failure_of_mains(project, github, serve, tmp_path):
+    commit_with_history(project, serve(repeating_model()), history={"dir": str(tmp_path / "history")})
+    job = Job(project, github)
+    job.env = project.env
+    job.pull_request(REFACTOR)
+    result = job.action()
+    figures = {"verdict": "pass", "cost": "0", "passed": "2", "failed": "1", "regressed": "0", "flaky": "0"}
+    assert figures.items() <= result.outputs.items(), result
+    assert result.outputs["score"] == result.outputs["baseline-score"] != ""
+    assert result.commands == []
+    assert "| same as main | hours | 5/5 in history | replayed |" in result.summary

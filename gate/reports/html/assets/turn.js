@@ -35,7 +35,7 @@ function modelCall(call) {
   ];
   const part = (title, key) => key && fold('definition', title, () => el('pre', pretty(repeatedPart(key))));
   const build = () => [
-    call.tokens && el('p.muted', `${figure(call.tokens[0])} tokens in, ${figure(call.tokens[1])} out, ${call.cost}`),
+    call.cost && el('p.muted', call.tokens && `${figure(call.tokens[0])} tokens in, ${figure(call.tokens[1])} out, `, call.cost),
     call.error && labelled('Error', call.error),
     call.text && labelled('Wrote', call.text),
     asked.length > 0 && labelled('Asked for', asked.map(([name, given]) => `${name}(${given})`).join('\n')),
