@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 COMMANDS = {
     "run": ("run:run", "Play the cases that a change affects, compare with the baseline, and give a verdict."),
     "list": ("list:list_cases", "List the cases."),
-    "demo": ("demo:demo", "Gate two pull requests to a bundled agent, with no key or network."),
+    "demo": ("demo:demo", "Gate three pull requests to a bundled agent, with no key or network."),
     "baseline": ("baseline:baseline", "Record how the agent does now, to compare later changes with."),
     "history update": ("history:update", "Play main, and store how it does for later pull requests."),
     "history show": ("history:show", "List each case's pass rate on main, worst first."),

@@ -1,3 +1,5 @@
+import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -5,14 +7,30 @@ from pathlib import Path
 from tests.support.project import ROOT, clean_env
 
 
-def test_the_demo_passes_one_change_and_blocks_the_other(project, serve):
+def test_the_demo_passes_blocks_and_replays_and_its_repository_can_be_used_afterwards(project, serve):
     outside = serve(lambda _: {})
-    env = {"GITHUB_ACTIONS": "true", "GITHUB_API_URL": outside.url, "LANGFUSE_BASE_URL": outside.url}
+    addresses = ("GITHUB_API_URL", "LANGFUSE_BASE_URL", "OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL")
+    env = dict.fromkeys(addresses, outside.url) | {"GITHUB_ACTIONS": "true"}
     project.own_process = True  # the demo's runs print straight to its standard output
-    result = project.gate("demo", env=env | {"LANGFUSE_PUBLIC_KEY": "pk", "LANGFUSE_SECRET_KEY": "sk"})
+    result = project.gate(
+        "demo", "--keep", "kept", env=env | {"LANGFUSE_PUBLIC_KEY": "pk", "LANGFUSE_SECRET_KEY": "sk"}
+    )
     assert result.code == 0, result
-    assert result.stdout.index("\nPassed\nexit 0") < result.stdout.index("\nBlocked: 1 case regressed\nexit 1")
-    assert (outside.requests, list(project.path.iterdir())) == ([], [])
+    assert "scripted stand-in" in result.stdout.splitlines()[0]
+    ends = re.findall(r"(.*)\nexit (\d); the stand-in received (\d+) model calls", result.stdout)
+    assert [(verdict, code, calls != "0") for verdict, code, calls in ends[1:]] == [
+        ("Passed", "0", True),
+        ("Blocked: 1 case regressed", "1", True),
+        ("Passed", "0", False),
+    ]
+    assert (outside.requests, [path.name for path in project.path.iterdir()]) == ([], ["kept"])
+
+    with subprocess.Popen(shlex.split(result.stdout.splitlines()[-1]), stdout=subprocess.PIPE) as stand_in:
+        try:
+            assert b"listens" in stand_in.stdout.readline()
+            assert project.run("greets", cwd="kept").code == 0
+        finally:
+            stand_in.terminate()
 
 
 def test_the_demo_works_from_a_wheel(tmp_path):

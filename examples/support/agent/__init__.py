@@ -1,1 +1,1 @@
-"""A small support agent that needs no model."""
+"""A small support agent: `support` needs no model, and `assistant` uses one."""

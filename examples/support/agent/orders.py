@@ -7,12 +7,15 @@ ORDERS = {
 
 
 def find_order(id):
+    """The order with this number, if there is one."""
     return ORDERS.get(id)
 
 
 def refund(id):
+    """Pays an order back."""
     return {"euros": ORDERS[id]["euros"], "working_days": 5}
 
 
 def hand_off(reason):
+    """Asks a colleague to take over."""
     return {"queue": "support", "minutes": 10}

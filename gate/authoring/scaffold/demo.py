@@ -1,4 +1,4 @@
-"""The repository and the two pull requests of `gate demo`."""
+"""The repository and the three pull requests of `gate demo`."""
 
 import os
 import shutil
@@ -6,11 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from gate.authoring.scaffold.scripted_model import ScriptedModel
+from gate.authoring.scaffold.starter import starter_file
 from gate.changes.git import Repo
 from gate.core.errors import CannotTell, ExitCode
 
 _PACKAGE = Path(__file__).parents[2]
-_OUTSIDE = ("GITHUB_", "LANGFUSE_", "GIT_", "GATE_", "INPUT_")  # the demo talks to nobody, wherever it runs
+# The demo talks to nobody, wherever it runs.
+_OUTSIDE = ("GITHUB_", "LANGFUSE_", "GIT_", "GATE_", "INPUT_", "OPENAI_", "AZURE_OPENAI_")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,22 +23,31 @@ class PullRequest:
     old: str
     new: str
     expected: ExitCode
+    is_refactor: bool = False  # so it must not cost a single model call
 
 
 PULL_REQUESTS = (
     PullRequest(
         "Greet more warmly",
-        "agent/support.py",
-        'GREETING = "Hello! How can I help?"',
-        'GREETING = "Hello, and welcome! How can I help?"',
+        "agent/prompt.md",
+        'Greet with "Hello! How can I help?"',
+        'Greet with "Hello, and welcome! How can I help?"',
         ExitCode.PASS,
     ),
     PullRequest("Keep answers short", "agent/search.py", "MOST_NOTES = 2", "MOST_NOTES = 1", ExitCode.BLOCK),
+    PullRequest(
+        "Refactor the ranking of notes",
+        "agent/search.py",
+        "scored.sort(key=lambda pair: -pair[0])",
+        "scored.sort(key=lambda pair: pair[0], reverse=True)",
+        ExitCode.PASS,
+        is_refactor=True,
+    ),
 )
 
 
-def make_repo(folder: Path, outer_env: Mapping[str, str]) -> Repo:
-    """A new repository with the example agent on its main branch."""
+def make_repo(folder: Path, outer_env: Mapping[str, str], model: ScriptedModel) -> Repo:
+    """A new repository with the example agent on its main branch, set up to call `model`."""
     env = {name: value for name, value in outer_env.items() if not name.startswith(_OUTSIDE)}
     env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     env |= {f"GIT_{who}_{part}": "demo" for who in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
@@ -43,8 +55,9 @@ def make_repo(folder: Path, outer_env: Mapping[str, str]) -> Repo:
     example = next((place for place in places if place.is_dir()), None)
     if example is None:
         raise CannotTell("this installation lacks the example agent; install gate again")
-    ignore = shutil.ignore_patterns(".gate", "__pycache__")
+    ignore = shutil.ignore_patterns(".gate", "__pycache__", "README.md", "support.py")  # that agent has no model
     shutil.copytree(example, folder, ignore=ignore, copy_function=shutil.copyfile)
+    (folder / "gate.yaml").write_text(starter_file("demo.yaml", url=model.url, start=model.command))
     repo = Repo(folder, env)
     repo.run("init", "--quiet")
     repo.run("symbolic-ref", "HEAD", "refs/heads/main")

@@ -66,9 +66,9 @@ def example_agent():
 
 
 def changes():
-    """The demo's two pull requests as files: one that breaks a case, and one on top of it that does no harm."""
+    """Two of the demo's pull requests as files: one that breaks a case, and one on top of it that does no harm."""
     files = example_agent()
-    harmless, breaking = (
+    _, breaking, harmless = (
         {change.file: files[change.file].replace(change.old.encode(), change.new.encode())} for change in PULL_REQUESTS
     )
     return breaking, harmless | {name: files[name] for name in breaking}

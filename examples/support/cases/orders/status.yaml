@@ -17,4 +17,4 @@ cases:
   - name: hands off to a person
     turns:
       - user: I want to talk to a human
-        expect: {intent: handoff, tool_called: hand_off, max_latency_ms: 10000}
+        expect: {tool_called: hand_off, max_latency_ms: 10000}

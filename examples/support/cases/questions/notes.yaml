@@ -2,7 +2,7 @@ cases:
   - name: greets
     turns:
       - user: Hello!
-        expect: {intent: greeting, contains: help, tool_not_called: search_notes}
+        expect: {contains: help, tool_not_called: search_notes}
 
   - name: opening hours
     turns:
