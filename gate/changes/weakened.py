@@ -36,12 +36,19 @@ def weakened_cases(
     return [(weakening, old) for weakening, old in found if old.enabled]
 
 
-def weakened_config(base: Config, config: Config, *, record_changed: bool) -> list[Weakening]:
+def weakened_config(base: Config, config: Config, *, record_changed: bool, default_trials: int) -> list[Weakening]:
+    """`default_trials` is what `limits.max_trials` comes to where it is not set."""
     old, new = base.settings, config.settings
     ways = [
         f"policy.{key} goes from {getattr(old.policy, key)} to {getattr(new.policy, key)}".replace("None", "none")
         for key in new.policy.looser_than(old.policy)
     ]
+    allowed, allows = (settings.limits.max_trials or default_trials for settings in (old, new))
+    if allows < allowed:
+        ways.append(f"limits.max_trials goes from {allowed} to {allows}")
+    ways += [f'`proxy.ignore` gains "{one_line(pattern, 80)}"' for pattern in _newly_ignored(base, config)]
+    if old.history != new.history:
+        ways.append("`history` changed")
     if _is_narrower(old.watch, new.watch):
         ways.append("`watch` is narrower")
     if _is_narrower(new.ignore, old.ignore):
@@ -57,6 +64,16 @@ def weakened_config(base: Config, config: Config, *, record_changed: bool) -> li
     if record_changed:
         ways.append(f"the recorded baseline {old.baseline.file} changed")
     return [Weakening(config.path.name, "loosened", way) for way in ways]
+
+
+def _newly_ignored(base: Config, config: Config) -> list[str]:
+    """The patterns that the agent or a target adds to `proxy.ignore`. Turning the proxy on with some adds them too."""
+    pairs = [(base.targets.get(name, base.draft), target) for name, target in config.targets.items()]
+    added: dict[str, None] = {}
+    for pair in [(base.draft, config.draft), *pairs]:
+        old, new = (agent.value.proxy.ignore if agent.value.proxy else [] for agent in pair)
+        added |= dict.fromkeys(pattern for pattern in new if pattern not in old)
+    return list(added)
 
 
 def _loosened(old: Case, new: Case, base: Config, config: Config) -> Iterator[str]:

@@ -16,6 +16,7 @@ from gate.core.trial import Outcome, Purpose, Side, Trial
 from gate.reports.shell import Console, Shell
 from gate.reports.terminal import show_run, show_start
 from gate.runner.estimate import Estimate, estimate_run
+from gate.runner.expected_trials import expected_trials
 from gate.runner.listener import Listener
 from gate.runner.prepare import RunSetup
 from gate.runner.preview import Preview
@@ -134,10 +135,10 @@ class TerminalListener(ProgressListener):
             self._shell.could_not_tell(str(error))
 
     def _show_estimate(self, setup: RunSetup, preview: Preview) -> None:
-        out, sides = self._shell.out, 2 if setup.baseline.agent else 1
-        estimates, known = estimate_run(setup, preview.prompt)
-        trials = len(setup.cases) * setup.plan.run.repeat * sides
-        size = f"{count(len(setup.cases), 'case')}, {count(trials, 'trial')}"
+        out, trials = self._shell.out, expected_trials(setup)
+        estimates, known = estimate_run(setup, preview.prompt, trials)
+        fewest, most = sum(trials.fewest.values()), sum(trials.most.values())
+        size = f"{count(len(setup.cases), 'case')}, {f'{fewest:,} to ' if fewest < most else ''}{count(most, 'trial')}"
         if not known and not any(estimate.spender.model for estimate in estimates):
             is_proxied = setup.draft.model_proxy
             cost = "what the agent spends is known after a first run" if is_proxied else "gate calls no model"
@@ -149,7 +150,10 @@ class TerminalListener(ProgressListener):
             role, model = estimate.spender.role, estimate.spender.model
             amount = _range([estimate]) if model or estimate.high.tokens or estimate.high.known_cost else None
             out.line((f"  {role:<10} {model or 'its own'}: {amount or 'spending unknown'}", "dim"))
-        if sides > 1 or setup.baseline.records:
+        if trials.replayable:
+            recorded = f"{trials.recorded:,} of {count(trials.replayable, 'case')} recorded so far"
+            out.line((f"  The low end holds if replays show that the change touches no case ({recorded}).", "dim"))
+        if setup.baseline.agent or setup.baseline.records:
             out.line(("  A case that looks worse is played again, which adds to this.", "dim"))
         limit = setup.project.config.settings.limits.max_run_cost
         if limit and total(estimate.low for estimate in estimates).known_cost > limit:

@@ -1,4 +1,4 @@
-"""Estimates what a run will spend, from earlier runs of its cases or else from the cases' text."""
+"""Estimates what a run will spend, from earlier runs, from main's history, or else from the cases' text."""
 
 import contextlib
 import json
@@ -10,13 +10,15 @@ from pathlib import Path
 from gate.core.case import Case
 from gate.core.errors import InputError, Role
 from gate.core.spend import Usage
-from gate.core.trial import Outcome, Trial
+from gate.core.trial import Outcome, Side, Trial
 from gate.llm.meter import rough_tokens
 from gate.llm.prices import Prices
+from gate.runner.expected_trials import ExpectedTrials
 from gate.runner.preflight import our_models, prices_of
 from gate.runner.prepare import RunSetup
 from gate.store.journal import Journal
 from gate.store.runs import load_run, stored_folders
+from gate.verdict.evidence import SelectedCase
 
 _RUNS_READ = 5
 _BYTES_READ = 20_000_000
@@ -47,7 +49,7 @@ class Spender:
     base_url: str | None = None
     prompt_tokens: int = 0  # of an agent's prompt and tools
     has_tools: bool = False
-    sides: int = 1
+    sides: tuple[Side, ...] = tuple(Side)  # whose trials it spends on
 
 
 @dataclass(slots=True)
@@ -61,41 +63,49 @@ PastUsage = dict[str, dict[str, list[Usage]]]
 """By case id and role, what each earlier trial spent."""
 
 
-def estimate_run(setup: RunSetup, prompt: str) -> tuple[list[Estimate], int]:
-    """An estimate for each spender, and the number of cases for which earlier runs gave the figures."""
+def estimate_run(setup: RunSetup, prompt: str, trials: ExpectedTrials) -> tuple[list[Estimate], int]:
+    """An estimate for each spender, and the number of cases for which earlier trials gave the figures."""
     config, run, cases = setup.project.config, setup.plan.run, list(setup.cases.values())
-    agents = [agent for agent in (setup.draft, setup.baseline.agent) if agent]
     prompt_tokens = rough_tokens(prompt + json.dumps(run.tools))
     has_tools = bool(run.tools) or not setup.draft.is_sandbox
-    named = [agent.named_model for agent in agents]
-    models = [(model.model if model else None, model.base_url if model else None) for model in named]
+    sides_of: defaultdict[tuple[str | None, str | None], list[Side]] = defaultdict(list)
+    for side, agent in ((Side.DRAFT, setup.draft), (Side.BASELINE, setup.baseline.agent)):
+        if agent:
+            named = agent.named_model
+            sides_of[(named.model, named.base_url) if named else (None, None)].append(side)
     spenders = [
-        Spender("agent", model, url, prompt_tokens, bool(run.tools), models.count((model, url)))
-        for model, url in dict.fromkeys(models)
+        Spender("agent", model, url, prompt_tokens, bool(run.tools), tuple(sides))
+        for (model, url), sides in sides_of.items()
     ]
     spenders += [
-        Spender(role, model.value.model, model.value.base_url, 0, has_tools, len(agents))
+        Spender(role, model.value.model, model.value.base_url, 0, has_tools)
         for role, model, _ in our_models(cases, setup.draft, setup.judge_config)
         if role != "agent"
     ]
     past, prices = _past_usage(config.folder, run.name, setup.cases), prices_of(config, setup.judge_config)
-    return [_estimate(cases, spender, run.repeat, past, prices) for spender in spenders], len(past)
+    if not any(model for model, _ in sides_of):  # history lacks the tokens read and written that a price needs
+        past = _usage_in_history(setup.plan.subjects) | past
+    return [_estimate(cases, spender, trials, past, prices) for spender in spenders], len(past)
 
 
-def _estimate(cases: Sequence[Case], spender: Spender, repeat: int, past: PastUsage, prices: Prices) -> Estimate:
+def _estimate(
+    cases: Sequence[Case], spender: Spender, trials: ExpectedTrials, past: PastUsage, prices: Prices
+) -> Estimate:
     ends = []
-    for end, (pick, margin) in enumerate(zip((min, max), _MARGINS, strict=True)):
+    for end, (pick, margin, counts) in enumerate(zip((min, max), _MARGINS, (trials.fewest, trials.most), strict=True)):
         read = written = reported = 0.0
         calls = 0
         unpriced = False
         for case in cases:
+            if not (played := sum(counts[case.id, side] for side in spender.sides)):
+                continue
             if seen := past.get(case.id, {}).get(spender.role):
                 usage = pick(seen, key=lambda usage: (usage.tokens, usage.known_cost))
             else:
                 usage = _guess(case, spender, end) if spender.model else Usage()
-            scale = repeat * spender.sides * (margin if seen else 1)
+            scale = played * (margin if seen else 1)
             read, written = read + usage.input_tokens * scale, written + usage.output_tokens * scale
-            reported, calls = reported + usage.known_cost * scale, calls + usage.calls
+            reported, calls = reported + usage.known_cost * scale, calls + usage.calls * played
             unpriced = unpriced or not seen or usage.cost is None
         cost = None if unpriced else reported
         if spender.model and not calls:
@@ -145,6 +155,15 @@ def _simulated(case: Case, end: int) -> tuple[int, int]:
     return (
         (min(most, len(script.steps) + 2 * conditions), calls + 3 * conditions) if end else (script.fewest_turns, calls)
     )
+
+
+def _usage_in_history(subjects: Sequence[SelectedCase]) -> PastUsage:
+    """What main's agent spent in its stored trials."""
+    past: PastUsage = {}
+    for subject in subjects:
+        if usages := [Usage.of_call(it.tokens or 0, 0, it.cost) for it in subject.history if it.tokens or it.cost]:
+            past[subject.id] = {"agent": usages}
+    return past
 
 
 def _past_usage(project_folder: Path, name: str, case_ids: Collection[str]) -> PastUsage:

@@ -31,7 +31,7 @@ from gate.runner.selection import select
 from gate.store.plan import Plan
 from gate.store.runs import new_run_id
 from gate.verdict.evidence import Rules, SelectedCase
-from gate.verdict.looks import against_live_baseline
+from gate.verdict.looks import against_live_baseline, default_max_trials
 
 
 @dataclass(slots=True, kw_only=True)
@@ -218,7 +218,8 @@ def _weakened(project: Project, pairing: Pairing, cases: list[Case]) -> tuple[li
     file = base.settings.baseline.file
     record_changed = bool(file and project.has_changed(file) and project.read_at_base(file) is not None)
     found = weakened_cases(pairing, cases, base, project.config)
-    of_config = weakened_config(base, project.config, record_changed=record_changed)
+    default_trials = default_max_trials(sum(case.enabled for case in cases))
+    of_config = weakened_config(base, project.config, record_changed=record_changed, default_trials=default_trials)
     return [weakening for weakening, _ in found] + of_config, [old for _, old in found]
 
 

@@ -37,9 +37,9 @@ class Main:
         return self.project.commit(in_repo(cases or suite(*replies), replies, **settings))
 
     def start_proxied(self, replies=None, **settings):
-        """Here the replies are system prompts, which a scripted model repeats unless `self.refusal` is set."""
-        self.refusal = None
-        self.model = provider(lambda seen: self.refusal or seen.system)
+        """Here the replies are system prompts, which a scripted model repeats unless `self.answer` is set."""
+        self.answer = None
+        self.model = provider(lambda seen: self.answer or seen.system)
         self.project.env |= provider_env(self._serve(self.model))
         replies = replies or {"hours": "ok", "refund": "ok"}
         self.agent = config()["gate.yaml"]["agent"] | {"proxy": True}

@@ -151,7 +151,7 @@ def test_what_a_killed_writer_left_is_harmless_and_is_cleared_away(main):
 def test_five_recordings_are_kept_with_passing_ones_first(main):
     main.start_proxied({"hours": "ok"})
     main.update("--repeat", "3")
-    main.refusal = "no"
+    main.answer = "no"
     main.update("--repeat", "4")
     recordings = [json.loads(file.read_bytes()) for file in main.folder.glob("*/recordings/*")]
     assert sorted(trial["outcome"] for trial in recordings) == ["failed"] * 2 + ["passed"] * 3
@@ -160,7 +160,10 @@ def test_five_recordings_are_kept_with_passing_ones_first(main):
 
 def test_no_secret_is_stored(main):
     main.project.env["SHOP_TOKEN"] = "tok-1234567890"
-    main.start_proxied({"hours": "ok tok-1234567890 card 4111-1111"}, mask=[r"4111-\d+"])
+    secret = "tok-1234567890 card 4111-1111"
+    main.start_proxied({"hours": f"ok {secret}"}, mask=[r"4111-\d+"])
+    main.update("--repeat", "1")
+    main.answer = "ok"
     main.update("--repeat", "1")
     stored = b"".join(main.files().values())
     assert b"ok *** card ***" in stored

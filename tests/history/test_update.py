@@ -116,7 +116,7 @@ def test_an_expired_key_stores_nothing(main):
     main.start_proxied()
     main.update("--repeat", "1")
     before = main.files()
-    main.refusal = refusal(401, "Incorrect API key provided")
+    main.answer = refusal(401, "Incorrect API key provided")
     assert "nothing was measured" in main.update("--repeat", "1", code=3).stderr
     assert main.gate({"notes.md": "x"}, "--no-replay").code == 3
     assert main.files() == before
