@@ -60,7 +60,7 @@ def _summary(stored: StoredRun) -> dict[str, Any]:
         "failed": totals.failed,
         "errors": totals.errors,
         "total": totals.cases,
-        "same_as_main": _same_as_main(run),
+        "same_as_main": run.cases_same_as_main,
         "score": totals.score,
         "tokens": run.usage.tokens,
         "cost": run.cost,
@@ -69,10 +69,6 @@ def _summary(stored: StoredRun) -> dict[str, Any]:
         "branch": run.context.branch,
         "commit": run.context.head_sha,
     }
-
-
-def _same_as_main(run: Run) -> int:
-    return sum(case.same_as_main for case in run.cases)
 
 
 def _verdict(run: Run) -> str | None:
@@ -85,7 +81,7 @@ def _cells(stored: StoredRun) -> tuple[str, ...]:
         run.context.branch,
         run.target and f"target {run.target}",
         run.shard and f"shard {run.shard[0]}/{run.shard[1]}",
-        wording.counts((_same_as_main(run), wording.SAME_AS_MAIN)),
+        wording.counts((run.cases_same_as_main, wording.SAME_AS_MAIN)),
         "load test" if (folder / LOAD_FILE).exists() else None,
         None if folder == runs_folder(folder.parent.parent.parent) / run.id else shown_path(folder),
     )

@@ -318,9 +318,13 @@ class Run:
         return total(self.spend.values())
 
     @property
+    def cases_same_as_main(self) -> int:
+        return sum(case.same_as_main for case in self.cases)
+
+    @property
     def cost(self) -> float | None:
         """Dollars, or None where that is unknown. A run that only replayed is known to have cost nothing."""
-        only_replayed = not (self.usage.calls or self.totals.trials) and any(case.same_as_main for case in self.cases)
+        only_replayed = not (self.usage.calls or self.totals.trials) and self.cases_same_as_main > 0
         return 0.0 if only_replayed else self.usage.cost
 
     @property

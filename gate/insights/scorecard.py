@@ -88,7 +88,7 @@ class ScorecardInputs:
     @cached_property
     def replayed(self) -> str:
         """Says how many cases the main run only replayed, if any. Replays show neither cost, latency nor flakiness."""
-        same = sum(case.same_as_main for case in self.main.run.cases)
+        same = self.main.run.cases_same_as_main
         return f"{count(same, 'case was', 'cases were')} only replayed" if same else ""
 
     @cached_property

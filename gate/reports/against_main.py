@@ -1,9 +1,9 @@
 """How a run compares with main, in the sentences that every report shares. The caller must escape them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from gate.core.run import Run, SideTotals
-from gate.core.spend import dollars
+from gate.core.spend import Usage, dollars
 from gate.core.text import count
 from gate.core.trial import Side
 from gate.reports.load_wording import millis
@@ -30,32 +30,30 @@ def kinds_of_block(run: Run) -> list[str]:
     return [f"{title}: {'; '.join(texts)}." if len(kinds) > 1 else f"{title}." for title, texts in kinds.items()]
 
 
-def assurance(run: Run) -> str:
-    """What the run showed and what it could have missed. Empty where there is nothing to say."""
-    return " ".join(_assurance(run))
-
-
-def _assurance(run: Run) -> Iterator[str]:
-    same, cases, trials = sum(case.same_as_main for case in run.cases), len(run.cases), run.totals.trials
+def assurance(run: Run) -> list[str]:
+    """Up to three lines: what the run showed, what it ruled out, and what it could have missed."""
+    same, cases, trials = run.cases_same_as_main, len(run.cases), run.totals.trials
     is_worse = any(finding.rule.shows_worse for finding in (*run.blocks, *run.accepted))
     known = None if is_worse or run.shard else run.assurance
     could_tell = not run.unknowns  # a run that could not must not read like a pass
-    if known and could_tell and same < cases:
-        yield f"No regression proven in {count(trials, 'trial')}."
+    shown = [f"No regression proven in {count(trials, 'trial')}."] if known and could_tell and same < cases else []
     if same:
-        yield f"{same:,} of {count(cases, 'case')} {'is' if same == 1 else 'are'} the same as on main."
+        shown.append(f"{same:,} of {count(cases, 'case')} {'is' if same == 1 else 'are'} the same as on main.")
     if same == cases > 0 and not trials:
-        yield "No trial was played live."
+        shown.append("No trial was played live.")
+    lines = [" ".join(shown)] if shown else []
     if known and could_tell and known.ruled_out:
         basis = f", going by {known.history}" if known.history else ""
-        yield f"Ruled out{basis}: {'; '.join(known.ruled_out)}."
+        lines.append(f"Ruled out{basis}: {'; '.join(known.ruled_out)}.")
     if known and known.could_have_missed:
-        yield f"Could have missed: {'; '.join(known.could_have_missed)}."
+        lines.append(f"Could have missed: {'; '.join(known.could_have_missed)}.")
+    return lines
 
 
 def figures(run: Run) -> list[str]:
-    """Up to two lines: cost and latency beside main's, and the model calls that replays saved."""
-    return [line for line in (_cost_and_latency(run), _model_calls(run)) if line]
+    """Up to three lines: cost and latency beside main's, where they come from, and the calls that were replayed."""
+    compared = _cost_and_latency(run)
+    return [line for line in (compared, compared and _sources(run), _model_calls(run)) if line]
 
 
 def _cost_and_latency(run: Run) -> str:
@@ -63,26 +61,29 @@ def _cost_and_latency(run: Run) -> str:
     draft, main = (run.sides.get(side, SideTotals()) for side in (Side.DRAFT, Side.BASELINE))
     if not draft.trials:
         return ""
-    same = sum(case.same_as_main for case in run.cases)
     cost = _beside(draft.cost_per_trial, main.cost_per_trial, dollars)
     # Tokens are a side's total, so they compare only if both sides played the same trials.
-    if not (cost or same) and all(len(case.draft) == len(case.baseline) for case in run.cases):
+    if not (cost or run.cases_same_as_main) and all(len(case.draft) == len(case.baseline) for case in run.cases):
         cost = _beside(_tokens_per_trial(draft), _tokens_per_trial(main), lambda n: count(round(n), "token"))
     median = _beside(draft.median_latency_ms, main.median_latency_ms, millis)
     p95 = _beside(draft.p95_latency_ms, main.p95_latency_ms, millis)
     said = [f"Cost a trial: {cost}."] if cost else []
     if median and p95:
         said.append(f"Latency: median {median}, p95 {p95}.")
-    if said and main.cases_from_history:
-        said.append(f"Main's figures for {count(main.cases_from_history, 'case')} come from its history.")
-    if said and same:
+    return " ".join(said)
+
+
+def _sources(run: Run) -> str:
+    stored = run.sides[Side.BASELINE].cases_from_history
+    said = [f"Main's figures for {count(stored, 'case')} come from its history."] if stored else []
+    if run.cases_same_as_main:
         said.append("Replayed cases count with main's figures.")
     return " ".join(said)
 
 
 def _model_calls(run: Run) -> str:
-    """The agent's model calls on both sides together. Empty unless some were replayed."""
-    paid = sum(side.model_calls_paid or 0 for side in run.sides.values())
+    """The agent's model calls on both sides, old versions of cases included. Empty unless some were replayed."""
+    paid = run.spend.get("agent", Usage()).calls
     replayed = sum(side.model_calls_replayed for side in run.sides.values())
     return f"The agent's model calls: {paid:,} paid, {replayed:,} replayed." if replayed else ""
 

@@ -114,7 +114,7 @@ class _Page:
         yield self._headline(reasons if in_headline else [])
         if not in_headline:
             yield _fit(reasons, lambda reason: f"- {inline(reason, 600)}", 0.06, size)
-        yield inline(" ".join([*against_main.kinds_of_block(run), against_main.assurance(run)]), 1000)
+        yield inline(" ".join([*against_main.kinds_of_block(run), *against_main.assurance(run)]), 1000)
         table = groups.get("table", [])
         differences = wording.shared_differences(table)
         yield _fit(differences, _lead, 0.08, size, size.differences)

@@ -241,7 +241,7 @@ def _summarise(console: Console, run: Run, folder: Path) -> None:
         console.line(("Warning: ", "yellow"), warning)
     for finding in run.accepted:
         console.line(("Accepted: ", "yellow"), finding.text)
-    for line in filter(None, (against_main.assurance(run), *against_main.kinds_of_block(run))):
+    for line in (*against_main.assurance(run), *against_main.kinds_of_block(run)):
         console.line(line)
     reasons = "; ".join(run.reasons)
     console.line((wording.VERDICTS[run.verdict], _STYLES[run.verdict]), f": {reasons}" if reasons else "")

@@ -64,7 +64,7 @@ class Fixer:
         model: str | None,
         verify: bool,
     ) -> None:
-        self._project, self._request = project, replace(request, replay=False)
+        self._project, self._request = project, request
         config, agent = project.config, project.config.agent(request.target).value
         own = material.prompt_file(project, agent)
         if (file := prompt or own) is None:

@@ -30,7 +30,9 @@ class Header:
             self.headline = f"Shard {run.shard[0]} of {run.shard[1]}" if run.shard else wording.VERDICTS[run.verdict]
         is_partial = run.shard or run.status is Status.RUNNING
         self.tone, self.mark = ("idle", "…") if is_partial else _VERDICT_TONES[run.verdict]
-        self.comparison = [line for line in (against_main.assurance(run), *against_main.figures(run)) if line]
+        self.comparison = [
+            " ".join(lines) for lines in (against_main.assurance(run), against_main.figures(run)) if lines
+        ]
 
     def reasons(self) -> list[tuple[str, str]]:
         """Each reason for the verdict, after a title that says which kind of block it is, where that is known."""

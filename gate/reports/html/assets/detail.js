@@ -126,8 +126,8 @@ function caseBody(row) {
   const part = (title, has, build) => trials.some(has) && el('section.part', el('h3', title), across(build));
   return el(
     `div.sides.${trials.length > 1 ? 'two' : 'one'}`,
-    row.record && el('p.muted', `The baseline is a record, without conversations: ${passedOf(row.record)}.`),
-    row.history && el('p.muted', `In main's history, ${row.history[0]} of ${row.history[1]} passed.`),
+    row.record && el('p.muted.stored', `The baseline is a record, without conversations: ${passedOf(row.record)}.`),
+    row.history && el('p.muted.stored', `In main's history, ${row.history[0]} of ${row.history[1]} passed.`),
     el('div.pickers', across(trialPicker)),
     part('Log', (trial) => trial.log, (trial) => trial.log && labelled(...trial.log)),
     part('Rubric', (trial) => trial.judgement, (trial) => judgementCell(trial.judgement)),
