@@ -59,7 +59,8 @@ class _ReplayPhase:
 
     async def _settle(self, subject: SelectedCase, case: Case) -> SelectedCase:
         history, runner = self._setup.history, self._runner
-        all_count = history.is_current(case.id) or await replay_history_on_main(runner, case)
+        was_current = history.is_current(case.id)  # a resumed run may find more history than `subject` has
+        all_count = was_current or await replay_history_on_main(runner, case)
         stored = history.recordings(case.id) if all_count or not runner.ending.baseline_down else []
         fresh = await self._record_main(case, is_wanted=not (all_count and stored))
         # A resumed run finds its earlier trials in the history too.
@@ -70,7 +71,7 @@ class _ReplayPhase:
                 runner.store(replace(replay, index=index), case)
         if fresh and not replays:
             await warn_if_main_cannot_replay(runner, fresh[-1], case)
-        is_current = history.is_current(case.id)
+        is_current = subject.history_is_current if was_current else history.is_current(case.id)
         return replace(subject, history_is_current=is_current, played_to_record=len(fresh), same_as_main=bool(replays))
 
     async def _record_main(self, case: Case, *, is_wanted: bool) -> list[Trial]:

@@ -43,13 +43,15 @@ def test_a_refactor_is_free_and_a_changed_tool_pays_only_for_its_cases(project, 
     refactor = project.run("--base", "main", env=without_keys(project.env))
     assert (refactor.code, same(refactor), len(server.requests)) == (0, set(refactor.cases), recorded), refactor
 
-    project.pull_request({"shop.py": source.replace('"packing"', '"being packed"')})
+    (tools,) = (file for file in project.path.glob("*.py") if '"packing"' in file.read_text())
+    project.git("checkout", "-q", "main")
+    project.pull_request({tools.name: tools.read_text().replace('"packing"', '"being packed"')})
     tool = project.run("--base", "main")
     assert (tool.code, set(tool.cases) - same(tool)) == (0, {"cancels an order that is still being packed"}), tool
     paid = model.seen[recorded:]
     assert {seen.user for seen in paid} == {"Please cancel order A-1"}
-    replayed = refactor.run["sides"]["draft"]
-    print(f"\n{name}: {recorded} calls for the history, 0 for the refactor {replayed}, {len(paid)} for the tool")
+    replayed = refactor.run["sides"]["draft"]["model_calls_replayed"]
+    print(f"\n{name}: history paid {recorded} calls, the refactor replayed {replayed}, the tool paid {len(paid)}")
 
 
 @pytest.mark.parametrize("code", CLIENTS.values(), ids=CLIENTS)
