@@ -44,6 +44,7 @@ class History:
     may_store: bool = False  # False where the change's own settings alter how main plays every case
     notice: str | None = None  # why there is less history than there might be
     is_missing: bool = False  # nothing at all is stored yet
+    written_at: int | None = None  # of the outcomes that this run read
 
     def outcomes(self, case_id: str) -> tuple[TrialSummary, ...]:
         """Main's stored trials of the case, oldest first."""
@@ -78,7 +79,8 @@ class History:
                 found.append(replace(trial, case_id=case_id))
             else:
                 self.cases[case_id].unreadable.add(played)
-                self.notice = self.notice or _damaged(self.folder)
+                if self.folder.written_at() == self.written_at:  # otherwise another run may have replaced it
+                    self.notice = self.notice or _damaged(self.folder)
         return found
 
     def note_replayed(self, case_id: str, matched: Sequence[Trial]) -> None:
@@ -118,10 +120,12 @@ def open_history(
         project.warnings.append(tracked_warning(folder, path))
         return History()
     try:
-        outcomes = folder.read()
+        written_at, outcomes = folder.written_at(), folder.read()
     except HistoryUnusable as error:
         return History(notice=str(error))
-    history = History(folder, may_store=_plays_main_as_it_is(project, baseline.agent, request.target))
+    history = History(
+        folder, written_at=written_at, may_store=_plays_main_as_it_is(project, baseline.agent, request.target)
+    )
     if baseline.at_base:
         history.main = main_version(project, request.target)
     main_threshold = main_config.settings.policy.case_threshold

@@ -77,6 +77,12 @@ class HistoryFolder:
         except OSError as error:
             raise HistoryUnusable(f"main's history in {self.shown} cannot be read ({error.strerror})") from error
 
+    def written_at(self) -> int | None:
+        """When the outcomes were last replaced, in nanoseconds."""
+        with contextlib.suppress(OSError):
+            return (self.path / _OUTCOMES).stat().st_mtime_ns
+        return None
+
     def _parse(self, lines: Iterator[bytes]) -> Outcomes:
         """Every line that is whole is kept, even under a damaged header."""
         first = next(lines, b"")

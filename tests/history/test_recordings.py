@@ -1,5 +1,8 @@
 """Recordings in main's history: how an update uses them, and when they stop counting."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.support.bots import answers
@@ -85,3 +88,26 @@ def test_a_damaged_recording_is_a_notice_and_is_replaced(main):
     assert (result.code, ["is damaged" in notice for notice in result.run["notices"]]) == (0, [True])
     assert (file.exists(), main.shown()["hours"]["recordings"]) == (False, 1)
     assert main.gate(NOTES).run["notices"] == []
+
+
+def test_recordings_that_another_run_replaces_meanwhile_are_not_called_damaged(main):
+    """The draft starts after its run has read the history, and this one waits there for a file."""
+    main.start_proxied({"hours": "ok"})
+    main.update()
+    waiting, go_on = main.project.path.parent / "waiting", main.project.path.parent / "go on"
+    wait = (
+        f"import time\nopen({str(waiting)!r}, 'w').close()\nwhile not os.path.exists({str(go_on)!r}): time.sleep(0.02)"
+    )
+    main.project.pull_request({"agent/bot.py": main.project.path.joinpath("agent/bot.py").read_text() + wait})
+    other = main.project.path.parent / "other"
+    main.project.git("worktree", "add", "-q", str(other), "main")
+    (other / ".gate").symlink_to(main.folder.parent)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(main.project.run, "--base", "main")
+        while not (waiting.exists() or running.done()):
+            time.sleep(0.02)
+        try:
+            main.update("--repeat", "5", cwd=other)
+        finally:
+            go_on.touch()
+    assert (running.result().code, running.result().run["notices"]) == (0, [])

@@ -16,19 +16,11 @@ from gate.store.journal import Journal
 from gate.store.plan import load_plan
 from gate.store.runs import load_run
 from tests.support.project import ROOT
+from tests.support.stored import holds
 
 STORED = ROOT / "tests" / "fixtures" / "schema-1"
 RUNS = ["run", "shards/1", "shards/2", "interrupted", "killed"]
 CHANGES = {"greeting": "unchanged", "status": "unchanged", "hours": "unchanged", "refund": "regressed"}
-
-
-def holds(now, stored):
-    """Whether all that was stored is still there. New fields may stand beside it."""
-    if isinstance(stored, dict):
-        return all(key in now and holds(now[key], value) for key, value in stored.items())
-    if isinstance(stored, list):
-        return len(now) == len(stored) and all(map(holds, now, stored))
-    return now == stored
 
 
 def copy_of(name, tmp_path):
