@@ -16,16 +16,19 @@ OPENING_PAIRS = 3  # a suspect plays these while other cases are still screened,
 
 
 def check_for_fix(track: Track) -> Steps:
-    """A case that main seldom passes is fixed if the draft passes four times running, and main then fails again."""
+    """A case that main seldom passes is fixed if the draft passes four times running, and main fails once more."""
     passes, failures = track.on_main.of(CASE)
     if not failures or 4 * passes > passes + failures:
         return
-    while all(trial.outcome is Outcome.PASSED for trial in track.draft):
-        if len(track.draft) >= PASSES_TO_BE_FIXED:
-            yield from track.play(Side.BASELINE)
-            track.fixed = track.main[-1].outcome is Outcome.FAILED
+    draft_trials = [Side.DRAFT] * (PASSES_TO_BE_FIXED - len(track.draft))
+    # The side that is likelier to end the check goes first. A single failure says little about main.
+    for side in [Side.BASELINE, *draft_trials] if failures == 1 else [*draft_trials, Side.BASELINE]:
+        if any(trial.outcome is not Outcome.PASSED for trial in track.draft):
             return
-        yield from track.play(Side.DRAFT)
+        yield from track.play(side)
+        if side is Side.BASELINE and track.main[-1].outcome is not Outcome.FAILED:
+            return
+    track.fixed = all(trial.outcome is Outcome.PASSED for trial in track.draft)
 
 
 def screen(track: Track, look: Look) -> Steps:

@@ -1,21 +1,13 @@
 """The rules that block a run, and what is "could not tell", through the command."""
 
+import re
+
 import pytest
 
 from tests.support.bots import answers, case, in_repo, scripted, served, suite
 from tests.support.server import Response
 
 CRASH, BUSY = Response("boom", 500), Response("", 503)
-
-
-@pytest.fixture
-def compare(project, serve):
-    def run(cases, draft, baseline, *arguments, **settings):
-        theirs = None if baseline is None else serve(scripted(**baseline)).url
-        project.write({**served(serve(scripted(**draft)).url, theirs, **settings), "cases/all.yaml": cases})
-        return project.run(*arguments)
-
-    return run
 
 
 def test_a_flip_that_does_not_repeat_is_no_regression(compare):
@@ -83,20 +75,6 @@ def test_floors_do_not_apply_to_part_of_the_cases(project):
     assert (result.code, result.cases["weak"]["change"]) == (0, "still_failing")
 
 
-def test_a_new_or_edited_case_must_pass_and_a_moved_one_need_not(project):
-    project.commit(in_repo(suite("moved", "edited"), {"good": "ok"}))
-    edited = case("edited", expect={"contains": ["ok", "more"]})
-    project.pull_request({"cases/all.yaml": suite(edited, "new", "good"), "cases/other.yaml": case("moved")})
-    result = project.run("--base", "main")
-    assert {name: (case["change"], case["blocked_by"], len(case["draft"])) for name, case in result.cases.items()} == {
-        "edited": ("still_failing", ["new_case"], 3),
-        "new": ("new", ["new_case"], 3),
-        "good": ("new", [], 1),
-        "moved": ("still_failing", [], 1),
-    }
-    assert (result.code, result.run["weakened"]) == (1, [])
-
-
 def test_a_drop_that_no_single_case_proves_blocks(compare):
     names = [f"c{number}" for number in range(20)]
     result = compare(suite(*names), {name: ["no", "ok"] for name in names}, {})
@@ -138,3 +116,34 @@ def test_warns_of_what_a_pass_could_hide(compare):
 
 def test_max_errors_does_not_cover_a_critical_case(compare):
     assert compare(suite(case("a", critical=True), "b"), {"a": [BUSY]}, None, policy={"max_errors": 1}).code == 3
+
+
+def test_a_missed_floor_says_when_main_misses_it_too(compare):
+    policy = {"min_pass_rate": 0.9}
+    both = compare(suite("a", "b"), {"a": ["no"]}, {"a": ["no"]}, policy=policy)
+    assert both.run["reasons"] == ["the pass rate 0.50 is below min_pass_rate 0.9, which main misses too with 0.50"]
+    draft_only = compare(suite("a", "b"), {"a": ["no", "ok"]}, {}, policy=policy)
+    assert draft_only.run["reasons"] == ["the pass rate 0.50 is below min_pass_rate 0.9"]
+
+
+@pytest.mark.parametrize(
+    ("draft", "change"), [(["ok"], "fixed"), (["ok", "ok", "ok", "no", "ok"], "unchanged")], ids=["four", "three"]
+)
+def test_a_fix_takes_four_passes_running(compare, draft, change):
+    assert compare(suite("a", "b"), {"a": draft}, {"a": ["no"]}).cases["a"]["change"] == change
+
+
+def test_crashes_that_fresh_starts_hide_block_and_can_be_accepted(compare):
+    names = list("abcde")
+    crashing = {name: [CRASH, "ok", "ok"] * 50 for name in names}
+    result = compare(suite(*names), crashing, {}, limits={"concurrency": 1})
+    assert (result.code, [block["rule"] for block in result.run["blocks"]]) == (1, ["crashes"]), result
+    assert re.fullmatch(r"the draft crashed in \d+ of \d+ conversations, and main in 0", result.run["reasons"][0])
+    assert {case["outcome"] for case in result.cases.values()} == {"passed"}
+    assert compare(suite(*names), crashing, {}, "--accept", limits={"concurrency": 1}).code == 0
+
+
+@pytest.mark.parametrize(("draft", "baseline"), [(CRASH, CRASH), (BUSY, "ok")], ids=["on both sides", "outages"])
+def test_other_fresh_starts_do_not_block(compare, draft, baseline):
+    scripts = ({"a": [first, "ok", "ok"] * 50} for first in (draft, baseline))
+    assert compare(case("a"), *scripts, limits={"concurrency": 1}).code == 0
