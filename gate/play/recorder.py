@@ -1,7 +1,7 @@
 """Makes a live trial of main fit to be replayed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gate.core.recording import ModelCall, RecordedCall
 from gate.core.secret_values import is_secret_name
@@ -15,12 +15,11 @@ class Recorder:
     splitter: Splitter
     env: Mapping[str, str]
     redactor: Redactor
+    _calls: list[tuple[ModelCall, RecordedCall]] = field(default_factory=list)
 
     def note(self, call: ModelCall, recorded: RecordedCall) -> None:
-        """Gives the recorded call its fingerprint, and the names of the variables that held its key."""
-        recorded.fingerprint = self.splitter.split(call.compared).fingerprint()
-        holders = (name for name, value in self.env.items() if value.strip() in call.keys)
-        recorded.key_variables = sorted(filter(is_secret_name, holders))
+        """The hashing waits for the trial's end, so that it adds nothing to main's latency."""
+        self._calls.append((call, recorded))
 
     def finish(self, meter: Meter) -> None:
         """Call this once the trial is scored, and before it is masked."""
@@ -34,3 +33,7 @@ class Recorder:
             trial.not_replayable = "a model's reply holds a masked value, which gate does not store"
         else:
             trial.fingerprint = self.splitter.split(transcript_data(trial.transcript)).fingerprint()
+            for call, recorded in self._calls:
+                recorded.fingerprint = self.splitter.split(call.compared).fingerprint()
+                holders = (name for name, value in self.env.items() if value.strip() in call.keys)
+                recorded.key_variables = sorted(filter(is_secret_name, holders))

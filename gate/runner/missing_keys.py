@@ -1,6 +1,6 @@
 """Lets a run go on without its model key, as a fork's must, for as long as main's recordings answer every call."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from gate.config.env_files import is_env_file, variables_in
 from gate.core.errors import InputError, Problem
@@ -31,7 +31,8 @@ def prepare_with_or_without_keys(project: Project, request: RunRequest) -> RunSe
             _use_stand_ins(project, request, unset)
     holders = _key_variables(setup)
     is_for_a_model = all(name.endswith("API_KEY") or any(name in it for it in holders) for name in _names(problems))
-    if problems and not (holders and is_for_a_model and not setup.load_cases):
+    is_replayable = holders or (setup.plan.rules.partial and not setup.cases)  # a shard may have nothing to play
+    if problems and not (is_replayable and is_for_a_model and not setup.load_cases):
         raise InputError(*problems)
     # An agent behind the proxy may read its key from the environment, with no word of it in gate.yaml.
     if unnamed := {name for names in holders if not _is_any_set(project, names) for name in names}:
@@ -46,19 +47,21 @@ def prepare_with_or_without_keys(project: Project, request: RunRequest) -> RunSe
     return setup
 
 
-def stop_for_lack_of_keys(setup: RunSetup, ending: Ending) -> None:
+def stop_for_lack_of_keys(setup: RunSetup, ending: Ending, differences: Mapping[str, str]) -> None:
     """Call this after the replays. Raises InputError if main turned out to follow none of its recordings."""
     subjects = setup.plan.subjects
-    left = [f'"{one_line(setup.cases[it.id].name, 60)}"' for it in subjects if not it.same_as_main]
+    left = {it.id: f'"{one_line(setup.cases[it.id].name, 60)}"' for it in subjects if not it.same_as_main}
     if not left:
         return
     if not any(setup.history.has_recordings(subject.id) for subject in subjects):
         raise InputError(*setup.missing_keys)
+    if first := next((case_id for case_id in left if differences.get(case_id)), None):
+        ending.warnings.append(f"{left[first]} differs from main's recording: {differences[first]}")
     names = sorted(_names(setup.missing_keys))
     ending.stopped = (
         f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} not set, and {count(len(left), 'case')} could not"
-        f" be shown to be the same as on main: {some_of(left)}; run again with the secret (forks and Dependabot get"
-        " none, so a maintainer has to push this commit to a branch of the repository)"
+        f" be shown to be the same as on main: {some_of(list(left.values()))}; run again with the secret (forks"
+        " and Dependabot get none, so a maintainer has to push this commit to a branch of the repository)"
     )
 
 

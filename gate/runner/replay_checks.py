@@ -24,15 +24,17 @@ async def replay_history_on_main(runner: TrialRunner, case: Case) -> bool:
     return bool(recordings) and len(matched) == len(recordings)
 
 
-async def replays_if_same(runner: TrialRunner, recordings: Sequence[Trial], case: Case) -> list[Trial] | None:
-    """The draft's replays of all the recordings, or None if any of them differs."""
+async def replay_on_draft(runner: TrialRunner, recordings: Sequence[Trial], case: Case) -> tuple[list[Trial], str]:
+    """The draft's replays of all the recordings. If one differs there are none, and the text says how it differs."""
     replays = []
     for recording in recordings:
         replay = await _confirmed_replay(runner, recording, case, Side.DRAFT)
-        if replay.difference or await _is_much_slower(runner, recording, case, replay):
-            return None
+        if replay.difference:
+            return [], replay.difference
+        if await _is_much_slower(runner, recording, case, replay):
+            return [], "the draft's own code is much slower than main's"
         replays.append(replay.trial)
-    return replays
+    return replays, ""
 
 
 async def warn_if_main_cannot_replay(runner: TrialRunner, trial: Trial, case: Case) -> None:

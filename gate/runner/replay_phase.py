@@ -8,7 +8,7 @@ from gate.core.files import write_atomically
 from gate.core.text import count
 from gate.core.trial import Outcome, Purpose, Side, Trial
 from gate.runner.missing_keys import stop_for_lack_of_keys
-from gate.runner.replay_checks import replay_history_on_main, replays_if_same, warn_if_main_cannot_replay
+from gate.runner.replay_checks import replay_history_on_main, replay_on_draft, warn_if_main_cannot_replay
 from gate.runner.replay_rules import may_be_replayed
 from gate.runner.trials import TrialRunner
 from gate.runner.workers import for_each
@@ -21,10 +21,9 @@ MOST_TRIALS_TO_RECORD = 3
 async def replay_cases(runner: TrialRunner) -> None:
     """Settles the plan's subjects and stores them. A run without its model key is stopped if any case is left."""
     plan = runner.setup.plan
-    if plan.replays_pending:
-        await _ReplayPhase(runner).play()
+    differences = await _ReplayPhase(runner).play() if plan.replays_pending else {}
     if runner.setup.missing_keys and not runner.ending.stopped:
-        stop_for_lack_of_keys(runner.setup, runner.ending)
+        stop_for_lack_of_keys(runner.setup, runner.ending, differences)
     if plan.replays_pending:
         plan.replays_pending, path = bool(runner.ending.stopped), runner.folder.path
         stored = replace(load_plan(path), subjects=plan.subjects, replays_pending=plan.replays_pending)
@@ -34,13 +33,15 @@ async def replay_cases(runner: TrialRunner) -> None:
 class _ReplayPhase:
     def __init__(self, runner: TrialRunner) -> None:
         self._runner, self._setup, self._folder = runner, runner.setup, runner.folder
+        self._differences: dict[str, str] = {}
         self._journalled = {  # by a run that is now resumed
             (trial.case_id, trial.index)
             for _, trial in self._folder.journal
             if trial.purpose is Purpose.REPLAY and not trial.retried
         }
 
-    async def play(self) -> None:
+    async def play(self) -> dict[str, str]:
+        """Gives the first difference of each case that was replayed, which is empty where there is none."""
         subjects, cases = self._setup.plan.subjects, self._setup.cases
         places = [place for place, subject in enumerate(subjects) if may_be_replayed(subject)]
         # A case with mocks waits until another has shown that the proxy is reached.
@@ -52,6 +53,7 @@ class _ReplayPhase:
                 listener.progress(f"Replaying {count(len(places), 'case')}{first}")
         await for_each(self._runner, places, self._settle_place)
         self._runner.guard.restart_clocks()
+        return self._differences
 
     async def _settle_place(self, place: int) -> None:
         subjects = self._setup.plan.subjects
@@ -65,8 +67,8 @@ class _ReplayPhase:
         fresh = await self._record_main(case, is_wanted=not (all_count and stored))
         # A resumed run finds its earlier trials in the history too.
         recordings = list({trial.started: trial for trial in (*stored, *fresh) if trial.fingerprint}.values())
-        replays = await replays_if_same(runner, recordings, case)
-        for index, replay in enumerate(replays or ()):
+        replays, self._differences[case.id] = await replay_on_draft(runner, recordings, case)
+        for index, replay in enumerate(replays):
             if (case.id, index) not in self._journalled:
                 runner.store(replace(replay, index=index), case)
         if fresh and not replays:

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 from typing import TYPE_CHECKING
 
@@ -127,9 +127,10 @@ class TrialRunner:
                 trial.outcome, trial.score, trial.error = Outcome.ERROR, None, error.fault
             trial.ended = time.time()
         self._note_replay(trial, case, meter)
-        blank = Blanker.of([recording, trial], [it.pattern for it in self._ignore], self.setup.plan.run.started)
+        ignore = [pattern.pattern for pattern in self._ignore]
+        blanker = cache(lambda: Blanker.of([recording, trial], ignore, self.setup.plan.run.started))
         mask = self.setup.project.redactor.reason
-        difference = meter.not_replayable or find_difference(trial, playback, lambda text: blank(mask(text)))
+        difference = meter.not_replayable or find_difference(trial, playback, lambda text: blanker()(mask(text)))
         trial.replayed_calls = sum(call.role == "agent" for call in recording.recording)
         return Replay(trial, difference, own_ms, playback.new_uuids, playback.new_times)
 

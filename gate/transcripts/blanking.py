@@ -33,8 +33,8 @@ class Periods:
     spans: Sequence[tuple[float, float]]
 
     @cached_property
-    def days(self) -> set[date]:
-        return {moment.date() for zone in (UTC, None) for moment in self._moments(zone)}
+    def days(self) -> frozenset[date]:
+        return frozenset(moment.date() for zone in (UTC, None) for moment in self._moments(zone))
 
     def has_unix_time(self, found: re.Match[str]) -> bool:
         return int(found[1]) // 60 in self._minutes

@@ -9,7 +9,8 @@ import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from datetime import date
+from functools import cached_property, lru_cache
 from typing import Any
 
 from gate.core.codec import digest
@@ -127,12 +128,14 @@ class Splitter:
         if found.re is UNIX_TIME:
             return f"time unix {len(text.partition('.')[0])}" if periods.has_unix_time(found) else None
         if found.re is _DATE:
-            return next((f"date {form}" for form in _DATE_FORMATS if _is_written_as(text, form, periods)), None)
+            return _kinds_of_dates(periods.days).get(_LEADING_ZERO.sub("", text))
         return ANY_UUID
 
 
-def _is_written_as(date: str, form: str, periods: Periods) -> bool:
-    return any(_LEADING_ZERO.sub("", day.strftime(form)) == _LEADING_ZERO.sub("", date) for day in periods.days)
+@lru_cache(maxsize=4)
+def _kinds_of_dates(days: frozenset[date]) -> dict[str, str]:
+    """Each way of writing these days, without leading zeros. Where two formats give one text, the earlier wins."""
+    return {_LEADING_ZERO.sub("", day.strftime(form)): f"date {form}" for form in _DATE_FORMATS[::-1] for day in days}
 
 
 def _any_of(texts: Sequence[str]) -> re.Pattern[str]:

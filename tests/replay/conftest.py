@@ -58,8 +58,7 @@ class Repo:
 
 def same(result):
     """The names of the cases that the run found to be the same as on main."""
-    subjects = json.loads(result.text("plan.json"))["subjects"]
-    return [case["name"] for case, it in zip(result.run["cases"], subjects, strict=True) if it["same_as_main"]]
+    return [name for name, case in result.cases.items() if case["same_as_main"]]
 
 
 def played(result, side, purposes=("first", "confirm")):

@@ -92,6 +92,16 @@ def test_a_written_time_is_a_difference_even_if_it_was_that_time(repo):
     assert same(result := repo.start(on_main, [HELLO]).change(code=in_draft)) == [], result
 
 
+def test_a_recording_from_another_day_is_replayed_with_the_present_date(repo):
+    """These two time zones are 26 hours apart."""
+    repo.project.own_process = True
+    repo.start(prompt("f'{datetime.now():%A, %d %B %Y, %H:%M}'"), [HELLO]).change(env={"TZ": "EAST-14"})
+    recorded = repo.server.requests[0].json["messages"][0]["content"]
+    result = repo.change(env={"TZ": "WEST+12"})
+    assert (same(result), result.requests) == (["hello"], []), result
+    assert recorded.rpartition(",")[0] not in result.trials[0]["transcript"]["exchanges"][0]["reply"]["text"]
+
+
 def test_another_upstream_is_a_difference(repo):
     other = repo.serve(provider(shop_model))
     result = repo.start().change(agent=FUNCTION | {"env": {"OPENAI_BASE_URL": f"{other.url}/v1"}})

@@ -22,9 +22,23 @@ def test_a_refactor_passes_and_a_case_that_differs_asks_for_the_secret(repo, age
     assert (changed.code, same(changed), changed.requests) == (3, ["hello"], []), changed
     assert "OPENAI_API_KEY" in changed.run["unknowns"][0]
     assert '1 case could not be shown to be the same as on main: "order"' in changed.run["unknowns"][0]
+    assert 'changes from "real find_order" to "lost"' in changed.run["warnings"][0]
 
     with_key = repo.project.run("--base", "main", "--all", "--resume", out=changed.folder)
     assert (with_key.code, same(with_key)) == (0, ["hello"]), with_key
+
+
+@pytest.mark.parametrize("agent", [FUNCTION, NAMED], ids=["read by the agent", "named in gate.yaml"])
+def test_merged_shards_pass_only_if_every_case_is_the_same(repo, agent):
+    def merged(code):
+        first = repo.change("--shard", "1/3", code=code, env=NO_KEYS)
+        rest = [repo.project.run("--base", "main", "--all", "--shard", it, env=NO_KEYS) for it in ("2/3", "3/3")]
+        return repo.project.run(*(shard.folder for shard in (first, *rest)), command="merge", env=NO_KEYS)
+
+    paid = len(repo.start(NEEDS_KEY, agent=agent).change().requests)
+    refactor, changed = merged(NEEDS_KEY), merged(OTHER_TOOL)
+    assert (refactor.code, changed.code, len(repo.server.requests)) == (0, 3, paid), (refactor, changed)
+    assert "OPENAI_API_KEY" in changed.output
 
 
 def test_a_new_case_needs_the_key(repo):

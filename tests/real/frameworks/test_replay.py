@@ -9,6 +9,7 @@ import yaml
 from tests.real.frameworks.test_clients import CLIENTS, TOOLS, script
 from tests.real.frameworks.test_clients import cases as client_cases
 from tests.real.frameworks.test_objects import FRAMEWORKS, call, obedient_model, shop_model
+from tests.replay.conftest import same
 from tests.support.model import Says
 from tests.support.project import ROOT
 from tests.support.providers import provider, provider_env
@@ -18,10 +19,6 @@ GREETINGS = [
     {"name": f"greets {name}", "turns": [{"user": f"Hello, I am {name}", "expect": {"contains": "Welcome"}}]}
     for name in ("Ada", "Bo", "Cy")
 ]
-
-
-def same(result):
-    return {name for name, case in result.cases.items() if case["same_as_main"]}
 
 
 def without_keys(env):
@@ -41,13 +38,13 @@ def test_a_refactor_is_free_and_a_changed_tool_pays_only_for_its_cases(project, 
 
     project.pull_request({"shop.py": source.replace("PROMPT", "INSTRUCTIONS")})
     refactor = project.run("--base", "main", env=without_keys(project.env))
-    assert (refactor.code, same(refactor), len(server.requests)) == (0, set(refactor.cases), recorded), refactor
+    assert (refactor.code, same(refactor), len(server.requests)) == (0, list(refactor.cases), recorded), refactor
 
     (tools,) = (file for file in project.path.glob("*.py") if '"packing"' in file.read_text())
     project.git("checkout", "-q", "main")
     project.pull_request({tools.name: tools.read_text().replace('"packing"', '"being packed"')})
     tool = project.run("--base", "main")
-    assert (tool.code, set(tool.cases) - same(tool)) == (0, {"cancels an order that is still being packed"}), tool
+    assert (tool.code, tool.cases.keys() - same(tool)) == (0, {"cancels an order that is still being packed"}), tool
     paid = model.seen[recorded:]
     assert {seen.user for seen in paid} == {"Please cancel order A-1"}
     replayed = refactor.run["sides"]["draft"]["model_calls_replayed"]
@@ -82,5 +79,5 @@ def test_an_inner_agent_that_goes_around_the_proxy_is_never_the_same_as_main(pro
     project.commit({".gitignore": "__pycache__", "gate.yaml": config, "cases/a.yaml": {"cases": cases}})
     project.pull_request({"notes.py": ""})
     result = project.run("--base", "main", "--all")
-    assert (result.code, same(result)) == (0, {"plain"}), result
+    assert (result.code, same(result)) == (0, ["plain"]), result
     assert any("did not pass through the proxy" in warning for warning in result.run["warnings"])
