@@ -114,12 +114,12 @@ class _Page:
         yield self._headline(reasons if in_headline else [])
         if not in_headline:
             yield _fit(reasons, lambda reason: f"- {inline(reason, 600)}", 0.06, size)
-        yield inline(" ".join([*against_main.kinds_of_block(run), *against_main.assurance(run)]), 1000)
         table = groups.get("table", [])
         differences = wording.shared_differences(table)
         yield _fit(differences, _lead, 0.08, size, size.differences)
         if table:
             yield _COLUMNS + _fit(table, self._row, 0.22, size)
+        yield inline(" ".join([*against_main.kinds_of_block(run), *against_main.assurance(run)]), 1000)
         yield self._figures()
         yield inline(" ".join(against_main.figures(run)), 500)
         yield _fit(list(self._notes()), lambda note: f"- {note}", 0.06, size)
