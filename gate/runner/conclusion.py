@@ -17,7 +17,6 @@ from gate.transcripts.tool_calls import definitions
 from gate.verdict.case_decision import CaseDecision
 from gate.verdict.decision import decide
 from gate.verdict.evidence import SelectedCase
-from gate.verdict.figures import draft_trials, mean_score
 
 _ACCEPTABLE = (
     *(rule for rule in Rule if rule.shows_worse),
@@ -76,7 +75,7 @@ def conclude(plan: Plan, tally: Tally, ending: Ending, read: ReadTrial) -> Run:
         for case_id in finding.cases:
             rules.setdefault(case_id, []).append(finding.rule)
     run.cases = [
-        _result(blank, subject, decision.cases[subject.id], rules.get(subject.id, []), tally, plan)
+        _result(blank, subject, decision.cases[subject.id], rules.get(subject.id, []), tally)
         for blank, subject in zip(plan.run.cases, plan.subjects, strict=True)
     ]
     for case in run.cases:
@@ -95,21 +94,19 @@ def _with_seen_tools(declared: list[dict[str, Any]], tally: Tally) -> list[dict[
 
 
 def _result(
-    blank: CaseResult, subject: SelectedCase, ruling: CaseDecision, blocked_by: list[Rule], tally: Tally, plan: Plan
+    blank: CaseResult, subject: SelectedCase, ruling: CaseDecision, blocked_by: list[Rule], tally: Tally
 ) -> CaseResult:
     evidence = tally.evidence[subject.id]
     draft, baseline = ([tally.refs[subject.id, side, index] for index in sorted(evidence.side(side))] for side in Side)
-    history = [trial.outcome is Outcome.PASSED for trial in ruling.history if trial.has_result]
-    score = mean_score(draft_trials(subject, evidence, plan.rules.repeat))
     result = replace(
         blank,
         outcome=ruling.outcome,
-        score=score,
+        score=ruling.score,
         change=ruling.change,
         flaky={Outcome.PASSED, Outcome.FAILED} <= {trial.outcome for trial in draft},
         same_as_main=subject.same_as_main,
-        history=(sum(history), len(history)) if history else None,
-        baseline_score=mean_score(subject.record or evidence.baseline.values() or ruling.history),
+        history=ruling.history,
+        baseline_score=ruling.baseline_score,
         blocked_by=blocked_by,
         undecided=ruling.undecided,
         draft=draft,
@@ -117,7 +114,6 @@ def _result(
     )
     if subject.same_as_main:
         result.draft = [tally.replay_refs[subject.id, index] for index in sorted(evidence.replays)]
-        result.baseline_score = score
     result.why = _why(result.example(Side.DRAFT), tally)
     if subject.same_as_main and result.outcome is Outcome.FAILED:
         result.why = result.why or "it mostly fails on main, and the draft does the same"

@@ -5,27 +5,36 @@ from dataclasses import dataclass
 from gate.core.run import Change
 from gate.core.trial import Outcome
 from gate.verdict.evidence import CASE, TrialSummary, majority, pass_rate
-from gate.verdict.figures import draft_outcome
+from gate.verdict.figures import all_on_draft, mean_score
 from gate.verdict.track import Track
 
 
 @dataclass(slots=True)
 class CaseDecision:
     outcome: Outcome
-    change: Change | None = None
-    undecided: bool = False  # errors kept it from being compared with main
-    open_and_failing: bool = False  # its test was cut short; it usually passes on main, and has not on the draft
-    history: tuple[TrialSummary, ...] = ()  # of main, where the tests went by it
+    change: Change | None
+    score: float | None
+    baseline_score: float | None
+    history: tuple[int, int] | None  # of main's earlier trials that the tests went by: passed, played
+    undecided: bool  # errors kept it from being compared with main
+    open_and_failing: bool  # its test was cut short; it usually passes on main, and has not on the draft
 
 
 def decide_case(track: Track, repeat: int) -> CaseDecision:
-    case, evidence = track.case, track.evidence
-    outcome = draft_outcome(case, evidence, repeat)
-    on_main = [*case.record, *track.history, *evidence.baseline.values()]
-    never_passed = outcome is not Outcome.PASSED and not pass_rate(evidence.draft.values(), CASE)
+    case, live = track.case, list(track.evidence.baseline.values())
+    on_draft, on_main = all_on_draft(track, repeat), [*case.record, *track.history, *live]
+    outcome, score = majority(on_draft), mean_score(on_draft)
+    history = [trial.outcome is Outcome.PASSED for trial in track.history if trial.has_result]
     is_open = track.cut_short and not track.regressed
-    failing = is_open and never_passed and majority(on_main) is Outcome.PASSED
-    return CaseDecision(outcome, _change(track, outcome, on_main), track.undecided, failing, track.history)
+    return CaseDecision(
+        outcome,
+        _change(track, outcome, on_main),
+        score,
+        baseline_score=score if case.same_as_main else mean_score(live or on_main),
+        history=(sum(history), len(history)) if history else None,
+        undecided=track.undecided,
+        open_and_failing=is_open and not pass_rate(on_draft, CASE) and majority(on_main) is Outcome.PASSED,
+    )
 
 
 def _change(track: Track, outcome: Outcome, on_main: list[TrialSummary]) -> Change | None:

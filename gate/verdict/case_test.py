@@ -87,6 +87,7 @@ def _forget_history_if_main_now_fails(track: Track) -> None:
     """As with an expired key. Outweighing a history of passes would take many pairs in which both sides fail."""
     failures = sum(trial.outcome is Outcome.FAILED for trial in track.main)
     if failures == len(track.main) >= OPENING_PAIRS and (pass_rate(track.history, CASE) or 0) > 0.5:
+        track.main_now_fails = True
         track.forget_history()
 
 

@@ -47,7 +47,7 @@ def decide(
         limit = f"limits.max_trials ({rules.max_trials:,})"
     found, tracks = scheduler.findings(), list(scheduler.tracks.values())
     cases = {track.case.id: decide_case(track, rules.repeat) for track in tracks}
-    totals = figures.totals(selected, evidence_of, rules.repeat)
+    totals = figures.totals(tracks, rules.repeat)
     outcomes = [result.outcome for result in cases.values()]
     totals.passed, totals.failed, totals.errors, totals.skipped = (outcomes.count(outcome) for outcome in Outcome)
     is_limited = bool(limit) and had_first_look and not finished

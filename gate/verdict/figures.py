@@ -2,11 +2,12 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from gate.core.run import Totals
 from gate.core.trial import Outcome
-from gate.verdict.evidence import CASE, Evidence, SelectedCase, TrialSummary, first_trials, majority, pass_rate
+from gate.verdict.evidence import CASE, TrialSummary, first_trials, pass_rate
+from gate.verdict.track import Track
 
 _T_975 = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306)
 
@@ -20,37 +21,33 @@ def mean_score(trials: Iterable[TrialSummary]) -> float | None:
     return mean(trial.score for trial in trials if trial.has_result)
 
 
-def first_on_main(case: SelectedCase, evidence: Evidence, repeat: int) -> Sequence[TrialSummary]:
+def first_on_main(track: Track, repeat: int) -> Sequence[TrialSummary]:
     """Main's trials at the first look, or what stood in for them."""
-    live = first_trials(evidence.baseline, repeat)
-    if case.history_stands_in(repeat):
-        return [*case.history, *live[: case.played_to_record]]
+    case, live = track.case, first_trials(track.evidence.baseline, repeat)
+    if track.history and case.history_stands_in(repeat):
+        return [*track.history, *live[: case.played_to_record]]
     return live or case.record
 
 
-def first_on_draft(case: SelectedCase, evidence: Evidence, repeat: int) -> Sequence[TrialSummary]:
+def first_on_draft(track: Track, repeat: int) -> Sequence[TrialSummary]:
     """A case that is the same as main counts with main's figures, since recordings favour trials that passed."""
-    if case.same_as_main:
-        return first_on_main(case, evidence, repeat) or list(evidence.replays.values())
-    return first_trials(evidence.draft, repeat)
+    if track.case.same_as_main:
+        return first_on_main(track, repeat) or list(track.evidence.replays.values())
+    return first_trials(track.evidence.draft, repeat)
 
 
-def draft_trials(case: SelectedCase, evidence: Evidence, repeat: int) -> Sequence[TrialSummary]:
-    return first_on_draft(case, evidence, repeat) if case.same_as_main else list(evidence.draft.values())
+def all_on_draft(track: Track, repeat: int) -> Sequence[TrialSummary]:
+    return first_on_draft(track, repeat) if track.case.same_as_main else list(track.evidence.draft.values())
 
 
-def draft_outcome(case: SelectedCase, evidence: Evidence, repeat: int) -> Outcome:
-    return majority(draft_trials(case, evidence, repeat))
-
-
-def totals(selected: Sequence[SelectedCase], evidence_of: Mapping[str, Evidence], repeat: int) -> Totals:
-    drafts = [first_on_draft(case, evidence_of[case.id], repeat) for case in selected]
-    baselines = [first_on_main(case, evidence_of[case.id], repeat) for case in selected]
+def totals(tracks: Sequence[Track], repeat: int) -> Totals:
+    drafts = [first_on_draft(track, repeat) for track in tracks]
+    baselines = [first_on_main(track, repeat) for track in tracks]
     ours, theirs = [mean_score(trials) for trials in drafts], [mean_score(trials) for trials in baselines]
     changes = [new - old for new, old in zip(ours, theirs, strict=True) if new is not None and old is not None]
     sizes = range(1, repeat + 1) if repeat > 1 else ()
     return Totals(
-        cases=len(selected),
+        cases=len(tracks),
         score=mean(ours),
         pass_rate=mean(pass_rate(trials, CASE) for trials in drafts),
         baseline_score=mean(theirs),

@@ -60,6 +60,11 @@ class Procedure:
         found.main_passes_nothing = main_passes_nothing(self._tracks, self._rules)
         if not any(track.regressed for track in self._played):  # such a case's pairs would prove these as well
             self._note_suite_and_crashes(found)
+        if not found.main_passes_nothing and (failing := sum(track.main_now_fails for track in self._played)):
+            found.warnings.append(
+                f"main now fails {count(failing, 'case')} that it passed in its history, so a regression could not show"
+                " there; check the agent's keys and the services that it needs"
+            )
         for rise in self._rises:
             note_rise(found, rise, is_final=not self._is_proven_worse())
         if not (self._is_proven_worse() or found.main_passes_nothing):

@@ -84,6 +84,7 @@ class Track:
         self.on_draft, self.on_main = Outcomes(), Outcomes()
         self.on_main.add(self.history)
         self.suspicion: Suspicion | None = None  # it sees only later pairs, since earlier ones may have led to it
+        self.main_now_fails = False  # it fails every live trial, although its history mostly passes
         self.looked_worse = self.regressed = self.fixed = False
         self.undecided = False  # errors kept it from being compared with main
         self.cut_short = False  # its own test did not get all the trials that it asked for

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gate.core.trial import Outcome, Side
-from gate.verdict.evidence import Rules
-from gate.verdict.figures import draft_outcome
+from gate.verdict.evidence import Rules, majority
+from gate.verdict.figures import all_on_draft
 from gate.verdict.first_look import forget_history_if_main_was_fixed
 from gate.verdict.track import Stages, Steps, Track
 
@@ -33,7 +33,7 @@ def main_passes_nothing(tracks: Sequence[Track], rules: Rules) -> MainPassesNoth
         return None
     on_draft, on_main = set(), set()
     for track in asking:
-        on_draft.add(outcome := draft_outcome(track.case, track.evidence, rules.repeat))
+        on_draft.add(outcome := majority(all_on_draft(track, rules.repeat)))
         on_main |= {trial.outcome for trial in track.case.record or track.evidence.baseline.values()}
         # A pass in the history says nothing of today's keys, unless the draft bears it out.
         on_main |= {trial.outcome for trial in track.history} & {Outcome.FAILED, outcome}

@@ -14,7 +14,6 @@ from gate.core.run import Change
 from gate.core.trial import Outcome, Purpose, Side
 from gate.verdict.decision import decide
 from gate.verdict.evidence import Evidence, Rules, SelectedCase, TrialSummary
-from gate.verdict.figures import totals
 from gate.verdict.looks import BREAK, against_live_baseline, default_max_trials
 from gate.verdict.odds import Counts, log_odds_of_loss, odds_of_fall
 from gate.verdict.rounds.confirm import fisher
@@ -95,7 +94,7 @@ def test_the_interval_on_the_change_of_score():
     evidence_of = {
         str(n): Evidence({0: TrialSummary(Outcome.PASSED, score)}, {0: PASS}) for n, score in enumerate([0.9, 0.8, 0.7])
     }
-    found = totals([SelectedCase(case_id, live=True) for case_id in evidence_of], evidence_of, 1)
+    found = decide([SelectedCase(case_id, live=True) for case_id in evidence_of], evidence_of, Rules(3)).totals
     assert (found.score_change, *found.score_change_interval) == pytest.approx((-0.2, -0.4484, 0.0484), abs=1e-3)
 
 

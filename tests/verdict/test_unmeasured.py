@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.bots import case, scripted, served, suite
+from tests.support.bots import case, in_repo, scripted, served, suite
 
 FORBIDS = case("forbids", expect={"not_contains": "idiot", "max_latency_ms": 60_000})
 
@@ -51,3 +51,16 @@ def test_shards_leave_it_to_the_merge(project, serve):
     shards = [project.run("--shard", f"{index}/2") for index in (1, 2)]
     assert [shard.code for shard in shards] == [0, 0]
     assert project.run(*(shard.folder for shard in shards), command="merge").code == 3
+
+
+@pytest.mark.parametrize(("cases", "code", "said"), [(6, 3, "main passes none of"), (2, 0, "main now fails 2 cases")])
+def test_a_history_of_passes_does_not_hide_that_main_now_only_apologises(project, cases, code, said):
+    names = [f"q{number}" for number in range(cases)]
+    bot = "import os\n\ndef reply(request):\n    return 'Sorry' if os.environ.get('EXPIRED') else 'ok'\n"
+    project.commit(in_repo(suite(*names), {}) | {"agent/bot.py": bot})
+    assert project.run("update", command="history").code == 0
+    project.pull_request({"agent/notes.txt": "changed"})
+    project.env["EXPIRED"] = "1"
+    result = project.run("--base", "main", "--all")
+    assert (result.code, result.run["blocks"], result.run["totals"]["baseline_pass_rate"]) == (code, [], 0), result
+    assert said in result.stdout
