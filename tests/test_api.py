@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -60,6 +61,7 @@ def test_a_run_gives_the_verdict_and_the_files_of_the_command(shop, capfd):
     assert {file.name for file in run.folder.iterdir()} == {*REPORTS, "agent-draft.log", "agent-baseline.log"}
     assert capfd.readouterr() == ("", "")
 
+    shutil.rmtree(shop.path / ".gate" / "history")
     by_command, stored = shop.run("--base", "main").run, json.loads((run.folder / "run.json").read_text())
     assert stored.keys() == by_command.keys()
     assert all(stored[key] == by_command[key] for key in ("verdict", "reasons", "totals", "selection", "replay"))

@@ -224,6 +224,7 @@ class SideTotals:
     model_calls_paid: int | None = None
     model_calls_replayed: int = 0
     tokens: int | None = None
+    tokens_per_trial: float | None = None
     cost_per_trial: float | None = None  # dollars
     median_latency_ms: float | None = None
     p95_latency_ms: float | None = None

@@ -61,10 +61,8 @@ def _cost_and_latency(run: Run) -> str:
     draft, main = (run.sides.get(side, SideTotals()) for side in (Side.DRAFT, Side.BASELINE))
     if not draft.trials:
         return ""
-    cost = _beside(draft.cost_per_trial, main.cost_per_trial, dollars)
-    # Tokens are a side's total, so they compare only if both sides played the same trials.
-    if not (cost or run.cases_same_as_main) and all(len(case.draft) == len(case.baseline) for case in run.cases):
-        cost = _beside(_tokens_per_trial(draft), _tokens_per_trial(main), lambda n: count(round(n), "token"))
+    tokens = _beside(draft.tokens_per_trial, main.tokens_per_trial, lambda n: count(round(n), "token"))
+    cost = _beside(draft.cost_per_trial, main.cost_per_trial, dollars) or tokens
     median = _beside(draft.median_latency_ms, main.median_latency_ms, millis)
     p95 = _beside(draft.p95_latency_ms, main.p95_latency_ms, millis)
     said = [f"Cost a trial: {cost}."] if cost else []
@@ -90,7 +88,3 @@ def _model_calls(run: Run) -> str:
 
 def _beside(draft: float | None, main: float | None, show: Callable[[float], str]) -> str:
     return "" if draft is None or main is None else f"{show(draft)} (main {show(main)})"
-
-
-def _tokens_per_trial(side: SideTotals) -> float | None:
-    return side.tokens / side.trials if side.tokens and side.trials else None

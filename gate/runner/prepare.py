@@ -27,10 +27,11 @@ from gate.runner.fingerprints import add_fingerprints
 from gate.runner.history import History, open_history
 from gate.runner.project import Project
 from gate.runner.replay_rules import may_be_replayed, replays_apply
+from gate.runner.rules import rules_of
 from gate.runner.selection import select
 from gate.store.plan import Plan
 from gate.store.runs import new_run_id
-from gate.verdict.evidence import Rules, SelectedCase
+from gate.verdict.evidence import SelectedCase
 from gate.verdict.looks import against_live_baseline, default_max_trials
 
 
@@ -128,27 +129,12 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         )
         for case in mine
     ]
-    rules = Rules(
-        selected=len(selected),
-        false_block_rate=policy.false_block_rate,
-        max_score_drop=policy.max_score_drop,
-        min_score=policy.min_score if floors_apply else None,
-        min_pass_rate=policy.min_pass_rate if floors_apply else None,
-        max_errors=policy.max_errors,
-        repeat=request.repeat,
-        shards=shards,
-        partial=request.shard is not None,
-        main_may_pass_nothing=request.accept,
-        max_trials=rules_config.settings.limits.max_trials,
-        max_cost_increase=policy.max_cost_increase,
-        max_latency_increase=policy.max_latency_increase,
-    )
+    rules = rules_of(policy, rules_config.settings.limits, request, len(selected), floors_apply=floors_apply)
     if baseline.agent:
         rules = against_live_baseline(rules, policy.look)
-    elif (
-        selected and not request.draft_only and (policy.max_cost_increase, policy.max_latency_increase) != (None, None)
-    ):
+    elif selected and rules.limits_a_rise and not request.draft_only:
         project.warnings.append("the limits on a rise in cost or latency are not checked, as they need a live baseline")
+    goes_by_history = any(subject.history_stands_in(request.repeat) for subject in subjects)
     run = Run(
         id=new_run_id(),
         name=project.name,
@@ -158,7 +144,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         selection=selection + (f"; shard {index} of {shards} plays {len(mine):,}" if request.shard else ""),
         selected_nothing=chosen.idle_paths,
         baseline=baseline.kind,
-        baseline_note=baseline.note,
+        baseline_note=baseline.note + " where its history is not enough" * goes_by_history,
         repeat=request.repeat,
         shard=request.shard,
         target=request.target,

@@ -39,7 +39,10 @@ def side_totals(
     sides = {}
     for side, tally in tallies.items():
         usage = total(tally.usage.values())
-        costs = [_cost(case, side, evidence_of[case.id], tallies) for case in cases]
+        costs, tokens = (
+            [_per_trial(measure, case, side, evidence_of[case.id], tallies) for case in cases]
+            for measure in ("cost", "tokens")
+        )
         latencies = [_latency(case, side, evidence_of[case.id]) for case in cases] if stood_in else tally.latencies
         times = sorted(time for time in latencies if time is not None)
         sides[side] = SideTotals(
@@ -47,6 +50,7 @@ def side_totals(
             model_calls_paid=usage.calls or None,
             model_calls_replayed=tally.replayed_calls,
             tokens=usage.tokens or None,
+            tokens_per_trial=mean(tokens) or None,
             cost_per_trial=None if usage.unpriced_calls else mean(costs),
             median_latency_ms=percentile(times, 50) if times else None,
             p95_latency_ms=percentile(times, 95) if times else None,
@@ -56,13 +60,15 @@ def side_totals(
     return sides
 
 
-def _cost(case: SelectedCase, side: Side, evidence: Evidence, tallies: Mapping[Side, SideTally]) -> float | None:
-    """Fresh starts are included. A case that is the same as main would cost what it costs there."""
+def _per_trial(
+    measure: str, case: SelectedCase, side: Side, evidence: Evidence, tallies: Mapping[Side, SideTally]
+) -> float | None:
+    """Dollars or tokens, fresh starts included. A case that is the same as main would spend what it spends there."""
     side = Side.BASELINE if case.same_as_main else side
     if trials := len(evidence.side(side)):
-        cost = tallies[side].usage.get(case.id, Usage()).cost
-        return None if cost is None else cost / trials
-    return mean(trial.cost for trial in case.history) if side is Side.BASELINE else None
+        spent: float | None = getattr(tallies[side].usage.get(case.id, Usage()), measure)
+        return None if spent is None else spent / trials
+    return mean(getattr(trial, measure) for trial in case.history) if side is Side.BASELINE else None
 
 
 def _latency(case: SelectedCase, side: Side, evidence: Evidence) -> float | None:

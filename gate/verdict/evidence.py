@@ -106,6 +106,10 @@ class Rules:
     max_latency_increase: float | None = None
 
     @property
+    def limits_a_rise(self) -> bool:
+        return self.max_cost_increase is not None or self.max_latency_increase is not None
+
+    @property
     def case_budget(self) -> float:
         """The part of the false-block rate that the tests of single cases share. The suite's part is the same."""
         return self.false_block_rate * (0.45 if self.look else 0.5)

@@ -29,13 +29,8 @@ def test_run_json_has_each_sides_totals_and_the_agents_tools_and_model(shop):
     result = project.run("--base", "main", "--repeat", "2")
 
     draft, main = result.run["sides"].values()
-    assert (draft["trials"], draft["model_calls_paid"], draft["model_calls_replayed"], draft["tokens"]) == (
-        2,
-        8,
-        0,
-        960,
-    )
-    assert (main["trials"], main["model_calls_paid"], main["tokens"]) == (2, 6, 720)
+    keys = ("trials", "model_calls_paid", "model_calls_replayed", "tokens", "tokens_per_trial")
+    assert [[side[key] for key in keys] for side in (draft, main)] == [[3, 12, 0, 1440, 480], [2, 6, 0, 720, 360]]
     assert main["cost_per_trial"] == pytest.approx(3 * (100 * 2.5 + 20 * 10) / 1e6)
     times = [it["transcript"]["exchanges"][0]["latency_ms"] for it in result.trials if it["side"] == "baseline"]
     assert [main["median_latency_ms"], main["p95_latency_ms"]] == sorted(times)

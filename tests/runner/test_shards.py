@@ -9,8 +9,8 @@ NAMES = [f"c{number}" for number in range(9)]
 
 @pytest.fixture
 def shards(project, serve):
-    def play(draft, count=2, **settings):
-        agents = serve(scripted(**draft)).url, serve(scripted()).url
+    def play(draft, count=2, *, on_main=False, **settings):
+        agents = serve(scripted(**draft)).url, serve(scripted(**draft) if on_main else scripted()).url
         project.commit({**served(*agents, **settings), "cases/all.yaml": suite(*NAMES)})
         return [project.run("--shard", f"{index}/{count}") for index in range(1, count + 1)]
 
@@ -27,11 +27,24 @@ def test_shards_split_the_cases_and_the_merge_decides(shards, tmp_path):
     assert JUnitXml.fromfile(str(merged.folder / "junit.xml")).tests == len(NAMES) + 1
 
 
-def test_the_merge_plays_further_rounds_where_a_drop_is_in_doubt(project, shards):
-    parts = shards({name: ["no", "ok", "ok", "no"] if name < "c5" else ["ok", "no"] for name in NAMES})
-    merged = project.run(*(part.folder for part in parts), command="merge")
+def test_the_merge_plays_further_trials_where_a_drop_is_in_doubt(project, shards, tmp_path):
+    parts = shards({name: ["no", "ok", "ok", "ok"] + ["no", "ok"] * 50 for name in NAMES}, policy={"look": "quick"})
+    folders = [part.folder for part in parts]
+    merged = project.run(*folders, command="merge")
     assert len(merged.trials) > sum(len(part.trials) for part in parts)
     assert (merged.code, merged.run["blocks"][0]["rule"]) == (1, "drop"), merged
+    elsewhere = Project(tmp_path / "no-checkout").run(*folders, command="merge")
+    assert (elsewhere.code, "in a checkout of the shards' commit" in elsewhere.stderr) == (3, True), elsewhere
+
+
+def test_a_merge_without_a_checkout_does_without_trials_that_would_only_rule_more_out(project, shards, tmp_path):
+    folders = [part.folder for part in shards({name: ["no"] for name in NAMES[2:]}, on_main=True)]
+    merged = Project(tmp_path / "no-checkout").run(*folders, command="merge")
+    assert (merged.code, merged.run["status"]) == (0, "completed"), merged
+    assert "could not play the trials that would rule out smaller falls" in merged.run["warnings"][0]
+    loss = "the suite losing a fifth of its passes"
+    assert loss in merged.run["assurance"]["could_have_missed"]
+    assert loss in project.run(*folders, command="merge").run["assurance"]["ruled_out"]
 
 
 def test_refuses_missing_repeated_and_foreign_shards(project, shards):

@@ -90,8 +90,8 @@ def test_resume_plays_only_what_is_missing(hung, project, tmp_path):
 
     (tmp_path / "calls").unlink()
     result = project.run(*arguments, out=out)
-    assert (result.code, len(result.trials)) == (0, 12), result
-    assert (tmp_path / "calls").read_text().split() == ["c3", "c3", "c4", "c4", "c5", "c5"]
+    assert (result.code, len(result.trials)) == (0, 24), result
+    assert (tmp_path / "calls").read_text().split() == ["c3"] * 4 + ["c4"] * 4 + ["c5"] * 4
 
 
 def test_resume_plays_again_what_an_outage_spoiled(project, serve):
