@@ -173,6 +173,26 @@ def table_line(number: int, runs: int) -> tuple[str, bool]:
     return f"| {' | '.join(cells)} |", all(targets.values())
 
 
+def simpler_rules(runs: int) -> str:
+    """How often rules that other tools use would block an unchanged agent with 50 tau-like cases."""
+    rng = random.Random("simpler rules")
+
+    def passes(rate: float, times: int) -> int:
+        return sum(rng.random() < rate for _ in range(times))
+
+    def blocks(rates: list[float]) -> tuple[bool, bool, bool]:
+        flipped = [rate for rate in rates if passes(rate, 1) and not passes(rate, 1)]
+        uncured = any(not passes(rate, 3) for rate in flipped)
+        return bool(flipped), uncured, any(passes(rate, 5) >= 3 > passes(rate, 5) for rate in rates)
+
+    results = [blocks([tau_like(rng, index)[0] for index in range(50)]) for _ in range(runs)]
+    names = ("any flip from pass to fail", "a flip that three retries do not cure", "a flip of the majority of five")
+    shares = map(statistics.fmean, zip(*results, strict=True))
+    return "Unchanged, blocked by " + "; ".join(
+        f"{name}: {share:.0%}" for name, share in zip(names, shares, strict=True)
+    )
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=2000)
@@ -186,6 +206,7 @@ def main() -> int:
         for line, met in pool.map(table_line, numbers, itertools.repeat(options.runs)):
             print(line, flush=True)
             all_met = all_met and met
+    print(f"\n{simpler_rules(options.runs)}")
     return 0 if all_met else 1
 
 
