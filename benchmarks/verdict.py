@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from benchmarks.verdict_simulation import DrawRates, Rates, Scenario, SimulatedRun, tau_like
 from gate.core.trial import Side
-from gate.verdict.assurance import SUITE_LOSS
+from gate.verdict.assurance import FALLS, SUITE_LOSS
 from gate.verdict.looks import BREAK, DEEP_FALL, SHALLOW_FALL
 
 
@@ -146,11 +146,14 @@ ROWS = [
 
 def simulate(row: Row, runs: int) -> Figures:
     rng = random.Random(row.name)
+    claims = (
+        FALLS[FALLS.index(row.fall) :] if row.fall in FALLS else [row.fall]
+    )  # a shallow fall stands for deeper ones
     results = []
     for _ in range(runs):
         run = SimulatedRun(row.scenario, rng)
         decision = run.play()
-        misled = decision.assurance is not None and str(row.fall) in decision.assurance.ruled_out
+        misled = decision.assurance is not None and any(str(it) in decision.assurance.ruled_out for it in claims)
         draft, main = (run.paid[side] / row.scenario.cases for side in Side)
         results.append((bool(decision.blocks), draft + main, draft, main, misled, run.seconds, run.seconds_flat_out()))
     *means, seconds, flat_out = map(statistics.fmean, zip(*results, strict=True))

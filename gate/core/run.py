@@ -237,7 +237,7 @@ class Assurance:
 
     ruled_out: list[str] = field(default_factory=list)  # such as "a case falling from 95% to 5%"
     could_have_missed: list[str] = field(default_factory=list)
-    history: str | None = None  # the history that this rests on, such as "main's last 10 runs"
+    history: str | None = None  # the history that this rests on, such as "main's last 10 trials of each case"
 
 
 @dataclass(slots=True)

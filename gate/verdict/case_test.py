@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from gate.core.trial import Outcome, Side
 from gate.verdict.evidence import CASE, COMPLETES, pass_rate
 from gate.verdict.looks import Look
+from gate.verdict.odds import Counts
 from gate.verdict.suspicion import Suspicion
 from gate.verdict.track import Steps, Track
 
@@ -47,8 +48,7 @@ def screen(track: Track, look: Look) -> Steps:
         if track.is_stuck(aspect) or len(track.draft) >= MAX_SCREENING_TRIALS:
             track.undecided = counts.draft_failures > 0
             return
-        knows_less_of_main = counts.main_passes + counts.main_failures < counts.draft_failures
-        yield from track.play(Side.BASELINE if knows_less_of_main else Side.DRAFT)
+        yield from track.play(_side_to_ask(counts))
 
 
 def confirm(track: Track, look: Look, alpha: float, most_pairs: int = MAX_PAIRS) -> Steps:
@@ -65,6 +65,13 @@ def confirm(track: Track, look: Look, alpha: float, most_pairs: int = MAX_PAIRS)
         if suspicion.pairs < OPENING_PAIRS or not suspicion.is_clean():
             pairs = _pairs_to_settle(track, look, in_doubt, pairs)
         yield from track.play_pairs(pairs)
+
+
+def _side_to_ask(counts: Counts) -> Side:
+    """Main, if less is known of it. Also if it has only failed, since one more failure then settles the case."""
+    on_main = counts.main_passes + counts.main_failures
+    is_mains_turn = on_main < counts.draft_failures or counts.main_failures == on_main == counts.draft_failures
+    return Side.BASELINE if is_mains_turn else Side.DRAFT
 
 
 def _aspects_in_question(track: Track) -> list[str]:

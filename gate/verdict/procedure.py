@@ -69,9 +69,12 @@ class Procedure:
             note_rise(found, rise, is_final=not self._is_proven_worse())
         if not (self._is_proven_worse() or found.main_passes_nothing):
             found.assurance = assurance(self._played, self._same, self._suite.odds())
-            tests: list[CrashTest | SuiteTest | RiseTest] = [self._crashes, self._suite, *self._rises]
-            in_doubt = any(track.cut_short and any(track.on_draft.failures.values()) for track in self._played)
-            found.looks_worse = in_doubt or any(test.looks_worse() for test in tests)
+            found.looks_worse = (
+                any(track.cut_short and any(track.on_draft.failures.values()) for track in self._played)
+                or self._crashes.looks_worse()
+                or self._suite.looks_worse()
+                or any(rise.is_above_limit() for rise in self._rises)
+            )
         return found
 
     def _begin(self, track: Track) -> Steps:

@@ -1,7 +1,7 @@
 """Whether the draft is dearer or slower than main."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -50,11 +50,10 @@ class RiseTest:
                 return
 
     def looks_worse(self) -> bool:
-        return self._is_notable(self.levels())
+        return self._is_notable(self.levels()) and self._is_notable(self._over_cases(self._usual_levels_of))
 
     def is_above_limit(self) -> bool:
-        levels = self.levels()
-        return self.limit is not None and self._is_above(levels, self.limit)
+        return self.limit is not None and self.looks_worse() and self._is_above(self.levels(), self.limit)
 
     def is_proven(self, alpha: float) -> bool:
         """That there is a rise. How large it is comes from `levels`, once every case has had a pair."""
@@ -63,19 +62,14 @@ class RiseTest:
         return graded_wealth(rises) * alpha >= 1 and not unpaired(self.tracks)
 
     def levels(self) -> Levels | None:
-        """None if no case has this measure on both sides. A case that is the same as main counts alike on both."""
-        known = [levels for track in self.tracks if (levels := self._levels_of(track))]
-        same = (self._mean((*track.history, *track.main)) for track in self.same_as_main)
-        known += [Levels(mean, mean) for mean in same if mean is not None]
-        if not known:
-            return None
-        return Levels(statistics.fmean(it.main for it in known), statistics.fmean(it.draft for it in known))
+        """None if no case has this measure on both sides."""
+        return self._over_cases(self._levels_of)
 
     def is_hidden_by_draft(self) -> bool:
         """Whether main shows this measure, and the draft completes its trials without it."""
-        on_main = self._mean(trial for track in self.tracks for trial in (*track.history, *track.main))
+        on_main = self._usual(trial for track in self.tracks for trial in (*track.history, *track.main))
         completed = [trial for track in self.tracks for trial in track.draft if trial.has_result]
-        return bool(on_main and completed) and self._mean(completed) is None
+        return bool(on_main and completed) and self._usual(completed) is None
 
     def _is_notable(self, levels: Levels | None) -> bool:
         return self._is_above(levels, WARN_ABOVE if self.limit is None else min(WARN_ABOVE, self.limit))
@@ -85,19 +79,31 @@ class RiseTest:
             return False
         return levels.rise > rise + 1e-9
 
+    def _over_cases(self, levels_of: Callable[[Track], Levels | None]) -> Levels | None:
+        """A case that is the same as main counts alike on both sides."""
+        known = [levels for track in self.tracks if (levels := levels_of(track))]
+        same = (self._usual(track.main or track.history) for track in self.same_as_main)
+        known += [Levels(usual, usual) for usual in same if usual is not None]
+        if not known:
+            return None
+        return Levels(statistics.fmean(it.main for it in known), statistics.fmean(it.draft for it in known))
+
     def _levels_of(self, track: Track) -> Levels | None:
         """From the case's pairs. Until it has any, from its other trials and its history."""
         if pairs := self._pairs_of(track):
             return Levels(*map(statistics.fmean, zip(*pairs, strict=True)))
-        if track.pairs or (draft := self._mean(track.draft)) is None:
-            return None
-        main = self._mean((*track.history, *track.main))
-        return None if main is None else Levels(main, draft)
+        return None if track.pairs else self._usual_levels_of(track)
+
+    def _usual_levels_of(self, track: Track) -> Levels | None:
+        main, draft = self._usual(track.main or track.history), self._usual(track.draft)
+        return None if main is None or draft is None else Levels(main, draft)
 
     def _pairs_of(self, track: Track) -> list[tuple[float, float]]:
         values = ((getattr(main, self.measure), getattr(draft, self.measure)) for main, draft in track.pairs)
         return [(main, draft) for main, draft in values if main is not None and draft is not None]
 
-    def _mean(self, trials: Iterable[TrialSummary]) -> float | None:
-        values = [value for trial in trials if (value := getattr(trial, self.measure)) is not None]
-        return statistics.fmean(values) if values else None
+    def _usual(self, trials: Iterable[TrialSummary]) -> float | None:
+        """For latency it is the median, since one slow trial is often just an agent that is warming up."""
+        if not (values := [value for trial in trials if (value := getattr(trial, self.measure)) is not None]):
+            return None
+        return float(statistics.median(values) if self.measure == "latency_ms" else statistics.fmean(values))

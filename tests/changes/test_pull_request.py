@@ -15,13 +15,13 @@ def test_names_what_regressed_and_what_was_fixed(project):
         "c": ("passed", "unchanged"),
         "d": ("failed", "still_failing"),
     }
-    assert {name: len(case["draft"]) for name, case in result.cases.items()} == {"a": 12, "b": 4, "c": 3, "d": 2}
+    assert {name: len(case["draft"]) for name, case in result.cases.items()} == {"a": 12, "b": 4, "c": 3, "d": 1}
     assert (result.run["schema"], result.run["verdict"], result.run["reasons"]) == (1, "block", ["1 case regressed"])
     for shown in ('turn 1, "a": did not say "ok"', "│ sorry", "main 11/11, draft 0/12", "gate run cases/all.yaml::a"):
         assert shown in result.stdout
     assert "Average score 0.50, failing" in result.stdout
     assert all(result.text(name) for name in ("junit.xml", "comment.md", "report.html"))
-    assert len({trial["conversation_id"] for trial in result.trials}) == len(result.trials) == 37
+    assert len({trial["conversation_id"] for trial in result.trials}) == len(result.trials) == 36
     assert project.git("status", "--porcelain") == ""
 
 

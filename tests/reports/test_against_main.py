@@ -60,7 +60,7 @@ def test_a_pass_says_what_it_cost_and_on_what_it_rests(runs):
     ruled_out, trials = result.run["assurance"]["ruled_out"], result.run["totals"]["trials"]
     for text in reports(result):
         assert f"No regression proven in {trials} trials. 2 of 3 cases are the same as on main." in text
-        assert f"Ruled out, going by main's last 5 runs: {'; '.join(ruled_out)}." in text
+        assert f"Ruled out, going by main's last 5 trials of each case: {'; '.join(ruled_out)}." in text
         assert re.search(r"Cost a trial: \$0.12 \(main \$0.12\)\. Latency: median .+ \(main .+\), p95 ", text)
     assert "`$0.12` (main `$0.12`)" in result.text("comment.md")
     assert result.stdout.endswith("\nPassed\n")

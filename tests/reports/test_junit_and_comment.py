@@ -204,7 +204,7 @@ def test_the_reports_of_a_pull_request_with_every_kind_of_case(project):
     assert comment.startswith("**Blocked: 1 regression; 1 case ended in error** · 6 of 9 pass · score ")
     assert re.search(r'\| \*\*regressed\*\* \| breaks \| (\d+)/\1 \| 0/\1 \| did not say "breaks" \|', comment)
     for said in (
-        "| fixed | heals | 0/3 | 3/3 |",
+        "| fixed | heals | 0/4 | 4/4 |",
         "(95% interval ",
         "pass^3 ",
         "**main** (passed), from turn 2, where they part\n\n```text\n2 user  │ breaks\n2 agent │ breaks\n```",

@@ -11,7 +11,7 @@ SUITE_LOSS = "the suite losing a fifth of its passes"
 
 def test_a_close_look_rules_out_more_than_a_quick_one_and_costs_more(compare):
     close, quick = (compare(suite(*NAMES), {}, {}, policy=policy).run for policy in ({}, {"look": "quick"}))
-    assert close["assurance"]["ruled_out"] == [BREAK, DEEP_FALL, SUITE_LOSS]
+    assert close["assurance"]["ruled_out"] == [DEEP_FALL, SUITE_LOSS]
     assert (quick["assurance"]["ruled_out"][0], quick["assurance"]["could_have_missed"][0]) == (BREAK, DEEP_FALL)
     assert quick["totals"]["trials"] < close["totals"]["trials"]
 

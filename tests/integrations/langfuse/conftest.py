@@ -29,6 +29,8 @@ def shop(serve, project):
         url = serve(respond).url
         agents = {"agent": {"type": "http", "url": f"{url}/draft"}, "baseline": {"agent": {"url": f"{url}/main"}}}
         cases = [{"name": text, "turns": [{"user": text, "expect": {"contains": "ok"}}]} for text in messages]
+        if not any("bad" in text for text in messages):  # the tests count on one pair of trials for each case
+            config["limits"] = {"max_trials": 2 * len(messages), **config.get("limits", {})}
         return project.write({"gate.yaml": {"name": "shop", **agents, **config}, "cases/all.yaml": {"cases": cases}})
 
     return write
