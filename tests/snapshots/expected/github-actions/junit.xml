@@ -3,7 +3,7 @@
 <testsuite name="cases" tests="2" failures="1" errors="0" skipped="0" time="[seconds]" timestamp="[time]" file="cases/shop.yaml">
 <properties><property name="langfuse" value="http://127.0.0.1:[port]/project/project-1/experiments/results?baseline=[baseline experiment]&amp;c=[draft experiment]" /></properties>
 <testcase name="greets" classname="cases.shop" time="[seconds]" />
-<testcase name="refunds" classname="cases.shop" time="[seconds]"><failure type="regression" message="did not say &quot;refund&quot;">cases/shop.yaml:4: regressed (draft 0/6, main 6/6)
+<testcase name="refunds" classname="cases.shop" time="[seconds]"><failure type="regression" message="did not say &quot;refund&quot;">cases/shop.yaml:4: regressed (draft 0/12, main 11/11)
 turn 1: did not say "refund"
 First difference, in turn 1: The reply differs
 - refund
