@@ -34,7 +34,8 @@ def check_for_fix(track: Track) -> Steps:
 
 def screen(track: Track, look: Look) -> Steps:
     """Plays single trials until the case is settled or suspected."""
-    if not (track.on_main.results or track.on_main.failures[COMPLETES] * track.on_draft.failures[COMPLETES]):
+    both_crashed = track.on_main.failures[COMPLETES] and track.on_draft.failures[COMPLETES]
+    if not (track.on_main.results or both_crashed):
         track.undecided = track.on_draft.failures[CASE] > 0
         return
     while doubts := _doubts(track, look, _aspects_in_question(track)):

@@ -41,17 +41,11 @@ class Procedure:
         self._rises = [self._cost_test(), self._rise_test("latency_ms", self._rules.max_latency_increase)]
         if main_passes_nothing(self._tracks, self._rules):
             return
-        # The trials of the suite may bring crashes to light, so their test has a second turn.
-        for test in (
-            self._crashes.stages,
-            self._suite.pass_rate_stages,
-            self._suite.score_stages,
-            self._crashes.stages,
-        ):
+        # These are cheap, so they go before the suite can use up the limit. Its trials may give them more to go on.
+        short_tests = [self._crashes.stages, *(rise.stages for rise in self._rises)]
+        for test in (*short_tests, self._suite.pass_rate_stages, self._suite.score_stages, *short_tests):
             if not self._is_proven_worse():
                 yield from test()
-        for rise in self._rises if not self._is_proven_worse() else ():
-            yield from rise.stages()
 
     def findings(self) -> Findings:
         found = Findings()

@@ -22,7 +22,7 @@ def note_rise(found: Findings, test: RiseTest, *, is_final: bool) -> None:
     if test.is_above_limit() and test.is_proven(test.alpha):
         found.blocks.append(Finding(rule, f"{name} rose {change}, which is more than {rule} {test.limit:g} allows"))
     elif test.is_above_limit() and test.undecided:
-        found.unknowns.append(f"{name} seems to have risen {change}, and errors kept us from settling it")
+        found.unknowns.append(f"{name} seems to have risen {change}, and errors or a limit kept us from settling it")
     elif test.is_above_limit() and is_final:
         found.warnings.append(f"{name} seems to have risen {change}, beyond {rule}, but that is not proven")
     elif test.looks_worse() and levels.rise > WARN_ABOVE and test.is_proven(WARNING_ALPHA):

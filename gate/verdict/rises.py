@@ -36,18 +36,18 @@ class RiseTest:
     measure: Measure
     limit: float | None  # a proven rise above this blocks
     alpha: float
-    undecided: bool = False
+    undecided: bool = False  # errors or a limit kept it from the pairs that it needed
+    _rounds: int = 0
 
     def stages(self) -> Stages:
-        for _ in range(MAX_ROUNDS):
+        while self._rounds < MAX_ROUNDS:
             if not self.looks_worse() or self.is_proven(self.alpha if self.is_above_limit() else WARNING_ALPHA):
                 return
             higher = [track for track in self.tracks if self._is_notable(self._levels_of(track))]
-            if not (stage := next_round(self.tracks, higher)):
-                self.undecided = self.is_above_limit()
+            if not ((stage := next_round(self.tracks, higher)) and (yield stage)):
+                self.undecided = True
                 return
-            if not (yield stage):
-                return
+            self._rounds += 1
 
     def looks_worse(self) -> bool:
         return self._is_notable(self.levels()) and self._is_notable(self._over_cases(self._usual_levels_of))

@@ -71,7 +71,10 @@ class Scheduler:
         steps, trials = self._waiting.get(case_id, (None, []))
         if steps and all(map(self._is_stored, trials)):
             orders = self._advance(case_id, steps)
-            self._queue.extend(orders) if self._first_look_first else self._queue.extendleft(reversed(orders))
+            if self._first_look_first:
+                self._queue.extend(orders)
+            else:
+                self._queue.extendleft(reversed(orders))
             self._go_on(complete=True)
 
     def findings(self) -> Findings:

@@ -11,13 +11,15 @@ CASES = {"cases/all.yaml": suite("a", "b", "c")}
 
 @pytest.fixture
 def compare(project, serve):
-    def run(draft, main, *arguments, **policy):
+    def run(draft, main, *arguments, max_trials=None, **policy):
         """Each side is what its replies hold besides "ok", or a function that gives that."""
         agents = (
             serve(lambda asked, side=side: {"reply": "ok", **(side(asked) if callable(side) else side)}).url
             for side in (draft, main)
         )
-        return project.write({**served(*agents, policy=policy), **CASES}).run(*arguments)
+        return project.write({**served(*agents, policy=policy, limits={"max_trials": max_trials}), **CASES}).run(
+            *arguments
+        )
 
     return run
 
@@ -49,6 +51,12 @@ def test_one_case_that_is_far_dearer_blocks_and_can_be_accepted(compare):
 
     assert rules(compare(draft, {"cost": 0.01}, max_cost_increase=1)) == ["max_cost_increase"]
     assert compare(draft, {"cost": 0.01}, "--accept", max_cost_increase=1).code == 0
+
+
+def test_a_rise_above_the_limit_that_too_few_trials_leave_unproven_is_no_pass(compare):
+    result = compare({"cost": 0.05}, {"cost": 0.01}, max_trials=12, max_cost_increase=0.5)
+    assert (result.code, rules(result)) == (3, []), result
+    assert result.run["unknowns"][0].startswith("cost seems to have risen by 400%")
 
 
 def test_one_dear_trial_proves_nothing(compare):
