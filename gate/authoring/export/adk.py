@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from typing import Any
 
-from gate.cases.formats.adk import AGENT_TAG, split_reference
+from gate.cases.formats.watsonx_adk import AGENT_TAG, split_reference
 from gate.checks.answers import ContainsAnswer
 from gate.checks.judged import Semantic
 from gate.checks.rasa.tools import ToolExecuted

@@ -9,9 +9,9 @@ from gate.authoring.export.files import UTF8_MARK, csv_line
 from gate.authoring.export.sheet import case_row
 from gate.authoring.writing import create_new
 from gate.cases.formats.detect import read_file
-from gate.cases.formats.sheets import columns
 from gate.cases.formats.sheets.table import HEADER_WITHIN
 from gate.cases.source import ReadContext, Source
+from gate.config import columns
 from gate.config.text_file import decode, read_bytes
 from gate.core.case import Case
 from gate.core.errors import InputError, refuse

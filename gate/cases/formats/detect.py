@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from gate.cases.formats import native, pasted
-from gate.cases.formats.sheets import columns
 from gate.cases.source import Source
+from gate.config import columns
 from gate.config.text_file import decode, read_bytes
 from gate.config.yaml_tree import parse_all
 from gate.core.case import Case
@@ -82,9 +82,9 @@ def _read_document(document: Any, source: Source) -> list[Case]:
 
         return reader.read(document, source)
     if "goal_details" in keys or ("story" in keys and "goals" in keys):
-        from gate.cases.formats import adk
+        from gate.cases.formats import watsonx_adk
 
-        return adk.read(document, source)
+        return watsonx_adk.read(document, source)
     for key in (None, *(key for key in keys if key in ("questions", "cases", "tests"))):
         if _are_questions(document if key is None else document[key]):
             from gate.cases.formats import questions

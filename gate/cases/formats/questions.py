@@ -6,10 +6,10 @@ from typing import Any
 from pydantic import Field
 
 from gate.cases.formats import no_value
-from gate.cases.formats.sheets import columns
 from gate.cases.formats.sheets.sheet_row import name_for, tidy_name
 from gate.cases.source import Source, read_each
 from gate.checks.text import Contains, NotContains
+from gate.config import columns
 from gate.config.validation import Many, Model, Text, validate
 from gate.config.yaml_tree import Map, Plain, locate
 from gate.core.case import Case, Turn

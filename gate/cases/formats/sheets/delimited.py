@@ -8,8 +8,8 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from gate.cases.formats.sheets.columns import known
 from gate.cases.formats.sheets.table import HEADER_WITHIN, SheetRow, SizeLimits, Table, unescape_formula
+from gate.config.columns import known
 from gate.core.errors import InputError, refuse
 
 _SEPARATORS = ",;\t|"

@@ -5,10 +5,10 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from gate.cases.formats.sheets import columns
 from gate.cases.formats.sheets.sheet_row import is_mode, read_row
 from gate.cases.formats.sheets.table import HEADER_WITHIN, SheetRow, Table, UnreadableCell, column_name
 from gate.cases.source import Source, collecting, some_of
+from gate.config import columns
 from gate.core.case import Case
 from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.limits import MAX_CASES

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gate.cases.formats import no_value
-from gate.cases.formats.sheets import cell_values, columns, extras
+from gate.cases.formats.sheets import cell_values, extras
 from gate.cases.formats.sheets.table import LocalDate
 from gate.cases.source import prefixing
 from gate.checks.answers import ContainsAnswer, must_stand_alone
 from gate.checks.judged import Semantic
 from gate.checks.text import Contains, ContainsAny, Equals, Intent, NotContains, Regex, regex_problem
+from gate.config import columns
 from gate.config.yaml_tree import is_null, typed
 from gate.core.case import Case, LoadShape, Turn
 from gate.core.check import Check

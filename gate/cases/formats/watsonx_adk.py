@@ -1,4 +1,4 @@
-"""Reads the watsonx Orchestrate ADK's ground truth: a story for a simulated user, and goals for the agent."""
+"""Reads the ground truth of IBM's watsonx Orchestrate ADK: a story for a simulated user, and goals for the agent."""
 
 import json
 from collections.abc import Iterator
