@@ -17,22 +17,12 @@ from gate.agents.worker import Worker, raised_error
 from gate.agents.workers import WorkerPool
 from gate.config.agents import Abilities, AgentSettings, Definition, Opening
 from gate.config.proxy import ProxySettings
-from gate.config.validation import Count, Text
+from gate.config.validation import Count, FunctionName, Text, names_in_module
 from gate.core.errors import TrialError, refuse
 
 
-def _is_reference(name: str) -> bool:
-    return all(name.rpartition(":")[::2]) or "${" in name
-
-
-def _function(name: str) -> str:
-    if not _is_reference(name):
-        raise ValueError(f'"{name}" does not name a function; write it as module:name')
-    return name
-
-
 def _object(name: str) -> str:
-    if not _is_reference(name):
+    if not names_in_module(name):
         raise ValueError(f'"{name}" does not name an object; write it as module:name')
     return name
 
@@ -41,11 +31,11 @@ class PythonSettings(AgentSettings):
     opening = Opening.SILENT
 
     type: Literal["python"]
-    function: Annotated[Text, AfterValidator(_function)] | None = None
+    function: FunctionName | None = None
     object: Annotated[Text, AfterValidator(_object)] | None = Field(
         None, description="In place of `function`: an agent of the OpenAI Agents SDK, LangGraph or pydantic-ai."
     )
-    context: Annotated[Text, AfterValidator(_function)] | None = Field(
+    context: FunctionName | None = Field(
         None, description="A function that builds the context or deps of `object` from the first request."
     )
     max_model_calls: Count | None = Field(None, description="How often `object` may call its model in one turn.")

@@ -30,7 +30,7 @@ class ProcessExited(TrialError):
 
     def __init__(self, code: int | None, log_tail: str) -> None:
         super().__init__(FaultKind.CRASHED, f"the agent's process exited with {code} before it answered{log_tail}")
-        self.code = code
+        self.code, self.log_tail = code, log_tail
 
 
 class Worker:
@@ -77,6 +77,11 @@ class Worker:
         reply.first_token_ms = stream.first_token_ms if stream else None
         self.reusable = True
         return reply
+
+    async def exchange(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Sends one line, and gives the one that answers it."""
+        await self._write(request)
+        return await self.receive()
 
     async def receive(self) -> dict[str, Any]:
         """The next line that is meant for gate."""

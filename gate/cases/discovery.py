@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gate.cases.formats.detect import SUFFIXES, read_file
+from gate.cases.named_files import read_hooks, with_named_files
 from gate.cases.source import ReadContext, Source, collecting, some_of
 from gate.config.loader import NAMES, Config
 from gate.config.settings import Globs
@@ -102,9 +103,12 @@ def project_cases(config: Config, root: Path, folder: Path | None = None, extra:
         else:
             files |= dict.fromkeys(paths)
     files |= dict.fromkeys(case_files(extra))
-    found = read_cases(read_context(list(files), config, root, folder))
-    if not extra or "cases" in settings.model_fields_set:
-        found.problems[:0] = missing
+    problems = missing if not extra or "cases" in settings.model_fields_set else []
+    context = read_context(list(files), config, root, folder)
+    with collecting(problems):
+        context.hooks = read_hooks(config, context)
+    found = read_cases(context)
+    found.problems[:0] = problems
     return found
 
 
@@ -124,21 +128,25 @@ def case_files(paths: Iterable[Path]) -> list[Path]:
 
 def read_cases(context: ReadContext) -> LoadedCases:
     """Goes on after a broken file, so that all problems are reported at once."""
-    found = LoadedCases(warnings=context.warnings, guesses=context.guesses)
-    skipped: list[str] = []
     suites = Suites(context)
+    by_file: dict[Path, LoadedCases] = {}
+    total = 0
     for path in context.files:
-        source = Source(path, context.relative(path), os.path.relpath(path), context)
-        suite = Suite()
-        with collecting(found.problems):
-            suite = suites.of(path.parent)
-        with collecting(found.problems):
-            cases = read_file(source)
-            found.cases += _with_id_and_suite(cases, source, suite)
-            skipped += [_row_name(case, source) for case in cases if case.skipped and case.enabled]
-        if len(found.cases) > MAX_CASES:
-            found.problems.append(Problem(f"passes the limit of {MAX_CASES:,} cases", "list fewer", source.shown))
-            break
+        if path not in context.named_files:
+            by_file[path] = own = _read_one(path, context, suites)
+            if (total := total + len(own.cases)) > MAX_CASES:
+                cause = f"passes the limit of {MAX_CASES:,} cases"
+                own.problems.append(Problem(cause, "list fewer", os.path.relpath(path)))
+                break
+    found = LoadedCases(warnings=context.warnings)
+    for path, own in by_file.items():
+        if path not in context.named_files:  # it may have been read before the case that names it
+            found.cases += own.cases
+            found.problems += own.problems
+            found.warnings += own.warnings
+            found.guesses += own.guesses
+    skipped = [_row_name(case, context) for case in found.cases if case.skipped and case.enabled]
+    found.cases = [replace(case, enabled=False) if case.skipped else case for case in found.cases]
     if skipped:
         found.warnings.append(
             f"{count(len(skipped), 'row expects nothing and is', 'rows expect nothing and are')} skipped:"
@@ -147,8 +155,20 @@ def read_cases(context: ReadContext) -> LoadedCases:
     return found
 
 
-def _row_name(case: Case, source: Source) -> str:
-    return f'{source.shown}:{case.line} "{one_line(source.context.mask(case.name), 40)}"'
+def _read_one(path: Path, context: ReadContext, suites: Suites) -> LoadedCases:
+    own = LoadedCases()
+    file_context = replace(context, warnings=own.warnings, guesses=own.guesses)
+    source = Source(path, context.relative(path), os.path.relpath(path), file_context)
+    suite = Suite()
+    with collecting(own.problems):
+        suite = suites.of(path.parent)
+    with collecting(own.problems):
+        own.cases = _with_id_and_suite(with_named_files(read_file(source), source), source, suite)
+    return own
+
+
+def _row_name(case: Case, context: ReadContext) -> str:
+    return f'{os.path.relpath(context.folder / case.file)}:{case.line} "{one_line(context.mask(case.name), 40)}"'
 
 
 def _with_id_and_suite(cases: list[Case], source: Source, suite: Suite) -> list[Case]:
@@ -164,7 +184,7 @@ def _with_id_and_suite(cases: list[Case], source: Source, suite: Suite) -> list[
         replace(
             case,
             id=f"{source.file}::{name}",
-            enabled=case.enabled and not case.skipped,
+            hooks=source.context.hooks,
             suite=suite.name or source.path.parent.name,
             tags=tuple(dict.fromkeys((*case.tags, *suite.tags))),
             watch=suite.watch if case.watch is None else case.watch,

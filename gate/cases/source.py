@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from gate.config.yaml_tree import problem_at
 from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.text import encodable
+from gate.core.user_code import Hooks
 
 T = TypeVar("T")
 _MOST_NAMED = 10
@@ -25,6 +26,8 @@ class ReadContext:
     files: list[Path] = field(default_factory=list)  # every file to read, in order
     mask: Callable[[str], str] = str  # hides secrets in case names, because ids are never masked later
     shared: dict[str, Any] = field(default_factory=dict)  # what a reader keeps from one file to the next
+    named_files: set[Path] = field(default_factory=set)  # what cases name, such as schemas; these hold no cases
+    hooks: Hooks = field(default_factory=Hooks)
     warnings: list[str] = field(default_factory=list)  # shown by every run
     guesses: list[str] = field(default_factory=list)  # about a file as a whole, for `gate list --verbose`
 

@@ -60,7 +60,9 @@ def affected(
         return path in changed
 
     def is_hit(case: Case) -> bool:
-        files = (case.file, *case.depends_on, *before.get(case.id, case).depends_on)
+        old = before.get(case.id, case)
+        named = (file.path for file in (*case.named_files, *old.named_files))
+        files = (case.file, *case.depends_on, *old.depends_on, *named)
         return any([*map(touched, files), watched(default if case.watch is None else case.watch)])
 
     default = None if watch is None else tuple(watch)

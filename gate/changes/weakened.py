@@ -14,6 +14,7 @@ from gate.core.check import Check
 from gate.core.run import Weakening
 from gate.core.text import as_text, one_line
 from gate.core.trial import at_least
+from gate.core.user_code import NamedFile
 
 
 def weakened_cases(
@@ -66,6 +67,21 @@ def weakened_config(base: Config, config: Config, *, record_changed: bool, defau
     return [Weakening(config.path.name, "loosened", way) for way in ways]
 
 
+def weakened_hooks(pairing: Pairing, head: Sequence[Case], config: Config) -> list[Weakening]:
+    """Hooks belong to every case, so a change to them is listed once."""
+    kept = next((case for case in head if case.id in pairing.before), None)
+    if kept is None:
+        return []
+    old, new = pairing.before[kept.id].hooks.functions, kept.hooks.functions
+    ways = []
+    for name in old | new:
+        if name not in old or name not in new or old[name].reference != new[name].reference:
+            ways.append(f"`hooks.{name}` changed")
+        elif old[name] != new[name] and (file := new[name].file or old[name].file):
+            ways.append(f"the hooks in {file.path} changed")
+    return [Weakening(config.path.name, "loosened", way) for way in dict.fromkeys(ways)]
+
+
 def _newly_ignored(base: Config, config: Config) -> list[str]:
     """The patterns that the agent or a target adds to `proxy.ignore`. Turning the proxy on with some adds them too."""
     pairs = [(base.targets.get(name, base.draft), target) for name, target in config.targets.items()]
@@ -91,16 +107,23 @@ def _loosened(old: Case, new: Case, base: Config, config: Config) -> Iterator[st
         kept = [other for other in _checks_at(turn, old, new) if other.kind == check.kind]
         if (lost := check.lost_in(kept)) is not None:
             yield f"{check.kind} {one_line(as_text(lost), 80)} was removed or changed"
+    for path, file in _files_of_checks(old).items():
+        if _files_of_checks(new).get(path, file) != file:
+            yield f"{path} changed"
     for text in Counter(turn.user for turn in old.turns) - Counter(turn.user for turn in new.turns):
         yield f'it no longer sends "{one_line(text, 80)}"'
     if old.script and old.script.strip() not in (new.script or ""):
         yield "its script changed"
     if (new.limits.max_turns or math.inf) < (old.limits.max_turns or math.inf):
         yield "it has fewer turns"
-    for before, after in zip(old.turns, new.turns, strict=False):
-        if before.ordered and not after.ordered and before.user == after.user:
+    for old_turn, new_turn in zip(old.turns, new.turns, strict=False):
+        if old_turn.ordered and not new_turn.ordered and old_turn.user == new_turn.user:
             yield "the order of its checks no longer counts"
     yield from _loosened_rubric(old.rubric or Rubric(), new.rubric or Rubric(), needed)
+
+
+def _files_of_checks(case: Case) -> dict[str, NamedFile]:
+    return {file.path: file for _, check in case.all_checks() for file in check.files}
 
 
 def _checks_at(turn: int | None, old: Case, new: Case) -> Sequence[Check]:

@@ -1,21 +1,18 @@
 """Checks on the text of a reply, and on the intent that the agent recognised."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
 
 from gate.checks.lists import AllOf, AnyOf, OneOrMore
+from gate.checks.patterns import regex_problem, search
 from gate.checks.reader_view import ReplyText, fold, plain, reads_as, rendered
 from gate.config.validation import Text
 from gate.core.check import Demand, Needs, Scope
 from gate.core.errors import FaultKind, Problem, TrialError
-from gate.core.limits import REGEX_SECONDS
 from gate.core.text import one_line, quoted
 from gate.core.trial import CheckDetails, CheckResult
 
-_MAX_REPEATS = 100_000
-_REGEX_REMEDY = "put a backslash before a bracket or sign meant as text"
 _FORBIDS = re.compile(r"(?:\(\?\w+\))?(?:\^|\\A)(?:(?:\((?:\?:)?)?\(\?!|\[(?:\\.|[^]\\])++][*+](?:\$|\\[Zz])$)")
 _NEGATION = re.compile(r"\(\?<?!|\[\^")
 _PATTERN_NAMES_MARKUP = re.compile(r"\\[*\[|uUxNnp]|\\\.[a-z]|\[[^\]]*\*|[_`~#/&@]|(?<![?P])<")
@@ -133,34 +130,12 @@ def _details(texts: list[str]) -> CheckDetails | None:
     return CheckDetails(texts=texts) if texts else None
 
 
-def regex_problem(pattern: str) -> Problem | None:
-    """Why a regular expression that a user wrote cannot be run, or None."""
-    import regex
-
-    # The library unrolls counted repeats as it compiles, so nested ones multiply.
-    counts = [(bool(group), int(times[:9])) for group, times in re.findall(r"(\)?)\{(\d+)", pattern)]
-    of_groups = math.prod(times or 1 for is_group, times in counts if is_group)
-    if of_groups * max((times or 1 for is_group, times in counts if not is_group), default=1) > _MAX_REPEATS:
-        return Problem(f'"{pattern}" repeats more than the limit of {_MAX_REPEATS:,} times', _REGEX_REMEDY)
-    try:
-        regex.compile(pattern)
-    except (regex.error, RecursionError, OverflowError, MemoryError, ValueError) as error:
-        return Problem(f'"{pattern}" is not a regular expression ({error})', _REGEX_REMEDY)
-    return None
-
-
 def regex_matches(pattern: str, text: str) -> bool:
     """Whether the pattern occurs in the text as it was sent or as it is shown. Raises TrialError if that takes long."""
-    import regex
-
     views = [text, plain(rendered(text))]
     forbids = _FORBIDS.match(pattern)  # as ^(?!.*refund) and ^[ -~]*$ do, so it must hold for both
     if _NEGATION.search(pattern) and not forbids:  # what it rules out may be missing from one, so only one counts
         names_markup = _PATTERN_NAMES_MARKUP.search(pattern) or plain(pattern) != pattern
         views = views[:1] if names_markup else views[1:]
-    try:
-        found = (regex.search(pattern, view, timeout=REGEX_SECONDS) for view in dict.fromkeys(views))
-        return all(found) if forbids else any(found)
-    except (TimeoutError, MemoryError):
-        message = f"the regex {one_line(pattern, 80)} ran over the limit of {REGEX_SECONDS:g} s; simplify it"
-        raise TrialError(FaultKind.CHECK, message) from None
+    found = (search(pattern, view) for view in dict.fromkeys(views))
+    return all(found) if forbids else any(found)

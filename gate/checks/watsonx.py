@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from gate.checks.tools import format_call, format_calls
+from gate.checks.call_patterns import format_call, format_calls
 from gate.config.validation import DataMap, Many, Model, Text
 from gate.core.check import Check, Demand, Needs, Scope
 from gate.core.errors import InputError, refuse

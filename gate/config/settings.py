@@ -10,7 +10,19 @@ from gate.config.langfuse import LangfuseSettings
 from gate.config.load import LoadSettings
 from gate.config.models import Price
 from gate.config.rasa import RasaFiles
-from gate.config.validation import Command, Count, Data, DataMap, Many, Model, Pattern, Positive, Share, Text
+from gate.config.validation import (
+    Command,
+    Count,
+    Data,
+    DataMap,
+    FunctionName,
+    Many,
+    Model,
+    Pattern,
+    Positive,
+    Share,
+    Text,
+)
 from gate.core.case import Mock
 
 
@@ -94,6 +106,11 @@ class Limits(Model):
     max_trials: Count | None = Field(None, description="No extra trial is played once a run has had this many.")
 
 
+class HookSettings(Model):
+    before_trial: FunctionName | None = Field(None, description="Sets up a trial, and may return variables.")
+    after_trial: FunctionName | None = Field(None, description="Cleans up after the checks, whatever happened.")
+
+
 class HistorySettings(Model):
     dir: Text = Field(".gate/history", description="The folder that holds main's outcomes and recordings.")
 
@@ -121,6 +138,7 @@ class Settings(Model):
     simulator: dict[str, Any] | None = None
     mocks: Many[MockRule] = Field(default_factory=list)
     mock_all: bool = False
+    hooks: HookSettings = Field(default_factory=lambda: HookSettings())
     policy: Policy = Field(default_factory=lambda: Policy())
     limits: Limits = Field(default_factory=lambda: Limits())
     history: HistorySettings = Field(default_factory=lambda: HistorySettings())

@@ -46,6 +46,16 @@ def _regular_expression(pattern: str) -> str:
     return pattern
 
 
+def names_in_module(reference: str) -> bool:
+    return all(reference.rpartition(":")[::2]) or "${" in reference
+
+
+def _function_name(reference: str) -> str:
+    if not names_in_module(reference):
+        raise ValueError(f'"{one_line(reference, 80)}" does not name a function; write it as module:name')
+    return reference
+
+
 def _command(command: Any) -> Any:
     is_word_list = isinstance(command, list) and all(isinstance(word, str) for word in command)
     return shlex.join(command) if is_word_list else command
@@ -62,6 +72,7 @@ Positive = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(ge=1)]
 Url = Annotated[str, AfterValidator(_url)]
 Pattern = Annotated[Text, AfterValidator(_regular_expression)]
+FunctionName = Annotated[Text, AfterValidator(_function_name)]
 Command = Annotated[Text, BeforeValidator(_command)]
 """A shell command, or a list of words that is quoted into one."""
 
@@ -159,7 +170,9 @@ def _unknown_key(detail: ErrorDetails, kind: Any, hints: Mapping[str, str]) -> s
     for step in parents:
         if model and isinstance(step, str) and step in model.model_fields:
             model = _model_in(model.model_fields[step].annotation)
-    return did_you_mean(str(key), model.model_fields) if model else "remove it"
+    if model is None:
+        return "remove it"
+    return did_you_mean(str(key), (field.alias or name for name, field in model.model_fields.items()))
 
 
 def _model_in(kind: Any) -> type[BaseModel] | None:

@@ -1,12 +1,14 @@
 """A case: one conversation to test, and what counts as good. Every format is read into this."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from gate.core.check import Check
 from gate.core.codec import digest
 from gate.core.errors import Problem
+from gate.core.text import fill
+from gate.core.user_code import Hooks, NamedFile, UserFunction
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,10 @@ class Mock:
     when: dict[str, Any] = field(default_factory=dict)
     returns: Any = None
     error: str | None = None
+
+    def filled(self, variables: Mapping[str, Any], *, as_data: bool = False) -> "Mock":
+        when, returns = fill([self.when, self.returns], variables, as_data=as_data)
+        return Mock(self.tool, when, returns, fill(self.error, variables))
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +96,7 @@ class Case:
     rubric: Rubric | None = None
     setup: dict[str, Any] = field(default_factory=dict)  # what only one adapter can apply, such as Rasa's fixtures
     load: LoadShape | None = None
+    hooks: Hooks = field(default_factory=Hooks)  # those of gate.yaml, in the commit that the case was read from
     unset: tuple[Problem, ...] = ()  # variables that must be set before it is played
     skipped: bool = False  # a row or question that expects nothing; it is off, and cannot be run even by name
     guesses: tuple[str, ...] = field(default=(), compare=False)  # what the reader assumed, for `gate list --verbose`
@@ -101,6 +108,21 @@ class Case:
                 yield index, check
         for check in self.checks:
             yield None, check
+
+    def map_checks(self, change: Callable[[Check], Check]) -> "Case":
+        turns = tuple(replace(turn, checks=tuple(map(change, turn.checks))) for turn in self.turns)
+        return replace(self, turns=turns, checks=tuple(map(change, self.checks)))
+
+    def function_calls(self) -> Iterator[tuple[UserFunction, dict[str, Any]]]:
+        """The user's functions that a trial calls, hooks included, with their keyword arguments."""
+        yield from ((hook, {}) for hook in self.hooks.functions.values())
+        yield from (call for _, check in self.all_checks() for call in check.calls)
+
+    @property
+    def named_files(self) -> list[NamedFile]:
+        """The files of its hooks and checks."""
+        of_hooks = (hook.file for hook in self.hooks.functions.values() if hook.file)
+        return [*of_hooks, *(file for _, check in self.all_checks() for file in check.files)]
 
     @property
     def tests_something(self) -> bool:
@@ -129,6 +151,8 @@ class Case:
             "mocks": [asdict(mock) for mock in self.mocks],
             "mock_all": self.mock_all,
             "setup": self.setup,
+            "hooks": self.hooks.fingerprint(),
+            "files": sorted({file.digest for _, check in self.all_checks() for file in check.files}),
         }
         # Empty parts are left out, so that a part added later keeps the fingerprints in stored baselines valid.
         return digest({name: part for name, part in parts.items() if part})

@@ -4,13 +4,16 @@ It is in core because a Case holds checks. The checks themselves are in gate/che
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
 from typing import Any, ClassVar, Self
 
+from gate.core.codec import digest
 from gate.core.errors import Problem
+from gate.core.text import fill
 from gate.core.transcript import Reply, ToolCall, Transcript
 from gate.core.trial import CheckDetails, CheckResult, Judgement, Outcome
+from gate.core.user_code import CallFunction, FileFinder, NamedFile, UserFunction
 
 AskJudge = Callable[[str, Transcript, float | None, Mapping[str, str]], Awaitable[Judgement]]
 """Scores one criterion. It takes the criterion, the conversation, a threshold or None, and further texts by title."""
@@ -41,6 +44,7 @@ class Scope:
     transcript: Transcript
     turn: int | None = None
     ask_judge: AskJudge | None = None
+    call_function: CallFunction | None = None
     ordered: bool = False  # each event check must match after the event that the one before it matched
     cursor: int = 0  # the position from which the next ordered check searches
 
@@ -67,11 +71,15 @@ class Check:
 
     value: Any
     line: int = field(default=0, compare=False)
+    files: tuple[NamedFile, ...] = field(default=(), compare=False)  # those that the value names
+    written: Any = field(default=None, compare=False)  # the value before a hook's variables were filled in
 
     kind: ClassVar[str]  # the key under `expect`
     shape: ClassVar[Any]  # a pydantic type that turns what users write, or the normal form, into the normal form
     value_optional: ClassVar[bool] = False  # the key may stand alone
     needs_judge: ClassVar[bool] = False
+    names_files: ClassVar[bool] = False  # it cannot run until `with_files` has been called
+    fills_data: ClassVar[bool] = False  # a {{variable}} that is a whole value keeps its type, and does not become text
     not_shown_remedy: ClassVar[str] = ""  # replaces the usual advice if the agent cannot show what the check needs
     demand: ClassVar[Demand | None] = None
     any_of: ClassVar[bool] = False  # one item of the value is enough
@@ -90,6 +98,27 @@ class Check:
     def tool_names(self) -> list[str]:
         """The tools that the check demands or forbids."""
         return []
+
+    @property
+    def unfilled(self) -> list[str]:
+        """The {{variables}} that stand where a number must be. Only a `before_trial` hook can still fill them in."""
+        return []
+
+    @property
+    def calls(self) -> list[tuple[UserFunction, dict[str, Any]]]:
+        """The user's functions that the check calls, with their keyword arguments."""
+        return []
+
+    def key(self, turn: int | None) -> str:
+        """Identifies the check within its case, in every trial."""
+        return digest([turn, self.kind, self.value if self.written is None else self.written])[:8]
+
+    def with_files(self, finder: FileFinder) -> Self:
+        """The same check, with the files that it names read in. Raises InputError."""
+        return self
+
+    def filled(self, variables: Mapping[str, Any]) -> Self:
+        return replace(self, value=fill(self.value, variables, as_data=self.fills_data), written=self.value)
 
     def problem(self) -> Problem | None:
         """What is wrong with the value after the case's variables have been filled in."""

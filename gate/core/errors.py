@@ -1,7 +1,7 @@
 """The exit codes, and the errors for bad input, for a run that cannot measure, and for a single trial."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
 from typing import Literal
 
@@ -47,6 +47,10 @@ class InputError(Exception):
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
 
+    def at(self, file: str, line: int | None) -> "InputError":
+        """The same error, with this place for each problem that has none."""
+        return InputError(*(it if it.file else replace(it, file=file, line=line) for it in self.problems))
+
 
 def refuse(cause: str, remedy: str = "", file: str | None = None, line: int | None = None) -> InputError:
     """Builds an InputError with one problem, for the caller to raise."""
@@ -77,6 +81,7 @@ class FaultKind(StrEnum):
     NOT_SHOWN = "not_shown"  # a check needs something that the agent did not show
     NO_MOCK = "no_mock"
     CHECK = "check"  # a check could not be evaluated
+    HOOK = "hook"  # `before_trial` or `after_trial` failed
 
 
 @dataclass(frozen=True, slots=True)

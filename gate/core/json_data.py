@@ -36,6 +36,12 @@ def matches(wanted: Any, actual: Any) -> bool:
     return type(one) is type(other) and bool(one == other)
 
 
+def as_number(value: Any) -> Decimal | None:
+    """A finite number, or the one that a text spells."""
+    number = _scalar(value)
+    return number if isinstance(number, Decimal) and number.is_finite() else None
+
+
 def _plain_text(text: str) -> str:
     """Two texts are not compared as numbers, since version 1.10 is not 1.1. But "50.00" is "50"."""
     return _ZERO_DECIMALS.sub(r"\1", unicodedata.normalize("NFC", text))

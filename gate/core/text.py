@@ -33,17 +33,21 @@ def one_line(text: str, width: int = 200) -> str:
 
 def as_text(value: object) -> str:
     """Text as it is, anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return value if isinstance(value, str) else as_json(value)
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def quoted(texts: Iterable[str]) -> str:
     return ", ".join(f'"{text}"' for text in texts)
 
 
-def some_of(texts: Sequence[str], most: int = 10) -> str:
+def some_of(texts: Sequence[str], most: int = 10, separator: str = ", ", width: int = 120) -> str:
     """The first few, and how many more there are."""
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(one_line(text, 120) for text in texts[:most]) + rest
+    return separator.join(one_line(text, width) for text in texts[:most]) + rest
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -58,14 +62,23 @@ def did_you_mean(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     return otherwise or f"use one of: {clip(', '.join(known.values()), 400)}"
 
 
-def fill(value: Any, variables: Mapping[str, Any]) -> Any:
-    """Put variables in place of {{name}} in every text inside `value`. Other braces stay as typed."""
+def has_placeholder(value: object) -> bool:
+    return isinstance(value, str) and _PLACEHOLDER.search(value) is not None
+
+
+def fill(value: Any, variables: Mapping[str, Any], *, as_data: bool = False) -> Any:
+    """Put variables in place of {{name}} in every text inside `value`. Other braces stay as typed.
+
+    With `as_data`, a text that is nothing but {{name}} becomes the variable itself, so that a number stays a number.
+    """
     if not variables:
         return value
     if isinstance(value, str):
+        if as_data and (whole := _PLACEHOLDER.fullmatch(value)):
+            return variables.get(whole[1], value)
         return _PLACEHOLDER.sub(lambda found: as_text(variables.get(found[1], found[0])), value)
     if isinstance(value, dict):
-        return {key: fill(item, variables) for key, item in value.items()}
+        return {key: fill(item, variables, as_data=as_data) for key, item in value.items()}
     if isinstance(value, list):
-        return [fill(item, variables) for item in value]
+        return [fill(item, variables, as_data=as_data) for item in value]
     return value

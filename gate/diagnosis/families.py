@@ -7,8 +7,8 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
+from gate.checks.call_patterns import CallPattern, call_matches, format_pattern, why_missing
 from gate.checks.table import CHECKS, check_class
-from gate.checks.tools import CallPattern, call_matches
 from gate.core.check import Demand, Scope
 from gate.core.json_data import matches
 from gate.core.run import Difference, DifferenceKind
@@ -164,8 +164,9 @@ class _FailedCheck:
         spare = [call for call in self._calls if not any(call_matches(tool, call) for tool in wanted)]
         if tries := [call.arguments for call in spare if call.name == name]:
             family = Family.BAD_SEARCH if searches(name) else Family.WRONG_ARGUMENTS
-            nearest = min((list(_argument_differences(missing["arguments"], given)) for given in tries), key=len)
-            return family, f"`{name}` got {'; '.join(nearest)}"
+            arguments = missing.get("arguments", {})
+            nearest = min((list(_argument_differences(arguments, given)) for given in tries), key=len)
+            return family, f"`{name}` got {'; '.join(nearest)}" if nearest else why_missing(missing, spare)
         # Report a wrong tool only if exactly one unexpected call could have replaced the wanted one. A look-up does
         # not replace an action: the agent just stopped early. Calls that a passing baseline also made are expected.
         # An action can replace a look-up, if the baseline made that look-up.
@@ -189,6 +190,8 @@ class _FailedCheck:
         tool, call = next(made, ({}, None))
         if call is None:
             return None
+        if "where" in tool:
+            return Family.WRONG_ARGUMENTS, f"called `{format_pattern(tool)}`, which the case forbids"
         if "arguments" in tool:
             return Family.WRONG_ARGUMENTS, f"`{call.name}` got {as_text(tool['arguments'])}, which the case forbids"
         if any(check.turn is not None and check.turn not in self._turns for check in self._checks_demanding(call.name)):

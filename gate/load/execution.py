@@ -15,6 +15,7 @@ from gate.core.load import LoadResult, LoadTest
 from gate.core.run import Status, Verdict
 from gate.core.text import count
 from gate.core.transcript import Transcript
+from gate.core.trial import Side
 from gate.llm.meter import Budget, Meter, unpriced_warnings
 from gate.load import samples
 from gate.load.decision import decide
@@ -25,7 +26,7 @@ from gate.play.player import Player
 from gate.reports.load_wording import workload_text
 from gate.runner.invocation import Invocation
 from gate.runner.preflight import prices_of
-from gate.runner.sides import open_sides
+from gate.runner.sides import Sides, open_sides
 
 _ROUND_SECONDS = 5.0  # a confirming round begins conversations for at most this long
 _PROGRESS_SECONDS = 10.0
@@ -62,6 +63,8 @@ def _without_full_collections() -> Iterator[None]:
 
 
 class _LoadRun:
+    _sides: Sides  # once they are open
+
     def __init__(self, plan: LoadPlan, progress: Callable[[str], None], spent: float) -> None:
         config = plan.project.config
         settings = config.settings
@@ -94,7 +97,9 @@ class _LoadRun:
         plan = self._plan
         for log in plan.project.logs.values():
             log.explains_errors = False
-        async with open_sides(plan.project, plan.draft, plan.baseline, self._say) as sides:
+        cases = [case for stage in plan.stages for case in stage.cases]
+        async with open_sides(plan.project, plan.draft, plan.baseline, cases, self._say) as sides:
+            self._sides = sides
             draft, baseline = sides.draft, sides.baseline
             self._baseline_expected = sides.baseline_expected
             if sides.baseline_error:
@@ -145,7 +150,8 @@ class _LoadRun:
             pairs.append((sides[0].test, sides[1].test))
 
     def _generator(self, stage: Stage, agent: Agent) -> LoadGenerator:
-        return LoadGenerator(stage, agent, self._player, self._running.get(agent))
+        side = Side.DRAFT if agent is self._sides.draft else Side.BASELINE
+        return LoadGenerator(stage, side, agent, self._sides.functions[side], self._player, self._running.get(agent))
 
     async def _play(self, generator: LoadGenerator) -> LoadTest:
         progress = asyncio.create_task(self._show_progress(generator))

@@ -9,6 +9,7 @@ from array import array
 from collections.abc import Iterator
 
 from gate.agents.base import Agent
+from gate.agents.function_workers import FunctionWorkers
 from gate.core.case import Case
 from gate.core.errors import Fault, FaultKind, TrialError
 from gate.core.load import LoadTest, StartUp, Workload
@@ -20,6 +21,7 @@ from gate.load.plan import Stage
 from gate.load.samples import Samples, spread
 from gate.play.player import Player
 from gate.play.scoring import score_trial
+from gate.play.user_functions import around_trial
 from gate.runner.outages import UNDER_LOAD, OutageDetector
 
 # Seconds between users. If they began together, their answers would arrive together and queue for gate's one core.
@@ -41,11 +43,14 @@ def arrivals(workload: Workload) -> Iterator[float]:
 class LoadGenerator:
     """`test` holds the figures once `play` has ended, even where it was cancelled."""
 
-    def __init__(self, stage: Stage, agent: Agent, player: Player, running: int | None = None) -> None:
+    def __init__(
+        self, stage: Stage, side: Side, agent: Agent, hooks: FunctionWorkers, player: Player, running: int | None = None
+    ) -> None:
         """`running` is given for a `command` agent: how many of its processes have answered before."""
         self._workload = stage.workload
         self._cases = itertools.cycle(stage.cases)
         self.agent = agent
+        self._side, self._hooks = side, hooks
         self._player = player
         self._open: set[int] = set()  # the numbers of the conversations under way
         self._outage = OutageDetector(UNDER_LOAD)
@@ -113,15 +118,23 @@ class LoadGenerator:
             await asyncio.sleep(min(wait, 0.5))
 
     async def _converse(self, due: float | None = None) -> None:
-        test, case = self.test, next(self._cases)
+        case = next(self._cases)
         late_ms = 0.0 if due is None else max(0.0, self.elapsed - due) * 1000
+        trial = Trial(case_id=case.id, side=self._side)
+        meter = self._player.begin(case, trial)
+        try:
+            async with around_trial(self._hooks, case, trial) as functions:
+                await self._measure(functions.case, trial, meter, late_ms)
+        except TrialError as error:
+            self.test.stopped = self.test.stopped or str(error)
+
+    async def _measure(self, case: Case, trial: Trial, meter: Meter, late_ms: float) -> None:
+        test = self.test
         number = test.conversations = test.conversations + 1
         self._open.add(number)
         cold = self._running is not None and len(self._open) > max(test.most_at_once, self._running)
         test.most_at_once = max(test.most_at_once, len(self._open))
-        trial = Trial(case_id=case.id, side=Side.DRAFT)
-        began = self.elapsed
-        meter = self._player.begin(case, trial)
+        began, trial.started = self.elapsed, time.time()
         fault = None
         try:
             await self._player.play(case, trial, self.agent, meter)

@@ -99,13 +99,13 @@ def _scripted(cases: Sequence[Case], project: Project, warnings: list[str]) -> l
 
 
 def _for_load(case: Case, agent: AgentSettings, project: Project) -> Case:
-    """The case without its mocks and whatever needs a model. A case that had mocks loses its checks too."""
+    """The case without its mocks, its `python` checks and whatever needs a model. One with mocks loses all checks."""
     settings = project.config.settings
     setup = {part: value for part, value in case.setup.items() if part in agent.abilities.setup}
     as_written = not (case.mocks or case.mock_all or settings.mocks or settings.mock_all) and setup == case.setup
 
     def kept(checks: tuple[Check, ...]) -> tuple[Check, ...]:
-        return tuple(check for check in checks if as_written and not check.needs_judge)
+        return tuple(check for check in checks if as_written and not check.needs_judge and not check.calls)
 
     return replace(
         case,

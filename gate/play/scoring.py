@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from gate.core.case import Case, Criterion, Rubric
 from gate.core.check import Needs, Scope
-from gate.core.codec import digest
 from gate.core.errors import FaultKind, TrialError
 from gate.core.transcript import Transcript
 from gate.core.trial import CheckResult, Judgement, Outcome, Trial
+from gate.core.user_code import CallFunction
 from gate.llm.meter import Meter
 
 if TYPE_CHECKING:  # it is slow to import, and most runs need no judge
@@ -21,7 +21,14 @@ _NOT_SHOWN = {
 }
 
 
-async def score_trial(trial: Trial, case: Case, judge: "ModelJudge | None", threshold: float, meter: Meter) -> None:
+async def score_trial(
+    trial: Trial,
+    case: Case,
+    judge: "ModelJudge | None",
+    threshold: float,
+    meter: Meter,
+    call_function: CallFunction | None = None,
+) -> None:
     """Fills in the trial's checks, judgement, score and outcome. Raises TrialError if the outcome is unknown.
 
     Called again after an error, it keeps the results that the trial has, so that no judgement is paid for twice.
@@ -33,23 +40,23 @@ async def score_trial(trial: Trial, case: Case, judge: "ModelJudge | None", thre
         return await judge.score(rubric, seen, threshold if own is None else own, meter, given)
 
     transcript = trial.transcript
-    scopes: dict[int | None, Scope] = {None: Scope(transcript, None, ask_judge)}
-    scopes |= {index: Scope(transcript, index, ask_judge, turn.ordered) for index, turn in enumerate(case.turns)}
+    ordered = {None: False} | {index: turn.ordered for index, turn in enumerate(case.turns)}
+    scopes = {turn: Scope(transcript, turn, ask_judge, call_function, flag) for turn, flag in ordered.items()}
     remaining = list(case.all_checks())[len(trial.checks) :]
     for turn, check in remaining:
         if check.needs and not _shows(transcript, check.needs):
             result = check.error(f"the agent did not show {_NOT_SHOWN[check.needs]}")
         else:
             result = await check.run_async(scopes[turn])
-        result.turn, result.line, result.key = turn, check.line, digest([turn, check.kind, check.value])[:8]
+        result.turn, result.line, result.key = turn, check.line, check.key(turn)
         trial.checks.append(result)
     if remaining and case.format == "rasa":
         _mark_later_failures(trial.checks)
 
     held = [result.outcome is Outcome.PASSED for result in trial.checks if result.outcome is not Outcome.ERROR]
-    unknown = next((result for result in trial.checks if result.outcome is Outcome.ERROR), None)
-    if unknown and all(held):  # one failed check fails the trial, even if others could not tell
-        raise TrialError(FaultKind.NOT_SHOWN, unknown.reason)
+    for result, (_, check) in zip(trial.checks, case.all_checks(), strict=True):
+        if result.outcome is Outcome.ERROR and all(held):  # one failed check fails the trial, whatever the others say
+            raise TrialError(FaultKind.CHECK if check.calls else FaultKind.NOT_SHOWN, result.reason)
     scores = [sum(held) / len(held)] if held else []
     passed = all(held)
     if case.rubric:

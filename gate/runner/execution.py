@@ -68,7 +68,7 @@ async def _play(setup: RunSetup, folder: RunFolder, invocation: Invocation, endi
     async with open_models(setup, player) as judge, contextlib.AsyncExitStack() as stack:
         try:
             sides = await stack.enter_async_context(
-                open_sides(setup.project, setup.draft, baseline, invocation.progress)
+                open_sides(setup.project, setup.draft, baseline, setup.cases.values(), invocation.progress)
             )
         except CannotTell:
             ending.outage = True

@@ -8,7 +8,7 @@ from gate.core.text import count, one_line
 from gate.core.trial import Side, Trial
 
 # gate's own pace can cause a 429, and the others say that something cannot be measured.
-_NOT_BREAKAGE = (FaultKind.RATE_LIMITED, FaultKind.NOT_SHOWN, FaultKind.NO_MOCK, FaultKind.CHECK)
+_NOT_BREAKAGE = (FaultKind.RATE_LIMITED, FaultKind.NOT_SHOWN, FaultKind.NO_MOCK, FaultKind.CHECK, FaultKind.HOOK)
 
 
 @dataclass(slots=True)

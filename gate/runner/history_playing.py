@@ -27,7 +27,7 @@ async def play_main(
     player = make_player(setup, folder, invocation)
     async with (
         open_models(setup, player) as judge,
-        open_main_alone(setup.project, setup.baseline, invocation.progress) as sides,
+        open_main_alone(setup.project, setup.baseline, setup.cases.values(), invocation.progress) as sides,
     ):
         runner = TrialRunner(setup, folder, invocation.listeners, ending, player, judge, sides)
         await for_each(runner, recorded, partial(replay_history_on_main, runner))

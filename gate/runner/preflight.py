@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from gate.cases.variables import unfilled_problem
 from gate.config.agents import Abilities, AgentSettings
 from gate.config.environment import Deferred
 from gate.config.loader import Config
@@ -91,6 +92,10 @@ def _lacking(case: Case, agent: AgentSettings, able: Abilities, judge_config: Co
         if case.format == "adk":
             remedy = "no agent type can; remove it, or leave the file out"
         yield f"has {part}, which this {agent.type} agent cannot apply", remedy, 0
+    if not case.hooks.before_trial and any(check.unfilled for _, check in case.all_checks()):
+        problem = unfilled_problem(case)
+        assert problem
+        yield f"cannot be checked: {problem.cause}", problem.remedy, problem.line or 0
     for _, check in case.all_checks():
         if (needed := check.needs) and needed not in able.shows:
             cause = f"checks {check.kind}, but this {agent.type} agent does not show {_THINGS[needed]}"

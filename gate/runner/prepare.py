@@ -11,7 +11,7 @@ from gate.cases.filtering import paths_among, pick
 from gate.cases.formats.detect import SUFFIXES
 from gate.changes.ignored import left_behind, named_in_code
 from gate.changes.pairing import Pairing, pair
-from gate.changes.weakened import weakened_cases, weakened_config
+from gate.changes.weakened import weakened_cases, weakened_config, weakened_hooks
 from gate.config.agents import AgentSettings
 from gate.config.loader import Config
 from gate.config.settings import Policy
@@ -187,11 +187,12 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
 
 
 def _base_cases(project: Project, cases: list[Case]) -> list[Case]:
-    """The base commit's cases. They are read only if a changed file could be a case file."""
+    """The base commit's cases. They are read only if a changed file could be a case file, or one that a case names."""
     if project.base_config is None:
         return cases
     suffixes = SUFFIXES | {Path(case.file).suffix.lower() for case in cases}
-    could_differ = project.has_changed(project.config.path.name) or any(
+    named = {file.path for case in cases for file in case.named_files}
+    could_differ = any(map(project.has_changed, (project.config.path.name, *named))) or any(
         Path(path).suffix.lower() in suffixes or not (project.root / path).is_file() for path in project.changed
     )
     return project.base_cases() if could_differ else cases
@@ -206,6 +207,7 @@ def _weakened(project: Project, pairing: Pairing, cases: list[Case]) -> tuple[li
     found = weakened_cases(pairing, cases, base, project.config)
     default_trials = default_max_trials(sum(case.enabled for case in cases))
     of_config = weakened_config(base, project.config, record_changed=record_changed, default_trials=default_trials)
+    of_config += weakened_hooks(pairing, cases, project.config)
     return [weakening for weakening, _ in found] + of_config, [old for _, old in found]
 
 

@@ -23,10 +23,11 @@ from gate.play.player import Player
 from gate.play.recorder import Recorder
 from gate.play.replay_difference import find_difference
 from gate.play.scoring import score_trial
+from gate.play.user_functions import TrialFunctions, around_trial
 from gate.runner.conclusion import Ending
 from gate.runner.listener import Listener
 from gate.runner.mock_guard import MockGuard
-from gate.runner.outages import OutageDetector
+from gate.runner.outages import IN_A_RUN, OutageDetector
 from gate.runner.prepare import RunSetup
 from gate.runner.replay_rules import can_be_recorded, ignored_patterns, removed_times
 from gate.runner.run_folder import RunFolder
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 
 FRESH_STARTS = 2
 _SPENT = (FaultKind.MAX_COST, FaultKind.MAX_RUN_COST)
+_FINAL = (*_SPENT, FaultKind.QUOTA, FaultKind.CHECK, FaultKind.HOOK)
 _OUTAGES = (FaultKind.UNREACHABLE, FaultKind.UNAVAILABLE)
 _AFTER_OUTAGE = Backoff(0.15, factor=3)
 
@@ -70,6 +72,7 @@ class TrialRunner:
         self.concurrency = self.setup.project.config.settings.limits.concurrency
         self._throttle = Throttle(self.concurrency)
         self._outages: defaultdict[str, OutageDetector] = defaultdict(OutageDetector)  # by side or role
+        self._hook_faults = dict.fromkeys(Side, 0)  # in a row
         self._rate_limits = {side: RateLimit() for side in Side}
         self.guard = MockGuard(self.setup.project.config.settings, self.folder.tally.real_tools)
         self._ignore = ignored_patterns(self.setup.project, self.setup.plan.request.target)
@@ -101,6 +104,7 @@ class TrialRunner:
                     pause, failures = _pause_after(error, failures), failures + 1
                 if pause is None:
                     self._check_for_outage(trial)
+                    self._check_hooks(trial)
                     return self.store(trial, case)
             trial.retried = True
             self.store(trial, case)
@@ -118,11 +122,12 @@ class TrialRunner:
             meter = self.player.begin(case, trial)
             meter.playback, meter.budget, meter.spend = playback, Budget(), {}
             try:
-                await self._converse(trial, case, meter)
-                own_ms = sum(exchange.latency_ms for exchange in trial.transcript.exchanges)
-                for exchange, model_ms in zip(trial.transcript.exchanges, model_times(recording), strict=False):
-                    exchange.latency_ms = round(exchange.latency_ms + model_ms, 3)
-                await self._score(trial, case, meter)
+                async with around_trial(self.sides.functions[side], case, trial) as functions:
+                    await self._converse(trial, functions.case, meter)
+                    own_ms = sum(exchange.latency_ms for exchange in trial.transcript.exchanges)
+                    for exchange, model_ms in zip(trial.transcript.exchanges, model_times(recording), strict=False):
+                        exchange.latency_ms = round(exchange.latency_ms + model_ms, 3)
+                    await self._score(functions, meter)
             except TrialError as error:
                 trial.outcome, trial.score, trial.error = Outcome.ERROR, None, error.fault
             trial.ended = time.time()
@@ -168,16 +173,18 @@ class TrialRunner:
 
     async def _attempt(self, trial: Trial, case: Case) -> TrialError | None:
         meter = self.player.begin(case, trial)
-        meter.earlier_cost = self.folder.take_unjudged(trial)
+        if not any(case.function_calls()):  # what a hook set up for a stored conversation is gone
+            meter.earlier_cost = self.folder.take_unjudged(trial)
         played, recorder = bool(trial.transcript.exchanges), None
         if trial.side is Side.BASELINE and can_be_recorded(self.setup.baseline.agent):
             recorder = Recorder(self._splitter(trial), self.setup.project.config.env, self.setup.project.redactor)
             meter.on_recorded = recorder.note
         try:
-            if not played:
-                await self._converse(trial, case, meter)
-                played = True
-            await self._score(trial, case, meter)
+            async with around_trial(self.sides.functions[trial.side], case, trial) as functions:
+                if not played:
+                    await self._converse(trial, functions.case, meter)
+                    played = True
+                await self._score(functions, meter)
             if recorder:
                 recorder.finish(meter)
         except TrialError as error:
@@ -216,12 +223,13 @@ class TrialRunner:
             # In a replay, the agent's own spans would show tokens that nobody paid for.
             trial.traced_by = "agent" if proxy.traces_itself and trial.purpose is not Purpose.REPLAY else "gate"
 
-    async def _score(self, trial: Trial, case: Case, meter: Meter) -> None:
+    async def _score(self, functions: TrialFunctions, meter: Meter) -> None:
         """After a fault of the judge, only the judging is repeated."""
+        trial, case = functions.trial, functions.case
         threshold = self.setup.policy.case_threshold if case.threshold is None else case.threshold
         for failures in count():
             try:
-                await score_trial(trial, case, self.judge, threshold, meter)
+                await score_trial(trial, case, self.judge, threshold, meter, functions.check)
                 meter.check()
                 break
             except TrialError as error:
@@ -267,6 +275,16 @@ class TrialRunner:
             elif not self.ending.stopped:
                 self.ending.stopped, self.ending.outage = f"the {party} is down: {fault.message}", True
 
+    def _check_hooks(self, trial: Trial) -> None:
+        fault, side = trial.error, trial.side
+        self._hook_faults[side] = self._hook_faults[side] + 1 if fault and fault.kind is FaultKind.HOOK else 0
+        if fault is None or self._hook_faults[side] < IN_A_RUN.faults:
+            return
+        if side is Side.BASELINE:
+            self.ending.baseline_down = fault
+        elif not self.ending.stopped:
+            self.ending.stopped = f"a hook failed in {IN_A_RUN.faults} trials running: {fault.message}"
+
     def store(self, trial: Trial, case: Case) -> None:
         """Masks the trial, adds it to the journal and tells the listeners."""
         redactor = self.setup.project.redactor
@@ -281,10 +299,13 @@ class TrialRunner:
 
 
 def _is_final(error: TrialError) -> bool:
-    """Whether another try would only cost more. A simulator that is refused would have the agent play again in vain."""
+    """Whether another try would only cost more. A simulator that is refused would have the agent play again in vain.
+
+    A check may break on just those conversations that went wrong, so another try would hide them.
+    """
     kind, source = error.fault.kind, error.fault.source
     refused = kind is FaultKind.REJECTED and source == "simulator"
-    return refused or kind in (*_SPENT, FaultKind.QUOTA) or isinstance(error, StillRateLimited | ReplayDiffers)
+    return refused or kind in _FINAL or isinstance(error, StillRateLimited | ReplayDiffers)
 
 
 def _pause_after(error: TrialError, failures: int) -> float | None:

@@ -13,7 +13,7 @@ from tests.support.project import clean_env
 FILES = [block for page in PAGES for block in blocks(page) if block.file]
 CASE = {"turns": ["Hello"], "expect": {"contains": "Hello"}}
 EXAMPLES = sorted(folder.name for folder in (ROOT / "examples").iterdir() if folder.name != "workflows")
-NEED_NOTHING = {"questions", "spreadsheet", "support"}  # no key, no network and no other program
+NEED_NOTHING = {"questions", "spreadsheet", "sqlite", "support"}  # no key, no network and no other program
 
 
 @pytest.mark.parametrize("block", [block for block in FILES if block.file == "gate.yaml"], ids=lambda b: b.place)

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gate.agents.registry import open_agent
 from gate.authoring.capture.logs import Captured
 from gate.authoring.writing import without_empty
+from gate.cases.named_files import read_hooks
+from gate.cases.source import ReadContext
 from gate.config.agents import AgentSettings
 from gate.core.case import Case, CaseLimits, Turn
 from gate.core.errors import TrialError
@@ -17,8 +19,10 @@ from gate.core.trial import Side, Trial
 from gate.llm.meter import Budget, Meter
 from gate.llm.prices import Prices
 from gate.play.player import Player
+from gate.play.user_functions import around_trial, require_functions
 from gate.reports.shell import Console
 from gate.runner.project import Project
+from gate.runner.sides import function_workers
 
 HELP = "/expect TEXT: the last reply must contain this.  /done or Ctrl-D: save.  /discard: save nothing."
 _ENDINGS = ("/done", "/save", "/exit", "/quit")
@@ -44,10 +48,14 @@ class Chat:
         player.simulator = self
         limits, variables = CaseLimits(max_messages=_MOST_MESSAGES), self.variables
         case = Case(name="recording", file="", line=0, format="native", script="", variables=variables, limits=limits)
+        case = replace(case, hooks=read_hooks(project.config, ReadContext(project.config.folder, project.root)))
 
         async def play() -> None:
-            async with open_agent(agent, project.agent_context()) as opened:
-                await player.play(case, self.trial, opened, player.begin(case, self.trial))
+            context, meter = project.agent_context(), player.begin(case, self.trial)
+            async with function_workers(project, agent, context) as workers:
+                await require_functions(workers, [case])
+                async with open_agent(agent, context) as opened, around_trial(workers, case, self.trial) as functions:
+                    await player.play(functions.case, self.trial, opened, meter)
 
         try:
             asyncio.run(play())

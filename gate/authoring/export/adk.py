@@ -7,6 +7,7 @@ from typing import Any
 
 from gate.cases.formats.watsonx_adk import AGENT_TAG, split_reference
 from gate.checks.answers import ContainsAnswer
+from gate.checks.call_patterns import fewest
 from gate.checks.judged import Semantic
 from gate.checks.rasa.tools import ToolExecuted
 from gate.checks.text import Contains, ContainsAny, Equals, Intent, NotContains, Regex
@@ -113,7 +114,8 @@ class _GoalBuilder:
                 goal | {"name": names[goal["name"]], "after": [names[name] for name in goal["after"]]} for goal in value
             ]
         elif isinstance(check, ToolCalled | ToolOrder):
-            self._add_tools(value, ordered=check.in_order)
+            self._add_tools(list(filter(fewest, value)), ordered=check.in_order)
+            self.losses += [f"loses `{key}` of {kind}" for key in ("times", "where") for tool in value if key in tool]
         elif isinstance(check, Semantic):
             self._texts.append(split_reference(value["reference"] or _ANY_ANSWER))
             self.losses += ["loses the threshold of semantic"] * (value["threshold"] is not None)

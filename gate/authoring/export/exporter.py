@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gate.authoring.export import adk, sheet
 from gate.authoring.export.files import LONGEST_CELL, Rows, Value, stored_length, write_xlsx
-from gate.checks.tools import format_call
+from gate.checks.call_patterns import format_call
 from gate.core.errors import refuse
 from gate.core.files import make_folder, write_atomically
 from gate.core.run import CaseResult, Run

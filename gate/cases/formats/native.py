@@ -11,7 +11,7 @@ from gate.checks.table import CHECKS, check_class
 from gate.config.settings import Globs, MockRule
 from gate.config.validation import Count, DataMap, Many, Model, Path, Positive, Share, Text, validate, validate_as
 from gate.config.yaml_tree import is_null, locate, typed
-from gate.core.case import Case, CaseLimits, LoadShape, Mock, Turn
+from gate.core.case import Case, CaseLimits, LoadShape, Turn
 from gate.core.check import Check
 from gate.core.errors import Problem, raise_any
 from gate.core.limits import MAX_CASES
@@ -142,7 +142,7 @@ def _read_case(document: Any, path: Path, source: Source) -> Case:
         watch=None if raw.watch is None else tuple(raw.watch),
         variables=variables,
         metadata=fill(raw.metadata, variables),
-        mocks=tuple(Mock(rule.tool, *fill([rule.when, rule.returns, rule.error], variables)) for rule in raw.mocks),
+        mocks=tuple(rule.to_mock().filled(variables) for rule in raw.mocks),
         mock_all=raw.mock_all,
         limits=CaseLimits(**raw.limits.model_dump()) if raw.limits else CaseLimits(),
         threshold=raw.threshold,
@@ -175,7 +175,8 @@ def _read_check(document: Any, source: Source, variables: dict[str, Any], path: 
     cls = check_class(kind)
     if raw == "" and is_null(raw) and not cls.value_optional:
         raise source.refuse(document, path, f'"{kind}" is empty', "give it a value, and quote one that starts with #")
-    check = cls(fill(validate_as(cls.shape, document, source.shown, path), variables), locate(document, path)[0])
+    value = fill(validate_as(cls.shape, document, source.shown, path), variables, as_data=cls.fills_data)
+    check = cls(value, locate(document, path)[0])
     if problem := check.problem():
         raise source.refuse(document, path, problem.cause, problem.remedy)
     return check

@@ -5,9 +5,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, model_validator
 
+from gate.checks.patterns import regex_problem
 from gate.checks.rasa.events import FROM_REPLY, EventCheck, EventWindow, StepMode, as_data, format_buttons, literal
 from gate.checks.reader_view import plain, reads_as
-from gate.checks.text import regex_matches, regex_problem
+from gate.checks.text import regex_matches
 from gate.config.validation import Many, Model, Text
 from gate.core.check import Check, Needs, Scope
 from gate.core.errors import FaultKind, TrialError

@@ -12,7 +12,8 @@ from gate.cases.formats.sheets.table import LocalDate
 from gate.cases.source import prefixing
 from gate.checks.answers import ContainsAnswer, must_stand_alone
 from gate.checks.judged import Semantic
-from gate.checks.text import Contains, ContainsAny, Equals, Intent, NotContains, Regex, regex_problem
+from gate.checks.patterns import regex_problem
+from gate.checks.text import Contains, ContainsAny, Equals, Intent, NotContains, Regex
 from gate.config import columns
 from gate.config.yaml_tree import is_null, typed
 from gate.core.case import Case, LoadShape, Turn
