@@ -35,6 +35,8 @@ class RunOptions(TypedDict, total=False):
 
     cases: PathLike | Iterable[PathLike] | None  # paths, suite names or case names
     tags: str | Iterable[str] | None
+    keywords: str | Iterable[str] | None  # -k
+    failed: bool
     base: str | None
     all: bool
     repeat: int
@@ -65,8 +67,8 @@ def run(
     """Play the cases as `gate run` does, write the same files, and give the run. Nothing is printed.
 
     `config` is a gate.yaml or its folder, by default the nearest. `env` is used in place of `os.environ`.
-    The options are cases, tags, base, all, repeat, replay, target, local, judge_model, accept, report_only, shard
-    and out.
+    The options are cases, tags, keywords, failed, base, all, repeat, replay, target, local, judge_model, accept,
+    report_only, shard and out.
 
     Bad input raises InputError. A run that could not tell is no exception: it has the verdict "error".
     On KeyboardInterrupt the run stops and writes its reports before the exception goes on.
@@ -123,6 +125,8 @@ def make_request(config: PathLike | None, **options: Unpack[RunOptions]) -> RunR
         config=require_config(_path(config)),
         words=_texts(options.get("cases")),
         tags=split_tags(_texts(options.get("tags"))),
+        keywords=_texts(options.get("keywords")),
+        failed=bool(options.get("failed")),
         base=options.get("base"),
         all=bool(options.get("all")),
         repeat=repeat,

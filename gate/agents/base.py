@@ -4,6 +4,7 @@ An adapter raises TrialError for what spoils one trial, and never sends a messag
 """
 
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
@@ -66,6 +67,7 @@ class Conversation:
     max_messages: int
     mocks: tuple[Mock, ...] = ()  # the case's, then those of gate.yaml
     mock_all: bool = False
+    mock_calls: Counter[int] = field(default_factory=Counter)  # how often each mock has answered, by its id()
     never_mock: set[str] = field(default_factory=set)  # tools that `mock_all` leaves alone; an adapter may add to them
     is_proxied: bool = False  # the model proxy applies the mocks
     is_greeting: bool = False  # it only finds out whether the agent's calls reach the proxy, so no tool should run

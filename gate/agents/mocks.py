@@ -34,9 +34,17 @@ def find_mock(conversation: Conversation, call: ToolCall) -> Mock | None:
     return None
 
 
+def next_answer(conversation: Conversation, call: ToolCall) -> Mock | None:
+    """Like `find_mock`, but it counts the call, so that a sequence moves on."""
+    if (mock := find_mock(conversation, call)) is None:
+        return None
+    conversation.mock_calls[id(mock)] += 1
+    return mock.answer(conversation.mock_calls[id(mock)] - 1)
+
+
 def apply_mock(conversation: Conversation, call: ToolCall) -> bool:
     """Gives the call the result of the first mock that matches it. Returns False if there is none."""
-    if mock := find_mock(conversation, call):
+    if mock := next_answer(conversation, call):
         call.result, call.error = mock.returns, mock.error
     elif conversation.mocks_all_of(call.name):
         call.result = dict(MOCK_ALL_RESULT)

@@ -1,13 +1,14 @@
-"""Picks cases by path, suite name, case name or tag."""
+"""Picks cases by path, suite name, case name, part of a name, or tag."""
 
 import os
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from gate.core.case import Case
 from gate.core.errors import Problem, raise_any, refuse
-from gate.core.text import count, did_you_mean
+from gate.core.text import count, did_you_mean, quoted
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +65,21 @@ def pick(
         cause = f"no case is on ({count(len(matching), 'is', 'are')} switched off)"
         raise refuse(cause, "set `enabled: true`, or run a case by its name")
     return PickedCases(picked, frozenset(named))
+
+
+def narrow(cases: list[Case], keywords: Sequence[str], ids: Collection[str] | None = None) -> list[Case]:
+    """The cases whose name holds one of the keywords, in any letter case, and whose id is among `ids`."""
+    parts = [_folded(keyword) for keyword in keywords]
+    if parts and not (cases := [case for case in cases if any(part in _folded(case.name) for part in parts)]):
+        raise refuse(f"no case that could be played has {quoted(keywords)} in its name", "`gate list` shows them all")
+    wanted = None if ids is None else set(ids)
+    if wanted is not None and not (cases := [case for case in cases if case.id in wanted]):
+        raise refuse("none of the cases that were asked for is left to play", "`gate list` shows them all")
+    return cases
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
 
 
 def _match(word: str, cases: list[Case], folder: Path) -> tuple[list[Case], list[Case]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from importlib.util import decode_source
 from pathlib import Path
 
-from gate.cases.formats import pasted
+from gate.cases import pasted
 from gate.cases.source import ReadContext, Source, read_each
 from gate.config.loader import Config
 from gate.config.text_file import read_bytes, read_text

@@ -93,6 +93,8 @@ def _newly_ignored(base: Config, config: Config) -> list[str]:
 
 
 def _loosened(old: Case, new: Case, base: Config, config: Config) -> Iterator[str]:
+    if new.known_failure and not old.known_failure:
+        yield f"marked as a known failure ({one_line(new.known_failure, 80)})"
     if old.critical and not new.critical:
         yield "no longer critical"
     if old.watch != new.watch:

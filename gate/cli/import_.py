@@ -77,6 +77,7 @@ def import_langfuse(
         raise refuse("name one conversation", "give either --trace ID or --session ID")
     what = one_line(" ".join(next(iter(wanted.items()))))
     loaded = read_config(config, shell.env, shell.redactor)
+    shell.env.update(loaded.env if loaded else {})  # `env_file` may hold the keys
     shell.redactor.add_patterns(loaded.settings.langfuse.mask if loaded else ())
     builder = CaseBuilder(shell.redactor, loaded, target, mocks, replies, tags)
     folder = places.writable_folder(loaded, out, subfolder="imported")

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from gate.cases.explanation import explain
+from gate.cases.filtering import narrow
 from gate.cli import options
 from gate.core.case import Case, Rubric
 from gate.core.request import split_tags
@@ -18,6 +19,7 @@ def list_cases(
     words: options.Words = None,
     config: options.ConfigPath = None,
     tags: options.Tags = None,
+    keywords: options.Keywords = None,
     as_json: options.Json = False,
     verbose: Annotated[
         bool, Option("--verbose", "-v", help="Show what gate made of each case, and every guess.")
@@ -25,7 +27,7 @@ def list_cases(
 ) -> None:
     """List the cases, also those that are off. With paths, no gate.yaml is needed."""
     found = find_cases(words or [], split_tags(tags or []), config, shell.env, shell.redactor)
-    cases = found.cases
+    cases = narrow(found.cases, keywords or [])
     for warning in found.warnings:
         shell.warn(warning)
     if as_json:
@@ -37,6 +39,7 @@ def list_cases(
         notes = [
             *case.tags,
             *["critical"] * bool(case.critical),
+            *["known failure"] * bool(case.known_failure),
             *["load"] * bool(case.load),
             *["skipped: expects nothing" if case.skipped else "off"] * (not case.enabled),
         ]
@@ -64,5 +67,6 @@ def _describe(case: Case) -> dict[str, Any]:
         "enabled": case.enabled,
         "skipped": case.skipped,
         "critical": bool(case.critical),
+        "known_failure": case.known_failure or None,
         "load": case.load and {"users": case.load.users, "requests": case.load.requests},
     }

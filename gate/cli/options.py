@@ -13,6 +13,10 @@ ConfigPath = Annotated[
     Path | None, Option("--config", "-c", help="The gate.yaml, or its folder. Default: the nearest.")
 ]
 Tags = Annotated[list[str] | None, Option("--tag", help="Only cases with this tag. May be repeated.")]
+Keywords = Annotated[
+    list[str] | None,
+    Option("--keyword", "-k", metavar="TEXT", help="Only cases with this text in their name. May be repeated."),
+]
 Target = Annotated[str | None, Option("--target", help="Play against this entry of `targets`.")]
 Local = Annotated[bool, Option("--local", help="The same as --target local.")]
 Out = Annotated[Path | None, Option("--out", help="The folder for the reports. Default: .gate/runs/ID.")]

@@ -1,22 +1,26 @@
 """Finds gate.yaml and reads it into a Config."""
 
 import os
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from gate.config.agents import PORT, AgentSettings, AgentTypes, Runtime
+from gate.config.env_files import parse_variables
 from gate.config.environment import Deferred, Expander
 from gate.config.models import ModelSettings
 from gate.config.settings import Settings
-from gate.config.validation import Model, validate
+from gate.config.validation import Many, Model, Text, validate, validate_as
 from gate.config.yaml_tree import Map, is_null, locate, parse, problem_at
 from gate.core.errors import InputError, Problem, raise_any, refuse
+from gate.core.secret_values import secrets_in_variable
 from gate.core.secrets import Redactor
 from gate.core.text import did_you_mean
 
 M = TypeVar("M", bound=Model)
+ReadEnvFiles = Callable[[list[str]], Iterable[tuple[str, str]]]
+"""Takes the paths under `env_file`. Gives each file that exists, as its name for messages and its text."""
 
 NAMES = ("gate.yaml", "gate.yml")
 # An unset variable in one of these blocks is an error only when a run uses the block.
@@ -89,12 +93,14 @@ def build_config(
     env: Mapping[str, str],
     redactor: Redactor,
     agent_types: AgentTypes,
+    read_env_files: ReadEnvFiles,
     judge_model: str | None = None,
 ) -> Config:
     """Parses and validates the text of gate.yaml, and adds the secrets in it to `redactor`."""
     tree = parse(text, file)
     if not isinstance(tree, Map):
         raise refuse("holds no settings", "give it at least an `agent` block; `gate init` writes one", file, 1)
+    env = _with_env_files(tree, file, env, redactor, read_env_files)
     expander = Expander(env, file)
     expanded = expander.expand(tree).value
     redactor.add(expander.secrets)
@@ -123,6 +129,20 @@ def build_config(
     raise_any(blocks.problems)
     assert draft is not None
     return Config(path, file, tree, settings, draft, targets, baseline, judge, simulator, env, redactor)
+
+
+def _with_env_files(
+    tree: Map, file: str, env: Mapping[str, str], redactor: Redactor, read: ReadEnvFiles
+) -> Mapping[str, str]:
+    """The real environment wins over the files, and a later file over an earlier one."""
+    named = Expander(env, file).expand(_only(tree, ["env_file"])).value
+    names = [] if is_null(named.get("env_file")) else validate_as(Many[Text], named, file, ["env_file"])
+    variables: dict[str, str] = {}
+    for shown, text in read(names):
+        found = parse_variables(text, shown, {**variables, **env})
+        redactor.add(it for name, value in found.items() for it in secrets_in_variable(name, value, by_shape=True))
+        variables |= found
+    return {**variables, **env} if variables else env
 
 
 class _BlockValidator:

@@ -1,6 +1,8 @@
 """The keys of gate.yaml."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -42,9 +44,7 @@ Globs = Many[Annotated[Text, AfterValidator(_glob)]]
 Increase = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class MockRule(Model):
-    tool: Text
-    when: DataMap = Field(default_factory=dict)
+class MockAnswer(Model):
     returns: Data = None
     error: Text | None = None
 
@@ -52,12 +52,31 @@ class MockRule(Model):
 
     @model_validator(mode="after")
     def _one_answer(self) -> Self:
-        if ("returns" in self.model_fields_set) == (self.error is not None):
-            raise ValueError(f'the mock of "{self.tool}" needs one answer; give it either `returns` or `error`')
+        if len(self.model_fields_set) != 1:
+            raise ValueError("each item of `sequence` is one answer; give it either `returns` or `error`")
+        return self
+
+
+class MockRule(Model):
+    tool: Text
+    when: DataMap = Field(default_factory=dict)
+    returns: Data = None
+    error: Text | None = None
+    sequence: Many[MockAnswer] | None = Field(None, min_length=1, description="An answer a call. The last repeats.")
+
+    verbatim = frozenset({"returns"})
+
+    @model_validator(mode="after")
+    def _one_answer(self) -> Self:
+        if len(self.model_fields_set & {"returns", "error", "sequence"}) != 1:
+            cause = f'the mock of "{self.tool}" needs one answer'
+            raise ValueError(f"{cause}; give it either `returns` or `error`, or a `sequence` of them")
         return self
 
     def to_mock(self) -> Mock:
-        return Mock(self.tool, self.when, self.returns, self.error)
+        answers: Sequence[MockAnswer | MockRule] = self.sequence or [self]
+        first, *later = (Mock(self.tool, self.when, answer.returns, answer.error) for answer in answers)
+        return replace(first, later=tuple(later))
 
 
 class Policy(Model):
@@ -129,6 +148,7 @@ class Settings(Model):
 
     name: Text | None = None
     cases: Many[Text] = Field(["cases"], min_length=1)
+    env_file: Many[Text] = Field([], description="Files of variables. The real environment wins.")
     watch: Globs | None = None
     ignore: Globs = Field(default_factory=list)
     agent: dict[str, Any]

@@ -92,6 +92,19 @@ def locate(node: Any, path: Sequence[str | int] = ()) -> Position:
     return position
 
 
+def flattened(items: list[Any]) -> Seq:
+    """The list with each list inside it replaced by that one's items, so that an alias can stand for several."""
+    flat = Seq(locate(items))
+    for index, item in enumerate(items):
+        if isinstance(item, list):
+            flat += (inner := flattened(item))
+            flat.positions += inner.positions if isinstance(item, Seq) else [locate(items, [index])] * len(inner)
+        else:
+            flat.append(item)
+            flat.positions.append(locate(items, [index]))
+    return flat
+
+
 def problem_at(file: str, node: Any, path: Sequence[str | int], cause: str, remedy: str = "") -> Problem:
     return Problem(cause, remedy, file, *locate(node, path))
 

@@ -40,10 +40,19 @@ class Mock:
     when: dict[str, Any] = field(default_factory=dict)
     returns: Any = None
     error: str | None = None
+    later: tuple["Mock", ...] = ()  # the answers to the second and further calls of a conversation; the last repeats
+
+    def answer(self, earlier_calls: int) -> "Mock":
+        return (self, *self.later)[min(earlier_calls, len(self.later))]
 
     def filled(self, variables: Mapping[str, Any], *, as_data: bool = False) -> "Mock":
         when, returns = fill([self.when, self.returns], variables, as_data=as_data)
-        return Mock(self.tool, when, returns, fill(self.error, variables))
+        later = tuple(mock.filled(variables, as_data=as_data) for mock in self.later)
+        return Mock(self.tool, when, returns, fill(self.error, variables), later)
+
+    def fingerprint(self) -> dict[str, Any]:
+        """Stored fingerprints hash this, so a part that is added must be left out where it is empty."""
+        return {name: part for name, part in asdict(self).items() if name != "later" or part}
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +91,7 @@ class Case:
     tags: tuple[str, ...] = ()
     enabled: bool = True
     critical: bool | None = None  # None inherits the suite's value
+    known_failure: str = ""  # why it fails for now
     watch: tuple[str, ...] | None = None
     depends_on: tuple[str, ...] = ()  # suite and fixture files, relative like `file`; changing one selects the case
     variables: dict[str, Any] = field(default_factory=dict)
@@ -148,7 +158,7 @@ class Case:
             "threshold": self.threshold,
             "variables": self.variables,
             "metadata": self.metadata,
-            "mocks": [asdict(mock) for mock in self.mocks],
+            "mocks": [mock.fingerprint() for mock in self.mocks],
             "mock_all": self.mock_all,
             "setup": self.setup,
             "hooks": self.hooks.fingerprint(),

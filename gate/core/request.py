@@ -16,6 +16,9 @@ class RunRequest:
     config: Path
     words: list[str] = field(default_factory=list)  # paths, suites and case names
     tags: list[str] = field(default_factory=list)
+    keywords: list[str] = field(default_factory=list)  # a case's name must hold one of these
+    failed: bool = False  # play what failed in the last run, whatever changed
+    ids: list[str] | None = None  # only these cases; for `failed`, they are filled in when the run is planned
     base: str | None = None  # its merge base with HEAD is the base commit
     base_commit: str | None = None  # the base commit itself, already in the clone; wins over `base`
     all: bool = False

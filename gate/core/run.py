@@ -142,6 +142,7 @@ class CaseResult:
     suite: str = ""
     tags: list[str] = field(default_factory=list)
     critical: bool = False
+    known_failure: str = ""  # the reason, if the case is marked as one
     edited: bool = False
     draft: list[TrialRef] = field(default_factory=list)
     baseline: list[TrialRef] = field(default_factory=list)

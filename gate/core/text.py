@@ -66,6 +66,19 @@ def has_placeholder(value: object) -> bool:
     return isinstance(value, str) and _PLACEHOLDER.search(value) is not None
 
 
+def sole_placeholder(text: str) -> str:
+    """The name, if the text is nothing but {{name}}."""
+    found = _PLACEHOLDER.fullmatch(text)
+    return found[1] if found else ""
+
+
+def placeholders(value: object) -> set[str]:
+    """The name in each {{name}} of the texts inside `value`."""
+    if isinstance(value, dict | list):
+        return set().union(*map(placeholders, value.values() if isinstance(value, dict) else value))
+    return set(_PLACEHOLDER.findall(value)) if isinstance(value, str) else set()
+
+
 def fill(value: Any, variables: Mapping[str, Any], *, as_data: bool = False) -> Any:
     """Put variables in place of {{name}} in every text inside `value`. Other braces stay as typed.
 
@@ -74,8 +87,8 @@ def fill(value: Any, variables: Mapping[str, Any], *, as_data: bool = False) -> 
     if not variables:
         return value
     if isinstance(value, str):
-        if as_data and (whole := _PLACEHOLDER.fullmatch(value)):
-            return variables.get(whole[1], value)
+        if as_data and (name := sole_placeholder(value)):
+            return variables.get(name, value)
         return _PLACEHOLDER.sub(lambda found: as_text(variables.get(found[1], found[0])), value)
     if isinstance(value, dict):
         return {key: fill(item, variables, as_data=as_data) for key, item in value.items()}

@@ -71,6 +71,8 @@ def _of_case(case: CaseResult, missed_floor: bool) -> _Test:
         test.message = f"{label}: {case.why}" if case.why else label
     if case.blocked_by:
         test.result, test.kind = "failure", str(case.blocked_by[0])
+    elif case.outcome is Outcome.FAILED and case.known_failure:
+        test.result, test.message = "skipped", f"{label} ({case.known_failure}), and does not block: {case.why}"
     elif case.outcome is Outcome.FAILED and missed_floor:
         test.result = "failure"
     elif case.outcome is Outcome.FAILED:

@@ -81,6 +81,8 @@ def _group(case: CaseResult) -> str:
     """The part of the page that lists a case."""
     if case.blocked_by or case.undecided or case.outcome is Outcome.ERROR:
         return "table"
+    if case.known_failure and case.outcome is not Outcome.SKIPPED:
+        return "table" if case.change is Change.FIXED else "known"
     if case.same_as_main:
         return "passed" if case.outcome is Outcome.PASSED else "still failing"
     if case.change is Change.STILL_FAILING:
@@ -127,7 +129,7 @@ class _Page:
             said = {difference.detail for difference, _ in differences[: size.differences]}
             body = _fit(failing, lambda case: self._evidence(case, said), 0.30, size, size.conversations)
             yield _folded("The conversations, and how to replay them", body)
-        titles = {"flaky": "Flaky", "still failing": "Still failing, as on main"}
+        titles = {"flaky": "Flaky", "still failing": "Still failing, as on main", "known": "Known failures"}
         for group, title in (titles | {"passed": "Passed"} if size is _SUMMARY else titles).items():
             if cases := groups.get(group):
                 yield _folded(f"{title}: {count(len(cases), 'case')}", _COLUMNS + _fit(cases, self._row, 0.06, size))
@@ -155,7 +157,8 @@ class _Page:
         label = wording.label(case) + (", critical" if Rule.CRITICAL in case.blocked_by else "")
         trace = link("trace", self.run.trace_url(case))
         tallies = wording.tally(case, Side.BASELINE), wording.tally(case, Side.DRAFT)
-        return row(f"**{label}**" if case.blocked_by else label, inline(case.name), *tallies, inline(case.why), trace)
+        why = inline(case.known_failure if label == wording.KNOWN_FAILURE else case.why)
+        return row(f"**{label}**" if case.blocked_by else label, inline(case.name), *tallies, why, trace)
 
     def _figures(self) -> str:
         run, totals = self.run, self.run.totals

@@ -58,8 +58,8 @@ def show_run(console: Console, run: Run, read: ReadTrial, folder: Path, *, verbo
 
 
 def _needs_explaining(case: CaseResult) -> bool:
-    """A failure that is the same as main's is not this change's to explain."""
-    return bool(case.why) and not case.same_as_main
+    """A failure that is known, or is the same as main's, is not this change's to explain."""
+    return bool(case.why) and not case.same_as_main and wording.label(case) != wording.KNOWN_FAILURE
 
 
 def _list_cases(
@@ -90,6 +90,8 @@ def _remarks(case: CaseResult) -> list[Piece]:
     quiet = "dim" if case.same_as_main else "yellow"
     style = "bold red" if case.blocked_by else "green" if case.change is Change.FIXED else quiet
     pieces: list[Piece] = [] if label in ("passed", "failed") else [(f"  {label}", style)]
+    if label == wording.KNOWN_FAILURE:
+        pieces.append((f": {one_line(case.known_failure, 100)}", "dim"))
     if case.critical and case.blocked_by:
         pieces.append(("  critical", style))
     has_telling_counts = case.outcome is Outcome.FAILED if case.same_as_main else len(case.draft) > 1

@@ -9,10 +9,13 @@ from gate.core.trial import Outcome, Side
 
 VERDICTS = {Verdict.PASS: "Passed", Verdict.BLOCK: "Blocked", Verdict.ERROR: "Could not tell"}
 SAME_AS_MAIN = "same as main"
+KNOWN_FAILURE = "known failure"
 
 
 def label(case: CaseResult) -> str:
     """The few words that say what became of a case."""
+    if case.known_failure and case.outcome in (Outcome.PASSED, Outcome.FAILED):
+        return "fixed" if case.change is Change.FIXED else KNOWN_FAILURE
     if case.same_as_main:
         return SAME_AS_MAIN if case.outcome is Outcome.PASSED else f"{case.outcome}, {SAME_AS_MAIN}"
     if case.change in (Change.REGRESSED, Change.FIXED):

@@ -93,12 +93,12 @@ async def open_models(setup: RunSetup, player: Player) -> AsyncIterator["ModelJu
             from gate.judge.model_judge import ModelJudge
             from gate.llm.client import Client
 
-            client = Client(models.judge.value, "judge", config.env, config.settings.limits.timeout)
+            client = Client(models.judge.value, "judge", models.env, config.settings.limits.timeout)
             judge = ModelJudge(await stack.enter_async_context(client))
         if models.simulator and any(case.script is not None for case in cases):
             from gate.llm.client import Client
             from gate.play.simulator import ModelSimulator
 
-            client = Client(models.simulator.value, "simulator", config.env, config.settings.limits.timeout)
+            client = Client(models.simulator.value, "simulator", models.env, config.settings.limits.timeout)
             player.simulator = ModelSimulator(await stack.enter_async_context(client))
         yield judge

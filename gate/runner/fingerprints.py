@@ -52,7 +52,9 @@ def add_fingerprints(plan: Plan, project: Project, request: RunRequest, cases: S
     config = without_limits = typed(project.config.tree)
     for key in _LIMIT_KEYS:
         without_limits = _without(without_limits, key.split("."))
-    described = [(case.id, case.fingerprint(), case.critical) for case in cases]
+    described = [
+        (case.id, case.fingerprint(), case.critical, *["known failure"] * bool(case.known_failure)) for case in cases
+    ]
     plan.inputs = {
         "the cases": digest([(*parts, str(case.limits)) for parts, case in zip(described, cases, strict=True)]),
         "the config": digest(config),

@@ -43,7 +43,7 @@ def plan_run(
         listener.requested(request)
     with open_project(request, invocation.env, invocation.redactor) as project:
         if resume and request.out:
-            select_as_before(project, request.out)
+            select_as_before(project, request, request.out)
         setup = prepare_with_or_without_keys(project, request)
         if setup.load_cases:
             load_tests().check(setup)

@@ -70,7 +70,7 @@ def _names(problems: Collection[Problem]) -> set[str]:
 
 
 def _use_stand_ins(project: Project, request: RunRequest, names: Collection[str]) -> None:
-    project.read_configs_again(request, {**project.config.env, **dict.fromkeys(names, STAND_IN_KEY)})
+    project.read_configs_again(request, {**project.env, **dict.fromkeys(names, STAND_IN_KEY)})
 
 
 def _key_variables(setup: RunSetup) -> set[tuple[str, ...]]:

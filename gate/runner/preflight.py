@@ -32,7 +32,8 @@ def problems(cases: Sequence[Case], agent: AgentSettings, config: Config, judge_
     prices = prices_of(config, judge_config)
     for role, model, users in our_models(cases, agent, judge_config):
         limited = has_cost_limit(config, users)
-        found += model.unset or model_problems(model.value, role, config, prices, limited=limited)
+        own = config if role == "agent" else replace(config, env=judge_config.env)
+        found += model.unset or model_problems(model.value, role, own, prices, limited=limited)
     return found
 
 

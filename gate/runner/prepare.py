@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gate.cases.discovery import project_cases
-from gate.cases.filtering import paths_among, pick
+from gate.cases.filtering import PickedCases, narrow, paths_among, pick
 from gate.cases.formats.detect import SUFFIXES
 from gate.changes.ignored import left_behind, named_in_code
 from gate.changes.pairing import Pairing, pair
@@ -25,6 +25,7 @@ from gate.runner import preflight
 from gate.runner.baseline import Baseline, choose_baseline
 from gate.runner.fingerprints import add_fingerprints
 from gate.runner.history import History, open_history
+from gate.runner.last_failures import last_failures
 from gate.runner.project import Project
 from gate.runner.replay_rules import may_be_replayed, replays_apply
 from gate.runner.rules import rules_of
@@ -56,7 +57,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
     loaded = project_cases(config, project.root, extra=paths_among(request.words, config.folder))
     cases = loaded.require()
     project.warnings += loaded.warnings
-    picked = pick(cases, request.words, request.tags, config.folder)
+    picked = _pick(project, request, cases)
     rules_config = config if request.accept else project.base_config or config
     policy = rules_config.settings.policy.tightened(request.tighten)
     judge_config = rules_config if rules_config.judge else config  # main may have no judge yet
@@ -118,6 +119,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
             live=baseline.agent is not None,
             record=baseline.records.get(case.id, ()),
             critical=bool(case.critical),
+            known_failure=bool(case.known_failure),
             new=case.id not in pairing.before,
             edited=case.id in edited,
             shard=index - 1,
@@ -186,12 +188,21 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
     )
 
 
+def _pick(project: Project, request: RunRequest, cases: list[Case]) -> PickedCases:
+    if request.failed and request.ids is None:
+        request.ids = last_failures(project, request.target)
+    picked = pick(cases, request.words, request.tags, project.config.folder, off_too=request.failed)
+    kept = narrow([case for case in picked.cases if not case.skipped], request.keywords, request.ids)
+    ids = frozenset(case.id for case in kept)
+    return PickedCases(kept, ids if request.failed else picked.named & ids)
+
+
 def _base_cases(project: Project, cases: list[Case]) -> list[Case]:
     """The base commit's cases. They are read only if a changed file could be a case file, or one that a case names."""
     if project.base_config is None:
         return cases
     suffixes = SUFFIXES | {Path(case.file).suffix.lower() for case in cases}
-    named = {file.path for case in cases for file in case.named_files}
+    named = {path for case in cases for path in (*case.depends_on, *(file.path for file in case.named_files))}
     could_differ = any(map(project.has_changed, (project.config.path.name, *named))) or any(
         Path(path).suffix.lower() in suffixes or not (project.root / path).is_file() for path in project.changed
     )
@@ -235,6 +246,7 @@ def _blank(case: Case, edited: bool) -> CaseResult:
         suite=case.suite,
         tags=list(case.tags),
         critical=bool(case.critical),
+        known_failure=case.known_failure,
         edited=edited,
     )
 

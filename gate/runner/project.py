@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from gate.agents.base import AgentContext
@@ -19,7 +19,7 @@ from gate.changes.git import Repo, checkout_root
 from gate.changes.ignored import ignored_env_files, untracked_under
 from gate.changes.selection import from_root
 from gate.config.loader import NAMES, Config, find_config, require_config
-from gate.config.text_file import decode
+from gate.config.text_file import decode, read_text
 from gate.core.case import Case
 from gate.core.errors import InputError, refuse
 from gate.core.files import HISTORY_FOLDER
@@ -39,6 +39,7 @@ class Project:
     context: Context
     out: Path | None
     cleanup: contextlib.ExitStack
+    env: Mapping[str, str]  # without the variables of `env_file`, which each config has for itself
     base_config: Config | None = None  # None where there is no base commit, or it has no valid gate.yaml
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # warnings that come up while the agents run
@@ -149,6 +150,7 @@ class Project:
 
     def read_configs_again(self, request: RunRequest, env: Mapping[str, str]) -> None:
         """Expands the variables of both configs from another environment."""
+        self.env = env
         self.config = load_config(request.config, env, self.redactor, request.judge_model)
         if self.base_config:
             _read_base_config(self, request)
@@ -178,7 +180,7 @@ def open_project(request: RunRequest, env: Mapping[str, str], redactor: Redactor
     redactor.add(env_file_secrets(repo, folder))
     config = load_config(request.config, env, redactor, request.judge_model)
     with contextlib.ExitStack() as cleanup:
-        project = Project(config, repo, redactor, context, request.out, cleanup, warnings=list(request.warnings))
+        project = Project(config, repo, redactor, context, request.out, cleanup, env, warnings=list(request.warnings))
         if project.base:
             _read_base_config(project, request)
         yield project
@@ -194,13 +196,25 @@ def _read_base_config(project: Project, request: RunRequest) -> None:
         shown = f"{config.file} (base commit)"
         try:
             text = decode(data, shown)
+            env_files = partial(_env_files_for_base, project)
             project.base_config = parse_config(
-                text, config.path, shown, config.env, project.redactor, request.judge_model
+                text, config.path, shown, project.env, project.redactor, request.judge_model, env_files
             )
             return
         except InputError as error:
             cause = f"has no valid {name} ({error.problems[0].cause})"
     project.warnings.append(f"the base commit {cause}, so this change's own policy applies")
+
+
+def _env_files_for_base(project: Project, names: list[str]) -> Iterator[tuple[str, str]]:
+    """Main's own versions and untracked files, so that a change cannot set what main's policy or judge reads."""
+    assert project.repo
+    for name in dict.fromkeys([*project.config.settings.env_file, *names]):
+        local = project.config.folder / os.path.expanduser(name)
+        if name in names and (data := project.read_at_base(name)) is not None:
+            yield f"{name} (base commit)", decode(data, name)
+        elif local.exists() and not project.repo.ask("ls-files", "--", str(local.resolve())):
+            yield name, read_text(local, name)
 
 
 def read_config(given: Path | None, env: Mapping[str, str], redactor: Redactor) -> Config | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from gate.core import codec
 from gate.core.errors import CannotTell, FaultKind, refuse
 from gate.core.files import write_atomically
+from gate.core.request import RunRequest
 from gate.core.run import Run
 from gate.core.secrets import Redactor
 from gate.core.spend import total
@@ -110,9 +111,11 @@ def note_written_files(plan: Plan, project: Project, folder: Path) -> None:
             write_atomically(folder / "plan.json", codec.dump(replace(load_plan(folder), written=written)))
 
 
-def select_as_before(project: Project, folder: Path) -> None:
-    """Select cases by the files that had changed when the run began. The agent may have written others since."""
-    project.changed = frozenset(load_plan(folder).changed)
+def select_as_before(project: Project, request: RunRequest, folder: Path) -> None:
+    """Select cases by the files that had changed when the run began, and by what had failed before it."""
+    plan = load_plan(folder)
+    project.changed = frozenset(plan.changed)  # the agent may have written others since
+    request.ids = plan.request.ids if request.failed else request.ids
 
 
 def _is_worth_another_try(trial: Trial, *, new_limits: bool) -> bool:

@@ -24,12 +24,13 @@ def select(
 ) -> Selection:
     """`all_cases` are those of both commits."""
     cases = picked.cases
-    everything = count(len(cases), "case") + (" asked for" if request.words or request.tags else "")
+    asked_for = " asked for" if request.words or request.tags or request.keywords or request.ids else ""
+    everything = count(len(cases), "case") + (" that failed in the last run" if request.failed else asked_for)
     if not project.base or request.all or len(picked.named) == len(cases):
         return Selection(cases, everything)
-    if project.has_changed(project.config.path.name):
-        return Selection(cases, f"{everything}, as {project.config.path.name} changed")
     settings, folder = project.config.settings, project.context.folder
+    if changed := next(filter(project.has_changed, (project.config.path.name, *settings.env_file)), None):
+        return Selection(cases, f"{everything}, as {changed} changed")
     test_files = files_of(all_cases, folder)
     hit = affected(
         cases,

@@ -14,14 +14,12 @@ _CHECK_KEYS = "check the agent's keys and the services that it needs"
 def note_weak_baseline(run: Run, plan: Plan, baseline_down: Fault | None, unmeasured: int) -> None:
     """`unmeasured` is the number of cases that ask for something, if main passes none of them."""
     hint = _what_the_copy_lacks(plan)
-    totals = run.totals
-    only_main_fails = sum(case.change is Change.FIXED or _main_never_passes(case, Outcome.PASSED) for case in run.cases)
-    both_fail = sum(
-        case.change is Change.STILL_FAILING or _main_never_passes(case, Outcome.FAILED) for case in run.cases
-    )
+    totals, cases = run.totals, [case for case in run.cases if not case.known_failure]
+    only_main_fails = sum(case.change is Change.FIXED or _main_never_passes(case, Outcome.PASSED) for case in cases)
+    both_fail = sum(case.change is Change.STILL_FAILING or _main_never_passes(case, Outcome.FAILED) for case in cases)
     trouble = baseline_down.message if baseline_down else run.baseline_note if plan.baseline_missing else None
-    is_undecided = any(case.undecided for case in run.cases)
-    if trouble and (is_undecided or any(case.outcome in (Outcome.FAILED, Outcome.ERROR) for case in run.cases)):
+    is_undecided = any(case.undecided for case in cases)
+    if trouble and (is_undecided or any(case.outcome in (Outcome.FAILED, Outcome.ERROR) for case in cases)):
         run.unknowns.append(f"not every case passes, and there is no baseline to compare with: {trouble}")
     elif baseline_down:
         run.warnings.insert(0, f"the baseline is down: {trouble}")

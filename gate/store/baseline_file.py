@@ -89,7 +89,7 @@ def case_fingerprint(case: Case, config: Config, threshold: float) -> str:
         "max_messages" in settings.limits.model_fields_set and settings.limits.max_messages
     )
     around = [
-        [asdict(rule.to_mock()) for rule in settings.mocks],
+        [rule.to_mock().fingerprint() for rule in settings.mocks],
         settings.mock_all,
         case.needs_judge and threshold,
         messages,

@@ -24,6 +24,8 @@ def decide_case(track: Track, repeat: int) -> CaseDecision:
     case, live = track.case, list(track.evidence.baseline.values())
     on_draft, on_main = all_on_draft(track, repeat), [*case.record, *track.history, *live]
     outcome, score = majority(on_draft), mean_score(on_draft)
+    if case.known_failure and outcome is Outcome.ERROR and all(trial.broke for trial in on_draft):
+        outcome = Outcome.FAILED  # a crash is one way of failing
     history = [trial.outcome is Outcome.PASSED for trial in track.history if trial.has_result]
     is_open = track.cut_short and not track.regressed
     return CaseDecision(
@@ -38,6 +40,8 @@ def decide_case(track: Track, repeat: int) -> CaseDecision:
 
 
 def _change(track: Track, outcome: Outcome, on_main: list[TrialSummary]) -> Change | None:
+    if track.case.known_failure and track.fixed:
+        return Change.FIXED
     if track.case.new:
         return Change.NEW
     if track.regressed or track.looked_worse:

@@ -1,7 +1,7 @@
 """Applies the rules that block a run, and lists what errors or limits kept it from deciding."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gate.core.run import Assurance, Change, Finding, Rule, Totals
 from gate.core.text import count
@@ -45,9 +45,9 @@ def decide(
     had_first_look, finished = scheduler.had_first_look, scheduler.is_finished
     if not (finished or scheduler.next_order()):
         limit = f"limits.max_trials ({rules.max_trials:,})"
-    found, tracks = scheduler.findings(), list(scheduler.tracks.values())
-    cases = {track.case.id: decide_case(track, rules.repeat) for track in tracks}
-    totals = figures.totals(tracks, rules.repeat)
+    found, tracks = scheduler.findings(), scheduler.tested
+    cases = {case_id: decide_case(track, rules.repeat) for case_id, track in scheduler.tracks.items()}
+    totals = replace(figures.totals(tracks, rules.repeat), cases=len(cases))
     outcomes = [result.outcome for result in cases.values()]
     totals.passed, totals.failed, totals.errors, totals.skipped = (outcomes.count(outcome) for outcome in Outcome)
     is_limited = bool(limit) and had_first_look and not finished
@@ -64,6 +64,9 @@ def decide(
     decision.unknowns += found.unknowns
     decision.warnings += found.warnings
     _note_new_cases(decision, tracks)
+    if fixed := sum(track.case.known_failure and track.fixed for track in scheduler.tracks.values()):
+        passing = count(fixed, "known failure now passes", "known failures now pass")
+        decision.notices.append(f"{passing}; remove `known_failure`, so that a regression would block again")
     if decision.finished:
         decision.assurance = found.assurance
     if is_limited:

@@ -71,6 +71,7 @@ class SelectedCase:
     live: bool = False
     record: tuple[TrialSummary, ...] = ()
     critical: bool = False
+    known_failure: bool = False
     new: bool = False
     edited: bool = False
     shard: int = 0

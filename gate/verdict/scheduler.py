@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from gate.core.trial import Purpose
 from gate.verdict.evidence import Evidence, Rules, SelectedCase
 from gate.verdict.findings import Findings
+from gate.verdict.known_failures import try_known_failure
 from gate.verdict.procedure import Procedure
 from gate.verdict.rounds.procedure import RoundsProcedure
 from gate.verdict.track import Order, PlannedTrial, Steps, Track
@@ -32,8 +33,9 @@ class Scheduler:
         first_look_first: bool = False,
     ) -> None:
         self.tracks = {case.id: Track(case, evidence_of[case.id]) for case in selected}
+        self.tested = [track for track in self.tracks.values() if not track.case.known_failure]
         self.ordered = 0  # trials so far
-        self._procedure = (Procedure if rules.look else RoundsProcedure)(list(self.tracks.values()), rules)
+        self._procedure = (Procedure if rules.look else RoundsProcedure)(self.tested, rules)
         self._stages = self._procedure.stages()
         self._first_look_first = first_look_first
         self._queue: deque[Order] = deque()
@@ -44,7 +46,8 @@ class Scheduler:
             stored = (track.evidence for track in self.tracks.values())
             played = sum(len(it.draft) + len(it.baseline) + len(it.old_version) for it in stored)
             self._trials_left = math.ceil(rules.max_trials * share) - played
-        self._begin(next(self._stages))
+        known = {it.id: try_known_failure(self.tracks[it.id], rules) for it in selected if it.known_failure}
+        self._begin(next(self._stages) | known)
         self._go_on(complete=True)
 
     @property

@@ -148,4 +148,4 @@ def test_loosening_a_schema_file_selects_its_cases_and_is_listed_but_reformattin
     project.pull_request({"rules/s.json": '{"type": "object"}', **answers(a="{}", b="ok")})
     (weakened,) = project.run("--base", "main").run["weakened"]
     assert (weakened["id"], weakened["detail"]) == ("cases/all.yaml::a", "rules/s.json changed")
-    assert weakened["old_version"] == "failed"
+    assert weakened["old_outcome"] == "failed"

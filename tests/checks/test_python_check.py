@@ -141,7 +141,7 @@ def test_changing_the_file_selects_and_edits_its_cases_and_the_old_version_is_pl
 
     project.commit(answers(a="no", b="ok"))
     result = project.run("--base", "main")
-    assert [(it["detail"], it["old_version"]) for it in result.run["weakened"]] == [("checks.py changed", "failed")]
+    assert [(it["detail"], it["old_outcome"]) for it in result.run["weakened"]] == [("checks.py changed", "failed")]
 
 
 def test_main_runs_the_pull_requests_file_in_its_own_folder_with_its_own_modules(project):

@@ -63,7 +63,9 @@ def test_the_variables_of_before_trial_reach_the_agent_the_turns_and_the_checks(
         "tool_called": {"name": "refund", "where": {"amount": {"min": "{{total}}"}}},
         "json_schema": {"properties": {"n": {"const": "{{total}}"}}},
     }
-    project.write({**served(server.url, f"{server.url}/main", hooks=BOTH), "cases/a.yaml": case("a", "Refund {{order}}", checks)})
+    project.write(
+        {**served(server.url, f"{server.url}/main", hooks=BOTH), "cases/a.yaml": case("a", "Refund {{order}}", checks)}
+    )
     result = project.run()
     assert result.code == 0, result
     assert all(asked.json["message"] == f"Refund {asked.json['conversation_id']}" for asked in server.requests)

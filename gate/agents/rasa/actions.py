@@ -10,7 +10,7 @@ from typing import Any
 
 from gate.agents.base import AgentContext, Conversation
 from gate.agents.http import HttpSettings
-from gate.agents.mocks import MocksBypassed, find_mock
+from gate.agents.mocks import MocksBypassed, find_mock, next_answer
 from gate.agents.rasa.settings import RasaSettings
 from gate.agents.served import Ready
 from gate.agents.server_process import run_server
@@ -129,7 +129,7 @@ class ConversationActions:
     def _mock_response(self, call: ToolCall) -> CallbackResponse | None:
         if call.name in self._stubs:
             call.result = self._stubs[call.name]
-        elif mock := find_mock(self._conversation, call):
+        elif mock := next_answer(self._conversation, call):
             call.error = mock.error
             call.result = _as_response(mock.returns, call.name) if mock.error is None else None
         elif self._conversation.mock_all:

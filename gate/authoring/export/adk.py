@@ -25,7 +25,7 @@ _DESCRIBED: dict[type[Check], str] = {
     Regex: "Matches the pattern {}.",
     Intent: "Handles the request as the intent {}.",
 }
-_UNSUPPORTED = ("mocks", "mock_all", "threshold", "load", "critical", "watch")
+_UNSUPPORTED = ("mocks", "mock_all", "threshold", "load", "critical", "known_failure", "watch")
 _ANY_ANSWER = "A relevant and helpful answer to the user's request."
 
 

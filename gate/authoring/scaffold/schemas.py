@@ -11,7 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from gate.agents.registry import AGENT_TYPES
 from gate.cases.discovery import SuiteFile
-from gate.cases.formats.native import NativeCase
+from gate.cases.formats.native import NESTABLE, NativeCase
 from gate.checks.table import CHECKS, check_class
 from gate.config.models import ModelSettings
 from gate.config.settings import Settings
@@ -90,6 +90,11 @@ def _case() -> tuple[Schema, Schema]:
     expect = {"anyOf": [_ref("Checks"), {"type": "array", "items": _ref("Checks"), "minItems": 1}]}
     for owner in ("NativeCase", "NativeTurn"):
         found[owner]["properties"]["expect"] = expect
+    for key in NESTABLE:
+        own = found["NativeCase"]["properties"][key]
+        found[key] = {"anyOf": [own, {"type": "array", "items": _ref(key)}]}
+        found["NativeCase"]["properties"][key] = _ref(key)
+    found["NativeCase"]["patternProperties"] = {"^x-": True}
     found["NativeCase"]["anyOf"] = [{"required": ["turns"]}, {"required": ["script"]}]
     several = {"type": "array", "items": _ref("NativeCase") | {"required": ["name"]}, "minItems": 1}
     listed = {

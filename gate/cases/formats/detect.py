@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from gate.cases.formats import native, pasted
+from gate.cases import pasted
+from gate.cases.formats import native
 from gate.cases.source import Source
 from gate.config import columns
 from gate.config.text_file import decode, read_bytes

@@ -1,21 +1,26 @@
 """Reads gate's own case format, which also accepts Kapso's files unchanged."""
 
+from dataclasses import replace
 from functools import reduce
 from operator import getitem
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from gate.cases.formats.case_limits import NativeLimits
 from gate.cases.source import Source, collecting, read_each
 from gate.checks.table import CHECKS, check_class
 from gate.config.settings import Globs, MockRule
-from gate.config.validation import Count, DataMap, Many, Model, Path, Positive, Share, Text, validate, validate_as
-from gate.config.yaml_tree import is_null, locate, typed
+from gate.config.validation import Count, DataMap, Many, Model, Path, Share, Text, validate, validate_as
+from gate.config.yaml_tree import Map, Plain, flattened, is_null, locate, typed
 from gate.core.case import Case, CaseLimits, LoadShape, Turn
 from gate.core.check import Check
-from gate.core.errors import Problem, raise_any
+from gate.core.errors import InputError, Problem, raise_any
 from gate.core.limits import MAX_CASES
 from gate.core.text import did_you_mean, fill
+
+NESTABLE = ("turns", "mocks")
+"""The lists of a case in which an item may itself be a list."""
 
 _HINTS = dict.fromkeys(CHECKS, 'it is a check, so indent it under "expect"')
 _BARE_TURN = BeforeValidator(lambda value: {"user": value} if isinstance(value, str) else value)
@@ -28,6 +33,14 @@ def _as_lines(value: Any) -> Any:
     return "\n".join(f"- {item}" for item in value) if is_texts else value
 
 
+def _as_reason(value: Any) -> Any:
+    word = value.casefold() if isinstance(value, Plain) else ""
+    return None if word in ("false", "no", "off") else "no reason is given" if word in ("true", "yes", "on") else value
+
+
+KnownFailure = Annotated[Text | None, BeforeValidator(_as_reason)]
+
+
 class NativeTurn(Model):
     user: Text
     expect: Any = None
@@ -36,12 +49,6 @@ class NativeTurn(Model):
     ordered: bool = Field(False, description="Event checks must match in the order written.")
 
     verbatim = frozenset({"user", "expect"})
-
-
-class NativeLimits(Model):
-    max_messages: Annotated[int, Field(ge=2)] | None = None
-    max_cost: Positive | None = None
-    max_turns: Count | None = Field(None, description="Turns that a simulated user may take.")
 
 
 class NativeLoad(Model):
@@ -56,6 +63,8 @@ class NativeCase(Model):
     tags: Many[Text] = Field(default_factory=list)
     enabled: bool = True
     critical: bool | None = None
+    known_failure: KnownFailure = Field(None, description="Why the case fails for now. Its failing never blocks.")
+    for_each: Many[dict[str, Any] | Text] | None = Field(None, description="Rows, or their file. Each makes a case.")
     watch: Globs | None = None
     variables: _Variables = Field(default_factory=dict)
     metadata: DataMap = Field(default_factory=dict)
@@ -93,25 +102,59 @@ def read(document: Any, source: Source) -> list[Case]:
         raise source.refuse(document, [key], "this is not a case file in a format that gate knows", remedy)
     if len(paths) > MAX_CASES:
         raise source.refuse(document, (), f"passes the limit of {MAX_CASES:,} cases", "list fewer")
-    return read_each(paths, lambda path: _read_case(document, path, source))
+    return [case for cases in read_each(paths, lambda path: _read_cases(document, path, source)) for case in cases]
 
 
-def _read_case(document: Any, path: Path, source: Source) -> Case:
-    raw = validate(NativeCase, document, source.shown, path, _HINTS)
-    if not raw.turns and raw.script is None:
-        raise source.refuse(document, path, "the case has no conversation", 'give it "turns" or a "script"')
-    if raw.name is None and path:
+def _read_cases(document: Any, path: Path, source: Source) -> list[Case]:
+    """The case at `path`, or one for each row of its `for_each`."""
+    node, line = reduce(getitem, path, document), locate(document, path)[0]
+    if not isinstance(node, Map):
+        raise source.refuse(document, path, "this must be a mapping", "write `key: value` lines indented under it")
+    if path and is_null(node.get("name")):
+        validate(NativeCase, _tidied(node), source.shown, hints=_HINTS)
         raise source.refuse(document, path, '"name" is missing', "name each case of a file that holds several")
+    if "for_each" not in node:
+        return [_read_case(_tidied(node), line, source)]
+    from gate.cases.formats import for_each
+
+    rows, depends_on = for_each.read_rows(node, source)
+    template = node["name"] if isinstance(node.get("name"), str) and node["name"] else source.path.stem
+    cases = []
+    for row, name in zip(rows, for_each.names_for(template, rows), strict=True):
+        variables = row.variables
+        try:
+            case = _read_case(_tidied(for_each.filled(node, row, variables)), line if depends_on else row.line, source)
+        except InputError as error:
+            where = f" (for the row at {row.file}:{row.line})"
+            raise InputError(*(replace(it, cause=it.cause + where) for it in error.problems)) from error
+        cases.append(replace(case, name=name, variables=case.variables | variables, depends_on=depends_on))
+    return cases
+
+
+def _tidied(case: Map) -> Map:
+    """The case without its keys for anchors, and with its lists flattened."""
+    tidy = Map(case.position)
+    tidy.positions = case.positions
+    for key, part in case.items():
+        if not key.startswith("x-"):
+            tidy[key] = flattened(part) if key in NESTABLE and isinstance(part, list) else part
+    return tidy
+
+
+def _read_case(document: Map, line: int, source: Source) -> Case:
+    raw = validate(NativeCase, document, source.shown, hints=_HINTS)
+    if not raw.turns and raw.script is None:
+        raise source.refuse(document, (), "the case has no conversation", 'give it "turns" or a "script"')
     variables = raw.variables
     problems: list[Problem] = []
 
     def checks(owner: NativeCase | NativeTurn, *at: str | int) -> tuple[Check, ...]:
         if "expect" in owner.model_fields_set:
             with collecting(problems):
-                return _read_checks(document, (*path, *at, "expect"), owner.expect, source, variables)
+                return _read_checks(document, (*at, "expect"), owner.expect, source, variables)
         return ()
 
-    listed = isinstance(reduce(getitem, path, document).get("turns"), list)
+    listed = isinstance(document.get("turns"), list)
     turns = tuple(
         Turn(
             fill(turn.user, variables),
@@ -128,17 +171,18 @@ def _read_case(document: Any, path: Path, source: Source) -> Case:
         from gate.cases.rubric import read_rubric
 
         with collecting(problems):
-            rubric = read_rubric(fill(raw.rubric, variables), fill(raw.criteria, variables), document, path, source)
+            rubric = read_rubric(fill(raw.rubric, variables), fill(raw.criteria, variables), document, (), source)
     raise_any(problems)
     return Case(
         name=(raw.name or source.path.stem).strip(),
         file=source.file,
-        line=locate(document, path)[0],
+        line=line,
         format="native",
         description=raw.description,
         tags=tuple(raw.tags),
         enabled=raw.enabled,
         critical=raw.critical,
+        known_failure=(raw.known_failure or "").strip(),
         watch=None if raw.watch is None else tuple(raw.watch),
         variables=variables,
         metadata=fill(raw.metadata, variables),

@@ -79,7 +79,8 @@ def annotations(run: Run) -> Iterator[str]:
         found["warning"].append(annotation("warning", "\n".join(run.warnings), f"gate: {run.name}"))
     for case in run.worst_first():
         level = blocking_level if case.blocked_by else "warning"
-        has_problem = case.blocked_by or (case.outcome in (Outcome.FAILED, Outcome.ERROR) and not case.same_as_main)
+        is_old_news = case.same_as_main or wording.label(case) == wording.KNOWN_FAILURE
+        has_problem = case.blocked_by or (case.outcome in (Outcome.FAILED, Outcome.ERROR) and not is_old_news)
         if has_problem and len(found[level]) < MOST_ANNOTATIONS - (level == "warning"):  # one is kept for the comment
             message = f"{case.why} ({wording.tallies(case)})" if case.draft else case.why
             what = case.change if case.change in (Change.REGRESSED, Change.STILL_FAILING) else case.outcome

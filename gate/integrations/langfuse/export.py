@@ -43,7 +43,7 @@ def export_stored_run(shell: Shell, folder: Path, config_path: Path | None, file
         write_atomically(file, stored_content(shell, plan, folder, config).lines(run, began))
         shell.out.line(f"Wrote {file}")
         return
-    credentials = read_credentials(shell.env)
+    credentials = read_credentials(config.env if config else shell.env)
     with claim_folder(folder):
         settings = config.settings.langfuse if config else LangfuseSettings(required=bool(stored and stored.required))
         delivery = open_delivery(shell, credentials, settings, stored_content(shell, plan, folder, config))

@@ -69,6 +69,7 @@ class LangfuseListener(Listener):
         if not (plan.run.cases and (stored or switched_on(env))):
             return
         loaded = load_config(config, env, self._shell.redactor) if config else None
+        env = dict(loaded.env) if loaded else env
         settings = loaded.settings.langfuse if loaded else LangfuseSettings(required=bool(stored and stored.required))
         try:
             require_masks(stored, loaded)
@@ -102,7 +103,7 @@ class LangfuseListener(Listener):
             self._delivery.close()
 
     def _credentials(self, config: Config, warnings: list[str]) -> Credentials | None:
-        env, required = self._shell.env, config.settings.langfuse.required
+        env, required = config.env, config.settings.langfuse.required
         try:
             credentials = read_credentials(env) if required or switched_on(env) else None
             if credentials and not switched_on(env):

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from gate.cases.formats.pasted import as_yaml
+from gate.cases.pasted import as_yaml
 from gate.cases.source import ReadContext
 from gate.config.text_file import read_text
 from gate.config.validation import DataMap, Many, Model, validate

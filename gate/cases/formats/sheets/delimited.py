@@ -20,12 +20,23 @@ _QUOTED = re.compile(r' *+"((?:[^"]++|"")*+)" *+')
 
 def read(text: str, file: str) -> Table | None:
     """Returns None if no row near the top names a known column."""
-    named = _SEP_LINE.match(text)
-    start = named.end() if named else 0
-    separators = named[1] if named and named[1] != '"' else _SEPARATORS
+    start, separators = _start_and_separators(text)
     scores = {separator: _known_columns(text[: start + _SAMPLE], start, separator) for separator in separators}
     separator = max(scores, key=scores.__getitem__)
     return Table(list(_rows(text, start, separator, file))) if scores[separator][0] else None
+
+
+def read_from_first_row(text: str, file: str) -> list[SheetRow]:
+    """For a table whose columns may have any names. The separator is the one that its first line has most of."""
+    start, separators = _start_and_separators(text)
+    header = text[start:].lstrip().partition("\n")[0]
+    separator = max(separators, key=header.count)
+    return list(_rows(text, start, separator if separator in header else "\t", file))
+
+
+def _start_and_separators(text: str) -> tuple[int, str]:
+    named = _SEP_LINE.match(text)
+    return named.end() if named else 0, named[1] if named and named[1] != '"' else _SEPARATORS
 
 
 def _known_columns(text: str, start: int, separator: str) -> tuple[int, int]:

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from gate.cases.formats.native import NativeLimits
+from gate.cases.formats.case_limits import NativeLimits
 from gate.cases.source import prefixing
 from gate.checks.table import CHECKS, check_class
 from gate.config.settings import Globs, MockRule
 from gate.config.validation import DataMap, Model, Share, Text, validate, validate_as
-from gate.core.case import Case, CaseLimits, Criterion, Rubric, Turn
+from gate.core.case import Case, CaseLimits, Criterion, Mock, Rubric, Turn
 from gate.core.check import Check
 from gate.core.errors import refuse
 from gate.core.text import did_you_mean, one_line
@@ -45,6 +45,7 @@ class _Extras(Model):
     name: Text | None = None
     description: str = ""
     tags: list[Text] | None = None
+    known_failure: str = ""
     watch: Globs | None = None
     variables: DataMap = Field(default_factory=dict)
     metadata: DataMap = Field(default_factory=dict)
@@ -67,12 +68,13 @@ def dump(owner: Case | Turn, part: str) -> Any:
     if part == "checks":
         return [{check.kind: check.value} for check in value]
     if part == "mocks":
-        unused = ("returns" if mock.error is not None else "error" for mock in value)
-        return [
-            {key: item for key, item in asdict(mock).items() if key != left_out}
-            for mock, left_out in zip(value, unused, strict=True)
-        ]
+        return [{"tool": mock.tool, "when": mock.when} | _answers(mock) for mock in value]
     return asdict(value) if part in ("limits", "rubric") else value
+
+
+def _answers(mock: Mock) -> dict[str, Any]:
+    answers = [{"returns": it.returns} if it.error is None else {"error": it.error} for it in (mock, *mock.later)]
+    return {"sequence": answers} if mock.later else answers[0]
 
 
 def apply_to_case(case: Case, data: Any) -> Case:
