@@ -73,8 +73,12 @@ def run(
     Bad input raises InputError. A run that could not tell is no exception: it has the verdict "error".
     On KeyboardInterrupt the run stops and writes its reports before the exception goes on.
     """
+    return run_silently(_checked_request(config, options), env, resume=resume)
+
+
+def run_silently(request: RunRequest, env: Mapping[str, str] | None = None, *, resume: bool = False) -> FinishedRun:
     shell = _silent_shell(env)
-    future = _start_in_thread(shell, config, resume, options)
+    future = _start_in_thread(shell, request, resume)
     try:
         return future.result()
     finally:
@@ -91,7 +95,7 @@ async def run_async(
 ) -> FinishedRun:
     """As `run`, without blocking the event loop. If it is cancelled, the run stops and writes its reports first."""
     shell = _silent_shell(env)
-    future = asyncio.wrap_future(_start_in_thread(shell, config, resume, options))
+    future = asyncio.wrap_future(_start_in_thread(shell, _checked_request(config, options), resume))
     try:
         return await asyncio.shield(future)
     finally:
@@ -197,12 +201,16 @@ def _check_types(options: RunOptions) -> None:
             raise TypeError(f"{name} must be {'True or False' if kinds[name] is bool else 'text'}, not {value!r}")
 
 
-def _start_in_thread(shell: Shell, config: PathLike | None, resume: bool, options: RunOptions) -> Future[FinishedRun]:
-    """The caller's thread may have an event loop, and in the main thread asyncio would set a signal handler."""
+def _checked_request(config: PathLike | None, options: RunOptions) -> RunRequest:
     _check_types(options)
     request = make_request(config, **options)
     if options.get("cases") is not None and not request.words:
         raise refuse("cases is empty, so there is nothing to play", "leave it out to choose from all the cases")
+    return request
+
+
+def _start_in_thread(shell: Shell, request: RunRequest, resume: bool) -> Future[FinishedRun]:
+    """The caller's thread may have an event loop, and in the main thread asyncio would set a signal handler."""
 
     def job() -> FinishedRun:
         with _masking_errors(shell):

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gate.cases.formats.detect import SUFFIXES, read_file
+from gate.cases.formats.detect import SUFFIXES, if_skipped, read_file
 from gate.cases.named_files import read_hooks, with_named_files
 from gate.cases.source import ReadContext, Source, collecting, some_of
+from gate.config.columns import ColumnNames, Columns
 from gate.config.loader import NAMES, Config
 from gate.config.settings import Globs
 from gate.config.text_file import read_text
@@ -34,6 +35,7 @@ class SuiteFile(Model):
     tags: Many[Text] | None = None
     watch: Globs | None = None
     critical: bool | None = None
+    columns: Columns | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,7 @@ class Suite:
     watch: tuple[str, ...] | None = None
     critical: bool = False
     files: tuple[str, ...] = ()
+    columns: ColumnNames = field(default_factory=ColumnNames)
 
 
 class Suites:
@@ -57,7 +60,9 @@ class Suites:
     def of(self, folder: Path) -> Suite:
         if folder not in self._known:
             inside = folder != self._context.root and folder.is_relative_to(self._context.root)
-            self._known[folder] = self._read(folder, self.of(folder.parent) if inside else Suite())
+            self._known[folder] = self._read(
+                folder, self.of(folder.parent) if inside else Suite(columns=self._context.columns)
+            )
         return self._known[folder]
 
     def _read(self, folder: Path, above: Suite) -> Suite:
@@ -72,6 +77,7 @@ class Suites:
             tags=(*above.tags, *(own.tags or ())),
             watch=above.watch if own.watch is None else tuple(own.watch),
             critical=above.critical if own.critical is None else own.critical,
+            columns=above.columns.with_setting(own.columns),
             files=(*above.files, self._context.relative(path)),
         )
 
@@ -117,7 +123,8 @@ def read_context(files: Sequence[Path], config: Config | None, root: Path, folde
         return ReadContext(folder, root, files=list(files))
     env = {name: config.env.get(name, "") for name in config.settings.rasa.env}
     files = [file for file in files if not config.owns(file, folder)]
-    return ReadContext(folder, root, env, files, config.redactor.text, warnings=list(config.warnings))
+    columns = ColumnNames().with_setting(config.settings.columns)
+    return ReadContext(folder, root, env, files, config.redactor.text, columns=columns, warnings=list(config.warnings))
 
 
 def case_files(paths: Iterable[Path]) -> list[Path]:
@@ -145,23 +152,29 @@ def read_cases(context: ReadContext) -> LoadedCases:
             found.problems += own.problems
             found.warnings += own.warnings
             found.guesses += own.guesses
-    skipped = [_row_name(case, context) for case in found.cases if case.skipped and case.enabled]
-    found.cases = [replace(case, enabled=False) if case.skipped else case for case in found.cases]
-    if skipped:
-        found.warnings.append(
-            f"{count(len(skipped), 'row expects nothing and is', 'rows expect nothing and are')} skipped:"
-            f" {some_of(skipped)}. Fill in what is expected, or set `enabled` to no; `gate list` shows them all"
-        )
+    if skipped := [case for case in found.cases if case.skipped and case.enabled]:
+        found.warnings.append(_skipped_warning(skipped, context))
+        found.cases = [replace(case, enabled=False) if case.skipped else case for case in found.cases]
     return found
+
+
+def _skipped_warning(cases: list[Case], context: ReadContext) -> str:
+    nouns, remedies = zip(*dict.fromkeys(if_skipped(case.format) for case in cases), strict=True)
+    noun, remedy = "case" if "case" in nouns else "row", "; ".join(remedies)
+    return (
+        f"{count(len(cases), f'{noun} expects nothing and is', f'{noun}s expect nothing and are')} skipped:"
+        f" {some_of([_row_name(case, context) for case in cases])}."
+        f" {remedy[0].upper()}{remedy[1:]}{', or set `enabled` to no' * (noun == 'row')}; `gate list` shows them all"
+    )
 
 
 def _read_one(path: Path, context: ReadContext, suites: Suites) -> LoadedCases:
     own = LoadedCases()
     file_context = replace(context, warnings=own.warnings, guesses=own.guesses)
-    source = Source(path, context.relative(path), os.path.relpath(path), file_context)
-    suite = Suite()
+    suite = Suite(columns=context.columns)
     with collecting(own.problems):
         suite = suites.of(path.parent)
+    source = Source(path, context.relative(path), os.path.relpath(path), file_context, suite.columns)
     with collecting(own.problems):
         own.cases = _with_id_and_suite(with_named_files(read_file(source), source), source, suite)
     return own

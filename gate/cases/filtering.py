@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gate.cases.formats.detect import if_skipped
 from gate.core.case import Case
 from gate.core.errors import Problem, raise_any, refuse
 from gate.core.text import count, did_you_mean, quoted
@@ -56,9 +57,10 @@ def pick(
     if not matching:
         raise refuse("no case matches both the names and the tags given", "drop one of them")
     if not off_too and all(case.skipped for case in matching):
-        cause = f"there is nothing to test: {count(len(matching), 'row expects', 'rows expect')} nothing"
         first = matching[0]
-        raise refuse(cause, "fill in what is expected", os.path.relpath(folder / first.file), first.line)
+        noun, remedy = if_skipped(first.format)
+        cause = f"there is nothing to test: {count(len(matching), f'{noun} expects', f'{noun}s expect')} nothing"
+        raise refuse(cause, remedy, os.path.relpath(folder / first.file), first.line)
     named -= {case.id for case in matching if case.skipped}
     picked = [case for case in matching if case.enabled or off_too or case.id in named]
     if not picked:

@@ -9,6 +9,8 @@ _TEXT_OR_COMMENT = re.compile(
     r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
     r"""|(?<![^\s,\[\]{}"'])(?:(?P<comment>//.*|/\*(?s:.*?)(?:\*/|\Z))|`(?P<ticked>[^`\\\n]*+)`(?= *[,\]}\n]))"""
 )
+_HASH_LINE = re.compile(r"^[ \t]*+#.*", re.M)
+_STARTS_AS_JSON_LINES = re.compile(r'(?:\s*+#.*+)*+\s*+\{".*\}[ \t]*$', re.M)
 _BETWEEN_LINES = re.compile(r"\}(?=[ \t]*+\n\s*+\{)")
 _NO_BREAK = "\u00a0\u2007\u202f"
 _TO_SPACES = str.maketrans(_NO_BREAK, " " * len(_NO_BREAK))
@@ -26,6 +28,8 @@ def unfenced(text: str) -> str:
 def as_yaml(text: str) -> str:
     """Removes comments from JSON, joins JSON Lines into one array, and drops a JavaScript array's declaration."""
     text = _with_plain_spaces(text)
+    if "#" in text and _STARTS_AS_JSON_LINES.match(text):
+        text = _HASH_LINE.sub("", text)
     if not (_STARTS_AS_CODE.match(text) or _DECLARATION.match(text)):
         return text
     if "//" in text or "/*" in text or "`" in text:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from gate.config.columns import ColumnNames
 from gate.config.yaml_tree import problem_at
 from gate.core.errors import InputError, Problem, raise_any, refuse
 from gate.core.text import encodable
@@ -27,6 +28,7 @@ class ReadContext:
     mask: Callable[[str], str] = str  # hides secrets in case names, because ids are never masked later
     shared: dict[str, Any] = field(default_factory=dict)  # what a reader keeps from one file to the next
     named_files: set[Path] = field(default_factory=set)  # what cases name, such as schemas; these hold no cases
+    columns: ColumnNames = field(default_factory=ColumnNames)  # those of gate.yaml
     hooks: Hooks = field(default_factory=Hooks)
     warnings: list[str] = field(default_factory=list)  # shown by every run
     guesses: list[str] = field(default_factory=list)  # about a file as a whole, for `gate list --verbose`
@@ -42,6 +44,7 @@ class Source:
     file: str  # relative to gate.yaml, for ids
     shown: str  # relative to the working directory, for messages
     context: ReadContext
+    columns: ColumnNames = field(default_factory=ColumnNames)  # those of gate.yaml and of the file's suites
 
     def refuse(self, node: Any, path: Sequence[str | int], cause: str, remedy: str = "") -> InputError:
         return InputError(problem_at(self.shown, node, path, cause, remedy))

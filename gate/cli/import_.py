@@ -30,7 +30,7 @@ def import_file(
     config: options.ConfigPath = None,
     target: options.Target = None,
 ) -> None:
-    """Turn OpenAI-style message logs, Rasa trackers or a stored run into cases, one a conversation.
+    """Turn logs of messages or of questions and answers, Rasa trackers or a stored run into cases, one a conversation.
 
     `gate import langfuse` does the same for a trace.
     """

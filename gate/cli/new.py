@@ -70,7 +70,7 @@ def new_case(
     if sheet:
         from gate.authoring.scaffold.rows import add_row
 
-        case = add_row(sheet, case)
+        case = add_row(sheet, case, loaded)
     else:
         places.ensure_suite(shell, loaded, suite, folder)
         create_new(path, text)

@@ -1,9 +1,15 @@
-"""The names that people give the columns of a sheet and the keys of a question."""
+"""The names that people give the columns of a sheet and the keys of a golden set, and the setting `columns`."""
 
 import difflib
 import re
 import unicodedata
 from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from gate.core.text import did_you_mean, one_line
 
 NAMES = {
     "utterance": "utterance, utterances, user utterance, test utterance, question, questions, user question, input,"
@@ -32,7 +38,9 @@ NAMES = {
 CONVERSATION = frozenset({"utterance", "turns", "gate"})
 EXPECTATION = frozenset({"expected", "answer", "evalMode", "intent", "mustInclude", "mustNotInclude"})
 LOAD = frozenset({"threadCount", "requestsPerThread", "performance_scalability"})
+IGNORE = "ignore"
 _LONGEST = 60
+_WRAPPER = re.compile(r"(inputs?|vars|outputs?|reference_outputs|expect(ed|ations)?(_output)?|ground_truth|checks)\.")
 _NOT_LETTERS = re.compile(r"\(.*?\)|[\W_]")
 
 
@@ -50,18 +58,65 @@ _EASILY_MISSED = {
 
 def known(name: str) -> str | None:
     """The column that a heading stands for."""
-    word = normalise(name)
+    word = _word(name)
     return _COLUMNS.get(word) or _PLURALS.get(word)
 
 
-def of_header(headings: Mapping[int, str]) -> dict[int, str]:
-    """The column for each position of a header. Beside "expected", a plural such as "references" is something else."""
-    words = {index: normalise(text) for index, text in headings.items()}
-    exact = {index: _COLUMNS[word] for index, word in words.items() if word in _COLUMNS}
-    taken = set(exact.values())
-    return exact | {
-        index: _PLURALS[word] for index, word in words.items() if word in _PLURALS and _PLURALS[word] not in taken
-    }
+def _word(name: str) -> str:
+    """As `normalise`. A question or an expectation may also stand inside a key that only groups, such as `inputs`."""
+    word = normalise(name)
+    if word in _COLUMNS or not (wrapper := _WRAPPER.match(name)):
+        return word
+    inner = normalise(name[wrapper.end() :])
+    wanted = {"utterance"} if name.startswith(("input", "vars")) else EXPECTATION - {"evalMode"}
+    return inner if _COLUMNS.get(inner) in wanted else word
+
+
+def _our_name(name: str) -> str:
+    if not (known(name) or name.casefold() == IGNORE):
+        raise ValueError(
+            f'gate has no column "{one_line(name, 60)}"; {did_you_mean(name, ("question", *NAMES, IGNORE))}'
+        )
+    return known(name) or IGNORE
+
+
+Columns = dict[str, Annotated[str, AfterValidator(_our_name)]]
+"""The setting `columns`: for each name in the user's files, the column of gate's that it is."""
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnNames:
+    """The names that gate knows, and over them those that the user has mapped."""
+
+    mapped: Mapping[str, str] = field(default_factory=dict)
+
+    def with_setting(self, setting: Columns | None) -> "ColumnNames":
+        return ColumnNames({**self.mapped, **{_mapped_key(name): ours for name, ours in (setting or {}).items()}})
+
+    def is_mapped(self, name: str) -> bool:
+        return bool(self.mapped) and _mapped_key(name) in self.mapped
+
+    def known(self, name: str) -> str | None:
+        column = self.mapped[_mapped_key(name)] if self.is_mapped(name) else known(name)
+        return None if column == IGNORE else column
+
+    def of_header(self, headings: Mapping[int, str]) -> dict[int, str]:
+        """The column for each position of a header.
+
+        A mapped name displaces any other for its column. Beside "expected", a plural such as "references" is something
+        else.
+        """
+        found = {at: self.mapped[_mapped_key(text)] for at, text in headings.items() if self.is_mapped(text)}
+        words = {at: _word(text) for at, text in headings.items() if at not in found}
+        for table in (_COLUMNS, _PLURALS):
+            taken = set(found.values())
+            found |= {at: table[word] for at, word in words.items() if word in table and table[word] not in taken}
+        return {at: column for at, column in found.items() if column != IGNORE}
+
+
+def _mapped_key(name: str) -> str:
+    """Unlike `normalise`, it keeps remarks in brackets, which may be all that tells two of the user's columns apart."""
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def is_one_slip_from(name: str, meant: str) -> bool:

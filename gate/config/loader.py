@@ -9,7 +9,7 @@ from typing import TypeVar
 from gate.config.agents import PORT, AgentSettings, AgentTypes, Runtime
 from gate.config.env_files import parse_variables
 from gate.config.environment import Deferred, Expander
-from gate.config.models import ModelSettings
+from gate.config.models import ModelSettings, default_url
 from gate.config.settings import Settings
 from gate.config.validation import Many, Model, Text, validate, validate_as
 from gate.config.yaml_tree import Map, is_null, locate, parse, problem_at
@@ -120,7 +120,7 @@ def build_config(
     draft = blocks.agent(tree["agent"])
     targets = {name: target for name in settings.targets if (target := agent_with(tree["targets"][name]))}
     baseline = None if settings.baseline.agent is None else agent_with(tree["baseline"]["agent"])
-    judge_block, simulator_block = _model_blocks(tree, settings, agent_types, judge_model)
+    judge_block, simulator_block = _model_blocks(tree, settings, agent_types, judge_model, env)
     judge = blocks.model(judge_block) if judge_block else None
     simulator = blocks.model(simulator_block) if simulator_block else None
     for key in tree:
@@ -201,7 +201,9 @@ def _merge_agent(agent: Map, changes: Map, agent_types: AgentTypes) -> Map:
     return _merge(_only(agent, keep), changes)
 
 
-def _model_blocks(tree: Map, settings: Settings, agent_types: AgentTypes, judge_model: str | None) -> tuple[Map, Map]:
+def _model_blocks(
+    tree: Map, settings: Settings, agent_types: AgentTypes, judge_model: str | None, env: Mapping[str, str]
+) -> tuple[Map, Map]:
     """The blocks of the judge and the simulator, with what they inherit. An empty block means that there is none."""
     agent = tree["agent"]
     judge = Map(locate(tree, ["agent"])) if is_null(tree.get("judge")) else tree["judge"]
@@ -216,7 +218,16 @@ def _model_blocks(tree: Map, settings: Settings, agent_types: AgentTypes, judge_
         judge["model"], judge.positions["model"] = judge_model, judge.position
     if "model" not in simulator:  # otherwise --judge-model does not change who plays the user
         simulator = judge
-    return judge, _merge(simulator, tree["simulator"]) if settings.simulator else simulator
+    if not settings.simulator:
+        return judge, simulator
+    if _address(_merge(simulator, tree["simulator"]), env) != _address(simulator, env):
+        simulator = _only(simulator, simulator.keys() - {"api_key", "headers"})  # they are the other server's
+    return judge, _merge(simulator, tree["simulator"])
+
+
+def _address(block: Map, env: Mapping[str, str]) -> str:
+    url = Expander(env, "").expand(block).value.get("base_url")
+    return (default_url(env) if is_null(url) else str(url)).rstrip("/")
 
 
 def project_folder(config: Path | None) -> Path:

@@ -10,6 +10,10 @@ from gate.config.validation import Count, DataMap, Model, Positive, Text, Url
 OPENAI = "https://api.openai.com/v1"
 
 
+def default_url(env: Mapping[str, str]) -> str:
+    return (env.get("OPENAI_BASE_URL") or OPENAI).rstrip("/")
+
+
 class ModelSettings(Model):
     model: Text
     base_url: Url | None = Field(None, description="Default: OPENAI_BASE_URL, or else OpenAI's own.")
@@ -24,9 +28,8 @@ class ModelSettings(Model):
 
     def endpoint(self, env: Mapping[str, str]) -> tuple[str, str | None]:
         """The URL and the key. OPENAI_API_KEY is sent only to OPENAI_BASE_URL, or to OpenAI if that is not set."""
-        default_url = (env.get("OPENAI_BASE_URL") or OPENAI).rstrip("/")
-        url = (self.base_url or default_url).rstrip("/")
-        return url, self.api_key or (url == default_url and env.get("OPENAI_API_KEY")) or None
+        url = (self.base_url or default_url(env)).rstrip("/")
+        return url, self.api_key or (url == default_url(env) and env.get("OPENAI_API_KEY")) or None
 
 
 class Price(Model):

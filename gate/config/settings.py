@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from gate.config.columns import Columns
 from gate.config.insights import CoverageSettings, ScorecardSettings
 from gate.config.langfuse import LangfuseSettings
 from gate.config.load import LoadSettings
@@ -148,6 +149,7 @@ class Settings(Model):
 
     name: Text | None = None
     cases: Many[Text] = Field(["cases"], min_length=1)
+    columns: Columns = Field({}, description="Your names for the columns of sheets and golden sets, and gate's.")
     env_file: Many[Text] = Field([], description="Files of variables. The real environment wins.")
     watch: Globs | None = None
     ignore: Globs = Field(default_factory=list)

@@ -20,6 +20,8 @@ _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 _SURROGATE_PAIR = re.compile(r"(?<!\\)((?:\\\\)*)((?:\\u[dD][89abAB][0-9a-fA-F]{2})\\u[dD][c-fC-F][0-9a-fA-F]{2})")
+_RAW_ONLY_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029]")  # YAML refuses these, or takes them for line breaks
+_QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
 _TOO_DEEP = (f"nesting is deeper than the limit of {MAX_DEPTH}", "flatten it")
 _REMEDIES = (
     ("cannot start any token", "indent with spaces, not tabs, and quote a text that starts with @, ` or %"),
@@ -121,6 +123,8 @@ def parse_all(text: str, file: str) -> list[Any]:
     """The documents in `text` that are not empty."""
     if text.lstrip()[:1] in ("{", "["):  # JSON spells an emoji as two escapes, which YAML refuses
         text = _SURROGATE_PAIR.sub(lambda found: found[1] + json.loads(f'"{found[2]}"'), text)
+        if _RAW_ONLY_IN_JSON.search(text):
+            text = _QUOTED.sub(lambda quoted: _RAW_ONLY_IN_JSON.sub(lambda it: ascii(it[0])[1:-1], quoted[0]), text)
     try:
         return [document for document in _TreeBuilder(text, file).documents() if not is_null(document)]
     except yaml.MarkedYAMLError as error:

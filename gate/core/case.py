@@ -108,7 +108,7 @@ class Case:
     load: LoadShape | None = None
     hooks: Hooks = field(default_factory=Hooks)  # those of gate.yaml, in the commit that the case was read from
     unset: tuple[Problem, ...] = ()  # variables that must be set before it is played
-    skipped: bool = False  # a row or question that expects nothing; it is off, and cannot be run even by name
+    skipped: bool = False  # it expects nothing, so it is off, and cannot be run even by name
     guesses: tuple[str, ...] = field(default=(), compare=False)  # what the reader assumed, for `gate list --verbose`
 
     def all_checks(self) -> Iterator[tuple[int | None, Check]]:

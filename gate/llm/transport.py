@@ -49,13 +49,13 @@ class Transport:
         import openai
 
         content = encodable(json.dumps(body, ensure_ascii=False)).encode()
-        client = None
+        client, own = None, dict[str, Any](headers)
+        if not self.key and {name.lower() for name in self._headers} & {"api-key", "authorization"} == {"api-key"}:
+            own["Authorization"] = openai.omit  # Azure would take the library's placeholder for a token
         try:
             client = self._idle.pop() if self._idle else self._new_client()
             async with asyncio.timeout(self._timeout):
-                sent = client.post(
-                    path, cast_to=httpx.Response, content=content, options={"headers": headers}, stream=True
-                )
+                sent = client.post(path, cast_to=httpx.Response, content=content, options={"headers": own}, stream=True)
                 text = await self._read(await sent)
         except TrialError:
             raise

@@ -22,7 +22,7 @@ _FLOORS = (Rule.MIN_SCORE, Rule.MIN_PASS_RATE)
 
 
 @dataclass(slots=True)
-class _Test:
+class Test:
     """`result` is failure, error, skipped, or "" for a pass. Without `case`, it stands for the run as a whole."""
 
     name: str
@@ -34,11 +34,10 @@ class _Test:
 
 
 def render(run: Run, read: ReadTrial) -> Iterator[str]:
-    missed_floor = any(finding.rule in _FLOORS for finding in run.blocks)
-    suites: dict[str, list[_Test]] = {}
+    suites: dict[str, list[Test]] = {}
     for case in run.cases:
-        suites.setdefault(one_line(case.suite) or "cases", []).append(_of_case(case, missed_floor))
-    if own := _of_run(run):
+        suites.setdefault(one_line(case.suite) or "cases", []).append(test_of_case(run, case))
+    if own := tests_of_run(run):
         suites.setdefault("gate", []).extend(own)
     tests = [test for suite in suites.values() for test in suite]
     _name_uniquely(tests)
@@ -64,16 +63,16 @@ def render(run: Run, read: ReadTrial) -> Iterator[str]:
     yield "</testsuites>\n"
 
 
-def _of_case(case: CaseResult, missed_floor: bool) -> _Test:
+def test_of_case(run: Run, case: CaseResult) -> Test:
     label = wording.label(case)
-    test = _Test(one_line(case.name, 500) or "case", "", label, case.why or label, case)
+    test = Test(one_line(case.name, 500) or "case", "", label, case.why or label, case)
     if case.same_as_main:
         test.message = f"{label}: {case.why}" if case.why else label
     if case.blocked_by:
         test.result, test.kind = "failure", str(case.blocked_by[0])
     elif case.outcome is Outcome.FAILED and case.known_failure:
         test.result, test.message = "skipped", f"{label} ({case.known_failure}), and does not block: {case.why}"
-    elif case.outcome is Outcome.FAILED and missed_floor:
+    elif case.outcome is Outcome.FAILED and any(finding.rule in _FLOORS for finding in run.blocks):
         test.result = "failure"
     elif case.outcome is Outcome.FAILED:
         test.result, test.message = "skipped", f"{label}, and does not block" + (case.why and f": {case.why}")
@@ -84,22 +83,22 @@ def _of_case(case: CaseResult, missed_floor: bool) -> _Test:
     return test
 
 
-def _of_run(run: Run) -> list[_Test]:
+def tests_of_run(run: Run) -> list[Test]:
     """Tests for the run as a whole. They make the file fail whenever the run does, and keep it from being empty.
 
     Several JUnit readers treat a file without tests as an error.
     """
-    tests = [_Test(str(found.rule), "failure", str(found.rule), found.text) for found in run.blocks if not found.cases]
+    tests = [Test(str(found.rule), "failure", str(found.rule), found.text) for found in run.blocks if not found.cases]
     if run.unknowns and not any(case.outcome is Outcome.ERROR and not case.blocked_by for case in run.cases):
-        tests.append(_Test("could not tell", "error", "error", "; ".join(run.unknowns)))
+        tests.append(Test("could not tell", "error", "error", "; ".join(run.unknowns)))
     if run.load and not run.unknowns and all(found.rule is not Rule.LOAD for found in run.blocks):
-        tests.append(_Test("load test", "", "", run.load))
+        tests.append(Test("load test", "", "", run.load))
     if not (tests or run.cases or run.load):
-        tests.append(_Test("no case was selected", "skipped", "skipped", run.selection))
+        tests.append(Test("no case was selected", "skipped", "skipped", run.selection))
     return tests
 
 
-def _name_uniquely(tests: Sequence[_Test]) -> None:
+def _name_uniquely(tests: Sequence[Test]) -> None:
     """Renames duplicates. JUnit readers merge tests that have the same name, which can hide a failure."""
     files: dict[str, set[str]] = {}
     for test in tests:
@@ -114,7 +113,7 @@ def _name_uniquely(tests: Sequence[_Test]) -> None:
         taken[test.name] = 1
 
 
-def _counts(tests: Sequence[_Test]) -> dict[str, str]:
+def _counts(tests: Sequence[Test]) -> dict[str, str]:
     results = Counter(test.result for test in tests)
     return {
         "tests": str(len(tests)),
@@ -129,7 +128,7 @@ def _opening(tag: str, **attributes: str) -> str:
     return ElementTree.tostring(ElementTree.Element(tag, attributes), "unicode").removesuffix(" />") + ">\n"
 
 
-def _cases(run: Run, tests: Sequence[_Test], read: ReadTrial, room: int) -> str:
+def _cases(run: Run, tests: Sequence[Test], read: ReadTrial, room: int) -> str:
     """The <testcase> elements. junit-xml neither cleans text nor keeps a failure that has no message, so we do both."""
     built = TestSuite("", [_test_case(run, test, read, room) for test in tests]).build_xml_doc()
     for test, element in zip(tests, built, strict=True):
@@ -145,7 +144,7 @@ def _cases(run: Run, tests: Sequence[_Test], read: ReadTrial, room: int) -> str:
     return ElementTree.tostring(built, "unicode").removeprefix("<testsuite>").removesuffix("</testsuite>")
 
 
-def _test_case(run: Run, test: _Test, read: ReadTrial, room: int) -> TestCase:
+def _test_case(run: Run, test: Test, read: ReadTrial, room: int) -> TestCase:
     case = test.case
     # JUnit readers show the dotted parts of a class name as packages.
     classname = posixpath.splitext(case.file)[0].strip("./").replace("/", ".") if case else "gate"
@@ -153,12 +152,18 @@ def _test_case(run: Run, test: _Test, read: ReadTrial, room: int) -> TestCase:
     built = TestCase(test.name, one_line(classname) or "cases", stdout=stdout)
     if test.result:
         message = _cut(one_line(test.message, 500), room) or test.kind
-        text = _evidence(run, case, example_trial(case, Side.DRAFT, read), room) if case else visible(test.message)
+        text = explain(run, test, read, room)
         if test.result == "skipped":
             built.add_skipped_info(message, text)
         else:
             (built.add_failure_info if test.result == "failure" else built.add_error_info)(message, text, test.kind)
     return built
+
+
+def explain(run: Run, test: Test, read: ReadTrial, room: int = _LONGEST_TEXT) -> str:
+    """Why the test did not pass: the place, each turn's reasons, and the conversation."""
+    case = test.case
+    return _evidence(run, case, example_trial(case, Side.DRAFT, read), room) if case else visible(test.message)
 
 
 def _evidence(run: Run, case: CaseResult, trial: Trial | None, room: int) -> str:

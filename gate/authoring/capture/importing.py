@@ -15,6 +15,7 @@ from gate.authoring.capture.logs import Captured, read_log
 from gate.authoring.writing import create, file_stem, paths_for, render, without_empty
 from gate.cases.discovery import project_cases
 from gate.config.agents import AgentSettings, Runtime
+from gate.config.columns import ColumnNames
 from gate.config.loader import Config
 from gate.config.text_file import Warn
 from gate.core.case import Case
@@ -154,11 +155,12 @@ def read_conversations(files: list[Path], config: Config | None, warn: Warn) -> 
     Every log is read before any case is written, so that a broken one leaves nothing half done.
     """
     runs = {file: run_folder(file, config.folder if config else None) for file in files}
+    names = ColumnNames().with_setting(config.settings.columns if config else None)
     logged: list[Captured] = []
     problems: list[Problem] = []
     for file in (file for file, folder in runs.items() if folder is None):
         try:
-            logged += read_log(file, str(file), warn)
+            logged += read_log(file, str(file), names, warn)
         except InputError as error:
             problems += error.problems
     raise_any(problems)

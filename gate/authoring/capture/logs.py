@@ -1,4 +1,4 @@
-"""Finds the conversations in a file of JSON or JSON lines: OpenAI-style message logs and Rasa trackers."""
+"""Finds the conversations in a log: OpenAI-style messages, questions with their answers, and Rasa trackers."""
 
 import json
 import re
@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from gate.authoring.capture import exchanges
+from gate.cases.formats.sheets import delimited
+from gate.config.columns import ColumnNames
 from gate.config.text_file import Warn, read_text
 from gate.core.codec import digest
-from gate.core.errors import InputError, Problem, raise_any, refuse
+from gate.core.errors import InputError, Problem, TrialError, raise_any, refuse
 from gate.core.limits import MAX_DEPTH
 from gate.core.transcript import Transcript
 from gate.net.response import deeper_than
@@ -19,7 +22,10 @@ _SPACE = re.compile("[\\s\ufeff]*")  # files joined with `cat` keep their byte-o
 _THREAD_KEYS = ("conversation_id", "session_id", "thread_id", "sender_id")
 _MESSAGE_KEYS = ("messages", "conversation", "traj", "input")
 _WRAPPER_KEYS = ("conversations", "trackers", "data")
-_SHAPES = 'give each conversation "messages" (OpenAI) or "events" (a Rasa tracker)'
+_SHAPES = (
+    'give each conversation "messages" (OpenAI) or "events" (a Rasa tracker), or each line "question" and "answer";'
+    " `columns` in gate.yaml maps other names for those two"
+)
 
 
 @dataclass(slots=True)
@@ -42,19 +48,29 @@ class _Thread:
     items: list[Any]
     line: int
     name: str = ""
+    is_pairs: bool = False  # each item is a record of one question and its answer
     is_request: bool = False  # one call of an API, which repeats the conversation so far
 
 
-def read_log(path: Path, shown: str, warn: Warn | None = None) -> list[Captured]:
+def read_log(path: Path, shown: str, names: ColumnNames, warn: Warn | None = None) -> list[Captured]:
     """Raises InputError with every line that cannot be read."""
     problems: list[Problem] = []
     threads: list[_Thread] = []
     loose: dict[str, _Thread] = {}
-    for line, value in _values(read_text(path, shown, warn), shown, problems):
+    text = read_text(path, shown, warn)
+    for line, value in (
+        _rows(text, shown) if path.suffix.lower() in (".csv", ".tsv") else _values(text, shown, problems)
+    ):
         try:
-            threads += _threads(value, line, loose)
-        except ValueError as error:
+            threads += _threads(value, line, loose, names)
+        except (ValueError, TrialError) as error:
             problems.append(Problem(str(error), _SHAPES, shown, line))
+    if problems[1:] and not threads and len({problem.cause for problem in problems}) == 1:
+        del problems[1:]
+    for thread in (thread for thread in threads if thread.is_pairs):
+        thread.items = [
+            it for each in exchanges.in_order(thread.items) for it in exchanges.messages_of(each, names) or ()
+        ]
     found = []
     for thread in _without_repeats(threads):
         try:
@@ -67,6 +83,12 @@ def read_log(path: Path, shown: str, warn: Warn | None = None) -> list[Captured]
     if not found:
         raise refuse("holds no conversation", _SHAPES, shown, 1)
     return found
+
+
+def _rows(text: str, shown: str) -> Iterator[tuple[int, Any]]:
+    rows = delimited.read_from_first_row(text, shown)
+    for row in rows[1:]:
+        yield row.line, {name: row.cells.get(index, "") for index, name in rows[0].cells.items()}
 
 
 def _values(text: str, shown: str, problems: list[Problem]) -> Iterator[tuple[int, Any]]:
@@ -98,16 +120,22 @@ def _skip(text: str, at: int) -> int:
     return found.end() if found else at
 
 
-def _threads(value: Any, line: int, loose: dict[str, _Thread]) -> Iterator[_Thread]:
+def _threads(value: Any, line: int, loose: dict[str, _Thread], names: ColumnNames) -> Iterator[_Thread]:
     """Yields the conversations in a value. `loose` groups single messages and events by their conversation's id."""
     if isinstance(value, list):
         own: dict[str, _Thread] = {}
         for item in value:
-            yield from _threads(item, line, own)
+            yield from _threads(item, line, own, names)
     elif not isinstance(value, dict):
         raise ValueError("this is not a conversation")
     elif (thread := _record(value, line)) is not None:
         yield thread
+    elif "role" not in value and value.get("event") not in ("user", "bot") and exchanges.messages_of(value, names):
+        name = exchanges.session_of(value)
+        if not name or f"pairs {name}" not in loose:
+            loose[f"pairs {name}"] = _Thread([], line, name, is_pairs=True)
+            yield loose[f"pairs {name}"]
+        loose[f"pairs {name}"].items.append(value)
     elif "event" in value or messages.is_message(value):
         name = _label(value, _THREAD_KEYS)
         if name not in loose:
@@ -115,7 +143,7 @@ def _threads(value: Any, line: int, loose: dict[str, _Thread]) -> Iterator[_Thre
             yield loose[name]
         loose[name].items.append(value)
     elif key := next((key for key in _WRAPPER_KEYS if isinstance(value.get(key), list)), None):
-        yield from _threads(value[key], line, loose)
+        yield from _threads(value[key], line, loose, names)
     else:
         raise ValueError("this is not a conversation")
 

@@ -8,10 +8,13 @@ from pathlib import Path
 from gate.authoring.export.files import UTF8_MARK, csv_line
 from gate.authoring.export.sheet import case_row
 from gate.authoring.writing import create_new
+from gate.cases.discovery import Suites, read_context
 from gate.cases.formats.detect import read_file
 from gate.cases.formats.sheets.table import HEADER_WITHIN
-from gate.cases.source import ReadContext, Source
+from gate.cases.source import Source
+from gate.changes.git import checkout_root
 from gate.config import columns
+from gate.config.loader import Config
 from gate.config.text_file import decode, read_bytes
 from gate.core.case import Case
 from gate.core.errors import InputError, refuse
@@ -21,7 +24,7 @@ _HEADER = ("name", "utterance", "evalMode", "expected", "turns", "mustInclude", 
 _ENCODINGS = ("utf-8", "cp1252", "utf-16-le", "utf-16-be")
 
 
-def add_row(path: Path, case: Case) -> Case:
+def add_row(path: Path, case: Case, config: Config | None) -> Case:
     """Gives the case as the sheet has it: without a column of names, it is named after what the user says."""
     shown = os.path.relpath(path)
     if path.suffix.lower() not in (".csv", ".tsv"):
@@ -29,7 +32,9 @@ def add_row(path: Path, case: Case) -> Case:
     cells, lost = case_row(case)
     if cells is None or lost:
         raise refuse("a row cannot hold this case as it is", "leave out --sheet")
-    source = Source(path, shown, shown, ReadContext(path.parent, path.parent))
+    home = config.folder if config else path.parent
+    context = read_context([], config, checkout_root(home), home)
+    source = Source(path, shown, shown, context, Suites(context).of(path.parent.resolve()).columns)
     if not path.exists():
         separator = "\t" if path.suffix.lower() == ".tsv" else ","
         rows = (list(_HEADER), [cells.get(column, "") for column in _HEADER])
@@ -38,7 +43,7 @@ def add_row(path: Path, case: Case) -> Case:
 
     data = read_bytes(path, shown)
     text = decode(data, shown)
-    separator, header = _header(text, shown)
+    separator, header = _header(text, shown, source.columns)
     if missing := [column for column in cells if column not in header and column != "name"]:
         remedy = "give --user and --expect, or add it" if missing == ["enabled"] else "add it, or use a new sheet"
         raise refuse(f'has no column "{missing[0]}", which this case needs', remedy, shown)
@@ -57,12 +62,12 @@ def add_row(path: Path, case: Case) -> Case:
     return added
 
 
-def _header(text: str, shown: str) -> tuple[str, list[str]]:
+def _header(text: str, shown: str, names: columns.ColumnNames) -> tuple[str, list[str]]:
     """The separator, and the column that each heading stands for."""
     for line in [line for line in text[:200_000].split("\n") if line.strip(",;\t| ")][:HEADER_WITHIN]:
         for separator in ",;\t|":
             with contextlib.suppress(csv.Error):
-                known = [columns.known(cell) or "" for cell in next(csv.reader([line], delimiter=separator))]
+                known = [names.known(cell) or "" for cell in next(csv.reader([line], delimiter=separator))]
                 if set(known) & columns.CONVERSATION and set(known) & columns.EXPECTATION:
                     return separator, known
     remedy = 'name the columns "utterance", "evalMode" and "expected"'

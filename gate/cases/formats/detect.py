@@ -5,12 +5,14 @@ from typing import Any
 
 from gate.cases import pasted
 from gate.cases.formats import native
+from gate.cases.formats.records import golden_groups
 from gate.cases.source import Source
 from gate.config import columns
 from gate.config.text_file import decode, read_bytes
 from gate.config.yaml_tree import parse_all
 from gate.core.case import Case
 from gate.core.errors import InputError, refuse
+from gate.core.json_data import items
 
 _YAML_SUFFIXES = frozenset({".yaml", ".yml", ".json", ".jsonl", ".ndjson"})
 _CSV_SUFFIXES = frozenset({".csv", ".tsv"})
@@ -22,7 +24,6 @@ SUFFIXES = _YAML_SUFFIXES | _CSV_SUFFIXES | {".xlsx", ".xlsm", ".xls", ".ods"}
 
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _STARTS_AS_YAML = re.compile(r"\s*(\[\s*\{|\{\s*\"|---|- \w+:|(name|cases|test_cases|questions):\s)")
-_QUESTION_KEYS = frozenset({"question", "mustinclude", "mustnotinclude"})
 
 
 def read_file(source: Source) -> list[Case]:
@@ -42,15 +43,21 @@ def read_file(source: Source) -> list[Case]:
         maybe_yaml = suffix not in _CSV_SUFFIXES or _STARTS_AS_YAML.match(text)
         documents = parse_all(pasted.as_yaml(text), source.shown) if maybe_yaml else None
     except InputError:
-        if suffix not in _CSV_SUFFIXES and not _has_header(text):
+        if suffix not in _CSV_SUFFIXES and not _has_header(text, source.columns):
             raise
         documents = None
-    if documents is not None and (any(map(_is_case_document, documents)) or not _has_header(text)):
+    if documents is not None and (any(map(_is_case_document, documents)) or not _has_header(text, source.columns)):
         return _read_documents(documents, source)
     from gate.cases.formats.sheets import delimited, sheet
 
-    table = delimited.read(text, source.shown)
-    return sheet.read([table] if table else [], source)
+    return sheet.read([delimited.read(text, source.shown, source.columns)], source)
+
+
+def if_skipped(case_format: str) -> tuple[str, str]:
+    """What users of the format call a case that expects nothing, and how to make it a test."""
+    if case_format == "google-adk":
+        return "case", 'give each a "final_response", "tool_uses" or "rubrics"'
+    return "row", "fill in what is expected"
 
 
 def _is_case_document(document: Any) -> bool:
@@ -61,10 +68,10 @@ def _is_case_document(document: Any) -> bool:
     )
 
 
-def _has_header(text: str) -> bool:
+def _has_header(text: str, known_names: columns.ColumnNames) -> bool:
     """Whether some line near the top is a row of column names, which no line of YAML or JSON is."""
     for line in text[:20_000].split("\n"):
-        names = {columns.known(cell) for cell in re.split("[,;\t|]", line)}
+        names = {known_names.known(cell) for cell in re.split("[,;\t|]", line)}
         if names & columns.CONVERSATION and names & columns.EXPECTATION and not re.search(r"[:#{\[]", line):
             return True
     return False
@@ -73,33 +80,46 @@ def _has_header(text: str) -> bool:
 def _read_documents(documents: list[Any], source: Source) -> list[Case]:
     if not documents:
         raise refuse("holds no case", "write one, or delete the file", source.shown, 1)
+    if documents[1:] and all(golden_groups(it, source.columns) == {"": [it]} for it in documents):
+        documents = [documents]  # one record a document
     return [case for document in documents for case in _read_document(document, source)]
 
 
 def _read_document(document: Any, source: Source) -> list[Case]:
     keys = list(document) if isinstance(document, dict) else []
-    if "test_cases" in keys:
-        from gate.cases.formats.rasa import reader
+    if _is_google_adk(document, source):
+        from gate.cases.formats import google_adk
 
-        return reader.read(document, source)
+        return google_adk.read(document, source)
+    if keys and isinstance(document.get("criteria"), dict) and not document.keys() & {"turns", "script", "name"}:
+        source.context.guesses.append(f"{source.shown}: taken for the settings of Google ADK, and passed over")
+        return []
     if "goal_details" in keys or ("story" in keys and "goals" in keys):
         from gate.cases.formats import watsonx_adk
 
         return watsonx_adk.read(document, source)
-    for key in (None, *(key for key in keys if key in ("questions", "cases", "tests"))):
-        if _are_questions(document if key is None else document[key]):
-            from gate.cases.formats import questions
+    if groups := golden_groups(document, source.columns):
+        from gate.cases.formats import golden, questions
 
-            return questions.read(document, source, key)
+        if questions.is_question_list(document, groups, source.columns):
+            return questions.read(document, source, next(iter(groups)) or None)
+        return golden.read(groups, source)
+    if "test_cases" in keys:
+        from gate.cases.formats.rasa import reader
+
+        return reader.read(document, source)
     return native.read(document, source)
 
 
-def _are_questions(node: Any) -> bool:
-    """Decides by the first item that has a key of either format."""
-    for item in node if isinstance(node, list) else [node]:
-        if isinstance(item, dict):
-            if "turns" in item or "script" in item:
-                return False
-            if _QUESTION_KEYS.intersection(map(columns.normalise, item)):
-                return True
-    return False
+def _is_google_adk(document: Any, source: Source) -> bool:
+    if isinstance(document, dict):
+        listed = document.get("eval_cases", document.get("evalCases"))
+        first = listed[0] if isinstance(listed, list) and listed else {}
+        own_keys = {"eval_id", "evalId", "conversation", "conversation_scenario", "conversationScenario"}
+        return listed is not None and (not isinstance(first, dict) or not first or bool(first.keys() & own_keys))
+    records = [it for it in document if isinstance(it, dict)] if isinstance(document, list) else []
+    turns = [turn for it in records for turn in items(it.get("data")) if isinstance(turn, dict)]
+    if any("query" in turn for turn in turns):
+        return "name" in records[0]
+    is_named_so = source.path.name.endswith(".test.json")
+    return any("query" in it and ("expected_tool_use" in it or is_named_so) for it in records)

@@ -1,4 +1,7 @@
-"""Reads a list of questions, each with texts that its answer must and must not include."""
+"""Reads a list of questions, each with texts that its answer must and must not include.
+
+A list with any further key is a golden set, which golden.py reads.
+"""
 
 import re
 from typing import Any
@@ -29,17 +32,30 @@ class Question(Model):
 
 
 _KEYS = {name: name for name in Question.model_fields} | {"utterance": "question"}
+_OWN_KEYS = frozenset({"question", "mustinclude", "mustnotinclude"})
 _REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks", "category", "topic", "difficulty", "source")
 _IN_CURLY_QUOTES = re.compile("“([^“”]+)”|„([^„“]+)“|‘([^‘]+)’")
+
+
+def is_question_list(document: Any, groups: dict[str, list[Any]], names: columns.ColumnNames) -> bool:
+    key, *others = groups
+    around = document.keys() - {key, "$schema", "name", "description"} if key else ()
+    if others or key not in ("", "questions", "cases", "tests") or not all(it.startswith("x-") for it in around):
+        return False
+    keys = {name for item in groups[key] if isinstance(item, dict) for name in item}
+    if any(map(names.is_mapped, keys)) or not _OWN_KEYS.intersection(map(columns.normalise, keys)):
+        return False
+    is_keyed_by_id = isinstance(document, dict) and not key and groups[key][0] is not document
+    return not is_keyed_by_id and all(_is_remark(it) or columns.known(it) in _KEYS for it in keys)
+
+
+def _is_remark(key: str) -> bool:
+    return columns.normalise(key) in _REMARKS or key.startswith("x-")
 
 
 def read(document: Any, source: Source, key: str | None) -> list[Case]:
     """The questions are under `key`. If that is None, the document itself is the list."""
     items = document if key is None else document[key]
-    for other in document if key is not None else ():
-        if other not in (key, "$schema", "name", "description") and not other.startswith("x-"):
-            remedy = "it belongs in a question, or in test-suite.yaml"
-            raise source.refuse(document, [other], f'unknown key "{other}"', remedy)
     listed = items if isinstance(items, list) else [items]
     if len(listed) > MAX_CASES:
         raise source.refuse(document, (), f"passes the limit of {MAX_CASES:,} cases", "list fewer")
@@ -56,7 +72,7 @@ def _with_standard_keys(item: Map, source: Source) -> Map:
     """Renames each key to the field of `Question` that it stands for, and drops remarks."""
     renamed = Map(item.position)
     for key, value in item.items():
-        if columns.normalise(key) in _REMARKS or key.startswith("x-"):
+        if _is_remark(key):
             continue
         name = _KEYS.get(columns.known(key) or "", key)
         if name in renamed:

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from gate.authoring.capture.logs import read_log
+from gate.config.columns import ColumnNames
 from gate.core.errors import InputError
 from tests.support import rasa
 from tests.support.model import Says, model
@@ -195,7 +196,7 @@ def test_a_log_runs_against_an_agent_that_takes_no_mocks(shop):
 )
 def test_the_shapes_of_a_log_read_alike(tmp_path, text):
     (tmp_path / "log").write_text(text, encoding="utf-16")
-    (found,) = read_log(tmp_path / "log", "log")
+    (found,) = read_log(tmp_path / "log", "log", ColumnNames())
     (exchange,) = found.transcript.exchanges
     (call,) = exchange.reply.tool_calls
     assert (exchange.user, exchange.reply.text) == ("Where is A-1?", "Shipped.")
@@ -205,7 +206,7 @@ def test_the_shapes_of_a_log_read_alike(tmp_path, text):
 def test_loose_messages_are_grouped_by_their_conversation(tmp_path):
     said = [(1, user("a")), (2, user("b")), (2, agent("B")), (1, agent("A"))]
     (tmp_path / "log").write_text(lines(*(message | {"session_id": key} for key, message in said)))
-    pairs = [found.transcript.exchanges[0] for found in read_log(tmp_path / "log", "log")]
+    pairs = [found.transcript.exchanges[0] for found in read_log(tmp_path / "log", "log", ColumnNames())]
     assert [(pair.user, pair.reply.text) for pair in pairs] == [("a", "A"), ("b", "B")]
 
 
@@ -226,7 +227,7 @@ def test_every_broken_line_is_named_and_nothing_is_written(project):
 def test_what_is_no_log_is_refused_with_a_line(tmp_path, text):
     (tmp_path / "log").write_text(text)
     with pytest.raises(InputError) as caught:
-        read_log(tmp_path / "log", "log")
+        read_log(tmp_path / "log", "log", ColumnNames())
     assert [problem.line for problem in caught.value.problems] == [3 if "role" in text else 1]
 
 

@@ -12,6 +12,7 @@ from gate.authoring.export.sheet import COLUMNS, case_row
 from gate.cases.formats.sheets import cell_formats, delimited
 from gate.checks.judged import Semantic
 from gate.checks.table import check_class
+from gate.config.columns import ColumnNames
 from gate.core.case import Case, Turn
 from gate.core.errors import InputError
 from tests.support.case_files import as_csv, checks, meaning, read
@@ -98,7 +99,7 @@ def test_no_csv_cell_starts_like_a_formula(folder, row):
     separator=st.sampled_from(",;\t|"),
 )
 def test_what_the_csv_module_writes_we_read(rows, separator):
-    table = delimited.read(as_csv([["input", "expected"], *rows], delimiter=separator), "a.csv")
+    table = delimited.read(as_csv([["input", "expected"], *rows], delimiter=separator), "a.csv", ColumnNames())
     wanted = [{index: cell.strip() for index, cell in enumerate(row) if cell.strip()} for row in rows]
     assert [row.cells for row in table.rows][1:] == [cells for cells in wanted if cells]
 
@@ -124,4 +125,5 @@ def test_any_data_gives_cases_that_test_something_or_a_refusal(folder, one, othe
     }
     for name, text in files.items():
         with contextlib.suppress(InputError):
-            assert all(case.tests_something and (case.turns or case.script) for case in read(folder, text, name))
+            cases = read(folder, text, name)
+            assert all(case.tests_something != case.skipped and (case.turns or case.script) for case in cases)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 
 from gate.cases.formats.sheets.table import HEADER_WITHIN, SheetRow, SizeLimits, Table, unescape_formula
-from gate.config.columns import known
+from gate.config.columns import ColumnNames
 from gate.core.errors import InputError, refuse
 
 _SEPARATORS = ",;\t|"
@@ -18,12 +18,15 @@ _SEP_LINE = re.compile(r'\s*"?sep=(.)"?[,;\t ]*\n', re.I)
 _QUOTED = re.compile(r' *+"((?:[^"]++|"")*+)" *+')
 
 
-def read(text: str, file: str) -> Table | None:
-    """Returns None if no row near the top names a known column."""
+def read(text: str, file: str, names: ColumnNames) -> Table:
     start, separators = _start_and_separators(text)
-    scores = {separator: _known_columns(text[: start + _SAMPLE], start, separator) for separator in separators}
+    scores = {it: _known_columns(text[: start + _SAMPLE], start, it, names) for it in separators}
     separator = max(scores, key=scores.__getitem__)
-    return Table(list(_rows(text, start, separator, file))) if scores[separator][0] else None
+    if scores[separator][0]:
+        return Table(list(_rows(text, start, separator, file)))
+    with contextlib.suppress(InputError):  # it is read only for the error that it has no known column
+        return Table(read_from_first_row(text[: start + _SAMPLE], file))
+    return Table([])
 
 
 def read_from_first_row(text: str, file: str) -> list[SheetRow]:
@@ -39,12 +42,12 @@ def _start_and_separators(text: str) -> tuple[int, str]:
     return named.end() if named else 0, named[1] if named and named[1] != '"' else _SEPARATORS
 
 
-def _known_columns(text: str, start: int, separator: str) -> tuple[int, int]:
+def _known_columns(text: str, start: int, separator: str, names: ColumnNames) -> tuple[int, int]:
     """Scores a separator: the largest number of known columns in one row, and that row's width."""
     best = (0, 0)
     with contextlib.suppress(InputError):  # the wrong separator, or the end of the sample, breaks the quoting
         for row in itertools.islice(_rows(text, start, separator, ""), HEADER_WITHIN):
-            best = max(best, (len(set(filter(None, map(known, row.cells.values())))), len(row.cells)))
+            best = max(best, (len(set(filter(None, map(names.known, row.cells.values())))), len(row.cells)))
     return best
 
 

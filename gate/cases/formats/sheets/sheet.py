@@ -5,7 +5,9 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
+from gate.cases.formats import no_value
 from gate.cases.formats.sheets.sheet_row import is_mode, read_row
+from gate.cases.formats.sheets.suggested_columns import as_setting, mapping_remedy
 from gate.cases.formats.sheets.table import HEADER_WITHIN, SheetRow, Table, UnreadableCell, column_name
 from gate.cases.source import Source, collecting, some_of
 from gate.config import columns
@@ -52,29 +54,35 @@ def read(tables: Sequence[Table], source: Source) -> list[Case]:
             except InputError as error:
                 first = error.problems[0]
                 problems.append(sheet.table.problem(source.shown, row, first.cause, first.remedy))
+                if isinstance(error, _WrongColumn):
+                    break
     raise_any(problems)
     if doubtful:
         source.context.warnings.append(
             f'gate took {some_of(doubtful)} for no value. Empty such a cell, or write ["None"] to expect that text'
         )
     if not sheets:
-        remedy = (
-            'name the columns, such as "utterance", "evalMode" and "expected", or leave the file out with an entry'
-            ' "!path" under `cases` in gate.yaml'
-        )
-        raise refuse("has no header row that gate knows", remedy, source.shown, 1)
+        table = next((table for table in tables if table.rows), Table([SheetRow(1, 1, {})]))
+        header = _likely_header(table)
+        cause = f"has no {'header row' if table.noun == 'column' else 'key'} that gate knows{_listed(header)}"
+        raise refuse(cause, mapping_remedy(table, header, source.columns), source.shown, header.line)
     if not cases:
         raise refuse("holds no case", "add a row under the header, or delete the file", source.shown, 1)
     return cases
 
 
+class _WrongColumn(InputError):
+    """A column is not what its name says. Every row would have this error, so only the first is reported."""
+
+
 class _CaseTable:
-    def __init__(self, table: Table, header: SheetRow, rows: Sequence[SheetRow]) -> None:
+    def __init__(self, table: Table, header: SheetRow, rows: Sequence[SheetRow], names: columns.ColumnNames) -> None:
         self.table = table
         self.rows = rows
         self.header = header
+        self._without_modes: dict[int, bool] = {}
         self._width = max(header.cells) + 1
-        self._columns = columns.of_header(header.cells)
+        self._columns = names.of_header(header.cells)
         if (set(self._columns.values()) - {"answer", "evalMode"}) & columns.EXPECTATION:
             # If another column holds the expectation, "answer" is only a record of what the agent once said.
             self._columns = {index: name for index, name in self._columns.items() if name != "answer"}
@@ -101,13 +109,31 @@ class _CaseTable:
                     continue
             if name is None or (isinstance(text, UnreadableCell) and name in ("id", "description")):
                 continue
+            if isinstance(text, UnreadableCell) and self.table.noun == "key":
+                raise self._wrong_column(
+                    f'"{one_line(self.header.cells[index], 60)}" {text.cause}', index, "correct it"
+                )
+            if name == "evalMode" and self._has_no_modes(index):
+                cause = f'unknown evalMode "{one_line(text, 60)}", and no other row has a known one'
+                raise self._wrong_column(cause, index, "write intent, contains, regex, semantic or exact")
             if isinstance(text, UnreadableCell):
                 raise refuse(f"cell {column_name(index)}{row.number} {text.cause}", text.remedy)
             if cells.setdefault("expected" if name == "answer" else name, text) != text and name in _TESTS | _CONTENT:
                 both = " and ".join(f'"{self.header.cells[at]}"' for at in self._columns if self._columns[at] == name)
                 cause = f'{both} each stand for "{name}", and they differ'
-                raise refuse(cause, "keep one, with || between its choices")
+                raise self._wrong_column(cause, index, "keep one, with || between its choices")
         return cells if cells.keys() & _CONTENT else None
+
+    def _wrong_column(self, cause: str, at: int, remedy: str) -> _WrongColumn:
+        setting = as_setting({self.header.cells[at]: columns.IGNORE})
+        return _WrongColumn(Problem(cause, f"{remedy}, or add {setting} to gate.yaml or test-suite.yaml"))
+
+    def _has_no_modes(self, at: int) -> bool:
+        if at not in self._without_modes:
+            cells = [text for row in self.rows if (text := row.cells.get(at, "")) and not no_value.is_mark(text)]
+            words = [text for text in cells if not no_value.is_word(text)]
+            self._without_modes[at] = len(words) > 2 and not any(map(is_mode, words))
+        return self._without_modes[at]
 
     def _is_totals(self, row: SheetRow) -> bool:
         """Whether the row has a label such as "Total" and otherwise only numbers.
@@ -145,11 +171,15 @@ def _amount(text: str) -> float:
 
 def _find_header(table: Table, source: Source) -> _CaseTable | None:
     top = table.rows[:HEADER_WITHIN]
-    for position, row in enumerate(top):
-        found = columns.of_header(row.cells)
+    for position, row in enumerate(top if table.noun == "column" else top[:1]):
+        found = source.columns.of_header(row.cells)
         names = set(found.values())
         below = top[position + 1 :]
-        if below and len(set(columns.of_header(below[0].cells).values())) > len(names):
+        if (
+            table.noun == "column"
+            and below
+            and len(set(source.columns.of_header(below[0].cells).values())) > len(names)
+        ):
             continue  # this row only groups the columns of the real header below it
         turns_alone = any(
             "{" in other.cells.get(index, "") for index in found if found[index] == "turns" for other in below
@@ -159,28 +189,38 @@ def _find_header(table: Table, source: Source) -> _CaseTable | None:
         )
         if (names & columns.CONVERSATION and names & _TESTS and names != {"gate"}) or turns_alone or marked:
             raise_any(_misspelt(table, row, source))
-            return _CaseTable(table, row, table.rows[position + 1 :])
+            return _CaseTable(table, row, table.rows[position + 1 :], source.columns)
     if top:
-        _refuse_incomplete_header(table, next((row for row in top if len(row.cells) > 1), top[0]), source)
+        _refuse_incomplete_header(table, _likely_header(table), source)
     return None
+
+
+def _likely_header(table: Table) -> SheetRow:
+    top = table.rows[:HEADER_WITHIN] if table.noun == "column" else []
+    return next((row for row in top if len(row.cells) > 1), table.rows[0])
+
+
+def _listed(header: SheetRow) -> str:
+    return f" ({one_line(', '.join(header.cells.values()), 200)})" if header.cells else ""
 
 
 def _refuse_incomplete_header(table: Table, row: SheetRow, source: Source) -> None:
     """Refuses a table with only a user column or only an expectation. Skipping it would lose its cases silently."""
-    names = set(columns.of_header(row.cells).values()) - {"gate"}
+    names = set(source.columns.of_header(row.cells).values()) - {"gate"}
     if names & (_TESTS | columns.CONVERSATION):
         raise_any(_misspelt(table, row, source))
         has_user = names & columns.CONVERSATION
         lacking, name = ("what is expected", "expected") if has_user else ("what the user says", "utterance")
-        cause = f"no column holds {lacking} ({one_line(', '.join(row.cells.values()), 120)})"
-        raise InputError(table.problem(source.shown, row, cause, f'name one "{name}"'))
+        cause = f"no {table.noun} holds {lacking}{_listed(row)}"
+        remedy = f'name one "{name}", or {mapping_remedy(table, row, source.columns)}'
+        raise InputError(table.problem(source.shown, row, cause, remedy))
 
 
 def _misspelt(table: Table, header: SheetRow, source: Source) -> Iterator[Problem]:
     """Ignoring a misspelt column would lose its checks. One that only has a similar name is told by what it holds."""
-    present = set(columns.of_header(header.cells).values())
+    present = set(source.columns.of_header(header.cells).values())
     for at, text in itertools.islice(header.cells.items(), 1000):
-        if columns.known(text) or not (meant := columns.misspelt(text)):
+        if columns.known(text) or source.columns.is_mapped(text) or not (meant := columns.misspelt(text)):
             continue
         column, numbered = columns.known(meant), columns.known(text.rstrip("0123456789"))
         cells = (row.cells[at] for row in table.rows if row.number > header.number and at in row.cells)
@@ -193,8 +233,8 @@ def _misspelt(table: Table, header: SheetRow, source: Source) -> Iterator[Proble
         elif column == "answer":
             is_typo = "expected" not in present
         elif not (is_typo := column not in ("expected", "intent") or columns.is_one_slip_from(text, meant)):
-            cause = f'the column "{one_line(text)}" is ignored'
+            cause = f'the {table.noun} "{one_line(text)}" is ignored'
             source.context.warnings.append(str(table.problem(source.shown, header, cause, f'did you mean "{meant}"?')))
         if is_typo:
             remedy = f'keep one column "{meant}", with || between texts' if numbered else f'did you mean "{meant}"?'
-            yield table.problem(source.shown, header, f'unknown column "{one_line(text)}"', remedy)
+            yield table.problem(source.shown, header, f'unknown {table.noun} "{one_line(text)}"', remedy, at)

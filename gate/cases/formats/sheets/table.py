@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from gate.config.yaml_tree import Position
 from gate.core.errors import InputError, Problem, refuse
 from gate.core.limits import MAX_CASES, MAX_NODES
 
@@ -47,9 +48,16 @@ class SheetRow:
 @dataclass(frozen=True, slots=True)
 class Table:
     rows: list[SheetRow]  # empty rows are left out
-    name: str | None = None  # None for a text file
+    name: str | None = None  # None for a CSV file
+    key_positions: list[Position] | None = None  # for records, whose keys make the first row: where each first stands
 
-    def problem(self, file: str, row: SheetRow, cause: str, remedy: str) -> Problem:
+    @property
+    def noun(self) -> str:
+        return "column" if self.key_positions is None else "key"
+
+    def problem(self, file: str, row: SheetRow, cause: str, remedy: str, column: int | None = None) -> Problem:
+        if self.key_positions is not None:
+            return Problem(cause, remedy, file, *((row.line,) if column is None else self.key_positions[column]))
         place = f"row {row.number}" if self.name is None else f'sheet "{self.name}", row {row.number}'
         return Problem(f"{place}: {cause}", remedy, file, row.line)
 

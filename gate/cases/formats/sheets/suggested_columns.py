@@ -1,0 +1,65 @@
+"""Guesses the `columns` that a table needs, for the error that refuses it."""
+
+import json
+import re
+import statistics
+
+from gate.cases.formats.sheets.table import SheetRow, Table
+from gate.config.columns import CONVERSATION, EXPECTATION, ColumnNames
+from gate.core.text import one_line
+
+_SAMPLE = 200  # rows
+_ASKS = re.compile(r"quest|query|input|prompt|message|utter|user|customer|conversation|turns|^q$", re.I)
+_ANSWERS = re.compile(r"answer|response|reply|output|truth|gold|reference|^a$", re.I)
+_EXPECTS = re.compile(r"expect|target|keyword|contain|include|fact|phrase|term|substring", re.I)
+_FORBIDS = re.compile(r"(?<![a-z])not?(?![a-z])|forbid|exclu|never|avoid", re.I)
+_POINTS_ELSEWHERE = re.compile(r"source|doc|chunk|file|page|path|url|section|context|tool|categor|type|ids?$", re.I)
+
+
+def mapping_remedy(table: Table, header: SheetRow, names: ColumnNames) -> str:
+    known = names.of_header(header.cells)
+    rows = [row for row in table.rows[: _SAMPLE + 1] if row is not header]
+    free = {
+        heading: [row.cells[at] for row in rows if at in row.cells]
+        for at, heading in header.cells.items()
+        if at not in known
+    }
+    guessed = {}
+    if not CONVERSATION.intersection(known.values()):
+        heading = max(free, key=lambda it: _like_a_question(it, free[it]), default="their_name")
+        guessed[heading] = "turns" if any(cell.startswith("[") for cell in free.pop(heading, ())) else "question"
+    if not EXPECTATION.intersection(known.values()) and "turns" not in guessed.values():
+        heading = max(free, key=lambda it: _like_an_answer(it, free[it]), default="their_answer")
+        guessed[heading] = _expectation(heading, free.get(heading, []))
+    return (
+        f"add {as_setting(guessed)} to gate.yaml or test-suite.yaml, with the names that fit, or leave the file out"
+        ' with an entry "!path" under `cases`'
+    )
+
+
+def as_setting(mapping: dict[str, str]) -> str:
+    def key(name: str) -> str:
+        return name if re.fullmatch(r"[\w.]+", name) else json.dumps(one_line(name, 200), ensure_ascii=False)
+
+    return "`columns: {" + ", ".join(f"{key(theirs)}: {ours}" for theirs, ours in mapping.items()) + "}`"
+
+
+def _like_a_question(heading: str, cells: list[str]) -> tuple[bool, int, float]:
+    is_named_so = bool(_ASKS.search(heading)) and not _POINTS_ELSEWHERE.search(heading)
+    return is_named_so, sum(cell.endswith(("?", "？")) for cell in cells), _length(cells)
+
+
+def _like_an_answer(heading: str, cells: list[str]) -> tuple[bool, bool, bool, float]:
+    is_text = not _POINTS_ELSEWHERE.search(heading) and not set(cells) <= {"true", "false"}
+    return is_text, bool(_ANSWERS.search(heading)), bool(_EXPECTS.search(heading)), _length(cells)
+
+
+def _expectation(heading: str, cells: list[str]) -> str:
+    if _FORBIDS.search(heading):
+        return "mustNotInclude"
+    is_list = any(cell.startswith("[") for cell in cells)
+    return "mustInclude" if is_list and "any" not in heading.lower() else "expected"
+
+
+def _length(cells: list[str]) -> float:
+    return statistics.fmean(map(len, cells)) if cells else 0
