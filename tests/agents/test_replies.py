@@ -170,7 +170,9 @@ def test_a_path_finds_only_what_the_user_would_see(project, serve):
 
 def test_a_stream_without_its_end_marker_broke_off(project, serve):
     streams = {name: events[:-1] for name, events in PROTOCOLS.items()} | {"ollama": json_lines(*OLLAMA[:-1])}
-    assert_errors(play(project, serve, streams), dict.fromkeys(streams, "ended before the reply was complete"))
+    for names in (list(streams)[:5], list(streams)[5:]):  # after eight such errors running, the agent counts as down
+        result = play(project, serve, {name: streams[name] for name in names})
+        assert_errors(result, dict.fromkeys(names, "ended before the reply was complete"))
 
 
 def test_a_reply_that_carries_an_error_or_is_unfinished_is_an_error(project, serve):
