@@ -110,9 +110,16 @@ def project_cases(config: Config, root: Path, folder: Path | None = None, extra:
             files |= dict.fromkeys(paths)
     files |= dict.fromkeys(case_files(extra))
     problems = missing if not extra or "cases" in settings.model_fields_set else []
-    context = read_context(list(files), config, root, folder)
+    found = cases_in(list(files), config, root, folder)
+    found.problems[:0] = problems
+    return found
+
+
+def cases_in(files: Sequence[Path], config: Config | None, root: Path, folder: Path) -> LoadedCases:
+    context = read_context(files, config, root, folder)
+    problems: list[Problem] = []
     with collecting(problems):
-        context.hooks = read_hooks(config, context)
+        context.hooks = read_hooks(config, context) if config else context.hooks
     found = read_cases(context)
     found.problems[:0] = problems
     return found

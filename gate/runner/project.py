@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gate.agents.base import AgentContext
 from gate.agents.log import AgentLog
-from gate.cases.discovery import LoadedCases, case_files, project_cases, read_cases, read_context
+from gate.cases.discovery import LoadedCases, case_files, cases_in, project_cases
 from gate.cases.filtering import paths_among, pick
 from gate.changes.agent_files import AgentFiles, find_agent_files
 from gate.changes.base import merge_base
@@ -235,7 +235,7 @@ def find_cases(
     paths = paths_among(words, folder)
     loaded = load_config(path, env, redactor) if path else None
     if words and len(paths) == len(words):
-        found = read_cases(read_context(case_files(paths), loaded, root, folder))
+        found = cases_in(case_files(paths), loaded, root, folder)
     elif loaded:
         found = project_cases(loaded, root, extra=paths)
     else:

@@ -20,6 +20,7 @@ FILES = {
     "rows.csv": 'order,total\n007,40\n"A, 2",99.5\n',
     "excel.csv": "\ufefforder;total\r\n007;40\r\n\r\nA, 2;99.5\r\n;\r\n".encode(),
     "rows.tsv": "order\ttotal\n007\t40\nA, 2\t99.5".encode("utf-16"),
+    "report.csv": "Refunds, March\n# by the desk\nOrder;TOTAL\n007;40\nA, 2;99.5\nTotal;139.5\n",
     "rows.json": json.dumps(ROWS),
     "wrapped.json": json.dumps({"rows": ROWS}),
     "rows.jsonl": "\n".join(map(json.dumps, ROWS)),
@@ -95,6 +96,7 @@ def test_a_change_to_the_rows_file_selects_its_cases_and_a_lost_row_is_weakened(
         ("[A-1, A-2]", None, "cases/a.yaml:2: this is not a row"),
         ("gone.csv", None, 'cases/a.yaml:2: there is no file "gone.csv"'),
         ("[{order: A-1, total: 4}, {order: A-2}]", None, 'cases/a.yaml:2: this row has no "total"'),
+        ("[{ordr: A-1, total: 4}]", None, 'cases/a.yaml:2:1: no row has "order"; did you mean "ordr"?'),
         ("r.csv", "order,total\n", 'cases/a.yaml:2: "for_each" has no rows'),
         ("r.csv", "order,total\nA-1,4\nA-2,1,000\n", "r.csv:3: has 3 cells, and the header has 2"),
         ("r.csv", "order,order\nA-1,4\n", 'r.csv:1: two columns are named "order"'),
@@ -104,11 +106,6 @@ def test_a_change_to_the_rows_file_selects_its_cases_and_a_lost_row_is_weakened(
 def test_bad_rows_are_refused_with_their_place(project, rows, file, message):
     result = project.write({"cases/a.yaml": REFUND % rows} | ({rows: file} if file else {})).gate("list", "cases")
     assert (result.code, message in result.stderr) == (2, True), result
-
-
-def test_a_misspelt_placeholder_gets_a_warning(project):
-    result = project.write({"cases/a.yaml": case("a", "{{ordr}}", for_each=[{"order": 1}])}).gate("list", "cases")
-    assert 'no row has "ordr", so its placeholder stays as it is; did you mean "order"?' in result.stderr
 
 
 SHARED = """

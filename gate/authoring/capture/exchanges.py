@@ -21,14 +21,16 @@ _ORDERS = ("turn", "turnindex", "turnnumber", "timestamp", "createdat", "time", 
 
 
 def messages_of(record: dict[str, Any], names: ColumnNames) -> list[dict[str, Any]] | None:
-    """The question and its answer as chat messages, or None if the record is of another kind."""
+    """The question and its answer as messages, or None for a record of another kind. Empty if nothing was asked."""
     keys = dict(enumerate(record))
     columns = {keys[at]: column for at, column in sorted(names.of_header(keys).items())}
-    question = next((record[key] for key in columns if columns[key] == "utterance" and _is_text(record[key])), None)
+    questions = [record[key] for key in columns if columns[key] == "utterance" and isinstance(record[key], str | None)]
     mapped = [key for key in columns if names.is_mapped(key) and columns[key] in ("answer", "expected")]
     answers = mapped or [key for name in _ANSWERS for key in record if normalise(key) == name]
-    if question is None or not answers:
+    if not (questions and answers):
         return None
+    if (question := next(filter(_is_text, questions), None)) is None:
+        return []
     said: list[dict[str, Any]] = [{"role": "user", "content": question}]
     for number, call in enumerate(map(read_tool_call, items(record.get("tool_calls")))):
         function = {"name": call.name, "arguments": call.arguments}

@@ -130,7 +130,7 @@ def _threads(value: Any, line: int, loose: dict[str, _Thread], names: ColumnName
         raise ValueError("this is not a conversation")
     elif (thread := _record(value, line)) is not None:
         yield thread
-    elif "role" not in value and value.get("event") not in ("user", "bot") and exchanges.messages_of(value, names):
+    elif "role" not in value and exchanges.messages_of(value, names) is not None:
         name = exchanges.session_of(value)
         if not name or f"pairs {name}" not in loose:
             loose[f"pairs {name}"] = _Thread([], line, name, is_pairs=True)

@@ -50,7 +50,7 @@ def read_file(source: Source) -> list[Case]:
         return _read_documents(documents, source)
     from gate.cases.formats.sheets import delimited, sheet
 
-    return sheet.read([delimited.read(text, source.shown, source.columns)], source)
+    return sheet.read([delimited.read(text, source.shown, source.columns.known)], source)
 
 
 def if_skipped(case_format: str) -> tuple[str, str]:

@@ -3,13 +3,17 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from gate.cases import pasted
 from gate.cases.formats.sheets import delimited
+from gate.cases.formats.sheets.sheet import is_total_label
+from gate.cases.formats.sheets.table import HEADER_WITHIN
 from gate.cases.named_files import NamedFiles
 from gate.cases.source import Source
-from gate.config.text_file import read_text
-from gate.config.yaml_tree import Map, Plain, Seq, flattened, is_null, locate, problem_at, typed
+from gate.config.text_file import Warn, read_text
+from gate.config.yaml_tree import Map, Plain, Seq, flattened, is_null, locate, typed
 from gate.core.codec import digest
 from gate.core.errors import InputError, refuse
 from gate.core.limits import MAX_CASES
@@ -41,13 +45,14 @@ class Row:
 def read_rows(case: Map, source: Source) -> tuple[list[Row], tuple[str, ...]]:
     """The rows, and the file that they came from, if it is not the case file."""
     given, files = case["for_each"], NamedFiles(source.context, source.path.parent)
+    used = placeholders({key: part for key, part in case.items() if key != "for_each"})
     named: tuple[str, ...] = ()
     try:
         if isinstance(given, str) and not is_null(given):
             path = files.locate(given)
             named, shown = (source.context.relative(path),), os.path.relpath(path)
             if path.suffix.lower() in (".csv", ".tsv"):
-                rows = list(_rows_of_table(read_text(path, shown, source.context.warnings.append), shown))
+                rows = list(_rows_of_table(path, shown, used, source.context.warnings.append))
             else:
                 rows = _rows_of_list(files.data_file(given).content, shown)
         else:
@@ -58,7 +63,7 @@ def read_rows(case: Map, source: Source) -> tuple[list[Row], tuple[str, ...]]:
             raise refuse(f"passes the limit of {MAX_CASES:,} cases", "list fewer")
     except InputError as error:
         raise error.at(source.shown, locate(case, ["for_each"])[0]) from error
-    _check_placeholders(case, rows, source)
+    _check_placeholders(case, used, rows, source)
     return rows, named
 
 
@@ -73,35 +78,43 @@ def _rows_of_list(items: Any, file: str) -> list[Row]:
     return rows
 
 
-def _rows_of_table(text: str, file: str) -> Iterator[Row]:
-    if not (table := delimited.read_from_first_row(text, file)):
+def _rows_of_table(path: Path, file: str, used: set[str], warn: Warn) -> Iterator[Row]:
+    """The header is the row that names the most placeholders, in any letter case, so a title may stand above it."""
+    spellings = {name.casefold(): name for name in used}
+
+    def known(heading: str) -> str | None:
+        return heading if heading in used else spellings.get(heading.casefold())
+
+    if not (table := delimited.read(pasted.unfenced(read_text(path, file, warn)), file, known).rows):
         return
-    header, *rows = table
-    names = list(header.cells.values())
+    header = max(table[:HEADER_WITHIN], key=lambda row: len(set(filter(None, map(known, row.cells.values())))))
+    rows = table[table.index(header) + 1 :]
+    if rows[2:] and is_total_label(next(iter(rows[-1].cells.values()))):
+        warn(f"{file}:{rows.pop().line}: the last row is taken for totals, and makes no case; move it up if it is one")
+    headings = {index: known(text) or text for index, text in header.cells.items()}
+    names = list(headings.values())
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise refuse(f'two columns are named "{one_line(twice, 60)}"', "rename one", file, header.line)
     for row in rows:
         if max(row.cells) > max(header.cells):
             cause = f"has {max(row.cells) + 1} cells, and the header has {max(header.cells) + 1}"
             raise refuse(cause, "put quotes around a cell that holds the separator", file, row.line)
-        cells = {name: row.cells.get(index, "") for index, name in header.cells.items()}
+        cells = {name: row.cells.get(index, "") for index, name in headings.items()}
         yield Row({name: it if is_null(Plain(it)) else Plain(it) for name, it in cells.items()}, file, row.line)
 
 
-def _check_placeholders(case: Map, rows: list[Row], source: Source) -> None:
-    """A placeholder that nothing fills stays as it is, and a check that forbids it would always pass."""
+def _check_placeholders(case: Map, used: set[str], rows: list[Row], source: Source) -> None:
+    """A placeholder that nothing fills would stay as it is, and a check that forbids it would always pass."""
     columns = {name for row in rows for name in row.values}
     variables = case.get("variables")
-    used = placeholders({key: part for key, part in case.items() if key != "for_each"})
-    used -= variables.keys() if isinstance(variables, dict) else set()
+    used = used - variables.keys() if isinstance(variables, dict) else used
+    if (unknown := used - columns) and not source.context.hooks.before_trial:
+        remedy = did_you_mean(min(unknown), columns, "add it to the rows, or set it under `variables`")
+        raise source.refuse(case, ["for_each"], f'no row has "{min(unknown)}"', remedy)
     for row in rows:
         if lacking := used & columns - row.values.keys():
             remedy = "add it, or give a default under `variables`"
             raise refuse(f'this row has no "{min(lacking)}"', remedy, row.file, row.line)
-    for name in () if source.context.hooks.before_trial else sorted(used - columns):
-        if remedy := did_you_mean(name, columns, otherwise=" ").strip():
-            cause = f'no row has "{name}", so its placeholder stays as it is'
-            source.context.warnings.append(str(problem_at(source.shown, case, ["for_each"], cause, remedy)))
 
 
 def filled(node: Any, row: Row, variables: dict[str, Any]) -> Any:

@@ -99,7 +99,7 @@ def test_no_csv_cell_starts_like_a_formula(folder, row):
     separator=st.sampled_from(",;\t|"),
 )
 def test_what_the_csv_module_writes_we_read(rows, separator):
-    table = delimited.read(as_csv([["input", "expected"], *rows], delimiter=separator), "a.csv", ColumnNames())
+    table = delimited.read(as_csv([["input", "expected"], *rows], delimiter=separator), "a.csv", ColumnNames().known)
     wanted = [{index: cell.strip() for index, cell in enumerate(row) if cell.strip()} for row in rows]
     assert [row.cells for row in table.rows][1:] == [cells for cells in wanted if cells]
 

@@ -6,11 +6,13 @@ The csv module is not used: it either drops a stray quote silently or refuses `"
 import contextlib
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from gate.cases.formats.sheets.table import HEADER_WITHIN, SheetRow, SizeLimits, Table, unescape_formula
-from gate.config.columns import ColumnNames
 from gate.core.errors import InputError, refuse
+
+Known = Callable[[str], str | None]
+"""Gives the column that a heading stands for, if any."""
 
 _SEPARATORS = ",;\t|"
 _SAMPLE = 200_000  # characters in which the header is looked for
@@ -18,15 +20,14 @@ _SEP_LINE = re.compile(r'\s*"?sep=(.)"?[,;\t ]*\n', re.I)
 _QUOTED = re.compile(r' *+"((?:[^"]++|"")*+)" *+')
 
 
-def read(text: str, file: str, names: ColumnNames) -> Table:
+def read(text: str, file: str, known: Known) -> Table:
+    """The separator is the one that gives a row with the most known columns."""
     start, separators = _start_and_separators(text)
-    scores = {it: _known_columns(text[: start + _SAMPLE], start, it, names) for it in separators}
+    scores = {it: _known_columns(text[: start + _SAMPLE], start, it, known) for it in separators}
     separator = max(scores, key=scores.__getitem__)
     if scores[separator][0]:
         return Table(list(_rows(text, start, separator, file)))
-    with contextlib.suppress(InputError):  # it is read only for the error that it has no known column
-        return Table(read_from_first_row(text[: start + _SAMPLE], file))
-    return Table([])
+    return Table(read_from_first_row(text, file))
 
 
 def read_from_first_row(text: str, file: str) -> list[SheetRow]:
@@ -42,12 +43,12 @@ def _start_and_separators(text: str) -> tuple[int, str]:
     return named.end() if named else 0, named[1] if named and named[1] != '"' else _SEPARATORS
 
 
-def _known_columns(text: str, start: int, separator: str, names: ColumnNames) -> tuple[int, int]:
+def _known_columns(text: str, start: int, separator: str, known: Known) -> tuple[int, int]:
     """Scores a separator: the largest number of known columns in one row, and that row's width."""
     best = (0, 0)
     with contextlib.suppress(InputError):  # the wrong separator, or the end of the sample, breaks the quoting
         for row in itertools.islice(_rows(text, start, separator, ""), HEADER_WITHIN):
-            best = max(best, (len(set(filter(None, map(names.known, row.cells.values())))), len(row.cells)))
+            best = max(best, (len(set(filter(None, map(known, row.cells.values())))), len(row.cells)))
     return best
 
 

@@ -146,8 +146,8 @@ class _CaseTable:
         rest = {at: text for at, text in row.cells.items() if at != label_at and at in self._columns}
         if not all(_NUMBER.fullmatch(text) or isinstance(text, UnreadableCell) for text in rest.values()):
             return False
-        if not _TOTAL.fullmatch(columns.normalise(label)):
-            starts_so = _TOTAL.fullmatch(columns.normalise(label.partition(" ")[0]))
+        if not is_total_label(label):
+            starts_so = is_total_label(label.partition(" ")[0])
             is_load = any(self._columns[at] in columns.LOAD for at in rest)
             return bool(starts_so and is_load) and all(self._sums_up(row, at) for at in rest)
         names = {self._columns.get(at) for at in row.cells}
@@ -160,6 +160,10 @@ class _CaseTable:
         above = [other.cells[at] for other in before if at in other.cells]
         total = _amount(row.cells[at])
         return len(above) > 1 and (total == len(above) or math.isclose(total, sum(map(_amount, above))))
+
+
+def is_total_label(text: str) -> bool:
+    return bool(_TOTAL.fullmatch(columns.normalise(text)))
 
 
 def _amount(text: str) -> float:
