@@ -18,7 +18,7 @@ lint: .venv/.installed-dev
 
 # Installs the real agent frameworks, for Python and for Node, and plays their agents against a scripted model.
 test-frameworks: .venv/.installed-dev
-	$(BIN)/pytest -q tests/real/frameworks $(ARGS)
+	$(BIN)/pytest -q -n auto tests/real/frameworks $(ARGS)
 
 # These three fetch and start real programs: a model server, Rasa, and act with Gitea and buildah.
 test-live: .venv/.installed-dev

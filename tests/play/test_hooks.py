@@ -6,7 +6,10 @@ import signal
 import time
 
 import pytest
+import yaml
 
+import gate
+from tests.support import replayed_shop as shop
 from tests.support.bots import case, in_repo, served, suite
 from tests.support.project import ROOT
 
@@ -153,3 +156,39 @@ def test_the_sqlite_example_blocks_a_second_refund_and_leaves_no_database(projec
     assert (result.code, found["change"]) == (1, "regressed"), result
     assert found["why"] == "the order's total is 40.0, and its refunds are [40.0, 40.0]"
     assert not list(scratch.glob("*.sqlite"))
+
+
+def test_a_replay_runs_the_hooks_and_checks_so_a_change_that_only_they_see_is_blocked(project, serve):
+    store = "\nplain = reply\ndef reply(request):\n    open(request['variables']['file'], 'a').write(%r)\n    return plain(request)"
+    rules = """
+        import os, pathlib, tempfile
+        def before(trial): return {"file": tempfile.mkstemp()[1]}
+        def after(trial): os.remove(trial["variables"]["file"])
+        def once(trial): assert pathlib.Path(trial["variables"]["file"]).read_text() == "row"
+    """
+    server = serve(shop.repeating_model())
+    shop.commit_with_history(project, server)
+    settings = yaml.safe_load((project.path / "gate.yaml").read_text()) | {"hooks": BOTH}
+    cases = suite(case("hours", expect={"python": "hooks:once"}))
+    project.commit(
+        {"gate.yaml": settings, "hooks.py": rules, "cases/all.yaml": cases, "agent/bot.py": shop.AGENT + store % "row"}
+    )
+    assert project.gate("history", "update").code == 0
+    paid = len(server.requests)
+
+    project.pull_request({"agent/bot.py": shop.AGENT + store % "row" + "\n# tidied"})
+    result = project.run("--base", "main")
+    assert (result.code, result.cases["hours"]["same_as_main"], len(server.requests)) == (0, True, paid), result
+    project.pull_request({"agent/bot.py": shop.AGENT + store % "rowrow"})
+    assert project.run("--base", "main").cases["hours"]["change"] == "regressed"
+
+
+def test_the_sqlite_example_survives_an_export_and_the_adk_export_names_its_losses(project):
+    shutil.copytree(ROOT / "examples/sqlite", project.path, dirs_exist_ok=True)
+    assert project.gate("export", "csv", "--out", "elsewhere/all.csv").code == 0
+    with project.entered():
+        old, new = gate.load_cases("cases"), gate.load_cases("elsewhere")
+    assert [it.fingerprint() for it in new] == [it.fingerprint() for it in old]
+    said = project.gate("export", "adk", "--out", "adk", "--agent", "shop").output
+    losses = ("loses python", "loses json_schema", "loses `times`", "loses `where`")
+    assert [loss for loss in losses if loss not in said] == []

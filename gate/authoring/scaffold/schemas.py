@@ -6,7 +6,7 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, create_model
+from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from gate.agents.registry import AGENT_TYPES
@@ -24,6 +24,7 @@ _REFUSED = object()
 _TEXT = {"type": ["string", "number", "boolean"]}  # our reader keeps `012` and `true` as typed
 _NUMERAL = {"type": "string", "pattern": r"^\s*[-+]?[0-9_.]+([eE][-+]?[0-9]+)?\s*$"}
 _VARIABLE = {"type": "string", "pattern": r"\$\{[A-Za-z_]"}
+_PLACEHOLDER = {"type": "string", "pattern": r"^\{\{.+\}\}$"}  # a row of `for_each` may fill in a number
 _FLAGS = [form(word) for word in ("yes", "no", "on", "off", "true", "false") for form in (str, str.title, str.upper)]
 # Other schemas may refer to a definition by its released name, which differs from the class's name for these.
 _RELEASED_NAMES = {
@@ -83,9 +84,10 @@ def _config() -> tuple[Schema, Schema]:
 
 
 def _case() -> tuple[Schema, Schema]:
-    fields: dict[str, Any] = {kind: (check_class(kind).shape, None) for kind in CHECKS}
+    # A field cannot be named `json`, which is a method of pydantic's models.
+    fields: dict[str, Any] = {f"{kind}_": (check_class(kind).shape, Field(None, alias=kind)) for kind in CHECKS}
     checks = create_model("Checks", __config__=ConfigDict(extra="forbid"), **fields)
-    found = _definitions(_LenientSchema, NativeCase, checks)
+    found = _definitions(_SchemaWithPlaceholders, NativeCase, checks)
     found["Checks"]["minProperties"] = 1
     expect = {"anyOf": [_ref("Checks"), {"type": "array", "items": _ref("Checks"), "minItems": 1}]}
     for owner in ("NativeCase", "NativeTurn"):
@@ -183,6 +185,14 @@ class _LenientSchema(GenerateJsonSchema):
 
 class _SchemaWithVariables(_LenientSchema):
     anywhere = (_VARIABLE,)
+
+
+class _SchemaWithPlaceholders(_LenientSchema):
+    def int_schema(self, schema: Any) -> Schema:
+        return _either(super().int_schema(schema), _PLACEHOLDER)
+
+    def float_schema(self, schema: Any) -> Schema:
+        return _either(super().float_schema(schema), _PLACEHOLDER)
 
 
 def _try(expand: Callable[[Any], Any], value: Any) -> Any:

@@ -91,7 +91,7 @@ def _row(run: Run, case: CaseResult) -> dict[str, Any]:
     }
     difference = case.first_difference
     optional = {
-        "why": case.why,
+        "why": f"{case.why} (known: {case.known_failure})" if case.why and case.known_failure else case.why,
         "difference": difference and [wording.difference_title(difference), *difference.detail.split("\n")],
         "tags": case.tags,
         "flaky": case.flaky,
