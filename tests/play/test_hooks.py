@@ -159,7 +159,8 @@ def test_the_sqlite_example_blocks_a_second_refund_and_leaves_no_database(projec
 
 
 def test_a_replay_runs_the_hooks_and_checks_so_a_change_that_only_they_see_is_blocked(project, serve):
-    store = "\nplain = reply\ndef reply(request):\n    open(request['variables']['file'], 'a').write(%r)\n    return plain(request)"
+    store = "\nplain = reply\ndef reply(request):\n    open(request['variables']['file'], 'a').write(%r)"
+    store += "\n    return plain(request)"
     rules = """
         import os, pathlib, tempfile
         def before(trial): return {"file": tempfile.mkstemp()[1]}

@@ -24,7 +24,7 @@ _HEADER = ("name", "utterance", "evalMode", "expected", "turns", "mustInclude", 
 _ENCODINGS = ("utf-8", "cp1252", "utf-16-le", "utf-16-be")
 
 
-def add_row(path: Path, case: Case, config: Config | None) -> Case:
+def add_row(path: Path, case: Case, config: Config | None = None) -> Case:
     """Gives the case as the sheet has it: without a column of names, it is named after what the user says."""
     shown = os.path.relpath(path)
     if path.suffix.lower() not in (".csv", ".tsv"):
