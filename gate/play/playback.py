@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from gate.core.codec import digest, map_texts
@@ -22,7 +22,9 @@ class _Answer:
 
 
 class Playback:
-    def __init__(self, recording: Trial, splitter: Splitter) -> None:
+    def __init__(self, recording: Trial, splitter: Splitter, env: Mapping[str, str]) -> None:
+        self._env = env
+        self.wrong_key = False  # `unmatched` was the recorded request, but for its key
         self.recording = recording
         self.unmatched: ModelCall | None = None  # the first request that the recording lacks
         self.new_uuids: dict[str, str] = {}  # those that differ from the recording's, by the hash of the recorded one
@@ -40,6 +42,9 @@ class Playback:
             for answer in self._answers:
                 is_open = answer.call.role == call.role and not answer.asked.is_set()
                 if is_open and self._accept(split, answer.call.fingerprint):
+                    if not self._has_the_key(call, answer.call):
+                        self.wrong_key = True
+                        break
                     response = map_texts(answer.call.response, self._with_new_values)
                     await self._wait_for_parallel_calls(answer)
                     return replace(answer.call, response=response)
@@ -57,6 +62,11 @@ class Playback:
 
     def has_same_transcript(self, transcript: Transcript) -> bool:
         return self._accept(self._splitter.split(transcript_data(transcript)), self.recording.fingerprint)
+
+    def _has_the_key(self, call: ModelCall, recorded: RecordedCall) -> bool:
+        """If main took its key from a variable, the same key must be sent. Only the provider could tell of another."""
+        keys = {value for name in recorded.key_variables if (value := self._env.get(name, "").strip())}
+        return bool(keys.intersection(call.keys)) if keys else not recorded.key_variables or any(call.keys)
 
     def _accept(self, split: Split, recorded: Fingerprint | None) -> bool:
         """Whether the data is the recorded one. If so, its varying values are remembered."""

@@ -19,6 +19,8 @@ _BEFORE, _AFTER = 30, 40  # characters that are quoted around a difference
 def find_difference(trial: Trial, playback: Playback, shown: Shown) -> str | None:
     recording = playback.recording
     if call := playback.unmatched:
+        if playback.wrong_key:
+            return f"the {call.role} does not send the key that main sent"
         return _of_request(call, playback.unasked(), shown)
     if trial.error:
         return f"the replay ends in an error: {one_line(trial.error.message)}"

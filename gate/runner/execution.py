@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from gate.core.errors import CannotTell
 from gate.core.spend import Usage, total
 from gate.llm.meter import Budget, unpriced_warnings
+from gate.llm.prices import Prices
 from gate.play.player import Player
 from gate.runner.baseline import Baseline
 from gate.runner.conclusion import Ending
@@ -56,9 +57,19 @@ def make_player(setup: RunSetup, folder: RunFolder, invocation: Invocation) -> P
     plan, config = setup.plan, setup.project.config
     limit, shares = config.settings.limits.max_run_cost, plan.rules.shards if plan.rules.partial else 1
     budget = Budget(limit and limit / shares, total(folder.tally.spend.values()).known_cost)
-    player = Player.of(config.settings, prices_of(config, setup.judge_config), budget)
+    player = Player.of(config.settings, _prices(setup), budget)
     player.baggage = next(filter(None, (listener.baggage for listener in invocation.listeners)), None)
     return player
+
+
+def _prices(setup: RunSetup) -> Prices:
+    """Under a limit on a rise in cost, a change can price only the models that main has no price for."""
+    config, base = setup.project.config, setup.project.base_config
+    if base is None or setup.policy.max_cost_increase is None or setup.plan.request.accept:
+        return prices_of(config, setup.judge_config)
+    on_main = Prices(base.settings.prices)
+    added = {model: price for model, price in config.settings.prices.items() if not on_main.knows(model)}
+    return Prices(base.settings.prices | added)
 
 
 async def _play(setup: RunSetup, folder: RunFolder, invocation: Invocation, ending: Ending) -> None:

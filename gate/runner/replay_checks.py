@@ -1,16 +1,19 @@
 """Decides from replays whether a side does what main's recordings show. `gate history update` uses this too."""
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from gate.core.case import Case
 from gate.core.text import one_line
 from gate.core.trial import Side, Trial
 from gate.play.playback import model_times
 from gate.runner.trials import Replay, TrialRunner
+from gate.verdict.rises import NEGLIGIBLE_MS
 
 _SLOWER_BY_SHARE, _SLOWER_BY_MS = 0.5, 250
 _TIMED_ROUNDS = 3
+_FURTHER_TRIES = 3
 _NOT_REPLAYED = "main cannot replay its own recording"
 
 
@@ -24,17 +27,43 @@ async def replay_history_on_main(runner: TrialRunner, case: Case) -> bool:
     return bool(recordings) and len(matched) == len(recordings)
 
 
-async def replay_on_draft(runner: TrialRunner, recordings: Sequence[Trial], case: Case) -> tuple[list[Trial], str]:
-    """The draft's replays of all the recordings. If one differs there are none, and the text says how it differs."""
+@dataclass(frozen=True, slots=True)
+class FirstMismatch:
+    """The recording that the draft did not follow, and how it differed."""
+
+    recording: Trial | None  # None if the draft only took longer
+    difference: str
+
+
+async def replay_on_draft(
+    runner: TrialRunner, recordings: Sequence[Trial], case: Case, fewest: int
+) -> tuple[list[Trial], FirstMismatch | None]:
+    """The draft's replay of each recording, or none if one differs.
+
+    Recordings are used again until there have been `fewest` replays, in case the draft's own code fails now and then.
+    """
     replays = []
-    for recording in recordings:
+    for number, recording in zip(range(max(fewest, len(recordings))), itertools.cycle(recordings), strict=False):
         replay = await _confirmed_replay(runner, recording, case, Side.DRAFT)
         if replay.difference:
-            return [], replay.difference
-        if await _is_much_slower(runner, recording, case, replay):
-            return [], "the draft's own code is much slower than main's"
-        replays.append(replay.trial)
-    return replays, ""
+            return [], FirstMismatch(recording, replay.difference)
+        if number < len(recordings):
+            if await _is_much_slower(runner, recording, case, replay):
+                return [], FirstMismatch(None, "the draft's own code is much slower than main's")
+            replays.append(replay.trial)
+    return replays, None
+
+
+async def only_draft_is_unsteady(runner: TrialRunner, recording: Trial, case: Case) -> bool:
+    """For a recording that the draft has left: whether it follows it at other times, while main always does."""
+
+    async def differs(side: Side) -> bool:
+        return bool((await _confirmed_replay(runner, recording, case, side)).difference)
+
+    for _ in range(_FURTHER_TRIES):
+        if not await differs(Side.DRAFT):
+            return not any([await differs(Side.BASELINE) for _ in range(_FURTHER_TRIES)])
+    return False
 
 
 async def warn_if_main_cannot_replay(runner: TrialRunner, trial: Trial, case: Case) -> None:
@@ -81,17 +110,21 @@ async def _confirmed_replay(runner: TrialRunner, recording: Trial, case: Case, s
 
 async def _is_much_slower(runner: TrialRunner, recording: Trial, case: Case, replay: Replay) -> bool:
     """Whether the draft's own code takes far longer than main's. One slow replay may be a busy machine's doing."""
-    recorded_ms = sum(exchange.latency_ms for exchange in recording.transcript.exchanges) - sum(model_times(recording))
-    if not _far_exceeds(replay.own_ms, recorded_ms):
+    exchanges, limit = recording.transcript.exchanges, runner.setup.policy.max_latency_increase
+    whole_ms = sum(exchange.latency_ms for exchange in exchanges)
+
+    def far_exceeds(milliseconds: float, usual: float) -> bool:
+        allowed = max(_SLOWER_BY_SHARE * usual, _SLOWER_BY_MS)
+        if limit is not None:
+            allowed = min(allowed, max(limit * whole_ms, NEGLIGIBLE_MS * len(exchanges)))
+        return milliseconds - usual > allowed
+
+    if not far_exceeds(replay.own_ms, whole_ms - sum(model_times(recording))):
         return False
     for _ in range(_TIMED_ROUNDS):
         main, draft = [await runner.replay(recording, case, side) for side in (Side.BASELINE, Side.DRAFT)]
         if main.difference or draft.difference:
             return True
-        if not _far_exceeds(draft.own_ms, main.own_ms):
+        if not far_exceeds(draft.own_ms, main.own_ms):
             return False
     return True
-
-
-def _far_exceeds(milliseconds: float, usual: float) -> bool:
-    return milliseconds - usual > max(_SLOWER_BY_SHARE * usual, _SLOWER_BY_MS)

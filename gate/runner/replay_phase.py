@@ -1,14 +1,20 @@
 """The first step of a run: finds the cases on which the draft does exactly what main did. They are not played live."""
 
+import math
 from dataclasses import replace
 
 from gate.core import codec
 from gate.core.case import Case
 from gate.core.files import write_atomically
-from gate.core.text import count
+from gate.core.text import count, one_line
 from gate.core.trial import Outcome, Purpose, Side, Trial
 from gate.runner.missing_keys import stop_for_lack_of_keys
-from gate.runner.replay_checks import replay_history_on_main, replay_on_draft, warn_if_main_cannot_replay
+from gate.runner.replay_checks import (
+    only_draft_is_unsteady,
+    replay_history_on_main,
+    replay_on_draft,
+    warn_if_main_cannot_replay,
+)
 from gate.runner.replay_rules import may_be_replayed
 from gate.runner.trials import TrialRunner
 from gate.runner.workers import for_each
@@ -16,6 +22,9 @@ from gate.store.plan import load_plan
 from gate.verdict.evidence import SelectedCase
 
 MOST_TRIALS_TO_RECORD = 3
+FEWEST_REPLAYS = 24  # in a run; a draft whose own code fails one time in five gets through them in 0.5% of runs
+MOST_REPLAYS_A_CASE = 12
+_MOST_PROBED = 4  # cases
 
 
 async def replay_cases(runner: TrialRunner) -> None:
@@ -34,6 +43,8 @@ class _ReplayPhase:
     def __init__(self, runner: TrialRunner) -> None:
         self._runner, self._setup, self._folder = runner, runner.setup, runner.folder
         self._differences: dict[str, str] = {}
+        self._left: list[tuple[Trial, Case]] = []  # the first few recordings that the draft did not follow
+        self._replays_a_case = 1
         self._journalled = {  # by a run that is now resumed
             (trial.case_id, trial.index)
             for _, trial in self._folder.journal
@@ -47,13 +58,28 @@ class _ReplayPhase:
         # A case with mocks waits until another has shown that the proxy is reached.
         places.sort(key=lambda place: bool(cases[subjects[place].id].mocks or cases[subjects[place].id].mock_all))
         if places:
+            self._replays_a_case = min(MOST_REPLAYS_A_CASE, math.ceil(FEWEST_REPLAYS / len(places)))
             unrecorded = sum(not self._setup.history.has_recordings(subjects[place].id) for place in places)
             first = f", after recording main for {unrecorded:,}" if unrecorded and not self._setup.missing_keys else ""
             for listener in self._runner.listeners:
                 listener.progress(f"Replaying {count(len(places), 'case')}{first}")
         await for_each(self._runner, places, self._settle_place)
+        if any(subject.same_as_main for subject in subjects) and not self._setup.missing_keys:
+            await self._distrust_replays_of_an_unsteady_draft()
         self._runner.guard.restart_clocks()
         return self._differences
+
+    async def _distrust_replays_of_an_unsteady_draft(self) -> None:
+        """If the draft's own code fails at random, the cases that were the same as main may only have been lucky."""
+        runner, subjects = self._runner, self._setup.plan.subjects
+        for recording, case in self._left:
+            if not runner.ending.stopped and await only_draft_is_unsteady(runner, recording, case):
+                subjects[:] = [replace(subject, same_as_main=False) for subject in subjects]
+                runner.ending.warnings.append(
+                    "given the same model replies, the draft does not always do the same, so every case was played"
+                    f' live; in "{one_line(case.name, 80)}", {self._differences[case.id]}'
+                )
+                return
 
     async def _settle_place(self, place: int) -> None:
         subjects = self._setup.plan.subjects
@@ -67,7 +93,10 @@ class _ReplayPhase:
         fresh = await self._record_main(case, is_wanted=not (all_count and stored))
         # A resumed run finds its earlier trials in the history too.
         recordings = list({trial.started: trial for trial in (*stored, *fresh) if trial.fingerprint}.values())
-        replays, self._differences[case.id] = await replay_on_draft(runner, recordings, case)
+        replays, mismatch = await replay_on_draft(runner, recordings, case, self._replays_a_case)
+        self._differences[case.id] = mismatch.difference if mismatch else ""
+        if mismatch and mismatch.recording and len(self._left) < _MOST_PROBED:
+            self._left.append((mismatch.recording, case))
         for index, replay in enumerate(replays):
             if (case.id, index) not in self._journalled:
                 runner.store(replace(replay, index=index), case)

@@ -113,7 +113,7 @@ class TrialRunner:
         trial = Trial(case_id=case.id, side=side, purpose=Purpose.REPLAY)
         if side is Side.BASELINE and self.ending.baseline_down:
             return Replay(trial, self.ending.baseline_down.message, 0.0, {}, {})
-        playback, own_ms = Playback(recording, self._splitter(trial)), 0.0
+        playback, own_ms = Playback(recording, self._splitter(trial), self.setup.project.config.env), 0.0
         async with self._guarded(trial, case), self._throttle.slot():
             meter = self.player.begin(case, trial)
             meter.playback, meter.budget, meter.spend = playback, Budget(), {}

@@ -118,6 +118,8 @@ def _note_errors(decision: Decision, tracks: Sequence[Track], rules: Rules) -> N
         unknowns.append(f"{count(totals.errors, 'case')} ended in error{allowed}")
     elif totals.errors and not (totals.passed or totals.failed):
         unknowns.append("every case ended in error, so nothing was measured")
+    elif totals.errors and totals.errors == sum(not track.case.same_as_main for track in tracks):
+        unknowns.append("every case that differs from main ended in error, so the change was not measured")
     elif critical := sum(it.case.critical and cases[it.case.id].outcome is Outcome.ERROR for it in tracks):
         unknowns.append(f"{count(critical, 'critical case')} ended in error")
     elif totals.errors:

@@ -31,7 +31,8 @@ def note_rise(found: Findings, test: RiseTest, *, is_final: bool) -> None:
 
 def _describe(test: RiseTest, levels: Levels) -> str:
     if test.measure == "cost":
-        amounts = f"from {dollars(levels.main)} to {dollars(levels.draft)} a trial"
+        trials, unit = (1, "a trial") if levels.main >= 0.001 else (1000, "for a thousand trials")
+        amounts = f"from {dollars(trials * levels.main)} to {dollars(trials * levels.draft)} {unit}"
     elif test.measure == "tokens":
         amounts = f"from {levels.main:,.0f} to {levels.draft:,.0f} tokens a trial"
     else:
