@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from xml.etree import ElementTree
 
 import pytest
@@ -109,3 +110,20 @@ def test_without_the_option_it_does_nothing_and_imports_nothing_heavy(project):
     light = {"gate", "gate.core", "gate.core.version", "gate.pytest_plugin"}
     result, tests = run_pytest(project.write(in_repo(suite("a"), {}) | {"test_own.py": own % light}))
     assert (result.code, tests, runs(project)) == (0, {"test_own": "passed"}, []), result
+
+
+def test_last_failed_finds_the_rows_of_for_each_again(project):
+    project.write(in_repo(suite("plain", "holds", case("row", "{{a}}", for_each=[{"a": "z"}])), {"holds": "ok"}))
+    run_pytest(project, "--gate")
+    result, tests = run_pytest(project.write(answers(plain="ok")), "--gate", "--lf")
+    assert (result.code, tests) == (1, {"plain": "passed", "row [z]": "failure"}), result
+
+
+def test_sigterm_lets_the_run_write_its_reports(project, serve):
+    server = serve(lambda _: time.sleep(20) or {"reply": "ok"})
+    project.write({**served(server.url), "cases/a.yaml": suite("a")})
+    with subprocess.Popen([sys.executable, "-m", "pytest", "--gate"], cwd=project.path, env=clean_env()) as process:
+        while not server.requests and process.poll() is None:
+            time.sleep(0.05)
+        process.terminate()
+    assert (process.returncode, len(runs(project))) == (pytest.ExitCode.INTERRUPTED, 1)

@@ -14,7 +14,6 @@ from gate.core.check import Check
 from gate.core.run import Weakening
 from gate.core.text import as_text, one_line
 from gate.core.trial import at_least
-from gate.core.user_code import NamedFile
 
 
 def weakened_cases(
@@ -109,9 +108,7 @@ def _loosened(old: Case, new: Case, base: Config, config: Config) -> Iterator[st
         kept = [other for other in _checks_at(turn, old, new) if other.kind == check.kind]
         if (lost := check.lost_in(kept)) is not None:
             yield f"{check.kind} {one_line(as_text(lost), 80)} was removed or changed"
-    for path, file in _files_of_checks(old).items():
-        if _files_of_checks(new).get(path, file) != file:
-            yield f"{path} changed"
+    yield from _changed_files(old, new)
     for text in Counter(turn.user for turn in old.turns) - Counter(turn.user for turn in new.turns):
         yield f'it no longer sends "{one_line(text, 80)}"'
     if old.script and old.script.strip() not in (new.script or ""):
@@ -124,8 +121,16 @@ def _loosened(old: Case, new: Case, base: Config, config: Config) -> Iterator[st
     yield from _loosened_rubric(old.rubric or Rubric(), new.rubric or Rubric(), needed)
 
 
-def _files_of_checks(case: Case) -> dict[str, NamedFile]:
-    return {file.path: file for _, check in case.all_checks() for file in check.files}
+def _changed_files(old: Case, new: Case) -> Iterator[str]:
+    """A file also changes if another takes its place, as when a module becomes a package of the same name."""
+    was, now = ({file.digest: file.path for _, it in case.all_checks() for file in it.files} for case in (old, new))
+    for digest, path in was.items():
+        if digest not in now:
+            yield f"{path} changed" if path in now.values() else f"it no longer uses {path}"
+    installed = {function.reference for function, _ in old.function_calls() if function.file is None}
+    for function in dict.fromkeys(function for _, check in new.all_checks() for function, _ in check.calls):
+        if function.file and function.reference in installed:
+            yield f"{function.file.path} takes the place of an installed module"
 
 
 def _checks_at(turn: int | None, old: Case, new: Case) -> Sequence[Check]:

@@ -87,6 +87,14 @@ def call_matches(tool: CallPattern, call: ToolCall) -> bool:
     return "where" not in tool or (call.arguments is not None and not _mismatches(tool, call))
 
 
+def breaks_ban(tool: CallPattern, call: ToolCall) -> bool:
+    """Like `call_matches`, but one item of a list is enough to meet a condition."""
+    plain = {key: part for key, part in tool.items() if key != "where"}
+    if not call_matches(plain, call):
+        return False
+    return "where" not in tool or (call.arguments is not None and matchers.occurs(tool["where"], call.arguments))
+
+
 def may_match(tool: CallPattern, call: ToolCall) -> bool:
     """Also true of a call whose arguments the agent did not show."""
     return call_matches(tool, call) or (call.name == tool["name"] and call.arguments is None)

@@ -21,6 +21,7 @@ Conditions = dict[str, dict[str, Any]]
 """For each name or path, its matchers with their operands."""
 
 _DOTTED = re.compile(r"\w+(\.\w+|\.\*|\[(-?\d+|\*)\])+")
+_BELOW_WILDCARD = re.compile(r"(.*(?:\[\*]|\.\*))\.([\w.]+)")
 _WORDS = {"equals": "", "contains": "containing ", "regex": "matching ", "one_of": "one of "}
 _WORDS |= {"min": "at least ", "max": "at most "}
 
@@ -98,13 +99,32 @@ def mismatches(conditions: Conditions, data: Any) -> Iterator[str]:
         values = _values_at(place, data)
         if matcher.get("absent"):
             wrong = [value for value in values if value is not None]
-        elif not values:
+        elif not values or _is_missing_in_an_item(place, data):
             yield f"{place} is missing, expected {_describe(matcher)}"
             continue
         else:
             wrong = [value for value in values if not all(_holds(*item, value) for item in matcher.items())]
         if wrong:
             yield f"{place} is {one_line(as_json(wrong[0]), 120)}, expected {_describe(matcher)}"
+
+
+def occurs(conditions: Conditions, data: Any) -> bool:
+    """For a ban, where one value behind a wildcard is enough to break it."""
+
+    def some_value_matches(place: str, matcher: dict[str, Any]) -> bool:
+        values = _values_at(place, data) + [None] * _is_missing_in_an_item(place, data) or [None]
+        return any(all(_holds(*item, value) for item in matcher.items()) for value in values)
+
+    return all(some_value_matches(*condition) for condition in conditions.items())
+
+
+def not_a_number(conditions: Conditions, data: Any) -> str | None:
+    """Names a value that has a bound and is no number. A ban can then tell neither way."""
+    for place, matcher in conditions.items():
+        for value in _values_at(place, data) if matcher.keys() & {"min", "max"} else ():
+            if value is not None and as_number(value) is None:
+                return f"{place} is {one_line(as_json(value), 120)}, which is not a number"
+    return None
 
 
 def describe(conditions: Conditions) -> str:
@@ -133,6 +153,11 @@ def _values_at(place: str, data: Any) -> list[Any]:
         return [data if place == "$" else data[place]]
     path = _json_path(place if place.startswith("$") else f"$.{place}") if _is_path(place) else None
     return list(path.findall(data)) if path and isinstance(data, dict | list) else []
+
+
+def _is_missing_in_an_item(place: str, data: Any) -> bool:
+    found = _BELOW_WILDCARD.fullmatch(place)
+    return bool(found and any(not _values_at(found[2], item) for item in _values_at(found[1], data)))
 
 
 def _is_path(place: str) -> bool:

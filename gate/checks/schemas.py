@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
 
-from jsonschema import Draft202012Validator, ValidationError, validators
+from jsonschema import Draft7Validator, Draft202012Validator, ValidationError, validators
 from jsonschema.exceptions import best_match
 from referencing import Registry, Specification
 from referencing.exceptions import Unresolvable
@@ -25,6 +25,7 @@ from gate.core.user_code import FileFinder, NamedFile
 
 _FOLDER = "file:///" + "folder/" * 8  # stands for the schema's folder, and is deep enough for references with ../
 _MOST_FAULTS = 100
+_IN_SOME_VERSION = Draft7Validator.VALIDATORS.keys() | Draft202012Validator.VALIDATORS.keys()
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,12 @@ class _Loader:
 
     def _check_keywords(self, part: dict[str, Any], file: NamedFile | None) -> None:
         """The standard ignores a misspelt keyword, which would let every reply pass."""
+        if typed(part.get("nullable")) is True:
+            raise self._refuse(file, part, ("nullable",), 'JSON Schema has no "nullable"', 'add "null" to the "type"')
         for key in part.keys() - _known_keywords(self._dialect):
+            if key in _IN_SOME_VERSION:
+                cause = f'"{key}" belongs to another version of the standard, and would be ignored'
+                raise self._refuse(file, part, (key,), cause, 'name that version in "$schema"')
             if not key.startswith("x-") and (near := difflib.get_close_matches(key, self._dialect.VALIDATORS, 1, 0.8)):
                 raise self._refuse(file, part, (key,), f'unknown keyword "{key}"', f'did you mean "{near[0]}"?')
         for key in part.keys() & {"pattern", "patternProperties"}:

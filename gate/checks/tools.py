@@ -1,5 +1,6 @@
 """Checks on the tools that the agent called."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -9,6 +10,7 @@ from gate.checks.call_patterns import (
     CallPattern,
     CountedCalls,
     PlainCalls,
+    breaks_ban,
     call_matches,
     fewest,
     format_calls,
@@ -51,6 +53,12 @@ class ToolCheck(ListCheck[CallPattern]):
                 return self.error(f'the arguments of `{call.name}` were not shown; have each call carry "arguments"')
         return None
 
+    def _not_comparable(self, bans: list[CallPattern], calls: list[ToolCall]) -> CheckResult | None:
+        for tool, call in itertools.product(bans, calls):
+            if call.name == tool["name"] and (cause := matchers.not_a_number(tool.get("where", {}), call.arguments)):
+                return self.error(f"in a call of `{call.name}`, {cause}")
+        return None
+
 
 class ToolCalled(ToolCheck):
     """A tool that is listed twice must be called twice. One with `times` counts all the calls that match it."""
@@ -73,11 +81,14 @@ class ToolCalled(ToolCheck):
         has_failed, is_open = len(possible) < len(listed), bool(missing)
         for tool in (tool for tool in self.value if "times" in tool):
             surely, perhaps = (sum(fits(tool, call) for call in calls) for fits in (call_matches, may_match))
+            surely = surely if most(tool) else sum(breaks_ban(tool, call) for call in calls)
             if surely > most(tool) or perhaps < fewest(tool):
                 has_failed = True
                 reasons.append(_why_miscounted(tool, surely) if surely else why_missing(tool, calls))
             is_open |= surely < fewest(tool) or perhaps > most(tool)
         if is_open and not has_failed and (error := self._arguments_not_shown(calls)):
+            return error
+        if not reasons and (error := self._not_comparable([it for it in self.value if not most(it)], calls)):
             return error
         failure = "; ".join(dict.fromkeys(reasons)) or None
         expected = f"calls {', '.join(map(format_pattern, self.value))}"
@@ -123,8 +134,8 @@ class ToolNotCalled(ToolCheck, AllOf[CallPattern]):
 
     def run(self, scope: Scope) -> CheckResult:
         calls = scope.tool_calls
-        made = [tool for tool in self.value if any(call_matches(tool, call) for call in calls)]
-        if not made and (error := self._arguments_not_shown(calls)):
+        made = [tool for tool in self.value if any(breaks_ban(tool, call) for call in calls)]
+        if not made and (error := self._arguments_not_shown(calls) or self._not_comparable(self.value, calls)):
             return error
         failure = "called " + ", ".join(f"`{format_pattern(tool)}`" for tool in made) if made else None
         expected = f"does not call {', '.join(map(format_pattern, self.value))}"

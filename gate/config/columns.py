@@ -100,6 +100,10 @@ class ColumnNames:
         column = self.mapped[_mapped_key(name)] if self.is_mapped(name) else known(name)
         return None if column == IGNORE else column
 
+    def mapped_like(self, name: str) -> str | None:
+        """A mapped name that may be a typo of this one."""
+        return next(iter(difflib.get_close_matches(_mapped_key(name), self.mapped, n=1, cutoff=0.85)), None)
+
     def of_header(self, headings: Mapping[int, str]) -> dict[int, str]:
         """The column for each position of a header.
 
@@ -117,6 +121,12 @@ class ColumnNames:
 def _mapped_key(name: str) -> str:
     """Unlike `normalise`, it keeps remarks in brackets, which may be all that tells two of the user's columns apart."""
     return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def plainness(name: str) -> int:
+    """How surely a name holds what the user says. `user` may hold an id, and `message` a line of a log."""
+    word = normalise(name)
+    return 2 if word in ("question", "query", "utterance") else 0 if word in ("user", "text", "message") else 1
 
 
 def is_one_slip_from(name: str, meant: str) -> bool:

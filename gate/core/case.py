@@ -107,6 +107,7 @@ class Case:
     setup: dict[str, Any] = field(default_factory=dict)  # what only one adapter can apply, such as Rasa's fixtures
     load: LoadShape | None = None
     hooks: Hooks = field(default_factory=Hooks)  # those of gate.yaml, in the commit that the case was read from
+    from_hook: tuple[str, ...] = ()  # the placeholders of a `for_each` case that only `before_trial` can fill
     unset: tuple[Problem, ...] = ()  # variables that must be set before it is played
     skipped: bool = False  # it expects nothing, so it is off, and cannot be run even by name
     guesses: tuple[str, ...] = field(default=(), compare=False)  # what the reader assumed, for `gate list --verbose`

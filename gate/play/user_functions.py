@@ -11,7 +11,9 @@ from gate.agents.function_workers import FunctionBroke, FunctionWorkers, LentWor
 from gate.cases.variables import unfilled_problem, with_variables
 from gate.core.case import Case
 from gate.core.errors import CannotTell, FaultKind, Problem, TrialError, raise_any, with_remedy
-from gate.core.text import as_json, clip, one_line
+from gate.core.secret_values import secrets_in_variable
+from gate.core.secrets import Redactor
+from gate.core.text import as_json, as_text, clip, one_line
 from gate.core.transcript import Transcript
 from gate.core.trial import Outcome, Trial
 from gate.core.user_code import FunctionAnswer, UserFunction
@@ -27,6 +29,7 @@ class TrialFunctions:
     case: Case  # after `before_trial`, with that hook's variables filled in
     trial: Trial
     worker: LentWorker
+    redactor: Redactor
 
     async def check(self, function: UserFunction, arguments: dict[str, Any], turn: int | None) -> FunctionAnswer:
         answer = await self._call(function, arguments, self._given(turn))
@@ -47,6 +50,11 @@ class TrialFunctions:
         variables = await self._call_hook("before_trial", hook, self._given(None))
         if variables is not None and not isinstance(variables, dict):
             raise _hook_error("before_trial", hook, f"returned {_shown(variables)}; return a dict, or nothing")
+        texts = {name: as_text(value) for name, value in (variables or {}).items()}
+        if secrets := [secret for name, text in texts.items() for secret in secrets_in_variable(name, text)]:
+            self.redactor.add(secrets)
+        if missing := next((name for name in self.case.from_hook if name not in texts), None):
+            raise _hook_error("before_trial", hook, f'did not return "{missing}", and no row of `for_each` has it')
         own = self.case.variables
         if clash := next((name for name, value in (variables or {}).items() if own.get(name, value) != value), None):
             raise _hook_error("before_trial", hook, f'returned "{clash}", which the case sets too; rename one of them')
@@ -93,7 +101,7 @@ class TrialFunctions:
 async def around_trial(workers: FunctionWorkers, case: Case, trial: Trial) -> AsyncIterator[TrialFunctions]:
     """Runs the hooks before and after the block. Raises TrialError if one fails, unless the block raised first."""
     async with workers.lend(function for function, _ in case.function_calls()) as worker:
-        functions = TrialFunctions(case, trial, worker)
+        functions = TrialFunctions(case, trial, worker, workers.context.redactor)
         try:
             await functions.before_trial()
             yield functions
@@ -161,7 +169,7 @@ def _shown(result: object) -> str:
 
 
 def _calls(transcript: Transcript, turn: int | None) -> list[dict[str, Any]] | None:
-    """None if the agent does not show its tool calls, so that a check cannot take that for "no calls"."""
+    """None if the agent does not show its tool calls. A function that reads them then ends in an error."""
     if transcript.replies() and not transcript.shows_tools:
         return None
     fields = ("name", "arguments", "result", "error", "mocked")

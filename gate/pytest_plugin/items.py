@@ -33,9 +33,9 @@ class CaseFile(pytest.File):
 
     def collect(self) -> Iterator["CaseItem"]:
         for case in self._cases:
-            yield CaseItem.from_parent(
-                self, name=case.id.removeprefix(f"{case.file}::"), case=case, results=self._results
-            )
+            name = case.id.removeprefix(f"{case.file}::")
+            nodeid = f"{self.nodeid}::{name}"  # as text, so that a name with [brackets] is found again by --lf
+            yield CaseItem.from_parent(self, name=name, nodeid=nodeid, case=case, results=self._results)
 
 
 class CaseItem(pytest.Item):

@@ -1,7 +1,11 @@
 """The one run of a pytest session. Under pytest-xdist the first worker plays it, and the others wait and read it."""
 
+import contextlib
 import fcntl
 import json
+import signal
+import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,13 +37,23 @@ def play_once(request: RunRequest, scratch: Path) -> PlayedRun:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (scratch / "result").exists():
             try:
-                result = {"folder": str(api.run_silently(request).folder)}
+                with _sigterm_as_ctrl_c():
+                    result = {"folder": str(api.run_silently(request).folder)}
             except InputError as error:
                 result = {"refusal": str(error)}
             (scratch / "result").write_text(json.dumps(result))
     played = read_played(scratch)
     assert played
     return played
+
+
+@contextlib.contextmanager
+def _sigterm_as_ctrl_c() -> Iterator[None]:
+    """So that a cancelled job still runs its hooks, stops its agents and writes its reports."""
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        yield
 
 
 def read_played(scratch: Path) -> PlayedRun | None:

@@ -43,6 +43,12 @@ FAIL = {
     "called `refund`, but cost is missing, expected at most 9": refund(where={"cost": {"max": 9}}),
     "called `refund`, but $.items[*].price is 5, expected at least 6": refund(where={"$.items[*].price": {"min": 6}}),
     'called `refund`, but id is "A-1", expected absent': refund(where={"id": {"absent": True}}),
+    "called `refund where $.items[*].price is at least 30`": {
+        "tool_not_called": {"name": "refund", "where": {"$.items[*].price": {"min": 30}}}
+    },
+    "called `refund where items[*].price is 35` 1 time, expected exactly 0 times": refund(
+        times=0, where={"items[*].price": 35}
+    ),
     "called `refund where amount is at most 1`": {
         "tool_not_called": {"name": "refund", "where": {"amount": {"max": 1}}}
     },
@@ -111,3 +117,13 @@ def test_looser_conditions_are_listed_as_weakened_and_stricter_ones_are_not(proj
     project.pull_request({"cases/a.yaml": new})
     weakened = {found["id"].partition("::")[2] for found in project.run("--base", "main").run["weakened"]}
     assert weakened == {name for name in edits if not name.startswith("kept")}
+
+
+def test_a_ban_on_a_value_that_is_no_number_cannot_tell(project, serve):
+    ban = {"name": "refund", "where": {"amount": {"min": 100}}}
+    cases = suite(case("a", expect={"tool_not_called": ban}), case("b", expect={"tool_called": ban | {"times": 0}}))
+    url = serve(lambda _: says("ok", ("refund", {"amount": "$500"}, None))).url
+    result = project.write({**served(url), "cases/a.yaml": cases}).run()
+    assert {(it["outcome"], '"$500", which is not a number' in it["why"]) for it in result.cases.values()} == {
+        ("error", True)
+    }

@@ -36,11 +36,13 @@ def test_json_says_which_value_came_and_which_was_expected(reasons):
         ([1, 2], {"json": {"$": {"contains": 2}, "$[0]": 1}}),
         (ORDER, {"json": {"$.status": "open", "$.total": {"min": 20}}}),
         (ORDER, {"json": {"$.refund": {"max": 1}}}),
+        ([{"p": 1}, {"q": 2}], {"json": {"$[*].p": {"min": 1}}}),
     ) == [
         "passed",
         "passed",
         'failed: $.status is "refunded", expected "open"; $.total is 19.99, expected at least 20',
         "failed: $.refund is missing, expected at most 1",
+        "failed: $[*].p is missing, expected at least 1",
     ]
 
 
@@ -118,6 +120,8 @@ def test_no_schema_is_fetched(project, serve, how):
         ('{"name": "a", "schema": {"type": "object"}}', "s.json:1:1: this schema demands nothing"),
         ('{"items":\n{"$ref": "#/$defs/gone"}}', 's.json:2:2: "#/$defs/gone" is no part of the schema'),
         ('{"items":\n{"$ref": "gone.json"}}', 's.json:2:2: there is no file "gone.json"'),
+        ('{"type": "object",\n"dependencies": {"a": ["b"]}}', 's.json:2:1: "dependencies" belongs to another version'),
+        ('{"type": "string",\n"nullable": true}', 's.json:2:1: JSON Schema has no "nullable"'),
         ('{"pattern": "("}', 's.json:1:2: "(" is not a regular expression'),
         ('{"type": "object"', "s.json:"),
         ("", "s.json:1:1: this schema demands nothing"),

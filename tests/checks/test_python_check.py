@@ -80,9 +80,13 @@ def test_what_a_function_is_given(project, serve):
     ]
 
 
-def test_calls_that_the_agent_does_not_show_are_not_taken_for_none(project):
-    checks = 'def no_refund(trial):\n    assert all(call["name"] != "refund" for call in trial["tool_calls"])'
-    assert project.write({**in_repo(case("a", expect=python("no_refund")), {}), "checks.py": checks}).run().code == 3
+@pytest.mark.parametrize(
+    "test", ['not trial["tool_calls"]', 'trial.get("tool_calls")', 'trial["turns"][0]["tool_calls"]']
+)
+def test_calls_that_the_agent_does_not_show_are_not_taken_for_none(project, test):
+    project.write({**in_repo(case("a", expect=python("calls")), {}), "checks.py": f"def calls(trial):\n assert {test}"})
+    result = project.run()
+    assert (result.code, "did not show its tool calls" in result.cases["a"]["why"]) == (3, True)
 
 
 @pytest.mark.parametrize(
@@ -170,3 +174,18 @@ def test_a_secret_in_a_reason_is_masked(project):
     result = project.run(env={"SHOP_API_KEY": "sk-live-0123456789abcdef"})
     assert "key = '***'" in result.cases["a"]["why"]
     assert not [file.name for file in result.folder.iterdir() if b"0123456789abcdef" in file.read_bytes()]
+
+
+def test_a_package_that_takes_the_place_of_the_file_is_listed_as_weakened(project):
+    project.commit({**in_repo(case("a", expect=python("check")), {"a": "ok"}), "checks.py": SAYS_OK})
+    project.pull_request({"checks/__init__.py": "def check(trial): pass", **answers(a="no")})
+    (weakened,) = project.run("--base", "main").run["weakened"]
+    assert (weakened["detail"], weakened["old_outcome"]) == ("it no longer uses checks.py", "failed")
+
+
+def test_an_assert_shows_the_item_that_it_reads_and_pytest_fail_is_a_failure(project):
+    checks = 'import pytest\ndef item(trial):\n assert "yes" in trial["reply"]\ndef fails(trial):\n pytest.fail("no")'
+    cases = suite(*(case(name, "a", python(name)) for name in ("item", "fails")))
+    result = project.write({**in_repo(cases, {"a": "ok"}), "checks.py": checks}).run()
+    assert result.cases["item"]["why"].endswith("""checks.py:3, with trial["reply"] = 'ok'""")
+    assert (result.cases["fails"]["outcome"], result.cases["fails"]["why"]) == ("failed", "no")

@@ -193,3 +193,18 @@ def test_the_sqlite_example_survives_an_export_and_the_adk_export_names_its_loss
     said = project.gate("export", "adk", "--out", "adk", "--agent", "shop").output
     losses = ("loses python", "loses json_schema", "loses `times`", "loses `where`")
     assert [loss for loss in losses if loss not in said] == []
+
+
+def test_a_secret_that_a_hook_returns_is_masked(project, serve):
+    server = serve(lambda asked: {"reply": asked.json["variables"]["api_token"]})
+    hook = 'def before(trial): return {"api_token": "abc-" + "0123456789"}'
+    project.write({**served(server.url, hooks={"before_trial": "hooks:before"}), "hooks.py": hook})
+    result = project.write({"cases/a.yaml": suite("a")}).run()
+    assert (result.code, [it.name for it in result.folder.iterdir() if b"0123456789" in it.read_bytes()]) == (1, [])
+
+
+def test_a_placeholder_that_neither_a_row_nor_the_hook_fills_is_an_error(project, events):
+    cases = suite(*(case(it, "a", {"not_contains": "{{" + it + "}}"}, for_each=[{"a": 1}]) for it in ("total", "totl")))
+    result = project.write(in_repo(cases, {"a": "ok"}, hooks=BOTH)).run()
+    assert [it["outcome"] for it in result.cases.values()] == ["passed", "error"]
+    assert 'did not return "totl"' in result.cases["totl [1]"]["why"]

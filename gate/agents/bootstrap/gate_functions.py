@@ -12,6 +12,7 @@ import linecache
 import os
 import reprlib
 import sys
+from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import spec_from_file_location
 from typing import TYPE_CHECKING, Any
@@ -42,24 +43,38 @@ class PullRequestFinder:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         folders = [os.path.abspath(folder) for folder in (sys.path if path is None else path)]
+        tail = name.rpartition(".")[2]
+        for file in (os.path.join(folder, end) for folder in folders for end in (f"{tail}/__init__.py", f"{tail}.py")):
+            if file in self.texts:
+                return spec_from_file_location(name, file, loader=TextLoader(name, file, self.texts[file]))
         found = PathFinder.find_spec(name, folders)
-        if found and found.origin:
-            return self.from_text(name, found.origin)
+        if self.root == self.draft_root or (found and found.origin):
+            return None
         inside = [folder for folder in folders if (folder + os.sep).startswith(self.root + os.sep)]
         new = PathFinder.find_spec(name, [self.draft_root + folder[len(self.root) :] for folder in inside])
-        if new is None or self.root == self.draft_root or (found and not new.origin):
+        if new is None or (found and not new.origin):
             return None
-        if new.submodule_search_locations:
-            new.submodule_search_locations = [self.on_this_side(it) for it in new.submodule_search_locations]
-        return (new.origin and self.from_text(name, self.on_this_side(new.origin))) or new
+        if below := new.submodule_search_locations:
+            new.submodule_search_locations = [self.root + folder[len(self.draft_root) :] for folder in below]
+        return new
 
-    def on_this_side(self, path: str) -> str:
-        return self.root + path[len(self.draft_root) :]
 
-    def from_text(self, name: str, path: str) -> ModuleSpec | None:
-        if path not in self.texts:
-            return None
-        return spec_from_file_location(name, path, loader=TextLoader(name, path, self.texts[path]))
+class WithoutCalls(dict):  # type: ignore[type-arg]
+    """A trial or a turn of an agent that does not show its tool calls. No check may take that for "no calls"."""
+
+    def __getitem__(self, key: Any) -> Any:
+        if key == "tool_calls":
+            raise LookupError('the agent did not show its tool calls; have each reply carry "tool_calls"')
+        return super().__getitem__(key)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+
+def as_trial(given: dict[str, Any]) -> dict[str, Any]:
+    if given["tool_calls"] is not None or "outcome" in given:  # `after_trial` decides nothing
+        return given
+    return WithoutCalls(given, turns=[WithoutCalls(turn) for turn in given["turns"]])
 
 
 class Functions:
@@ -94,11 +109,15 @@ class Functions:
             return {}
         purpose = (function.__doc__ or "").strip().partition("\n")[0] if inspect.isroutine(function) else ""
         try:
-            result = self.worker.awaited(function(request["given"], **request["with"]))
+            result = self.worker.awaited(function(as_trial(request["given"]), **request["with"]))
         except AssertionError as error:
             return {"purpose": purpose, "raised": describe(error), "asserted": str(error) or explain(error)}
         except Exception as error:
             return {"purpose": purpose, "raised": describe(error)}
+        except BaseException as error:
+            if type(error).__name__ != "Failed":  # of pytest.fail and pytest.raises
+                raise
+            return {"purpose": purpose, "raised": describe(error), "asserted": str(error) or "it called pytest.fail"}
         if type(result).__name__ in ("bool", "bool_"):  # numpy has its own
             result = bool(result)
         is_data = result is None or isinstance(result, (bool, dict))
@@ -123,10 +142,25 @@ def explain(error: AssertionError) -> str:
     place = f"{os.path.relpath(file)}:{line}"
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Assert) and node.lineno <= line <= (node.end_lineno or 0):
-            names = dict.fromkeys(it.id for it in ast.walk(node) if isinstance(it, ast.Name) and it.id in values)
-            shown = ", ".join(f"{name} = {values[name]!r:.300}" for name in names)
+            found = {ast.get_source_segment(source, part): value for part, value in local_values(node, values)}
+            shown = ", ".join(f"{text} = {value!r:.300}" for text, value in found.items())
             return f"`{ast.get_source_segment(source, node)}` failed at {place}" + (f", with {shown}" if shown else "")
     return f"an assertion failed at {place}"
+
+
+def local_values(node: ast.AST, values: dict[str, Any]) -> Iterator[tuple[ast.AST, Any]]:
+    """Each local variable in the statement, or the item of it that the statement picks, as in trial["reply"]."""
+    try:
+        yield node, look_up(node, values)
+    except (LookupError, TypeError, ValueError):
+        for child in ast.iter_child_nodes(node):
+            yield from local_values(child, values)
+
+
+def look_up(node: Any, values: dict[str, Any]) -> Any:
+    if isinstance(node, ast.Subscript):
+        return look_up(node.value, values)[ast.literal_eval(node.slice)]
+    return values[node.id if isinstance(node, ast.Name) else ""]
 
 
 def serve(worker: Worker) -> None:
@@ -134,6 +168,8 @@ def serve(worker: Worker) -> None:
     setup = json.loads(worker.requests.readline())
     texts = {os.path.abspath(path): text for path, text in setup["texts"].items()}
     sys.meta_path.insert(0, PullRequestFinder(setup["root"], setup["draft_root"], texts))
+    folders = (os.getcwd(), setup["root"])
+    sys.path += [os.path.join(folder, "src") for folder in folders]  # main may lack these
     functions = Functions(worker, setup["root"])
     worker.send({})
     for line in worker.requests:

@@ -5,14 +5,15 @@ from typing import Any
 
 from gate.cases import pasted
 from gate.cases.formats import native
-from gate.cases.formats.records import golden_groups
+from gate.cases.formats.records import golden_groups, lists_of_records
 from gate.cases.source import Source
 from gate.config import columns
 from gate.config.text_file import decode, read_bytes
-from gate.config.yaml_tree import parse_all
+from gate.config.yaml_tree import parse_all, problem_at
 from gate.core.case import Case
 from gate.core.errors import InputError, refuse
 from gate.core.json_data import items
+from gate.core.text import one_line
 
 _YAML_SUFFIXES = frozenset({".yaml", ".yml", ".json", ".jsonl", ".ndjson"})
 _CSV_SUFFIXES = frozenset({".csv", ".tsv"})
@@ -101,6 +102,11 @@ def _read_document(document: Any, source: Source) -> list[Case]:
     if groups := golden_groups(document, source.columns):
         from gate.cases.formats import golden, questions
 
+        for name, records in lists_of_records(document).items() if groups.keys() != {""} else ():
+            if name not in groups:
+                cause = f'the list "{one_line(name, 60)}" has no question with an expectation, and is passed over'
+                remedy = 'map its keys under `columns`, or start its own key with "x-" if it holds no cases'
+                source.context.warnings.append(str(problem_at(source.shown, records, (), cause, remedy)))
         if questions.is_question_list(document, groups, source.columns):
             return questions.read(document, source, next(iter(groups)) or None)
         return golden.read(groups, source)

@@ -45,7 +45,7 @@ class Row:
 def read_rows(case: Map, source: Source) -> tuple[list[Row], tuple[str, ...]]:
     """The rows, and the file that they came from, if it is not the case file."""
     given, files = case["for_each"], NamedFiles(source.context, source.path.parent)
-    used = placeholders({key: part for key, part in case.items() if key != "for_each"})
+    used = _used(case)
     named: tuple[str, ...] = ()
     try:
         if isinstance(given, str) and not is_null(given):
@@ -115,6 +115,14 @@ def _check_placeholders(case: Map, used: set[str], rows: list[Row], source: Sour
         if lacking := used & columns - row.values.keys():
             remedy = "add it, or give a default under `variables`"
             raise refuse(f'this row has no "{min(lacking)}"', remedy, row.file, row.line)
+
+
+def unfilled(case: Map, variables: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(sorted(_used(case) - variables.keys()))
+
+
+def _used(case: Map) -> set[str]:
+    return placeholders({key: part for key, part in case.items() if key != "for_each"})
 
 
 def filled(node: Any, row: Row, variables: dict[str, Any]) -> Any:

@@ -127,7 +127,9 @@ def _read_cases(document: Any, path: Path, source: Source) -> list[Case]:
         except InputError as error:
             where = f" (for the row at {row.file}:{row.line})"
             raise InputError(*(replace(it, cause=it.cause + where) for it in error.problems)) from error
-        cases.append(replace(case, name=name, variables=case.variables | variables, depends_on=depends_on))
+        variables = case.variables | variables
+        from_hook = for_each.unfilled(node, variables)
+        cases.append(replace(case, name=name, variables=variables, depends_on=depends_on, from_hook=from_hook))
     return cases
 
 

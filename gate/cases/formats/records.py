@@ -1,7 +1,6 @@
 """Tells a golden set from the other formats that are lists of mappings, and finds its records."""
 
 import difflib
-from collections.abc import Iterator
 from typing import Any
 
 from gate.checks.table import CHECKS
@@ -9,7 +8,8 @@ from gate.config.columns import EXPECTATION, ColumnNames
 from gate.config.yaml_tree import Map
 
 _SAMPLE = 20  # records
-_USUAL_KEYS = ("test_cases", "cases", "questions", "tests")  # beside one of these, other lists are no records
+_USUAL_KEYS = ("test_cases", "cases", "questions", "tests")
+_ONLY_OURS = frozenset({"script", "rubric", "criteria", "mocks", "mock_all", "for_each", "variables", "known_failure"})
 _DEEPEST = 3  # mappings around a list of records
 
 
@@ -23,33 +23,44 @@ def golden_groups(document: Any, names: ColumnNames) -> dict[str, list[Any]]:
 def _groups(document: Any, names: ColumnNames) -> dict[str, list[Any]]:
     """The lists whose records have a question. If none has, the longest, for the error that asks which key does."""
     if not isinstance(document, Map):
-        return {"": document} if isinstance(document, list) and _sample(document) else {}
+        return lists_of_records(document)
     if document.keys() & {"turns", "script"} or _has(document, names, "utterance", *EXPECTATION, at_least=2):
         return {"": [document]}
+    lists = lists_of_records(document)
+    complete = {name: it for name, it in lists.items() if any(_is_complete(each, names) for each in _sample(it))}
     for key in _USUAL_KEYS:
-        if isinstance(part := document.get(key), list):
-            return {key: part} if _sample(part) else {}
-        if isinstance(part, Map) and "question" in part:
+        if isinstance(part := document.get(key), Map) and "question" in part:
             return {key: [part]}
-    lists = {name: records for name, records in _lists(document, "", _DEEPEST) if _sample(records)}
-    asking = {name: it for name, it in lists.items() if any(_has(each, names, "utterance") for each in _sample(it))}
-    if _is_other_format(document, names) or document.keys() & set(_USUAL_KEYS[:2]):
+        if isinstance(part, list) and not any(name.startswith(f"{key}.") for name in lists):
+            return {key: part} | complete if _sample(part) else {}
+    if _is_other_format(document, names) or (document.keys() & set(_USUAL_KEYS[:2]) and not complete):
         return {}
-    if asking or _has(document, names, "utterance"):
-        return asking or {"": [document]}
+    asking = {name: it for name, it in lists.items() if any(_has(each, names, "utterance") for each in _sample(it))}
+    if complete or asking or _has(document, names, "utterance"):
+        return complete or asking or {"": [document]}
     by_id = [_with_id(key, it) for key, it in document.items() if isinstance(it, Map) and not key.startswith("x-")]
     if any(_has(record, names, "utterance") for record in _sample(by_id)):
         return {"": by_id}
     return dict(sorted(lists.items(), key=lambda pair: len(pair[1]))[-1:])
 
 
-def _lists(node: Any, name: str, depth: int) -> Iterator[tuple[str, list[Any]]]:
-    if isinstance(node, list):
-        yield name, node
-    elif isinstance(node, dict) and depth:
-        for key, part in node.items():
-            if not key.startswith("x-"):
-                yield from _lists(part, f"{name}.{key}".lstrip("."), depth - 1)
+def lists_of_records(node: Any, name: str = "", depth: int = _DEEPEST) -> dict[str, list[Any]]:
+    """Each list of mappings, by the keys above it. A list of groups that have their own questions gives those."""
+    if isinstance(node, list) and _sample(node):
+        inner = [next((it[key] for key in _USUAL_KEYS if key in it), None) for it in _sample(node)]
+        if not (depth and all(isinstance(it, list) and _sample(it) for it in inner)):
+            return {name: node}
+        groups = (it for it in node if isinstance(it, dict))
+        parts = (part for it in groups for key in _USUAL_KEYS if isinstance(part := it.get(key), list))
+        return {f"{name}.questions".lstrip("."): [record for part in parts for record in part]}
+    found: dict[str, list[Any]] = {}
+    for key, part in node.items() if isinstance(node, dict) and depth else ():
+        found |= {} if key.startswith("x-") else lists_of_records(part, f"{name}.{key}".lstrip("."), depth - 1)
+    return found
+
+
+def _is_complete(record: dict[str, Any], names: ColumnNames) -> bool:
+    return _has(record, names, "utterance", "turns") and _has(record, names, *EXPECTATION)
 
 
 def _with_id(key: str, record: Map) -> Map:
@@ -75,8 +86,9 @@ def _is_other_format(record: dict[str, Any], names: ColumnNames) -> bool:
     in_turns = [turn for turn in turns if isinstance(turn, dict)] if isinstance(turns, list) else []
     expect = record.get("expect")
     has_checks = isinstance(expect, dict) and bool(expect.keys() & CHECKS.keys())
-    if any(_has(it, names, "utterance") and _has(it, names, *EXPECTATION) for it in (record, *in_turns)):
-        return "script" in record or any("expect" in turn for turn in in_turns)
+    if any(_is_complete(it, names) for it in (record, *in_turns)):
+        has_own_keys = bool(record.keys() & _ONLY_OURS) or has_checks or any("expect" in turn for turn in in_turns)
+        return has_own_keys and bool(record.keys() & {"turns", "script"})
     if record.keys() & {"turns", "script"}:
         return not _has(record, names, "utterance")
     if "question" in record or (_has(record, names, "utterance") and not has_checks):

@@ -66,3 +66,12 @@ def test_tool_calls_become_checks(project):
 def test_a_log_with_unknown_keys_gets_one_message(project):
     result = project.write(config() | {"log.jsonl": '{"q": "a", "a": "b"}\n' * 50}).gate("import", "log.jsonl")
     assert (result.code, result.stderr.count("`columns` in gate.yaml")) == (2, 1)
+
+
+def test_the_plainest_key_is_the_question_and_times_are_compared_as_times(project):
+    times = ["2026-03-01T10:00:00+02:00", "2026-03-01T09:00:00Z", "2026-03-01T09:00:00.500Z"]
+    lines = [
+        {"session": "s", "user": "u1", "message": "done", "query": time, "answer": "ok", "ts": time} for time in times
+    ]
+    project.write(config() | {"log.jsonl": "\n".join(map(json.dumps, reversed(lines)))})
+    assert [user for user, _ in imported(project, "log.jsonl")["s"]] == times

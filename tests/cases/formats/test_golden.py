@@ -37,6 +37,7 @@ FORMS = {
     "as-rasa.json": json.dumps({"version": 1, "test_cases": RECORDS}),
     "as-ours.json": json.dumps({"cases": RECORDS}),
     "deep.json": json.dumps({"dataset": {"examples": RECORDS}}),
+    "in-groups.json": json.dumps({"groups": [{"name": "a", "questions": RECORDS[:2]}, {"questions": RECORDS[2:]}]}),
     "by-id.json": json.dumps({it["id"]: {key: it[key] for key in it if key != "id"} for it in RECORDS}),
     "nested.json": json.dumps(
         [
@@ -105,6 +106,7 @@ def test_one_message_suggests_a_mapping_which_then_works(project, name, content,
             "{expected_keywords: mustInclude}",
         ),
         ({"question": "a", "text": "context", "answer": "b"}, "{text: ignore}"),
+        ({"user": "u1", "question": "a", "answer": "b"}, "{user: ignore}"),
         ({"question": "a", "answer": "b", "mode": "hybrid"}, "{mode: ignore}"),
         ({"question": "a", "expected": [{"page": 1}]}, '"expected" holds a list'),
         (
@@ -145,3 +147,37 @@ def test_public_files_give_as_many_cases_as_they_hold(project):
     assert [len(project.listed(SHARED / "eval-sets" / it["path"])) for it in files] == [
         int(it["cases"]) for it in files
     ]
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [["a", "b"], [{"role": role, "content": it} for role, it in (("user", "a"), ("assistant", "x"), ("user", "b"))]],
+)
+def test_a_record_may_have_turns_and_one_expectation(tmp_path, turns):
+    (case,) = read(tmp_path, json.dumps({"id": "b1", "turns": turns, "expected": "booked"}), "a.jsonl")
+    assert ([turn.user for turn in case.turns], checks(case)) == (["a", "b"], [(1, "contains", ["booked"])])
+
+
+def test_no_list_is_dropped_without_a_word(project):
+    lists = {"questions": [{"question": "a", "expected": "x"}], "more": {"cases": [{"query": "b", "answer": "y"}]}}
+    result = project.write({"a.json": json.dumps(lists | {"hard": [{"q": "c", "gold": "z"}]})}).gate("list", "a.json")
+    assert ("2 cases in 1 file" in result.stdout, 'the list "hard" has no question' in result.stderr) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("record", "said"),
+    [
+        (
+            {"expected": "answer", "answer": "It opens at nine"},
+            'most rows expect the word "answer", and "answer" is ignored',
+        ),
+        ({"must_not_contain": "sorry", "criteria": ["11.5"]}, "add `columns: {criteria: mustInclude}`"),
+        ({"expected": "At nine", "keywords": ["9"]}, '`columns` has "keywrds", which may be a typo'),
+        ({"expected": "At nine", "expected_sources": ["a.md"]}, ""),
+    ],
+)
+def test_an_ignored_key_that_may_be_the_real_expectation_gets_a_warning(project, record, said):
+    project.write({"cases/test-suite.yaml": {"columns": {"keywrds": "mustInclude"}}})
+    records = [{"question": f"Is it {number}?", **record} for number in range(5)]
+    warning = project.write({"cases/a.json": json.dumps(records)}).gate("list", "cases").stderr
+    assert (said in warning, bool(warning)) == (True, bool(said)), warning

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from gate.cases.formats import no_value
 from gate.cases.formats.sheets.sheet_row import is_mode, read_row
-from gate.cases.formats.sheets.suggested_columns import as_setting, mapping_remedy
+from gate.cases.formats.sheets.suggested_columns import as_setting, doubts_about, mapping_remedy
 from gate.cases.formats.sheets.table import HEADER_WITHIN, SheetRow, Table, UnreadableCell, column_name
 from gate.cases.source import Source, collecting, some_of
 from gate.config import columns
@@ -41,6 +41,8 @@ def read(tables: Sequence[Table], source: Source) -> list[Case]:
     doubtful: list[str] = []
     for sheet in sheets:
         source.context.guesses.append(str(sheet.table.problem(source.shown, sheet.header, sheet.describe(), "")))
+        for cause, remedy in doubts_about(sheet.table, sheet.header, sheet.used_columns, source.columns):
+            source.context.warnings.append(str(sheet.table.problem(source.shown, sheet.header, cause, remedy)))
         tags = (sheet.table.name,) if sheet.table.name and len(sheets) > 1 else ()
         for row in itertools.takewhile(lambda _: len(problems) < _MAX_PROBLEMS, sheet.rows):
             try:
@@ -82,15 +84,15 @@ class _CaseTable:
         self.header = header
         self._without_modes: dict[int, bool] = {}
         self._width = max(header.cells) + 1
-        self._columns = names.of_header(header.cells)
-        if (set(self._columns.values()) - {"answer", "evalMode"}) & columns.EXPECTATION:
+        self.used_columns = names.of_header(header.cells)
+        if (set(self.used_columns.values()) - {"answer", "evalMode"}) & columns.EXPECTATION:
             # If another column holds the expectation, "answer" is only a record of what the agent once said.
-            self._columns = {index: name for index, name in self._columns.items() if name != "answer"}
+            self.used_columns = {index: name for index, name in self.used_columns.items() if name != "answer"}
 
     def describe(self) -> str:
         """What each heading was taken for."""
         headings = self.header.cells.items()
-        return ", ".join(f'"{one_line(text, 60)}" is {self._columns.get(at, "ignored")}' for at, text in headings)
+        return ", ".join(f'"{one_line(text, 60)}" is {self.used_columns.get(at, "ignored")}' for at, text in headings)
 
     def cells(self, row: SheetRow) -> dict[str, str] | None:
         """The row's cells by column, or None for a row that is no case: a comment, totals, the header again."""
@@ -102,7 +104,7 @@ class _CaseTable:
             raise refuse(cause, "put quotes around a cell that holds the separator")
         cells: dict[str, str] = {}
         for index, text in row.cells.items():
-            name = self._columns.get(index)
+            name = self.used_columns.get(index)
             if name not in _FREE_TEXT and text[0] in "pP" and columns.normalise(text) == "performancescalability":
                 cells["performance_scalability"] = "yes"
                 if name == "performance_scalability":
@@ -119,9 +121,13 @@ class _CaseTable:
             if isinstance(text, UnreadableCell):
                 raise refuse(f"cell {column_name(index)}{row.number} {text.cause}", text.remedy)
             if cells.setdefault("expected" if name == "answer" else name, text) != text and name in _TESTS | _CONTENT:
-                both = " and ".join(f'"{self.header.cells[at]}"' for at in self._columns if self._columns[at] == name)
+                both = " and ".join(
+                    f'"{self.header.cells[at]}"' for at in self.used_columns if self.used_columns[at] == name
+                )
                 cause = f'{both} each stand for "{name}", and they differ'
-                raise self._wrong_column(cause, index, "keep one, with || between its choices")
+                alike = (at for at in reversed(self.used_columns) if self.used_columns[at] == name)
+                vaguest = min(alike, key=lambda at: columns.plainness(self.header.cells[at]))
+                raise self._wrong_column(cause, vaguest, "keep one, with || between its choices")
         return cells if cells.keys() & _CONTENT else None
 
     def _wrong_column(self, cause: str, at: int, remedy: str) -> _WrongColumn:
@@ -143,15 +149,15 @@ class _CaseTable:
         """
         label_at = min(row.cells)
         label = row.cells[label_at]
-        rest = {at: text for at, text in row.cells.items() if at != label_at and at in self._columns}
+        rest = {at: text for at, text in row.cells.items() if at != label_at and at in self.used_columns}
         if not all(_NUMBER.fullmatch(text) or isinstance(text, UnreadableCell) for text in rest.values()):
             return False
         if not is_total_label(label):
             starts_so = is_total_label(label.partition(" ")[0])
-            is_load = any(self._columns[at] in columns.LOAD for at in rest)
+            is_load = any(self.used_columns[at] in columns.LOAD for at in rest)
             return bool(starts_so and is_load) and all(self._sums_up(row, at) for at in rest)
-        names = {self._columns.get(at) for at in row.cells}
-        expected = [at for at in rest if self._columns[at] in columns.EXPECTATION]
+        names = {self.used_columns.get(at) for at in row.cells}
+        expected = [at for at in rest if self.used_columns[at] in columns.EXPECTATION]
         return "utterance" not in names or all(self._sums_up(row, at) for at in expected)
 
     def _sums_up(self, row: SheetRow, at: int) -> bool:

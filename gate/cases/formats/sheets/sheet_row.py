@@ -187,6 +187,11 @@ def _turns(text: str, row_mode: str, row: _Row) -> list[Turn]:
         raise refuse('"turns" must be a JSON array', _TURNS_EXAMPLE)
     turns = []
     for number, item in enumerate(items if isinstance(items, list) else [items], 1):
+        if isinstance(item, dict) and item.keys() >= {"role", "content"}:  # a chat message
+            if item["role"] != "user":
+                row.guesses.append(f"message {number} is not the user's, so it is not sent")
+                continue
+            item = {"user": item["content"]}
         with prefixing(f"turn {number}: "):
             turns.append(_turn({"user": item} if isinstance(item, str) else item, row_mode, row))
     return turns
