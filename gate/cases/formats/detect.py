@@ -92,7 +92,7 @@ def _read_document(document: Any, source: Source) -> list[Case]:
         from gate.cases.formats import google_adk
 
         return google_adk.read(document, source)
-    if keys and isinstance(document.get("criteria"), dict) and not document.keys() & {"turns", "script", "name"}:
+    if keys and _is_google_adk_config(document):
         source.context.guesses.append(f"{source.shown}: taken for the settings of Google ADK, and passed over")
         return []
     if "goal_details" in keys or ("story" in keys and "goals" in keys):
@@ -129,3 +129,9 @@ def _is_google_adk(document: Any, source: Source) -> bool:
         return "name" in records[0]
     is_named_so = source.path.name.endswith(".test.json")
     return any("query" in it and ("expected_tool_use" in it or is_named_so) for it in records)
+
+
+def _is_google_adk_config(document: dict[str, Any]) -> bool:
+    rest = {key: part for key, part in document.items() if key != "criteria"}
+    has_cases = rest.keys() & {"turns", "script", "name"} or lists_of_records(rest)
+    return isinstance(document.get("criteria"), dict) and not has_cases

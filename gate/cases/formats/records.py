@@ -6,6 +6,7 @@ from typing import Any
 from gate.checks.table import CHECKS
 from gate.config.columns import EXPECTATION, ColumnNames
 from gate.config.yaml_tree import Map
+from gate.core.json_data import items
 
 _SAMPLE = 20  # records
 _USUAL_KEYS = ("test_cases", "cases", "questions", "tests")
@@ -84,13 +85,14 @@ def _is_other_format(record: dict[str, Any], names: ColumnNames) -> bool:
     """Whether it is a case of gate's own or of Rasa's, even a broken one, whose reader would give the better error."""
     turns = record.get("turns")
     in_turns = [turn for turn in turns if isinstance(turn, dict)] if isinstance(turns, list) else []
-    expect = record.get("expect")
-    has_checks = isinstance(expect, dict) and bool(expect.keys() & CHECKS.keys())
-    if any(_is_complete(it, names) for it in (record, *in_turns)):
-        has_own_keys = bool(record.keys() & _ONLY_OURS) or has_checks or any("expect" in turn for turn in in_turns)
-        return has_own_keys and bool(record.keys() & {"turns", "script"})
+    blocks = [expect] if isinstance(expect := record.get("expect"), dict) else items(expect)
+    has_checks = any(isinstance(block, dict) and block.keys() & CHECKS.keys() for block in blocks)
+    if record.keys() >= {"test_case", "steps"}:
+        return True
     if record.keys() & {"turns", "script"}:
-        return not _has(record, names, "utterance")
+        if has_checks or record.keys() & _ONLY_OURS or any("expect" in turn for turn in in_turns):
+            return True
+        return not (_has(record, names, "utterance") or any(_is_complete(it, names) for it in (record, *in_turns)))
     if "question" in record or (_has(record, names, "utterance") and not has_checks):
         return False
     is_misspelt = any(difflib.get_close_matches(key, ("turns", "script", "steps"), 1, 0.75) for key in record)

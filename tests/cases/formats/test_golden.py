@@ -35,7 +35,7 @@ FORMS = {
     "documents.yaml": yaml.safe_dump_all(RECORDS, sort_keys=False),
     "wrapped.json": json.dumps({"name": "golden", "notes": ["a", "b"], "sources": [{"id": 1}], "items": RECORDS}),
     "as-rasa.json": json.dumps({"version": 1, "test_cases": RECORDS}),
-    "as-ours.json": json.dumps({"cases": RECORDS}),
+    "as-ours.json": json.dumps({"criteria": {"pass": 0.8}, "cases": RECORDS}),
     "deep.json": json.dumps({"dataset": {"examples": RECORDS}}),
     "in-groups.json": json.dumps({"groups": [{"name": "a", "questions": RECORDS[:2]}, {"questions": RECORDS[2:]}]}),
     "by-id.json": json.dumps({it["id"]: {key: it[key] for key in it if key != "id"} for it in RECORDS}),
@@ -181,3 +181,11 @@ def test_an_ignored_key_that_may_be_the_real_expectation_gets_a_warning(project,
     records = [{"question": f"Is it {number}?", **record} for number in range(5)]
     warning = project.write({"cases/a.json": json.dumps(records)}).gate("list", "cases").stderr
     assert (said in warning, bool(warning)) == (True, bool(said)), warning
+
+
+def test_a_mapping_leaves_the_other_formats_alone(project):
+    mapping = {"name": "question", "test_case": "question", "expect": "expected", "steps": "expected"}
+    rasa = {"test_cases": [{"test_case": "b", "steps": [{"user": "hi"}, {"bot": "ok"}]}]}
+    ours = {"name": "a", "turns": ["hi"], "expect": [{"contains": "ok"}]}
+    project.write(in_repo(ours, {}, columns=mapping) | {"cases/rasa.yaml": rasa})
+    assert [it["format"] for it in project.listed()] == ["native", "rasa"]
