@@ -50,15 +50,20 @@ def route(asked):
 
 
 class Langfuse:
-    """`trouble` takes a request, and gives the answer in place of the real one, or None."""
+    """`trouble` takes a request, and gives the answer in place of the real one, or None.
 
-    def __init__(self, serve, version="4.60.0", *, trouble=None, per_minute=None, latency=0.0):
+    `mode` is a v4 server's write mode: `legacy` has only v3's experiments, and `dual` has both kinds.
+    """
+
+    def __init__(self, serve, version="4.60.0", *, mode=None, trouble=None, per_minute=None, latency=0.0):
         self.version = version
+        self.mode = mode
+        self.archived = set()  # ids of dataset items
         self.trouble = trouble
         self.per_minute = per_minute or {}
         self.latency = latency
         self.spans = []  # a span that is sent twice is here twice, as on v4
-        self.scores = {}  # by id, name and time
+        self.scores = {}  # by id, name and day
         self.datasets, self.items, self.run_items = {}, {}, []
         self.observations = []  # besides those of `spans`, for reading
         self.faults = []  # every request that broke the contract
@@ -155,10 +160,10 @@ class Langfuse:
             self.items[item.id] = data
             return self._item(data)
         assert path == "dataset-run-items", "no such endpoint"
-        assert self._number < (4, 0), "v4 would store nothing"
+        assert self._number < (4, 0) or self.mode, "v4 would store nothing"
         assert data.keys() <= {"runName", "runDescription", "metadata", "datasetItemId", "observationId", "traceId"}
-        if data["datasetItemId"] not in self.items:
-            return Response({"message": "Dataset item not found"}, 404)
+        if data["datasetItemId"] not in self.items.keys() - self.archived:
+            return _not_found("Dataset item not found")
         self.run_items.append(data)
         return {"id": f"run-item-{len(self.run_items)}", "datasetRunId": f"run-{data['runName'].split()[0]}"}
 
@@ -170,7 +175,10 @@ class Langfuse:
         assert kind != "BOOLEAN" or score.value in (0, 1)
         assert bool(score.trace_id) != bool(score.dataset_run_id), "a score has one target"
         assert score.trace_id or not score.observation_id
-        self.scores[score.id, score.name, score.timestamp] = data
+        key = score.id, score.name, data["timestamp"][:10]
+        old = self.scores.get(key, {"timestamp": ""})
+        if data["timestamp"] > old["timestamp"]:  # among equal times the real winner is arbitrary
+            self.scores[key] = old | data
 
     def _dataset(self, name):
         times = {"createdAt": _THEN, "updatedAt": _THEN}
@@ -178,7 +186,8 @@ class Langfuse:
 
     def _item(self, data):
         newer = {"mediaReferences": []} if self._number >= (4, 59) else {}
-        blank = {"status": "ACTIVE", "expectedOutput": None, "metadata": None, "createdAt": _THEN, "updatedAt": _THEN}
+        blank = {"expectedOutput": None, "metadata": None, "createdAt": _THEN, "updatedAt": _THEN}
+        blank["status"] = "ARCHIVED" if data["id"] in self.archived else "ACTIVE"
         return blank | data | newer | {"datasetId": self.datasets[data["datasetName"]]}
 
     def _get(self, path, query):
@@ -187,8 +196,12 @@ class Langfuse:
             return {"data": [{"id": PROJECT, "name": "support", "metadata": {}, **newer}]}
         if path.startswith("v2/datasets/"):
             return self._dataset(unquote(path.removeprefix("v2/datasets/")))
+        if path.startswith("dataset-items/"):
+            item = self.items.get(path.removeprefix("dataset-items/"))
+            return self._item(item) if item else _not_found("Dataset item not found")
         if path == "dataset-items":
-            items = [item for item in self.items.values() if item["datasetName"] == query["datasetName"]]
+            active = (item for key, item in self.items.items() if key not in self.archived)
+            items = [item for item in active if item["datasetName"] == query["datasetName"]]
             page, limit = int(query.get("page", 1)), int(query.get("limit", 50))
             assert limit <= 100
             meta = {"page": page, "limit": limit, "totalItems": len(items), "totalPages": math.ceil(len(items) / limit)}
@@ -196,8 +209,8 @@ class Langfuse:
         stored = [*self.observations, *map(_observation, self.spans)]
         if path == "v2/observations":
             assert self._number >= (4, 0), "v3 has no such endpoint"
-            return _page(stored, query)
-        assert self._number < (4, 0), "v4 refuses this endpoint"
+            return _not_found("Not available in this mode") if self.mode == "legacy" else _page(stored, query)
+        assert self._number < (4, 0) or self.mode, "v4 refuses this endpoint"
         kind, _, wanted = map(unquote, path.partition("/"))
         found = [row for row in stored if row.get({"traces": "traceId", "sessions": "sessionId"}[kind]) == wanted]
         if not found:
@@ -205,6 +218,10 @@ class Langfuse:
         if kind == "sessions":
             return {"id": wanted, "traces": [{"id": key} for key in dict.fromkeys(row["traceId"] for row in found)]}
         return {"id": wanted, "timestamp": min(row["startTime"] for row in found), "observations": found}
+
+
+def _not_found(message):
+    return Response({"message": message, "error": "LangfuseNotFoundError"}, 404)
 
 
 def decode(request):

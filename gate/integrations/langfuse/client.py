@@ -14,6 +14,7 @@ import httpx
 from langfuse.api import CreateScoreBatchResults
 from langfuse.api.core import SyncClientWrapper
 
+from gate.config.langfuse import Api
 from gate.core.codec import digest
 from gate.core.json_data import dig
 from gate.core.text import as_text, one_line
@@ -27,6 +28,7 @@ from gate.net.retry_hints import retry_after
 Json = dict[str, Any]
 
 CURRENT = (4, 59)  # the first server that the SDK supports, and that we know to take an array of scores
+_FEW_SCORES = 25  # so few are not the reason for a timeout
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _REMEDIES = {
     401: "check the keys, and that LANGFUSE_BASE_URL is their region",
@@ -55,10 +57,11 @@ class _TimeLimitedStream(httpx.SyncByteStream):
 class LangfuseClient:
     """May be shared by threads. `version` decides which endpoints are used, and `env` names proxy and certificates."""
 
-    def __init__(self, credentials: Credentials, pacer: Pacer, env: Mapping[str, str]) -> None:
+    def __init__(self, credentials: Credentials, pacer: Pacer, env: Mapping[str, str], api: Api | None = None) -> None:
         self.credentials = credentials
         self.pacer = pacer
         self.version: tuple[int, int] = CURRENT
+        self.api = api  # None leaves it to the server
         self.has_answered = False
         url = urlsplit(credentials.url)
         local = url.scheme == "http" and url.hostname in _LOOPBACK
@@ -85,17 +88,30 @@ class LangfuseClient:
 
     @property
     def is_v3(self) -> bool:
-        return self.version < (4, 0)
+        """Whether experiments are made, and traces read, as on v3. A v4 server can be set to work that way."""
+        return self.api == "v3" if self.api else self.version < (4, 0)
 
     def learn_version(self) -> None:
         """Asks for the server's version. If it does not say, it is assumed to be current."""
         try:
             with _reading(self._call("tracing", "GET", "health")) as answer:
-                if found := re.search(r"(\d+)\.(\d+)", str(answer.get("version"))):
-                    self.version = (int(found[1]), int(found[2]))
+                found = re.search(r"(\d+)\.(\d+)", str(answer.get("version")))
         except LangfuseError as error:
             if not error.no_such_route:
                 raise
+            return
+        if found:
+            self.version = (int(found[1]), int(found[2]))
+            if not (self.api or self.is_v3 or self.credentials.is_cloud) and self._is_in_legacy_mode():
+                self.api = "v3"
+
+    def _is_in_legacy_mode(self) -> bool:
+        """Whether this v4 server still stores traces as v3 did. Its version does not say, but it lacks this route."""
+        try:
+            self._try("GET", "v2/observations", params={"fields": "core", "limit": 1, "traceId": "0" * 32})
+        except LangfuseError as error:
+            return error.status == 404
+        return False
 
     def project_id(self) -> str:
         with _reading(self._call("other", "GET", "projects")) as answer:
@@ -113,6 +129,15 @@ class LangfuseClient:
             fingerprints = {item["id"]: dig(item, "metadata", "fingerprint") for item in answer["data"]}
             return fingerprints, int(answer["meta"]["totalPages"])
 
+    def is_archived(self, item_id: str) -> bool:
+        try:
+            with _reading(self._call("datasets", "GET", f"dataset-items/{item_id}")) as answer:
+                return answer.get("status") == "ARCHIVED"
+        except LangfuseError as error:
+            if error.no_such_route:
+                return False
+            raise
+
     def send_item(self, item: Json) -> None:
         with _reading(self._call("datasets", "POST", "dataset-items", item)):
             pass  # any JSON object is a receipt
@@ -124,6 +149,9 @@ class LangfuseClient:
 
     def send_traces(self, traces: Sequence[bytes]) -> None:
         """Makes a single try, without the pacer. Before another, the caller has to find out whether this arrived."""
+        if self.version < (3, 0):
+            version = ".".join(map(str, self.version))
+            raise LangfuseError(ErrorKind.FATAL, f"Langfuse {version} takes no OpenTelemetry traces; upgrade it to v3")
         headers = {
             "content-type": "application/x-protobuf",
             "content-encoding": "gzip",
@@ -140,7 +168,7 @@ class LangfuseClient:
         """Returns the indexes of the scores known to be accepted, the number accepted, and why any was rejected."""
         if self.version < CURRENT:
             return self._send_score_events(scores)
-        response = self._call("other", "POST", "scores", scores)
+        response = self._call("other", "POST", "scores", scores, can_halve=len(scores) > _FEW_SCORES)
         with _reading(response) as answer:
             results = CreateScoreBatchResults(**answer) if response.status_code == 207 else None
             if results is None or results.rejected == 0:
@@ -177,7 +205,7 @@ class LangfuseClient:
             }
             for body in scores
         ]
-        response = self._call("other", "POST", "ingestion", {"batch": events})
+        response = self._call("other", "POST", "ingestion", {"batch": events}, can_halve=len(events) > _FEW_SCORES)
         with _reading(response) as answer:
             if response.status_code != 207 and not answer.get("errors"):
                 return list(range(len(scores))), len(scores), ""
@@ -186,12 +214,29 @@ class LangfuseClient:
             return positions, len(positions), _rejected(answer["errors"]) if len(positions) < len(events) else ""
 
     def _call(
-        self, bucket: Bucket, method: str, path: str, body: Any = None, params: Json | None = None
+        self,
+        bucket: Bucket,
+        method: str,
+        path: str,
+        body: Any = None,
+        params: Json | None = None,
+        *,
+        can_halve: bool = False,
     ) -> httpx.Response:
+        """With `can_halve`, a request that gets no answer is reported as too large, and is not tried again."""
         # Encoded here, because the SDK's slow encoding would use up the last seconds of a large run.
         content = None if body is None else json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
         headers = {"content-type": "application/json"} if content else {}
-        return self.pacer.call(bucket, lambda: self._try(method, path, content=content, params=params, headers=headers))
+
+        def attempt() -> httpx.Response:
+            try:
+                return self._try(method, path, content=content, params=params, headers=headers)
+            except LangfuseError as error:
+                if can_halve and error.kind is ErrorKind.UNANSWERED:
+                    raise LangfuseError(ErrorKind.TOO_LARGE, str(error)) from error
+                raise
+
+        return self.pacer.call(bucket, attempt)
 
     def _on_response(self, response: httpx.Response) -> None:
         """Raises for a failed answer before the SDK sees it, so that the SDK never retries on its own."""
@@ -225,6 +270,9 @@ def _error_for(response: httpx.Response) -> LangfuseError:
         message = f"it answered {status}, a redirect to {location}; set LANGFUSE_BASE_URL to the final address"
         return LangfuseError(ErrorKind.FATAL, message, status)
     message = f"it answered {status}" + (f": {one_line(response.text)}" if response.text.strip() else "")
+    if status == 404 and "LangfuseNotFoundError" in response.text:
+        cause = "the address is right, but the server lacks that record or has the feature turned off"
+        return LangfuseError(ErrorKind.FATAL, f"{message}; {cause}", status)
     if status in _REMEDIES:
         return LangfuseError(ErrorKind.FATAL, f"{message}; {_REMEDIES[status]}", status)
     special = {

@@ -36,7 +36,8 @@ class RunContent:
         is_weakened = trial.purpose is Purpose.OLD_VERSION and trial.side is Side.DRAFT  # and perhaps deleted
         cases = self.old_cases if is_weakened else self.cases
         case = cases.get(trial.case_id) or placeholder_case(trial)
-        expected = expected_output(case, self.labels) if in_experiment(trial) else None
+        # The comparison has no column for an item's name, so the expected output begins with it.
+        expected = expected_output(case, self.labels, named=True) if in_experiment(trial) else None
         return otlp.encode(trace_of(map_texts(trial, self.labels.mask), case, self.labels, expected), self.labels)
 
     def scores(self, trial: Trial) -> list[Score]:
@@ -76,11 +77,11 @@ def item_of(case: Case, labels: Labels) -> dict[str, Any]:
     return {**ids, "input": given, "expectedOutput": expected, "metadata": metadata}
 
 
-def expected_output(case: Case, labels: Labels) -> Any:
+def expected_output(case: Case, labels: Labels, *, named: bool = False) -> Any:
     checks = [
         {check.kind: check.value} | ({} if turn is None else {"turn": turn + 1}) for turn, check in case.all_checks()
     ]
-    expected = {"checks": checks, **(asdict(case.rubric) if case.rubric else {})}
+    expected = {"case": named and case.name, "checks": checks, **(asdict(case.rubric) if case.rubric else {})}
     return _masked({key: value for key, value in expected.items() if value}, labels)
 
 

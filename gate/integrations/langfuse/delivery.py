@@ -19,7 +19,7 @@ from gate.integrations.langfuse.content import RunContent
 from gate.integrations.langfuse.labels import in_experiment
 from gate.integrations.langfuse.pacing import ErrorKind, LangfuseError
 from gate.integrations.langfuse.receipts import Receipts, RecordKind, ServerIds
-from gate.integrations.langfuse.scores import Score, change_scores, run_scores, trial_scores
+from gate.integrations.langfuse.scores import Score, change_scores, replacing_time, run_scores, trial_scores
 from gate.integrations.langfuse.senders import Dataset, TraceSender
 from gate.integrations.langfuse.work import BatchEntry, DeliveryStatus, TrialQueue, batches
 
@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 _TRACE_BYTES = 2_000_000  # of 5 MB allowed; larger batches have been seen to time out
 _SCORE_BYTES = 900_000  # of 1 MB allowed
+_MOST_SCORES = 200  # the server stores each one before it answers
 _TRACE_LINGER, _SCORE_LINGER = 1.0, 5.0
 _WORKERS = 4
 _LOOKUP_SECONDS_AT_END = 5.0
@@ -100,8 +101,9 @@ class Delivery:
     def finish(self, run: Run, seconds: float = math.inf, out_of_time: Callable[[], bool] = bool) -> DeliveryReport:
         """Sends the run's own scores and waits for the rest. A shard leaves its changes and totals to the merge."""
         if not run.shard:
-            self._changes = list(change_scores(run, self._began))
-            self._totals = list(run_scores(run, self._sides, self._labels, self._began))
+            at = replacing_time(self._began, time.time())
+            self._changes = list(change_scores(run, at))
+            self._totals = list(run_scores(run, self._sides, self._labels, at))
             self._status.expect(RecordKind.SCORE, [score.receipt for score in self._changes + self._totals])
         self._pacer.close(seconds)
         self._queue.complete.set()
@@ -199,7 +201,7 @@ class Delivery:
             if cause:
                 raise LangfuseError(ErrorKind.REJECTED, cause)
 
-        self._send(RecordKind.SCORE, batches(everything(), _SCORE_BYTES, _SCORE_LINGER), send)
+        self._send(RecordKind.SCORE, batches(everything(), _SCORE_BYTES, _SCORE_LINGER, _MOST_SCORES), send)
 
     def _send_dataset(self) -> None:
         with self._status.recording_errors(RecordKind.ITEM, RecordKind.LINK):
@@ -213,7 +215,7 @@ class Delivery:
         self, kind: RecordKind, jobs: Iterator[list[BatchEntry[T]]], send: Callable[[list[BatchEntry[T]]], None]
     ) -> None:
         def send_or_split(batch: list[BatchEntry[T]]) -> None:
-            """Halves a batch that is too large. A proxy in front of the server may have a lower limit."""
+            """Halves a batch that is too large for a busy server, or for a proxy in front of it."""
             try:
                 send(batch)
             except LangfuseError as error:
@@ -250,4 +252,6 @@ class Delivery:
         if self._client.is_v3:
             dataset = quote(self._labels.dataset_id, safe="")
             return f"{project_url}/datasets/{dataset}/compare?{urlencode({'runs': ids}, doseq=True)}"
-        return f"{project_url}/experiments/results?{urlencode(dict(zip(('baseline', 'c'), ids, strict=False)))}"
+        query = dict(zip(("baseline", "c"), ids, strict=False))
+        query["itemVisibility"] = "all"  # by default, a case that main did not play is hidden
+        return f"{project_url}/experiments/results?{urlencode(query)}"

@@ -80,7 +80,8 @@ def open_delivery(shell: Shell, credentials: Credentials, settings: LangfuseSett
     if stored != earlier:
         receipts.note(terms=asdict(stored))
     pacer = Pacer(settings.plan or ("hobby" if credentials.is_cloud else "unlimited"))
-    delivery = Delivery(LangfuseClient(credentials, pacer, shell.env), content, receipts, began)
+    client = LangfuseClient(credentials, pacer, shell.env, settings.api)
+    delivery = Delivery(client, content, receipts, began)
     for trial in content.read():
         delivery.add(trial)
     return delivery

@@ -28,8 +28,13 @@ def in_experiment(trial: Trial) -> bool:
 
 
 def conversation_span(trace_id: str) -> str:
-    """The id of the span that holds the turns. It is the experiment item's root, and the scores hang on it."""
+    """The id of the span that holds the turns. It is the experiment item's root."""
     return digest([trace_id, "conversation"])
+
+
+def scoring_span(trace_id: str) -> str:
+    """The id of the span that holds the scores of single checks, criteria and costs."""
+    return digest([trace_id, "scoring"])
 
 
 @dataclass(slots=True)

@@ -28,7 +28,7 @@ class RecordKind(StrEnum):
 class DeliverySettings:
     """What a later delivery needs to know about the run, even without its gate.yaml. Stored under `terms`."""
 
-    began: float  # the time of the run's own scores, which has to stay the same for them to be replaced
+    began: float  # the run's own scores stay on this day, so that later ones replace them
     required: bool = False
     masks: bool = False
 

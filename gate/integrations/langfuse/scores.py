@@ -10,18 +10,20 @@ from gate.core.codec import digest
 from gate.core.run import Change, Run
 from gate.core.text import clip, count, one_line
 from gate.core.trial import Outcome, Side, Trial
-from gate.integrations.langfuse.labels import ENVIRONMENT, Labels, conversation_span
+from gate.integrations.langfuse.labels import ENVIRONMENT, Labels, conversation_span, scoring_span
 from gate.reports import wording
 
 Value = bool | float | str
 _Named = tuple[str, Value | None, str]  # name, value and comment
 
 _LONGEST_COMMENT = 2_000
+_COMPARED = ("score", "passed", "error", "change")  # every score on an item's root takes a line in the comparison
+_DAY = 86_400
 
 
 @dataclass(frozen=True, slots=True)
 class Score:
-    """A score. If it is sent again with the same id, name and time, it replaces the earlier one."""
+    """A score. It replaces one with the same id and name whose time is earlier on the same day."""
 
     id: str
     name: str
@@ -45,12 +47,21 @@ class Score:
             "dataType": kind,
             "environment": ENVIRONMENT,
             "timestamp": datetime.fromtimestamp(self.time, UTC).isoformat(timespec="milliseconds")[:-6] + "Z",
+            "comment": clip(labels.mask.reason(self.comment), _LONGEST_COMMENT),  # left out, an old one would stay
         }
-        if self.comment:
-            body["comment"] = clip(labels.mask.reason(self.comment), _LONGEST_COMMENT)
         if self.side:
             return body | {"datasetRunId": labels.experiment_id(self.side)}
-        return body | {"traceId": self.trace_id, "observationId": conversation_span(self.trace_id)}
+        span = conversation_span if self.name in _COMPARED else scoring_span
+        return body | {"traceId": self.trace_id, "observationId": span(self.trace_id)}
+
+
+def replacing_time(began: float, now: float) -> float:
+    """The time for a run's own scores, so that they replace those of an earlier delivery.
+
+    It starts at `began` and grows with `now`, but ever more slowly, so that it stays within that day in UTC.
+    """
+    elapsed, rest_of_day = max(0.0, now - began), _DAY - began % _DAY
+    return began + rest_of_day * elapsed / (elapsed + rest_of_day)
 
 
 def trial_scores(trial: Trial) -> list[Score]:

@@ -102,8 +102,12 @@ class Dataset:
                     yield item
 
         def send(item: Json) -> None:
-            self.client.send_item(item)
-            status.mark_accepted(RecordKind.ITEM, [item["id"]])
+            # The list leaves out archived items. An empty one nearly always means a new dataset, so it is trusted.
+            if stored and item["id"] not in stored and self.client.is_archived(item["id"]):
+                status.mark_already_stored(RecordKind.ITEM, [item["id"]])
+            else:
+                self.client.send_item(item)
+                status.mark_accepted(RecordKind.ITEM, [item["id"]])
 
         status.run_jobs(RecordKind.ITEM, outdated(), send, min(_WORKERS, len(pending)))
 
@@ -116,7 +120,13 @@ class Dataset:
                 "traceId": trial.trace_id,
                 "observationId": conversation_span(trial.trace_id),
             }
-            run_id = self.client.send_link(link)
+            try:
+                run_id = self.client.send_link(link)
+            except LangfuseError as error:
+                if error.status != 404 or not self.client.is_archived(self.labels.item_id(trial.case_id)):
+                    raise
+                self.status.mark_already_stored(RecordKind.LINK, [trial.trace_id])  # it stays out of the run
+                return
             if trial.side not in self.runs:
                 self.runs[trial.side] = run_id
                 self.status.receipts.note(runs={trial.side: run_id})

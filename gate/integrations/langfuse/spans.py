@@ -20,7 +20,7 @@ from gate.core.spend import Usage
 from gate.core.text import as_text, clip
 from gate.core.transcript import Exchange, Generation, ToolCall
 from gate.core.trial import Outcome, Purpose, Trial
-from gate.integrations.langfuse.labels import ENVIRONMENT, Labels, conversation_span, in_experiment
+from gate.integrations.langfuse.labels import ENVIRONMENT, Labels, conversation_span, in_experiment, scoring_span
 from gate.transcripts.model_calls import requested_calls
 from gate.transcripts.tool_calls import read_tool_call
 
@@ -88,6 +88,8 @@ def trace_of(trial: Trial, case: Case, labels: Labels, expected_output: Any) -> 
         # As metadata and not as usage: an agent that traces itself would otherwise be counted twice.
         metadata={"agent_usage": asdict(trial.spend["agent"]) if "agent" in trial.spend else None},
     )
+    if root.level:  # the trace's main panel shows the output, but not the status message
+        root.output = {str(trial.outcome): labels.mask.reason(trial.why()), "reply": root.output}
     scoring = _scoring(trial, root, conversation_ended)
     spans = [root, conversation, *_turns(trial, conversation.id), *([scoring] if scoring else [])]
     starts = [exchange.started for exchange in exchanges]
@@ -118,6 +120,9 @@ def trace_of(trial: Trial, case: Case, labels: Labels, expected_output: Any) -> 
         root.attributes = conversation.attributes = {
             "langfuse.experiment.description": f"The {trial.side} of a gate run",
             "langfuse.experiment.item.expected_output": clip(as_text(expected_output), 20_000),
+            "langfuse.experiment.item.metadata": as_text(
+                {"name": labels.short(case.name), "file": labels.short(case.file)}
+            ),
         }
     return Trace(trial.trace_id, spans, {key: value for key, value in shared.items() if value}, experiment)
 
@@ -197,12 +202,12 @@ def _tool(call: ToolCall, order: int, turn: Span) -> Span:
 
 def _scoring(trial: Trial, root: Span, started: float) -> Span | None:
     judged = [generation.started for generation in trial.generations if generation.role == "judge"]
-    if not (trial.checks or trial.judgement or judged):
+    if not (trial.checks or trial.judgement or judged or trial.spend):
         return None
     shown = ("kind", "outcome", "reason", "expected", "actual")
     checks = [{key: getattr(check, key) for key in shown if getattr(check, key)} for check in trial.checks]
     return Span(
-        id=digest([trial.trace_id, "scoring"]),
+        id=scoring_span(trial.trace_id),
         parent=root.id,
         name="scoring",
         type="evaluator",

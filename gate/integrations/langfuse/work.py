@@ -1,6 +1,7 @@
 """The work of a delivery: the trials to send, their batches, the threads that send them, and what was accepted."""
 
 import contextlib
+import math
 import threading
 import time
 from collections import Counter
@@ -117,12 +118,16 @@ class TrialQueue:
                 yield None
 
 
-def batches(entries: Iterable[BatchEntry[T] | None], most_bytes: int, linger: float) -> Iterator[list[BatchEntry[T]]]:
+def batches(
+    entries: Iterable[BatchEntry[T] | None], most_bytes: int, linger: float, most_entries: float = math.inf
+) -> Iterator[list[BatchEntry[T]]]:
     """Yields a batch when it is full or has waited `linger` seconds. Waiting saves requests in a slow run."""
     batch: list[BatchEntry[T]] = []
     size, due = 0, 0.0
     for entry in entries:
-        if batch and (size + entry.size > most_bytes if entry else time.monotonic() >= due):
+        if batch and (
+            size + entry.size > most_bytes or len(batch) >= most_entries if entry else time.monotonic() >= due
+        ):
             yield batch
             batch, size = [], 0
         if entry:

@@ -6,6 +6,7 @@ import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
 
@@ -13,6 +14,7 @@ import gate
 from benchmarks.langfuse_delivery import measure
 from gate.integrations.langfuse.listener import LangfuseListener
 from gate.integrations.langfuse.pacing import LangfuseError, Pacer
+from gate.integrations.langfuse.scores import replacing_time
 from tests.support.langfuse import HOBBY, PROJECT, route
 from tests.support.project import clean_env
 from tests.support.server import HANG_UP, Response, unused_url
@@ -114,7 +116,7 @@ def test_a_later_export_keeps_the_experiments_ids(shop, langfuse, known_at_first
     assert project.gate("export", "langfuse", result.folder).code == 0
     [experiment] = {root["experiment.id"] for root in hub.roots(side="draft")}
     assert hub.scores_of(experiment)["run verdict"]["value"] == "pass"
-    assert result.run["tracing"]["comparison_url"].endswith(f"&c={experiment}")
+    assert result.run["tracing"]["comparison_url"].endswith(f"&c={experiment}&itemVisibility=all")
 
 
 def test_an_import_does_without_the_servers_version(shop, langfuse):
@@ -265,7 +267,30 @@ def test_a_resumed_run_goes_on_in_the_same_experiment(project, langfuse, serve):
     [experiment] = {root["experiment.id"] for root in hub.roots()} - {None}
     assert sorted(root.name for root in hub.roots() if root["experiment.id"]) == ["one", "two"]
     assert [score["value"] for score in hub.scores.values() if score["name"] == "run verdict"] == ["pass"]
+    assert hub.scores_of(experiment)["run verdict"]["comment"] == ""
     assert hub.scores_of(experiment)["run errors"]["value"] == 0
+
+
+@pytest.mark.parametrize("began", ["2026-03-01T00:00:00Z", "2026-03-01T23:00:00Z"])
+def test_later_totals_have_a_later_time_on_the_same_day(began):
+    start = datetime.fromisoformat(began).timestamp()
+    times = [round(replacing_time(start, start + wait), 3) for wait in (0, 0.1, 60, 86_400, 86_460, 30 * 86_400)]
+    assert times == sorted(set(times))
+    assert {datetime.fromtimestamp(at, UTC).day for at in times} == {1}
+
+
+def test_scores_go_200_at_a_time_and_in_halves_to_a_server_that_times_out(shop, langfuse):
+    released = threading.Event()
+
+    def busy(asked):
+        return released.wait(60) and HANG_UP if route(asked) == "scores" and len(asked.json) > 100 else None
+
+    hub = langfuse(trouble=busy)
+    project = shop([f"message {number}" for number in range(40)], langfuse={"required": True})
+    result = project.run(env={"LANGFUSE_TIMEOUT": "3"})
+    released.set()
+    assert (result.code, counts(result), len(hub.scores)) == (0, [80, 0, 288, 0], 288), result
+    assert 100 < max(len(asked.json) for asked in hub.asked("scores")) <= 200
 
 
 def test_shards_share_the_experiments_and_the_merge_completes_them(shop, langfuse, tmp_path):

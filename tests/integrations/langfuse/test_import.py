@@ -65,7 +65,7 @@ def test_a_trace_that_is_still_on_its_way_is_waited_for_and_its_case_passes(shop
     project = shop(["where is parcel 42"])
     trace = project.run().trials[0]["trace_id"]
     late = iter([{"data": [], "meta": {}}])
-    hub.trouble = lambda asked: next(late, None) if "observations" in asked.path else None
+    hub.trouble = lambda asked: next(late, None) if trace in asked.path else None
     result = project.gate("import", "langfuse", "--trace", trace, "--wait", 60, "--name", "parcel")
     assert (result.code, "is not there yet" in result.stderr) == (0, True), result
     replayed = project.run("parcel", env={"LANGFUSE_TRACING_ENABLED": "false"})

@@ -47,13 +47,22 @@ def test_a_regression_links_to_its_trace_and_to_the_comparison(shop, langfuse, p
     assert values == {"score": 0, "passed": 0, "check: contains (turn 1)": 0, "change": "regressed"}
     assert scores["passed"]["dataType"] == "BOOLEAN"
     assert scores["check: contains (turn 1)"]["comment"] == result.cases["bad"]["why"]
-    assert {score["observationId"] for score in scores.values()} == {draft["experiment.item.root_observation_id"]}
+    spans = hub.trace(draft.trace)
+    compared = {name for name, score in scores.items() if score["observationId"] == spans["conversation"].id}
+    assert spans["conversation"].id == draft["experiment.item.root_observation_id"]
+    assert compared == {"score", "passed", "change"}
+    assert scores["check: contains (turn 1)"]["observationId"] == spans["scoring"].id
+    assert draft.data("output") == {"failed": result.cases["bad"]["why"], "reply": "no"}
+    assert (main["output"], spans["conversation"]["output"]) == ("ok bad", "no")
+    assert draft.data("experiment.item.expected_output")["case"] == "bad"
+    assert draft.data("experiment.item.metadata") == {"name": "bad", "file": "cases/all.yaml"}
     totals, main_totals = (hub.scores_of(root["experiment.id"]) for root in (draft, main))
     assert [totals[f"run {name}"]["value"] for name in ("score", "verdict", "regressed")] == [0.5, "block", 1]
     assert main_totals["run pass rate"]["value"] == 1
 
     place = f"{hub.url}/project/{PROJECT}"
     comparison = f"{place}/experiments/results?baseline={main['experiment.id']}&c={draft['experiment.id']}"
+    comparison += "&itemVisibility=all"
     assert result.run["tracing"]["comparison_url"] == comparison
     for text in (result.stdout, result.text("comment.md"), result.text("junit.xml")):
         assert f"{place}/traces/{draft.trace}" in text
@@ -224,12 +233,12 @@ def test_our_attributes_are_those_that_the_sdk_sends(shop, langfuse):
     def keys(span):
         return {key for key in span.attributes if not key.startswith("langfuse.observation.metadata.")}
 
-    # The item's own metadata and version stay in the dataset.
-    assert keys(theirs) - keys(ours) <= {"langfuse.experiment.item.metadata", "langfuse.experiment.item.version"}
+    assert keys(theirs) - keys(ours) <= {"langfuse.experiment.item.version"}
     assert {key for key in keys(ours) if ".experiment." in key} <= keys(theirs)
     for key in ("environment", "experiment.id", "experiment.dataset.id", "experiment.item.id", "output"):
         assert ours[key] == theirs[key]
-    assert ours.data("experiment.item.expected_output") == theirs.data("experiment.item.expected_output")
+    expected = "experiment.item.expected_output"
+    assert ours.data(expected) == {"case": "one", **theirs.data(expected)}
     assert bool(ours.parent) == bool(theirs.parent)
 
     aim = ("traceId", "observationId", "datasetRunId")
