@@ -15,7 +15,8 @@ on:
     types: [opened, synchronize, reopened, labeled, unlabeled]
 permissions: {}
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  # A label does not cancel another event's run, which the required check might then read as failed.
+  group: ${{ github.workflow }}-${{ github.ref }}-${{ github.event.action }}-${{ github.event.label.name }}
   cancel-in-progress: true
 jobs:
   gate:

@@ -7,7 +7,8 @@ on:
   merge_group:
 permissions: {}
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  # A label does not cancel another event's run, which the required check might then read as failed.
+  group: ${{ github.workflow }}-${{ github.ref }}-${{ github.event.action }}-${{ github.event.label.name }}
   cancel-in-progress: true
 jobs:
   gate:

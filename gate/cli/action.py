@@ -1,9 +1,11 @@
 """gate action: what action.yml and host/action.yml both run."""
 
+import contextlib
 from pathlib import Path
 
 from gate import api
 from gate.cli.exit_codes import exit_with
+from gate.core.errors import CannotTell
 from gate.core.run import Run, Verdict
 from gate.integrations.github.action import ActionInputs, ownership_restored
 from gate.integrations.github.listener import ActionListener
@@ -19,6 +21,10 @@ def action(shell: Shell) -> None:
     """Run as the GitHub Action. Inputs come from the INPUT_* variables; action.yml describes them."""
     shell.env["GITHUB_ACTIONS"] = "true"
     inputs, github = ActionInputs(shell), ActionListener(shell)
+    with contextlib.suppress(CannotTell):  # the run reports an event that cannot be read
+        if github.event.labels_merged_pull:
+            shell.out.line("The pull request is already merged, so its label changes nothing.")
+            return
     request = inputs.blank_request()
     terminal = TerminalListener(shell, verbose=inputs.text("verbose").lower() == "true")
     invocation = Invocation.of(shell, [terminal, LangfuseListener(shell), github])

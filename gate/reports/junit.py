@@ -152,7 +152,8 @@ def _test_case(run: Run, test: Test, read: ReadTrial, room: int) -> TestCase:
     built = TestCase(test.name, one_line(classname) or "cases", stdout=stdout)
     if test.result:
         message = _cut(one_line(test.message, 500), room) or test.kind
-        text = explain(run, test, read, room)
+        # mikepenz/action-junit-report finds the case's line only after a space, as in a stack trace.
+        text = ("at " if case else "") + explain(run, test, read, room)
         if test.result == "skipped":
             built.add_skipped_info(message, text)
         else:

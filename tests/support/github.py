@@ -97,6 +97,12 @@ class GitHub:
         return Response(items[(page - 1) * size : page * size], headers={"link": link} if items[page * size :] else {})
 
     def _write(self, asked, path):
+        for comment in self.comments:
+            if (asked.method, path) == ("DELETE", f"/issues/comments/{comment['id']}"):
+                self.comments.remove(comment)
+                return Response("", 204)
+        if asked.method == "DELETE":
+            return Response({"message": "Not Found"}, 404)
         body = asked.json["body"]
         if len(body.encode()) > 65_536:
             return Response({"message": "Body is too long (maximum is 65536 characters)"}, 422)

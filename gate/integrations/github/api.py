@@ -223,7 +223,7 @@ def _parse(response: "httpx.Response", content: bytes) -> tuple[Any, str]:
         raise GitHubError(f"GitHub's rate limit is reached, and it asks us to wait {wait:,.0f} s", retry_after=wait)
     status = response.status_code
     try:
-        data = json.loads(content)
+        data = None if status == 204 else json.loads(content)
     except (ValueError, RecursionError):
         if response.is_success:
             raise GitHubError("GitHub's answer is not JSON", transient=True) from None

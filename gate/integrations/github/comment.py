@@ -86,17 +86,37 @@ def post(api: GitHubApi, number: int, marker: Marker, text: str) -> str:
         return error.status == 404 if old else error.transient
 
     for attempt in api.retrying(should_look_again, TRIES):
-        old = _comment_to_update(own_comments(api, number), marker)
-        if old and _is_superseded(api, number, marker, old.marker):
-            return f"Left the comment on pull request {number} as it is, since there is a newer commit."
-        kept = bool(old and old.marker.accepted and old.marker.commit == marker.commit)
-        line = str(replace(marker, accepted=kept) if marker.accepted is None else marker)
+        found = _comments_to_update(own_comments(api, number), marker)
+        old = next(iter(found), None)
         with attempt:
-            if old:
-                _edit(api, old.id, line, text, signed=old.signed)
-            else:
-                _create(api, number, line, text)
+            if not found:
+                _create(api, number, str(marker), text)
+            elif not _update(api, number, found, marker, text):
+                return f"Left the comment on pull request {number} as it is, since there is a newer commit."
+    if not old:
+        with contextlib.suppress(GitHubError):  # another run may have made a comment at the same moment
+            if len(found := _comments_to_update(own_comments(api, number), marker)) > 1:
+                _update(api, number, found, marker, text)
     return f"{'Updated the comment' if old else 'Commented'} on pull request {number}."
+
+
+def _update(api: GitHubApi, number: int, found: list[PostedComment], marker: Marker, text: str) -> bool:
+    """Edits the oldest comment and deletes its duplicates. Returns False if a newer commit has a comment."""
+    if any(_is_superseded(api, number, marker, comment.marker) for comment in found):
+        _delete(api, [comment for comment in found if comment.marker.commit == marker.commit])
+        return False
+    oldest, *others = found
+    kept = any(comment.marker.accepted and comment.marker.commit == marker.commit for comment in found)
+    line = str(replace(marker, accepted=kept) if marker.accepted is None else marker)
+    _edit(api, oldest.id, line, text, signed=oldest.signed)
+    _delete(api, others)
+    return True
+
+
+def _delete(api: GitHubApi, comments: list[PostedComment]) -> None:
+    for comment in comments:
+        with contextlib.suppress(GitHubError):  # the other run may have deleted it, and the next one tries again
+            api.request("DELETE", f"/issues/comments/{comment.id}")
 
 
 def _create(api: GitHubApi, number: int, line: str, text: str) -> None:
@@ -112,11 +132,11 @@ def _edit(api: GitHubApi, comment_id: int, line: str, text: str, *, signed: bool
     api.request("PATCH", f"/issues/comments/{comment_id}", {"body": f"{line}{signature}\n\n{text}"})
 
 
-def _comment_to_update(comments: list[PostedComment], marker: Marker) -> PostedComment | None:
-    """The comment that this run should update. If either side lacks the config's name, any name matches."""
+def _comments_to_update(comments: list[PostedComment], marker: Marker) -> list[PostedComment]:
+    """This run's comment and its duplicates, oldest first. If either side lacks the config's name, any name matches."""
     same_key = [comment for comment in comments if comment.marker.key == marker.key]
     named = [comment for comment in same_key if comment.marker.name == marker.name]
-    return next(iter(named or [it for it in same_key if not (it.marker.name and marker.name)]), None)
+    return named or [it for it in same_key if not (it.marker.name and marker.name)][:1]
 
 
 def _is_superseded(api: GitHubApi, number: int, ours: Marker, theirs: Marker) -> bool:

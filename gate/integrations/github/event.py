@@ -78,6 +78,11 @@ class GitHubEvent:
         return self.name == "pull_request" and (self.from_fork or self.env.get("GITHUB_ACTOR") == "dependabot[bot]")
 
     @property
+    def labels_merged_pull(self) -> bool:
+        """Whether a label was set on, or taken off, a pull request that is already merged."""
+        return self.text("action") in ("labeled", "unlabeled") and bool(dig(self.payload, "pull_request", "merged"))
+
+    @property
     def run_id(self) -> int:
         """The workflow run's id. It increases with each event, and stays the same when a job is run again."""
         given = self.text("workflow_run", "id") or self.env.get("GITHUB_RUN_ID", "")
@@ -112,7 +117,7 @@ def base_commit(event: GitHubEvent, repo: Repo | None, warnings: list[str]) -> s
     if event.pull:
         return _of_pull_request(repo, event.pull, warnings)
     if event.name == "merge_group":
-        return have_commit(repo, event.text("merge_group", "base_sha"))
+        return _of_merge_group(repo, event)
     return _of_push(repo, event, warnings) if event.name == "push" else None
 
 
@@ -143,6 +148,15 @@ def _of_pull_request(repo: Repo, pull: PullRequest, warnings: list[str]) -> str 
             raise refuse("the checkout is the base branch, so the change would go untested", "remove checkout's `ref`")
         warnings.append(f"the checkout is not the pull request's commit {pull.head_sha[:7]}, nor a merge of it")
     return base
+
+
+def _of_merge_group(repo: Repo, event: GitHubEvent) -> str:
+    """The target branch. The event's `base_sha` includes the entries ahead, which a queue may merge untested."""
+    if branch := event.text("merge_group", "base_ref").removeprefix("refs/heads/"):
+        base = branch_point(repo, branch)
+        if base != repo.commit("HEAD"):  # otherwise the job is run again, after its entry was merged
+            return base
+    return have_commit(repo, event.text("merge_group", "base_sha"))
 
 
 def _of_push(repo: Repo, event: GitHubEvent, warnings: list[str]) -> str | None:

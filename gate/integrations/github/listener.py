@@ -167,7 +167,8 @@ class GitHubListener(Listener):
     def _comment(self, context: Context, name: str | None, text: Callable[[], str], seconds: float) -> None:
         with self._warning_of("the comment was not posted"):
             event = self.event
-            if event.pull is None or self._shell.env.get("GATE_COMMENT", "").lower() == "false":
+            switched_off = self._shell.env.get("GATE_COMMENT", "").lower() == "false"
+            if event.pull is None or event.labels_merged_pull or switched_off:
                 return
             if event.head_sha and context.head_sha != event.head_sha:
                 raise CannotTell("the run is not of this pull request's commit")

@@ -148,6 +148,19 @@ def test_a_full_clone_stays_full(job):
     assert job.workspace.git("rev-parse", "--is-shallow-repository") == "false"
 
 
+def test_a_merge_queue_blocks_what_an_entry_ahead_broke(job):
+    main = job.origin.git("rev-parse", "main")
+    ahead = job.origin.pull_request(BROKEN)
+    job.origin.commit({"other.txt": "the last entry"})
+    job.event("merge_group", "change", merge_group={"base_sha": ahead, "base_ref": "refs/heads/main"})
+
+    result = job.action()
+
+    assert (result.code, result.outputs["regressed"], result.run["context"]["base_sha"]) == (1, "1", main), result
+    job.origin.git("branch", "-f", "main", "change")
+    assert base_of(job) == ahead, "run again after the merge, it is not compared with itself"
+
+
 def test_pushes(job):
     first = job.origin.git("rev-parse", "main")
     one = job.origin.pull_request(HARMLESS)

@@ -65,6 +65,43 @@ def test_each_config_name_and_job_has_its_own(github):
     assert said(github) == ["new"] * 4
 
 
+@pytest.mark.parametrize(("ours", "theirs", "kept"), [("b", "b", "ours"), ("b", "a", "ours"), ("a", "b", "theirs")])
+def test_two_runs_that_comment_at_once_leave_one_comment(github, ours, theirs, kept):
+    def other_run(_):
+        github.add_comment(f"{marker(theirs)}\n\ntheirs", BOT)
+
+    github.pull = {"number": NUMBER, "head": {"sha": "b"}}
+    github.interfere = first(1, "POST", other_run)
+    say(github, "ours", commit=ours)
+
+    assert said(github) == [kept]
+
+
+def test_duplicates_are_deleted_but_no_other_comment(github):
+    for text in ("one", "two", "three"):
+        github.add_comment(f"{marker()}\n\n{text}", BOT)
+    github.add_comment(f"{marker(name='sales')}\n\nsales", BOT)
+    forged = github.add_comment(f"{marker()}\n\nforged", "stranger")
+    say(github, "new")
+
+    assert said(github) == ["new", "sales"]
+    assert forged in github.comments
+
+
+def test_a_label_on_a_merged_pull_request_changes_nothing(job):
+    job.pull_request(HARMLESS)
+    assert job.action().code == 0
+    before = job.github.ours
+    job.github.pull["merged"] = True
+    job.pull_request(action="labeled", at="main", label={"name": "released"})
+
+    result = job.action()
+    job.step("run")
+
+    assert (result.code, result.outputs, result.summary) == (0, {}, ""), result
+    assert job.github.ours == before
+
+
 def test_a_run_of_an_older_commit_leaves_it_alone(github):
     github.pull = {"number": NUMBER, "head": {"sha": "b"}}
     say(github, "of b", commit="b", run_id=2)
