@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gate.core.trial import Outcome
 from gate.verdict.evidence import COMPLETES, TrialSummary
 from gate.verdict.track import Stages, Track, prefer_uncritical
 from gate.verdict.wealth import wealth
@@ -11,6 +12,7 @@ from gate.verdict.wealth import wealth
 FEWEST_CRASHES = 2
 EXCESS = 0.1  # of the draft's share of crashes over main's
 PAIRS_AT_A_TIME = 8
+FEWEST_FAILURES = 3  # of main's on a case, before it is taken to fail every time
 
 
 @dataclass(slots=True)
@@ -22,7 +24,7 @@ class CrashTest:
     def stages(self) -> Stages:
         """Plays pairs of the cases that crashed, for as long as the draft crashes clearly more."""
         while self.looks_worse() and not self.is_proven():
-            crashed = [it for it in self.tracks if any(map(_crashed, it.draft)) and not it.is_stuck(COMPLETES)]
+            crashed = [it for it in self._at_stake() if any(map(_crashed, it.draft)) and not it.is_stuck(COMPLETES)]
             if not crashed:
                 self.undecided = True
                 return
@@ -32,10 +34,11 @@ class CrashTest:
                 return
 
     def looks_worse(self) -> bool:
-        draft = [_crashed(trial) for track in self.tracks for trial in track.draft if _is_known(trial)]
+        tracks = self._at_stake()
+        draft = [_crashed(trial) for track in tracks for trial in track.draft if _is_known(trial)]
         if sum(draft) < FEWEST_CRASHES:
             return False
-        main = [_crashed(trial) for track in self.tracks for trial in track.main if _is_known(trial)]
+        main = [_crashed(trial) for track in tracks for trial in track.main if _is_known(trial)]
         return sum(draft) / len(draft) - sum(main) / max(1, len(main)) >= EXCESS
 
     def is_proven(self) -> bool:
@@ -43,9 +46,26 @@ class CrashTest:
         return wealth(pairs.count((False, True)), pairs.count((True, False))) * self.alpha >= 1
 
     def pairs(self) -> list[tuple[bool, bool]]:
-        """Whether main crashed and whether the draft did, in each pair that no outage spoiled."""
-        pairs = (pair for track in self.tracks for pair in track.pairs)
-        return [(_crashed(main), _crashed(draft)) for main, draft in pairs if _is_known(main) and _is_known(draft)]
+        """Whether main crashed and whether the draft did, in each pair that no outage spoiled.
+
+        A case that main only fails counts for the draft but never against it, so the bound on false blocks holds.
+        """
+        return [
+            (_crashed(main), _crashed(draft))
+            for track in self.tracks
+            for at_stake in [not _main_only_fails(track)]
+            for main, draft in track.pairs
+            if _is_known(main) and _is_known(draft) and (at_stake or _crashed(main))
+        ]
+
+    def _at_stake(self) -> list[Track]:
+        return [track for track in self.tracks if not _main_only_fails(track)]
+
+
+def _main_only_fails(track: Track) -> bool:
+    """Whether every answer of main's was wrong. It may give up before the step that crashes, and is no better."""
+    outcomes = [trial.outcome for trial in track.main if trial.has_result]
+    return outcomes.count(Outcome.FAILED) == len(outcomes) >= FEWEST_FAILURES
 
 
 def _crashed(trial: TrialSummary) -> bool:

@@ -143,6 +143,14 @@ def test_crashes_that_fresh_starts_hide_block_and_can_be_accepted(compare):
     assert compare(suite(*names), crashing, {}, "--accept", limits={"concurrency": 1}).code == 0
 
 
+def test_crashes_do_not_block_on_cases_that_main_always_fails(compare):
+    names = list("abcde")
+    crashing = {name: [CRASH, "ok", "ok"] * 50 for name in names}
+    result = compare(suite(*names, "f"), crashing, {name: ["no"] * 150 for name in names}, limits={"concurrency": 1})
+    assert (result.code, result.run["blocks"]) == (0, []), result
+    assert {result.cases[name]["change"] for name in names} == {"fixed"}
+
+
 @pytest.mark.parametrize(("draft", "baseline"), [(CRASH, CRASH), (BUSY, "ok")], ids=["on both sides", "outages"])
 def test_other_fresh_starts_do_not_block(compare, draft, baseline):
     scripts = ({"a": [first, "ok", "ok"] * 50} for first in (draft, baseline))
