@@ -28,6 +28,7 @@ def measure(folder, *, cases, repeat, latency, per_minute=None):
         hub = Langfuse(serve, latency=latency, per_minute=per_minute)
         agent = serve(lambda _: {"reply": "Order A-1 is on its way.", "tool_calls": ["find_order"]}).url
         config = {"agent": {"type": "http", "url": f"{agent}/draft"}, "baseline": {"agent": {"url": f"{agent}/main"}}}
+        config["langfuse"] = {"plan": "hobby" if per_minute else "unlimited"}  # the defaults on Cloud and elsewhere
         turn = {"user": "Where is A-1?", "expect": {"contains": "on its way"}}
         suite = {"cases": [{"name": f"case {number}", "turns": [dict(turn)]} for number in range(cases)]}
         project = Project(Path(folder) / "project").write({"gate.yaml": config, "cases/all.yaml": suite})

@@ -201,7 +201,8 @@ class Delivery:
             if cause:
                 raise LangfuseError(ErrorKind.REJECTED, cause)
 
-        self._send(RecordKind.SCORE, batches(everything(), _SCORE_BYTES, _SCORE_LINGER, _MOST_SCORES), send)
+        most = math.inf if self._pacer.has_few_requests else _MOST_SCORES
+        self._send(RecordKind.SCORE, batches(everything(), _SCORE_BYTES, _SCORE_LINGER, most), send)
 
     def _send_dataset(self) -> None:
         with self._status.recording_errors(RecordKind.ITEM, RecordKind.LINK):

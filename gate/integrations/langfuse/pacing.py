@@ -75,6 +75,11 @@ class Pacer:
         self.deadline = math.inf
         self.unresolved_error: str | None = None  # the latest error that a retry has not yet cured
 
+    @property
+    def has_few_requests(self) -> bool:
+        """Whether the plan allows so few requests that a large run's scores only fit into large batches."""
+        return self._plan in ("hobby", "core")
+
     def close(self, seconds: float = math.inf) -> None:
         self.closed_at = time.monotonic()
         self.deadline = self.closed_at + seconds

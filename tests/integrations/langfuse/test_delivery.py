@@ -279,6 +279,12 @@ def test_later_totals_have_a_later_time_on_the_same_day(began):
     assert {datetime.fromtimestamp(at, UTC).day for at in times} == {1}
 
 
+def test_a_plan_with_few_requests_gets_larger_batches_of_scores(shop, langfuse):
+    hub = langfuse()
+    assert shop([f"message {number}" for number in range(80)], langfuse={"plan": "core"}).run().code == 0
+    assert max(len(asked.json) for asked in hub.asked("scores")) > 200
+
+
 def test_scores_go_200_at_a_time_and_in_halves_to_a_server_that_times_out(shop, langfuse):
     released = threading.Event()
 
