@@ -50,13 +50,13 @@ class CrashTest:
 
         A case that main only fails counts for the draft but never against it, so the bound on false blocks holds.
         """
-        return [
-            (_crashed(main), _crashed(draft))
-            for track in self.tracks
-            for at_stake in [not _main_only_fails(track)]
-            for main, draft in track.pairs
-            if _is_known(main) and _is_known(draft) and (at_stake or _crashed(main))
-        ]
+        found = []
+        for track in self.tracks:
+            at_stake = not _main_only_fails(track)
+            for main, draft in track.pairs:
+                if _is_known(main) and _is_known(draft) and (at_stake or _crashed(main)):
+                    found.append((_crashed(main), _crashed(draft)))
+        return found
 
     def _at_stake(self) -> list[Track]:
         return [track for track in self.tracks if not _main_only_fails(track)]

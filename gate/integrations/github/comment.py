@@ -79,25 +79,25 @@ def post(api: GitHubApi, number: int, marker: Marker, text: str) -> str:
     """Creates or updates the comment. Returns a sentence that says what was done."""
     if len(text.encode()) + len(str(marker) + _signature(api, 0)) + 2 > MOST_BYTES:
         raise GitHubError(f"the comment would be over {MOST_BYTES:,} bytes")
-    old: PostedComment | None = None
+    found: list[PostedComment] = []
 
     def should_look_again(error: GitHubError) -> bool:
         """The old comment may just have been deleted. A new one may be there although its answer was lost."""
-        return error.status == 404 if old else error.transient
+        return error.status == 404 if found else error.transient
 
     for attempt in api.retrying(should_look_again, TRIES):
         found = _comments_to_update(own_comments(api, number), marker)
-        old = next(iter(found), None)
         with attempt:
             if not found:
                 _create(api, number, str(marker), text)
             elif not _update(api, number, found, marker, text):
                 return f"Left the comment on pull request {number} as it is, since there is a newer commit."
-    if not old:
-        with contextlib.suppress(GitHubError):  # another run may have made a comment at the same moment
-            if len(found := _comments_to_update(own_comments(api, number), marker)) > 1:
-                _update(api, number, found, marker, text)
-    return f"{'Updated the comment' if old else 'Commented'} on pull request {number}."
+    if found:
+        return f"Updated the comment on pull request {number}."
+    with contextlib.suppress(GitHubError):  # another run may have made a comment at the same moment
+        if len(found := _comments_to_update(own_comments(api, number), marker)) > 1:
+            _update(api, number, found, marker, text)
+    return f"Commented on pull request {number}."
 
 
 def _update(api: GitHubApi, number: int, found: list[PostedComment], marker: Marker, text: str) -> bool:

@@ -1,7 +1,6 @@
 """Guesses the `columns` that a table needs, for the error that refuses it, or a warning that it is misread."""
 
 import itertools
-import json
 import re
 import statistics
 from collections import Counter
@@ -9,7 +8,7 @@ from collections.abc import Iterator
 
 from gate.cases.formats.sheets.table import SheetRow, Table
 from gate.config.columns import CONVERSATION, EXPECTATION, ColumnNames
-from gate.core.text import one_line
+from gate.core.text import as_json, one_line
 
 _SAMPLE, _WIDEST = 200, 200  # the rows and the columns that are looked at
 _ASKS = re.compile(r"quest|query|input|prompt|message|utter|user|customer|conversation|turns|^q$", re.I)
@@ -62,7 +61,7 @@ def _cells_by_column(table: Table, header: SheetRow) -> dict[int, list[str]]:
 
 def as_setting(mapping: dict[str, str]) -> str:
     def key(name: str) -> str:
-        return name if re.fullmatch(r"[\w.]+", name) else json.dumps(one_line(name, 200), ensure_ascii=False)
+        return name if re.fullmatch(r"[\w.]+", name) else as_json(one_line(name, 200))
 
     return "`columns: {" + ", ".join(f"{key(theirs)}: {ours}" for theirs, ours in mapping.items()) + "}`"
 
