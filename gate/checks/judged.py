@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from gate.config.validation import Model, Share, Text
 from gate.config.yaml_tree import is_null, typed
+from gate.core import rounding
 from gate.core.check import Check, Demand, Needs, Scope
 from gate.core.text import one_line
 from gate.core.transcript import Transcript
@@ -57,8 +58,9 @@ class JudgedCheck(Check):
         assert scope.ask_judge is not None
         judgement = await scope.ask_judge(f"{subject} {task.criterion}", seen, self.value.get("threshold"), given)
         why = one_line(judgement.criteria[0].reason or judgement.verdict, 400)
-        below = "" if judgement.reached else f", below {judgement.threshold:.2f}"
-        reason = f"{self.kind} scored {judgement.score:.2f}{below}" + (f": {why}" if why else "")
+        below = "" if judgement.reached else f", below {rounding.in_full(judgement.threshold)}"
+        score = rounding.score(judgement.score, judgement.threshold)
+        reason = f"{self.kind} scored {score}{below}" + (f": {why}" if why else "")
         if judgement.reached:
             return CheckResult(self.kind, Outcome.PASSED, reason, task.expected)
         return CheckResult(self.kind, Outcome.FAILED, reason, task.expected, scope.text if message is None else message)

@@ -3,6 +3,7 @@
 from typing import Self
 
 from gate.config.validation import Positive
+from gate.core import rounding
 from gate.core.check import Check, Scope
 from gate.core.trial import CheckResult
 
@@ -16,8 +17,9 @@ class MaxLatency(Check):
     def run(self, scope: Scope) -> CheckResult:
         exchanges = scope.transcript.exchanges
         slowest = max(turn.latency_ms for turn in (exchanges if scope.turn is None else [exchanges[scope.turn]]))
-        failure = f"took {slowest:,.0f} ms, over {self.value:,.0f}" if slowest > self.value else None
-        return self.result(failure, f"a reply within {self.value:,.0f} ms", f"{slowest:,.0f} ms")
+        took, limit = (rounding.number(time, self.value, places=0) for time in (slowest, self.value))
+        failure = f"took {took} ms, over {limit}" if slowest > self.value else None
+        return self.result(failure, f"a reply within {limit} ms", f"{took} ms")
 
     def is_implied_by(self, other: Self) -> bool:
         return other.value <= self.value

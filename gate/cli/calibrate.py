@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 
 from gate.cli import options
 from gate.config.loader import require_config
+from gate.core import rounding
 from gate.core.errors import refuse
 from gate.core.spend import Usage, describe_cost
 from gate.core.text import count, one_line
@@ -58,7 +59,7 @@ def calibrate(
         _list(shell.out, "Disagreements", wrong, file, verbose)
         _list(shell.out, "Could not be judged", errors, file, verbose)
         shell.out.line((judge.model, "bold"), f" judged {found.agreement.of:,} of {count(len(rows), 'row')}")
-        _show(shell.out, found, usage)
+        _show(shell.out, found, usage, min_kappa)
     if conclusion:
         (shell.err if as_json else shell.out).line((conclusion, "bold red" if code else "bold green"))
     raise Exit(code)
@@ -78,16 +79,17 @@ def _list(out: Console, title: str, rows: list[Graded], file: Path, verbose: boo
     out.line()
 
 
-def _show(out: Console, found: Agreement, usage: Usage) -> None:
+def _show(out: Console, found: Agreement, usage: Usage, min_kappa: float | None) -> None:
     def share(title: str, rate: Rate, of: str) -> None:
         if rate.interval:
-            spread = f"95% interval {rate.interval[0]:.0%} to {rate.interval[1]:.0%}"
-            out.line(f"  {title:<14}{rate.value:>5.0%}  ", (f"{rate.count:,} of {rate.of:,} {of}; {spread}", "dim"))
+            spread = f"95% interval {' to '.join(map(rounding.percent, rate.interval))}"
+            value = rounding.percent(rate.count / rate.of)
+            out.line(f"  {title:<14}{value:>5}  ", (f"{rate.count:,} of {rate.of:,} {of}; {spread}", "dim"))
 
     share("agreement", found.agreement, "rows")
-    if found.kappa_interval:
-        low, high = found.kappa_interval
-        out.line(f"  Cohen's kappa {found.kappa:>5.2f}  ", (f"95% interval {low:.2f} to {high:.2f}", "dim"))
+    if found.kappa is not None and found.kappa_interval:
+        kappa, (low, high) = rounding.number(found.kappa, min_kappa), map(rounding.number, found.kappa_interval)
+        out.line(f"  Cohen's kappa {kappa:>5}  ", (f"95% interval {low} to {high}", "dim"))
     share("false passes", found.false_passes, "that should fail")
     share("false fails", found.false_fails, "that should pass")
     if usage.calls:

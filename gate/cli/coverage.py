@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from gate.cli import options
 from gate.config.loader import find_config, project_folder, require_config
+from gate.core import rounding
 from gate.core.request import RunRequest, choose_target
 from gate.core.run import SCHEMA
 from gate.core.text import count, one_line
@@ -58,7 +59,9 @@ def _show(shell: Shell, runs: Sequence[StoredRun], areas: dict[str, Area], *, as
         elif area.share is None:
             out.line((title, "bold"), f": {len(area.undeclared):,} seen; to learn which never ran, set {keys}")
         else:
-            out.line((title, "bold"), f": {len(area.exercised):,} of {area.declared:,} ({area.share:.0%})")
+            out.line(
+                (title, "bold"), f": {len(area.exercised):,} of {area.declared:,} ({rounding.percent(area.share)})"
+            )
         marked = [
             *((item, "failed", "") for item in area.never),
             *((item, "noted", ", not declared" * bool(area.declared)) for item in area.undeclared),

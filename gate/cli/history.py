@@ -8,6 +8,7 @@ from typer import Option
 
 from gate import api
 from gate.cli import options
+from gate.core import rounding
 from gate.core.files import shown_path
 from gate.core.request import MOST_REPEATS
 from gate.core.spend import describe_cost
@@ -82,8 +83,8 @@ def show(
 def _cells(case: CaseFigures) -> tuple[str, ...]:
     return (
         f"{case.passed}/{case.trials}",
-        f"{case.pass_rate:.0%}",
-        "-" if case.score is None else f"{case.score:.2f}",
+        rounding.percent(case.pass_rate),
+        "-" if case.score is None else rounding.score(case.score),
         str(case.recordings),
         case.played.partition("T")[0],
         (case.commit or "-")[:7],

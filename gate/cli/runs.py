@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from gate.cli import options
 from gate.config.loader import project_folder
+from gate.core import rounding
 from gate.core.errors import refuse
 from gate.core.files import shown_path
 from gate.core.run import LOAD_FILE, SCHEMA, Run, Status
@@ -91,7 +92,7 @@ def _cells(stored: StoredRun) -> tuple[str, ...]:
         run.status,
         _verdict(run) or "-",
         f"{totals.passed:,}/{totals.cases:,}" if totals.cases else "-",
-        "-" if totals.score is None else f"{totals.score:.2f}",
+        "-" if totals.score is None else wording.scores(totals)[0],
         f"{run.usage.tokens:,}" if run.usage.calls else "-",
         (wording.cost(run) or "-").removeprefix("cost "),
         wording.duration(run.seconds),
@@ -140,12 +141,14 @@ def _show_comparison(shell: Shell, before: StoredRun, after: StoredRun, found: D
         out.end_list(len(moves))
     out.line()
     scores = ""
-    if found.common:
-        scores = f"; score {found.score_before:.2f} → {found.score_after:.2f} over the {found.common:,} scored in both"
+    if found.score_before is not None and found.score_after is not None:
+        places = rounding.score_places([found.score_before, found.score_after])
+        was, now = (rounding.number(score, places=places) for score in (found.score_before, found.score_after))
+        scores = f"; score {was} → {now} over the {found.common:,} scored in both"
     out.line(f"{count(found.unchanged, 'case')} unchanged{scores}")
     if found.moves["regressed"] or found.moves["fixed"]:
         out.line(("A flaky case can move by chance; `gate run --base REF` tests whether a change is real.", "dim"))
 
 
 def _state(state: CaseState) -> str:
-    return state.outcome if state.score is None else f"{state.outcome} {state.score:.2f}"
+    return state.outcome if state.score is None else f"{state.outcome} {rounding.score(state.score)}"

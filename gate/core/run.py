@@ -7,6 +7,7 @@ from typing import Any
 
 from gate.core.codec import NOT_MASKED
 from gate.core.errors import ExitCode
+from gate.core.rounding import BANDS
 from gate.core.spend import Spend, Usage, total
 from gate.core.trial import Outcome, Side
 
@@ -16,7 +17,6 @@ LOG_FILES = {side: f"agent-{side}.log" for side in Side}
 RUN_FILES = frozenset(
     {"run.json", "plan.json", "trials.jsonl", "junit.xml", "comment.md", "report.html", LOAD_FILE, "langfuse.jsonl"}
 ).union(LOG_FILES.values())
-BANDS = ((0.9, "excellent"), (0.8, "good"), (0.7, "acceptable"), (0.6, "poor"))
 
 
 def band(score: float) -> str:
@@ -213,6 +213,7 @@ class Totals:
     baseline_pass_rate: float | None = None
     score_change: float | None = None  # draft minus baseline, over the cases that both played
     score_change_interval: tuple[float, float] | None = None  # 95%
+    min_score: float | None = None  # the floor that applied to `score`
     pass_k: dict[int, float] = field(default_factory=dict)  # the chance that k trials of a case all pass
     checks: dict[str, tuple[int, int]] = field(default_factory=dict)  # for each kind: held, evaluated
 

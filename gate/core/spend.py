@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 
+from gate.core import rounding
 from gate.core.errors import Role
 
 
@@ -52,10 +53,16 @@ def total(usages: Iterable[Usage]) -> Usage:
     return sum(usages, Usage())
 
 
-def dollars(amount: float) -> str:
-    if 0 < amount < 0.0001:
+def dollars(amount: float, limit: float | None = None) -> str:
+    if 0 < amount < 0.0001 and limit is None:
         return "<$0.0001"
-    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+    return "$" + rounding.number(amount, 0, limit, places=4 if 0 < amount < 0.01 else 2)
+
+
+def dollars_compared(one: float, other: float) -> tuple[str, str]:
+    """Two amounts with the same decimal places. Small ones get four, as they often differ only there."""
+    places = 4 if 0 < max(one, other) < 0.1 else 2
+    return "$" + rounding.number(one, 0, places=places), "$" + rounding.number(other, 0, places=places)
 
 
 def describe_cost(usage: Usage) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
+from gate.core import rounding
 from gate.core.codec import NOT_MASKED
 from gate.core.errors import Fault
 from gate.core.recording import Fingerprint, RecordedCall
@@ -88,6 +89,12 @@ class Judgement:
     def reached(self) -> bool:
         return at_least(self.score, self.threshold)
 
+    @property
+    def shortfall(self) -> str:
+        """The reason for a trial whose score did not reach the threshold."""
+        score = rounding.score(self.score, self.threshold)
+        return f"rubric score {score} is below {rounding.in_full(self.threshold)}: {self.verdict}"
+
 
 @dataclass(slots=True, kw_only=True)
 class Trial:
@@ -133,7 +140,7 @@ class Trial:
                 if failure.happened:
                     return f"critical failure: {failure.text}"
             if not judgement.reached:
-                return f"rubric score {judgement.score:.2f} is below {judgement.threshold:.2f}: {judgement.verdict}"
+                return judgement.shortfall
         return ""
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from gate.config.loader import Config
+from gate.core import rounding
 from gate.core.case import Case, Rubric
 from gate.core.check import Check
 from gate.core.errors import CannotTell, ExitCode, FaultKind, TrialError, raise_any, refuse
@@ -154,7 +155,7 @@ def conclude(found: Agreement, errors: int, min_kappa: float | None, max_errors:
     if min_kappa is None:
         return (ExitCode.PASS, "") if found.agreement.of else unjudged
     if found.kappa is not None and not at_least(found.kappa, min_kappa):
-        return ExitCode.BLOCK, f"Failed: kappa {found.kappa:.2f} is below {min_kappa:g}"
+        return ExitCode.BLOCK, f"Failed: kappa {rounding.number(found.kappa, min_kappa)} is below {min_kappa:g}"
     if found.kappa is None or errors > max_errors:
         return unjudged
-    return ExitCode.PASS, f"Passed: kappa {found.kappa:.2f} reaches {min_kappa:g}"
+    return ExitCode.PASS, f"Passed: kappa {rounding.number(found.kappa, min_kappa)} reaches {min_kappa:g}"

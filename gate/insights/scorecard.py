@@ -8,6 +8,7 @@ from statistics import fmean, median
 from typing import Any, Literal
 
 from gate.config.insights import ScorecardSettings
+from gate.core import rounding
 from gate.core.errors import ExitCode
 from gate.core.load import LoadResult
 from gate.core.percentile import percentile
@@ -144,6 +145,10 @@ def _some(names: Iterable[str]) -> str:
     return one_line(quoted(names), 160)
 
 
+def _least_share(limit: float | None) -> str:
+    return "" if limit is None else f" (at least {rounding.percent(limit, limit)})"
+
+
 def _limit(word: str, limit: float | None, shown: str) -> str:
     return "" if limit is None else f" ({word} {shown.format(limit)})"
 
@@ -174,8 +179,8 @@ def score(inputs: ScorecardInputs) -> Measurement:
     floor = next(floor for floor in (limits.min_score, policy.min_score, 0.8) if floor is not None)
     least_rate = policy.min_pass_rate if limits.min_pass_rate is None else limits.min_pass_rate
     return Measurement(
-        f"{totals.score:.2f}, {band(totals.score)} (at least {floor:g}); {load_wording.share(totals.pass_rate)} pass"
-        + _limit("at least", least_rate, "{:.0%}"),
+        f"{rounding.score(totals.score, floor)}, {band(totals.score)} (at least {floor:g});"
+        f" {rounding.percent(totals.pass_rate, least_rate)} pass{_least_share(least_rate)}",
         at_least(totals.score, floor) and at_least(totals.pass_rate, least_rate or 0),
         "`gate report` shows the worst cases first",
         {"score": totals.score, "band": band(totals.score), "pass_rate": totals.pass_rate},
@@ -213,7 +218,7 @@ def flakiness(inputs: ScorecardInputs) -> Measurement:
     if len(repeated) < len(run.cases) and at_least(most, share):
         text = f"{len(run.cases) - len(repeated):,} of {count(len(run.cases), 'case')} had fewer than two trials"
         return _unmeasured(inputs.replayed or text, inputs.again, flaky=flaky)
-    text = f"{len(flaky):,} of {count(len(run.cases), 'case')} flaky (at most {load_wording.share(most)})"
+    text = f"{len(flaky):,} of {count(len(run.cases), 'case')} flaky (at most {rounding.percent(most, most)})"
     remedy = "`gate report` shows every trial of a flaky case"
     return Measurement(text + f": {_some(flaky)}" * bool(flaky), at_least(most, share), remedy, {"flaky": flaky})
 
@@ -223,7 +228,7 @@ def latency(inputs: ScorecardInputs) -> Measurement:
     if inputs.replayed or not times:
         return _unmeasured(inputs.replayed or "no reply was timed", inputs.again)
     p50, p95 = percentile(times, 50), percentile(times, 95)
-    text = f"p50 {load_wording.millis(p50)}, p95 {load_wording.millis(p95)}" + _limit("at most", most, "{:,g} ms")
+    text = f"p50 {load_wording.millis(p50)}, p95 {load_wording.millis(p95, most)}" + _limit("at most", most, "{:,g} ms")
     return Measurement(text, None if most is None else p95 <= most, figures={"p50_ms": p50, "p95_ms": p95})
 
 
@@ -255,7 +260,7 @@ def cost(inputs: ScorecardInputs) -> Measurement:
     if not any(usage.calls for usage in usages):
         return _unmeasured("the agent reports no cost", 'have its replies carry "usage" or "cost"')
     each = fmean(usage.known_cost for usage in usages)
-    text = f"{dollars(each)} a conversation" + _limit("at most", most, "${:g}")
+    text = f"{dollars(each, most)} a conversation" + _limit("at most", most, "${:g}")
     return Measurement(text, None if most is None else at_least(most, each), figures={"per_conversation": each})
 
 
@@ -264,7 +269,7 @@ def coverage(inputs: ScorecardInputs) -> Measurement:
     areas = measure([inputs.main], declared)
     shares = {name: area.share for name, area in areas.items() if area.share is not None}
     text = ", ".join(f"{len(areas[name].exercised):,} of {areas[name].declared:,} {name}" for name in shares)
-    text += _limit("at least", least, "{:.0%}")
+    text += _least_share(least)
     remedy = "`gate coverage` says what is lacking"
     if least is not None and not all(at_least(share, least) for share in shares.values()):
         return Measurement(text, False, remedy, shares)
@@ -309,6 +314,7 @@ def trend(inputs: ScorecardInputs) -> Measurement:
         return _unmeasured("no earlier run played these cases", "it comes with the next run")
     changes = changes[:_MOST_IN_TREND]
     change = median(changes)
-    text = f"score {change:+.2f} against the median of {count(len(changes), 'earlier run')} (at worst -{most:g})"
+    shown = rounding.change(change, -most)
+    text = f"score {shown} against the median of {count(len(changes), 'earlier run')} (at worst -{most:g})"
     remedy = "`gate runs A B` shows the cases that moved"
     return Measurement(text, at_least(change, -most), remedy, {"change": change, "against_each": changes})

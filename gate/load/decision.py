@@ -3,9 +3,10 @@
 from gate.config.load import LoadSettings
 from gate.core.errors import FaultKind
 from gate.core.load import LatencyStats, LoadResult, LoadTest
+from gate.core.rounding import percent
 from gate.core.run import Finding, Rule
 from gate.core.text import count
-from gate.reports.load_wording import millis, share
+from gate.reports.load_wording import millis
 
 _NOT_REACHED = {FaultKind.UNREACHABLE, FaultKind.REJECTED, FaultKind.QUOTA}  # the agent was never put under load
 _ERRORS_WITHOUT_LIMIT = 0.05  # with more, the requests that failed could have decided the p95
@@ -52,13 +53,13 @@ class _LimitChecks:
                 self._unknown("no request ended, so nothing was measured")
             return
         commonest = test.error_examples[next(iter(test.errors_by_kind))]
-        failed = f"{test.errors:,} of {count(test.requests, 'request')} failed ({share(test.error_rate)})"
+        failed = f"{test.errors:,} of {count(test.requests, 'request')} failed ({percent(test.error_rate, limit)})"
         if not test.answered and (limit in (None, 1) or test.errors_by_kind.keys() <= _NOT_REACHED):
             if not test.stopped:
                 self._unknown(f"no request was answered: {commonest}")
         elif limit is not None:
             if test.error_rate > limit + 1e-12:
-                self._block(f"{failed}, over the limit of {share(limit)}: {commonest}")
+                self._block(f"{failed}, over the limit of {percent(limit, limit)}: {commonest}")
         elif test.error_rate > _ERRORS_WITHOUT_LIMIT:
             self._unknown(f"{failed}, too many to trust the times; `load.max_error_rate` sets what is allowed")
         else:
@@ -70,7 +71,7 @@ class _LimitChecks:
         if spread is None or spread.p95 is None:
             self._unknown(f"the limit on the {name} could not be tested: no reply was streamed")
         elif spread.p95 > limit:
-            over = f"the {name} is {millis(spread.p95)}, over the limit of {millis(limit)}"
+            over = f"the {name} is {millis(spread.p95, limit)}, over the limit of {millis(limit, limit)}"
             overhead, start_up = self._test.strain, self._test.start_up
             if overhead.bottleneck and spread.p95 - _LOOP_PASSES * overhead.lag_ms <= limit:
                 self._unknown(f"{over}, but gate's own delay could explain that")
@@ -86,20 +87,23 @@ class _LimitChecks:
         if not test.failed_checks:
             return
         rate = test.failed_checks / test.checked
-        failed = f"{test.failed_checks:,} of {count(test.checked, 'conversation')} failed a check ({share(rate)})"
+        failed = (
+            f"{test.failed_checks:,} of {count(test.checked, 'conversation')} failed a check ({percent(rate, limit)})"
+        )
         if limit is None:
             self._warn(f"{failed}: {test.failed_check_example}")
         elif rate > limit + 1e-12:
-            self._block(f"{failed}, over the limit of {share(limit)}: {test.failed_check_example}")
+            self._block(f"{failed}, over the limit of {percent(limit, limit)}: {test.failed_check_example}")
 
     def slowdown(self, accept: bool) -> None:
         by_state = {found.state: found for found in reversed(self._test.slowdowns)}
         found = next((by_state[state] for state in ("confirmed", "open", "unconfirmed") if state in by_state), None)
         if found is None:
             return
-        slower = f"{share(found.change)} slower than the baseline's"
+        limit = self._settings.max_slowdown or 0
+        slower = f"{percent(found.change, limit)} slower than the baseline's"
         if found.state == "confirmed":
-            margin = share(self._settings.max_slowdown or 0)
+            margin = percent(limit, limit)
             text = f"the {found.percentile} is {slower} (margin {margin}), and slower in all {len(found.rounds)} rounds"
             self._block(text, accepted=accept)
         elif found.state == "open":
@@ -112,7 +116,7 @@ class _LimitChecks:
     def caveats(self) -> None:
         test, workload = self._test, self._test.workload
         if test.strain.bottleneck:
-            own = f"{test.strain.cpu:.0%} of a core, and a lag of {millis(test.strain.lag_ms)}"
+            own = f"{percent(test.strain.cpu)} of a core, and a lag of {millis(test.strain.lag_ms)}"
             self._warn(
                 f"gate itself was a bottleneck ({own}), so the times overstate the agent's;"
                 " lower the load, or use a machine that is less busy"

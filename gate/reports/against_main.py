@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from gate.core.run import Run, SideTotals
-from gate.core.spend import Usage, dollars
+from gate.core.spend import Usage, dollars_compared
 from gate.core.text import count
 from gate.core.trial import Side
 from gate.reports.load_wording import millis
@@ -62,7 +62,9 @@ def _cost_and_latency(run: Run) -> str:
     if not draft.trials:
         return ""
     tokens = _beside(draft.tokens_per_trial, main.tokens_per_trial, lambda n: count(round(n), "token"))
-    cost = _beside(draft.cost_per_trial, main.cost_per_trial, dollars) or tokens
+    cost = tokens
+    if draft.cost_per_trial is not None and main.cost_per_trial is not None:
+        cost = "{} (main {})".format(*dollars_compared(draft.cost_per_trial, main.cost_per_trial))
     median = _beside(draft.median_latency_ms, main.median_latency_ms, millis)
     p95 = _beside(draft.p95_latency_ms, main.p95_latency_ms, millis)
     said = [f"Cost a trial: {cost}."] if cost else []

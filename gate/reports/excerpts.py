@@ -2,6 +2,7 @@
 
 import posixpath
 
+from gate.core import rounding
 from gate.core.run import LOG_FILES, CaseResult, Run
 from gate.core.text import as_text, clip, count, one_line, visible
 from gate.core.transcript import Exchange, Transcript
@@ -32,10 +33,9 @@ def findings(trial: Trial) -> list[str]:
     if judged := trial.judgement:
         found += [f"critical failure: {it.text} ({it.reason})" for it in judged.critical_failures if it.happened]
         if not judged.reached:
-            found.append(f"rubric score {judged.score:.2f} is below {judged.threshold:.2f}: {judged.verdict}")
-            found += [
-                f"{it.text}: {it.score:.2f}, {it.reason}" for it in judged.criteria if it.score < judged.threshold
-            ]
+            found.append(judged.shortfall)
+            weak = [it for it in judged.criteria if it.score < judged.threshold]
+            found += [f"{it.text}: {rounding.score(it.score, judged.threshold)}, {it.reason}" for it in weak]
     rest = [f"… and {len(found) - _MOST_FINDINGS:,} more"] if len(found) > _MOST_FINDINGS else []
     return [one_line(text, 400) for text in found[:_MOST_FINDINGS]] + rest
 

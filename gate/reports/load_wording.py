@@ -1,5 +1,6 @@
 """A load test in words: the phrases and rows that its reports share, and its figures for a terminal or a CI log."""
 
+from gate.core import rounding
 from gate.core.load import LatencyStats, LoadResult, LoadTest, RequestStats, Slowdown, Workload
 from gate.core.spend import describe_cost
 from gate.core.text import count, one_line
@@ -15,14 +16,10 @@ _STATES = {
 }
 
 
-def millis(time: float | None) -> str:
+def millis(time: float | None, limit: float | None = None) -> str:
     if time is None:
         return "–"
-    return f"{time:.1f} ms" if time < 10 else f"{time:,.0f} ms"
-
-
-def share(part: float) -> str:
-    return f"{part * 100:,.0f}%" if abs(part) >= 1 else f"{part * 100:.3g}%"
+    return f"{rounding.number(time, limit, places=1 if time < 10 else 0)} ms"
 
 
 def throughput(per_second: float) -> str:
@@ -64,7 +61,8 @@ def rows(test: LoadTest) -> list[tuple[str, ...]]:
 
 def slowdown_text(found: Slowdown) -> str:
     rounds = f" over {count(len(found.rounds), 'round')}" if len(found.rounds) > 1 else ""
-    return f"{found.percentile} {found.change:+.0%} against the baseline{rounds}: {_STATES[found.state]}"
+    change = "+" * (found.change >= 0) + rounding.percent(found.change)
+    return f"{found.percentile} {change} against the baseline{rounds}: {_STATES[found.state]}"
 
 
 def _times(stats: LatencyStats) -> list[str]:

@@ -143,10 +143,10 @@ class _Page:
             verdict, reasons = f"Shard {run.shard[0]} of {run.shard[1]}", reasons or ["nothing blocks so far"]
         parts = [f"**{verdict}: {inline('; '.join(reasons))}**" if any(reasons) else f"**{verdict}**"]
         if run.cases:
-            parts.append(f"{totals.passed:,} of {totals.cases:,} pass")
+            parts.append(f"{totals.passed:,} of {totals.cases:,} pass{wording.unsteady_passes(run)}")
         if totals.score is not None:
-            main = "" if totals.baseline_score is None else f" (main {totals.baseline_score:.2f})"
-            parts.append(f"score {totals.score:.2f}{main}")
+            score, main = wording.scores(totals)
+            parts.append(f"score {score}{wording.score_basis(run)}" + (main and f" (main {main})"))
         if run.weakened:
             parts.append(f"{count(len(run.weakened), 'test')} weakened")
         if cost := wording.cost(run):

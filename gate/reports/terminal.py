@@ -4,6 +4,7 @@ import difflib
 from collections import Counter
 from pathlib import Path
 
+from gate.core import rounding
 from gate.core.files import shown_path
 from gate.core.run import CaseResult, Change, Difference, Run, Verdict, band
 from gate.core.spend import describe_cost
@@ -77,7 +78,7 @@ def _list_cases(
             suite = case.suite
             console.line()
             console.line((one_line(suite), "bold"))
-        score = "    " if case.score is None else f"{case.score:.2f}"
+        score = "    " if case.score is None else rounding.score(case.score)
         console.line("  ", _MARKS[case.outcome], f" {one_line(case.name, 120):<{width}}  {score}", *_remarks(case))
         explained_below = verbose or case.why
         trial = None if explained_below else example_trial(case, Side.DRAFT, read)
@@ -170,7 +171,7 @@ def _show_check(console: Console, check: CheckResult, trial: Trial, verbose: boo
 
 def _show_judgement(console: Console, judgement: Judgement, indent: str, *, reasons: bool) -> None:
     for criterion in judgement.criteria:
-        points = f"{criterion.score * criterion.weight:.2f}/{criterion.weight:.2f}"
+        points = f"{rounding.number(criterion.score * criterion.weight)}/{rounding.number(criterion.weight)}"
         weak = criterion.score < judgement.threshold
         console.line(indent, (points, "yellow" if weak else "green"), f" {one_line(criterion.text)}")
         if reasons and weak and criterion.reason:
@@ -216,14 +217,16 @@ def _summarise(console: Console, run: Run, folder: Path) -> None:
         others = ((totals.failed, "failed"), (totals.errors, "in error"), (totals.skipped, "not played"))
         counts = "".join(f", {number:,} {word}" for number, word in others if number)
         effort = f" ({count(totals.trials, 'trial')} in {wording.duration(run.seconds)})"
-        console.line(f"{totals.passed:,} of {count(totals.cases, 'case')} passed{counts}", (effort, "dim"))
+        passed = f"{totals.passed:,} of {count(totals.cases, 'case')} passed{wording.unsteady_passes(run)}"
+        console.line(passed + counts, (effort, "dim"))
     if totals.score is not None:
-        change = wording.score_change(run)
-        main = f"; main {totals.baseline_score:.2f}, change {change}" if change else ""
-        console.line(f"Average score {totals.score:.2f}, ", (band(totals.score), "bold"), main)
+        (score, main), change = wording.scores(totals), wording.score_change(run)
+        beside = f"; main {main}, change {change}" if change else ""
+        console.line(f"Average score {score}{wording.score_basis(run)}, ", (band(totals.score), "bold"), beside)
     if chances := wording.pass_k(run):
         console.line(f"Reliability: {chances}")
-    accuracy = [f"{kind} {held}/{tried} ({held / tried:.0%})" for kind, (held, tried) in sorted(totals.checks.items())]
+    checks = sorted(totals.checks.items())
+    accuracy = [f"{kind} {held}/{tried} ({rounding.percent(held / tried)})" for kind, (held, tried) in checks]
     for start in range(0, len(accuracy), 4):
         console.line(("Accuracy: " if start == 0 else " " * 10, "dim"), (", ".join(accuracy[start : start + 4]), "dim"))
     if spend := [f"{role} {usage.tokens:,} tokens, {describe_cost(usage)}" for role, usage in run.spend.items()]:

@@ -1,9 +1,12 @@
 """Phrases that more than one report uses."""
 
+import math
 import shlex
 from collections.abc import Iterable
+from statistics import fmean
 
-from gate.core.run import CaseResult, Change, Difference, Run, Verdict, Weakening
+from gate.core import rounding
+from gate.core.run import CaseResult, Change, Difference, Run, Totals, Verdict, Weakening
 from gate.core.spend import describe_cost, dollars
 from gate.core.trial import Outcome, Side
 
@@ -64,19 +67,55 @@ def cost(run: Run) -> str | None:
     return describe_cost(run.usage) if run.usage.calls else None
 
 
+def scores(totals: Totals) -> tuple[str, str]:
+    """The draft's score and main's, with the same digits. One that is unknown is empty."""
+    both, places = (totals.score, totals.baseline_score), _score_places(totals)
+    draft, main = ("" if score is None else rounding.number(score, places=places) for score in both)
+    return draft, main
+
+
+def _score_places(totals: Totals) -> int:
+    return rounding.score_places([totals.score, totals.baseline_score], totals.min_score)
+
+
+def score_basis(run: Run) -> str:
+    """Words to follow the run's score, where the cases' own scores do not average to it since some played again."""
+    of_cases = [case.score for case in run.cases if case.score is not None]
+    if run.totals.score is None or not of_cases or math.isclose(fmean(of_cases), run.totals.score, abs_tol=1e-9):
+        return ""
+    return " on the first try" if run.repeat == 1 else f" on the first {run.repeat:,} tries"
+
+
+def unsteady_passes(run: Run) -> str:
+    """Words to follow the number of cases that passed, where some of them also had trials that failed."""
+    number = sum(case.outcome is Outcome.PASSED and _sometimes_fails(case) for case in run.cases)
+    return f" ({number:,} not every time)" if number else ""
+
+
+def _sometimes_fails(case: CaseResult) -> bool:
+    """A case that is the same as main has main's score, and so main's failures."""
+    in_history = case.history is not None and case.history[0] < case.history[1]
+    on_main = in_history or any(trial.outcome is Outcome.FAILED for trial in case.baseline)
+    return case.flaky or (case.same_as_main and on_main)
+
+
 def score_change(run: Run) -> str | None:
     totals = run.totals
     if totals.score_change is None:
         return None
-    interval = totals.score_change_interval
-    spread = f" (95% interval {interval[0]:+.2f} to {interval[1]:+.2f})" if interval and any(interval) else ""
-    return f"{totals.score_change:+.2f}{spread}"
+    places, interval = _score_places(totals), totals.score_change_interval
+    text = rounding.change(totals.score_change, places=places)
+    if not math.isclose((totals.score or 0) - (totals.baseline_score or 0), totals.score_change, abs_tol=1e-9):
+        text += " in the cases that both sides played"
+    if interval and any(interval):
+        text += f" (95% interval {' to '.join(rounding.change(end, places=places) for end in interval)})"
+    return text
 
 
 def pass_k(run: Run) -> str | None:
     chances = run.totals.pass_k
     shown = [k for k in chances if k <= 4 or k == max(chances)]
-    return ", ".join(f"pass^{k} {chances[k]:.2f}" for k in shown) or None
+    return ", ".join(f"pass^{k} {rounding.score(chances[k])}" for k in shown) or None
 
 
 def difference_title(difference: Difference) -> str:

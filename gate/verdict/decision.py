@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from gate.core import rounding
 from gate.core.run import Assurance, Change, Finding, Rule, Totals
 from gate.core.text import count
 from gate.core.trial import Outcome, at_least
@@ -47,7 +48,7 @@ def decide(
         limit = f"limits.max_trials ({rules.max_trials:,})"
     found, tracks = scheduler.findings(), scheduler.tested
     cases = {case_id: decide_case(track, rules.repeat) for case_id, track in scheduler.tracks.items()}
-    totals = replace(figures.totals(tracks, rules.repeat), cases=len(cases))
+    totals = replace(figures.totals(tracks, rules.repeat), cases=len(cases), min_score=rules.min_score)
     outcomes = [result.outcome for result in cases.values()]
     totals.passed, totals.failed, totals.errors, totals.skipped = (outcomes.count(outcome) for outcome in Outcome)
     is_limited = bool(limit) and had_first_look and not finished
@@ -102,15 +103,12 @@ def _floors(totals: Totals, rules: Rules) -> list[Finding]:
     missed = []
     for rule, name, value, on_main, floor in floors:
         if value is not None and floor is not None and not at_least(value, floor):
-            text = f"the {name} {_shown_below(value, floor)} is below {rule} {floor:g}"
+            places = rounding.score_places([value, on_main], floor)
+            text = f"the {name} {rounding.number(value, places=places)} is below {rule} {floor:g}"
             if on_main is not None and not at_least(on_main, floor):
-                text += f", which main misses too with {_shown_below(on_main, floor)}"
+                text += f", which main misses too with {rounding.number(on_main, places=places)}"
             missed.append(Finding(rule, text))
     return missed
-
-
-def _shown_below(value: float, floor: float) -> str:
-    return f"{value:.{2 if floor - value >= 0.01 else 4}f}"
 
 
 def _note_errors(decision: Decision, tracks: Sequence[Track], rules: Rules) -> None:

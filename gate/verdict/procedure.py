@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from gate.core import rounding
 from gate.core.run import Finding, Rule
 from gate.core.text import count
 from gate.verdict import case_test
@@ -123,6 +124,7 @@ class Procedure:
             found.unknowns.append("the draft seems to crash more than main, and errors kept us from settling it")
         if self._suite.is_proven():
             size, name, cases = self._suite.drop()
-            found.blocks.append(Finding(Rule.DROP, f"the {name} dropped by {size:.2f} across {count(cases, 'case')}"))
+            drop = rounding.number(size, 0, self._rules.max_score_drop)
+            found.blocks.append(Finding(Rule.DROP, f"the {name} dropped by {drop} across {count(cases, 'case')}"))
         elif self._suite.undecided:
             found.unknowns.append("scores look lower across the selection, and errors kept us from settling it")

@@ -1,7 +1,8 @@
 """Says what the test of cost or latency found: a block, a warning, or that it could not tell."""
 
+from gate.core import rounding
 from gate.core.run import Finding, Rule
-from gate.core.spend import dollars
+from gate.core.spend import dollars_compared
 from gate.verdict.findings import Findings
 from gate.verdict.rises import WARN_ABOVE, WARNING_ALPHA, Levels, RiseTest
 
@@ -32,9 +33,10 @@ def note_rise(found: Findings, test: RiseTest, *, is_final: bool) -> None:
 def _describe(test: RiseTest, levels: Levels) -> str:
     if test.measure == "cost":
         trials, unit = (1, "a trial") if levels.main >= 0.001 else (1000, "for a thousand trials")
-        amounts = f"from {dollars(trials * levels.main)} to {dollars(trials * levels.draft)} {unit}"
-    elif test.measure == "tokens":
-        amounts = f"from {levels.main:,.0f} to {levels.draft:,.0f} tokens a trial"
+        old, new = dollars_compared(trials * levels.main, trials * levels.draft)
     else:
-        amounts = f"from {levels.main:,.0f} ms to {levels.draft:,.0f} ms a reply"
-    return f"by {levels.rise:,.0%}, {amounts}" if levels.main else amounts
+        places = rounding.places_for([levels.main, levels.draft], least=0)
+        old, new = (rounding.number(level, places=places) for level in (levels.main, levels.draft))
+        old, unit = (old, "tokens a trial") if test.measure == "tokens" else (f"{old} ms", "ms a reply")
+    amounts = f"from {old} to {new} {unit}"
+    return f"by {rounding.percent(levels.rise, test.limit)}, {amounts}" if levels.main else amounts

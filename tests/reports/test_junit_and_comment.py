@@ -201,7 +201,7 @@ def test_the_reports_of_a_pull_request_with_every_kind_of_case(project):
     assert "ask @bob" in tree.find(".//failure").text
     assert tree.find(".//testcase[@name='wavers']/flakyFailure").get("message") == 'did not say "wavers"'
     comment = result.text("comment.md")
-    assert comment.startswith("**Blocked: 1 regression; 1 case ended in error** · 6 of 9 pass · score ")
+    assert comment.startswith("**Blocked: 1 regression; 1 case ended in error** · 6 of 9 pass (1 not every time) · ")
     assert re.search(r'\| \*\*regressed\*\* \| breaks \| (\d+)/\1 \| 0/\1 \| did not say "breaks" \|', comment)
     for said in (
         "| fixed | heals | 0/4 | 4/4 |",

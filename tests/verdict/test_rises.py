@@ -34,7 +34,7 @@ def of_cost(warnings):
 
 def test_a_dearer_draft_passes_with_a_warning(compare):
     result = compare({"cost": 0.05}, {"cost": 0.01})
-    assert (result.code, of_cost(result.run["warnings"])) == (0, ["cost rose by 400%, from $0.01 to $0.05 a trial"])
+    assert (result.code, of_cost(result.run["warnings"])) == (0, ["cost rose by 400%, from $0.0100 to $0.0500 a trial"])
     assert [side["cost_per_trial"] for side in result.run["sides"].values()] == pytest.approx([0.05, 0.01])
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,17 +10,18 @@ from markupsafe import Markup
 
 from gate.core import codec
 from gate.core.load import LoadResult, LoadTest
+from gate.core.rounding import percent
 from gate.reports import load_wording
 from gate.reports.html.templating import assets, templates
-from gate.reports.load_wording import millis, share
+from gate.reports.load_wording import millis
 from gate.reports.wording import duration
 
-_LIMITS = {
+_LIMITS: dict[str, tuple[str, Callable[[float, float], str]]] = {
     "max_p95_ms": ("p95", millis),
     "max_first_token_p95_ms": ("first-token p95", millis),
-    "max_error_rate": ("errors", share),
-    "max_failed_rate": ("failed checks", share),
-    "max_slowdown": ("slowdown", share),
+    "max_error_rate": ("errors", percent),
+    "max_failed_rate": ("failed checks", percent),
+    "max_slowdown": ("slowdown", percent),
 }
 _MOST_DOTS = 20
 
@@ -85,7 +86,9 @@ def section_from_file(path: Path) -> Markup:
 
 
 def section(result: LoadResult) -> Markup:
-    limits = [f"{name} {show(result.limits[key])}" for key, (name, show) in _LIMITS.items() if key in result.limits]
+    limits = [
+        f"{name} {show(it, it)}" for key, (name, show) in _LIMITS.items() if (it := result.limits.get(key)) is not None
+    ]
     p95_limit = result.limits.get("max_p95_ms")
     tests = [(test, _figures(test, p95_limit), _charts(test, p95_limit)) for test in result.tests if test.requests]
     render = templates.get_template("load.html").render
@@ -97,7 +100,7 @@ def _figures(test: LoadTest, p95_limit: float | None) -> list[tuple[str, str, bo
     times = test.latency_ms
     figures = [
         ("Answered a second", load_wording.throughput(test.per_second), False),
-        ("Errors", share(test.error_rate), test.errors > 0),
+        ("Errors", percent(test.error_rate), test.errors > 0),
         ("p50", millis(times.p50), False),
         ("p95", millis(times.p95), p95_limit is not None and (times.p95 or 0) > p95_limit),
         ("p99", millis(times.p99), False),

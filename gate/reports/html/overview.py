@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gate.core.percentile import percentile
-from gate.core.run import BANDS, Change, Run, Status, Verdict, band
+from gate.core.rounding import BANDS
+from gate.core.run import Change, Run, Status, Verdict, band
 from gate.core.spend import describe_cost
 from gate.core.text import count
 from gate.core.trial import Outcome, Side

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from gate.core import rounding
 from gate.core.run import Finding, Rule
 from gate.core.text import count
 from gate.core.trial import Outcome, Side
@@ -47,7 +48,8 @@ class RoundsProcedure:
         if self._finished:
             found.main_passes_nothing = main_passes_nothing(self.tracks, self.rules)
         if self._drop.state is Proof.PROVEN:
-            text = f"the score dropped by {self._drop.size:.2f} across {count(len(self._drop.tracks), 'case')}"
+            drop = rounding.number(self._drop.size, 0, self.rules.max_score_drop)
+            text = f"the score dropped by {drop} across {count(len(self._drop.tracks), 'case')}"
             found.blocks.append(Finding(Rule.DROP, text))
         elif self._drop.state is Proof.UNDECIDED:
             found.unknowns.append("scores look lower across the selection, and errors kept us from settling it")
