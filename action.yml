@@ -35,6 +35,9 @@ inputs:
     description: In place of a run, join the shards in or under these folders, one a line, into one verdict.
   post:
     description: In place of a run, post the finished run in or under this folder on its pull request.
+  update-history:
+    description: In place of a run, update main's history. `replay` plays only what is needed, and `live` every case.
+    default: "false"
   out:
     description: The folder for the reports. Default is one under gate-results.
   report-only:

@@ -33,6 +33,9 @@ inputs:
     description: In place of a run, join the shards in or under these folders, one a line, into one verdict.
   post:
     description: In place of a run, post the finished run in or under this folder on its pull request.
+  update-history:
+    description: In place of a run, update main's history. `replay` plays only what is needed, and `live` every case.
+    default: "false"
   out:
     description: The folder for the reports. Default is one under gate-results.
   report-only:
@@ -153,6 +156,7 @@ runs:
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_MERGE: ${{ inputs.merge }}
         INPUT_POST: ${{ inputs.post }}
+        INPUT_UPDATE_HISTORY: ${{ inputs.update-history }}
         INPUT_OUT: ${{ inputs.out }}
         INPUT_REPORT_ONLY: ${{ inputs.report-only }}
         INPUT_VERBOSE: ${{ inputs.verbose }}

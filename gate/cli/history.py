@@ -10,15 +10,14 @@ from gate import api
 from gate.cli import options
 from gate.core import rounding
 from gate.core.files import shown_path
-from gate.core.request import MOST_REPEATS
-from gate.core.spend import describe_cost
+from gate.core.request import MOST_REPEATS, RunRequest
 from gate.core.text import count, one_line
 from gate.integrations.github.guard import SecretsGuard
 from gate.integrations.terminal import TerminalListener
 from gate.reports.shell import MOST_LINES, Shell
 from gate.runner.history_listing import CaseFigures, worst_first
 from gate.runner.history_main import open_main
-from gate.runner.history_update import update_history
+from gate.runner.history_update import Update, update_history
 from gate.runner.invocation import Invocation
 
 _REPEAT_HELP = "Play every case this many times, live. Default: replay first, and play only what is needed."
@@ -38,19 +37,19 @@ def update(
     It gives no verdict. Exits 0, or 2 on bad input, or 3 where nothing was measured or stored.
     """
     request = api.make_request(config, target=target, local=local, out=out)
+    update_and_print(shell, request, repeat)
+
+
+def update_and_print(shell: Shell, request: RunRequest, repeat: int | None) -> Update:
     done = update_history(request, repeat, Invocation.of(shell, [SecretsGuard(shell.env), TerminalListener(shell)]))
     shell.interrupt.exit_if_requested()
     for warning in done.warnings:
         shell.warn(warning)
-    if done.replayed:
-        shell.out.line(f"Replayed {count(done.replayed, 'case')} with no difference")
+    for line in done.summary():
+        shell.out.line(line)
     if done.trials:
-        spent = f", {done.usage.tokens:,} tokens, {describe_cost(done.usage)}" if done.usage.calls else ""
-        played = f"{count(done.trials, 'trial')} of {count(done.played, 'case')}"
-        shell.out.line(f"Stored {played} in {done.history}: {done.passed:,} passed{spent}")
         shell.out.line((f"The trials are in {shown_path(done.folder)}", "dim"))
-    else:
-        shell.out.line(f"The history in {done.history} is up to date, so nothing was played live")
+    return done
 
 
 def show(

@@ -19,6 +19,10 @@ from gate.runner.invocation import Invocation
 from gate.runner.project import Project, open_project
 
 
+class NoUseForHistory(InputError):
+    """The project is sound, but its pull requests play no live main, so they would read no history."""
+
+
 @dataclass(frozen=True, slots=True)
 class Main:
     project: Project  # its config is the committed one
@@ -30,7 +34,7 @@ class Main:
 
 @contextlib.contextmanager
 def open_main(request: RunRequest, invocation: Invocation, *, to_play: bool) -> Iterator[Main]:
-    """Raises InputError if a pull request would have no live baseline, and so no use for a history."""
+    """Raises NoUseForHistory if a pull request would have no live baseline."""
     repo = Repo.find(request.config.parent, invocation.env)
     request.base_commit = repo.commit("HEAD") if repo else None
     with open_project(request, invocation.env, invocation.redactor) as project:
@@ -43,17 +47,19 @@ def open_main(request: RunRequest, invocation: Invocation, *, to_play: bool) -> 
         draft = config.agent(request.target).value
         if config.settings.baseline.file and not config.baseline_agent:
             cause = "pull requests are compared with this record, so they use no history"
-            raise InputError(config.problem(("baseline", "file"), cause, "renew it with `gate baseline`"))
+            raise NoUseForHistory(config.problem(("baseline", "file"), cause, "renew it with `gate baseline`"))
         every_case = _committed_cases(project)
         cases = [case for case in pick(every_case, (), (), config.folder).cases if not case.load]
         if not cases:
-            raise refuse("every case is a load case, and those have no history", "add a case without `load`")
+            cause = "every case is a load case, and those have no history"
+            raise NoUseForHistory(Problem(cause, "add a case without `load`"))
         threshold = config.settings.policy.case_threshold
         baseline = choose_baseline(project, draft, request.target, cases, {}, config, threshold)
+        if baseline.agent is None and project.base:
+            cause = "there is no main to play, since the agent runs elsewhere"
+            raise NoUseForHistory(Problem(cause, "set `baseline.agent` to main's agent"))
         if baseline.agent is None:
-            cause = "the agent runs elsewhere" if project.base else "there is no commit here"
-            remedy = "set `baseline.agent` to main's agent" if project.base else "commit the project to git"
-            raise refuse(f"there is no main to play, since {cause}", remedy)
+            raise refuse("there is no main to play, since there is no commit here", "commit the project to git")
         history = open_history(project, request, baseline, cases, {case.id: case for case in cases}, config, threshold)
         yield Main(project, baseline, cases, frozenset(case.id for case in every_case), history)
 

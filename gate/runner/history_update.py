@@ -8,7 +8,7 @@ from pathlib import Path
 from gate.core.errors import CannotTell, raise_any
 from gate.core.request import RunRequest
 from gate.core.run import Run
-from gate.core.spend import Usage, total
+from gate.core.spend import Usage, describe_cost, total
 from gate.core.text import count
 from gate.core.trial import Outcome
 from gate.runner import preflight
@@ -39,6 +39,14 @@ class Update:
     passed: int
     usage: Usage
     warnings: list[str] = field(default_factory=list)
+
+    def summary(self) -> list[str]:
+        lines = [f"Replayed {count(self.replayed, 'case')} with no difference"] if self.replayed else []
+        if not self.trials:
+            return [*lines, f"The history in {self.history} is up to date, so nothing was played live"]
+        spent = f", {self.usage.tokens:,} tokens, {describe_cost(self.usage)}" if self.usage.calls else ""
+        played = f"{count(self.trials, 'trial')} of {count(self.played, 'case')}"
+        return [*lines, f"Stored {played} in {self.history}: {self.passed:,} passed{spent}"]
 
 
 def update_history(request: RunRequest, repeat: int | None, invocation: Invocation) -> Update:

@@ -51,8 +51,18 @@ class ActionInputs:
             if value := self.text(name):
                 env[SHADOWED + variable], env[variable] = env.get(variable, ""), value
         self.flag("comment")
-        if len(modes := [name for name in ("shard", "merge", "post") if self.text(name)]) > 1:
+        modes = [name for name in ("shard", "merge", "post") if self.text(name)]
+        if self.history_mode():
+            modes.append("update-history")
+        if len(modes) > 1:
             raise refuse(f"the inputs {' and '.join(modes)} cannot go together", "give each a job of its own")
+
+    def history_mode(self) -> str | None:
+        """The input `update-history`, or None if it is off. GitHub writes an expression that is off as "false"."""
+        mode = self.text("update-history").lower()
+        if mode not in ("", "false", "replay", "live"):
+            raise self._bad("update-history", "write replay, live or false")
+        return None if mode in ("", "false") else mode
 
     def blank_request(self) -> RunRequest:
         """Enough of a request to find the right comment, even if the config is missing or another input is bad."""

@@ -107,6 +107,13 @@ def refuse_unsafe(event: GitHubEvent, repo: Repo | None) -> None:
         raise refuse("the checkout is not the pull request, so its change would go untested", _CHECK_OUT_HEAD)
 
 
+def refuse_history_of_a_change(event: GitHubEvent) -> None:
+    """An update has no verdict, so on a change it would pass the check untested, and store the draft as main."""
+    if event.pull or event.name in ("pull_request", "pull_request_target", "merge_group"):
+        remedy = "set it only on `push` and `schedule`, as the workflow of `gate init` does"
+        raise refuse(f"the input `update-history` is set on {event.name}, so the change would go untested", remedy)
+
+
 def base_commit(event: GitHubEvent, repo: Repo | None, warnings: list[str]) -> str | None:
     """The base commit, fetched if need be. Gives None if the event has no change, so that every case runs."""
     if repo is None:

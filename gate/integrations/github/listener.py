@@ -18,8 +18,10 @@ from gate.integrations.github.api import DEADLINE_SECONDS, GitHubApi, GitHubErro
 from gate.integrations.github.event import GitHubEvent, base_commit, refuse_unsafe
 from gate.integrations.github.label import LABEL, covers
 from gate.reports import markdown
+from gate.reports.markdown_text import inline
 from gate.reports.shell import Shell
 from gate.runner.failed_start import replace_reports, run_without_trials
+from gate.runner.history_update import Update
 from gate.runner.listener import Listener
 from gate.store.journal import Journal
 from gate.store.runs import load_run
@@ -202,3 +204,18 @@ class ActionListener(GitHubListener):
             run.report_only = False  # bad input fails the check all the same
             if replace_reports(request, run):
                 self.set_outputs(commands.outputs(run, request.out, self.workspace))
+
+    def history_updated(self, update: Update) -> None:
+        self.set_outputs(commands.history_outputs(update, self.workspace))
+        self._report_history(update.summary(), update.warnings)
+
+    def history_left_alone(self, reason: str) -> None:
+        self.set_outputs({})
+        self._report_history([], [f"no history is kept: {reason}"])
+
+    def _report_history(self, lines: Sequence[str], warnings: Sequence[str]) -> None:
+        masked = self._shell.redactor.text
+        if warnings:
+            self._shell.out.raw(commands.annotation("warning", masked("\n".join(warnings)), "gate: main's history"))
+        items = "".join(f"\n- {inline(masked(line), 500)}" for line in (*lines, *warnings))
+        self._summarise([lambda: f"**Main's history** (this job gives no verdict)\n{items}"])

@@ -9,6 +9,7 @@ from gate.core.run import Change, Run, Verdict
 from gate.core.text import clip, visible
 from gate.core.trial import Outcome
 from gate.reports import wording
+from gate.runner.history_update import Update
 
 MOST_ANNOTATIONS = 10  # of each level; the runner drops the rest
 MOST_SUMMARY_BYTES = 1024 * 1024  # over this, the runner drops a step's summary whole
@@ -37,6 +38,12 @@ def outputs(run: Run, folder: Path, workspace: Path) -> dict[str, str]:
         "out": str(out),
         **{name: str(out / file) for name, file in _FILES.items()},
     }
+
+
+def history_outputs(update: Update, workspace: Path) -> dict[str, str]:
+    """An update of main's history has no verdict and no reports."""
+    cost = _decimal(update.usage.cost if update.trials else 0.0)
+    return {"cases": str(update.cases), "cost": cost, "out": os.path.relpath(update.folder, workspace)}
 
 
 def _decimal(value: float | None) -> str:

@@ -74,6 +74,8 @@ def test_thresholds_only_tighten_and_report_only_changes_just_the_exit(project, 
         ({"report_only": "yes"}, "write true or false"),
         ({"config": "nowhere/gate.yaml"}, "there is no such config file"),
         ({"shard": "1/2", "merge": "shards"}, "shard and merge cannot go together"),
+        ({"update_history": "true"}, "write replay, live or false"),
+        ({"shard": "1/2", "update_history": "live"}, "shard and update-history cannot go together"),
     ],
     ids=lambda value: "-".join(value) if isinstance(value, dict) else "",
 )
