@@ -17,7 +17,10 @@ from gate.core.errors import InputError, refuse
 from gate.core.request import MOST_REPEATS, RunRequest, choose_target, parse_shard, split_tags
 from gate.core.run import Run
 from gate.integrations.github.guard import in_github_actions
+from gate.integrations.invocation import invocation_for
 from gate.integrations.langfuse.listener import LangfuseListener
+from gate.integrations.langfuse.promotion import PromotionListener
+from gate.integrations.langfuse.source import LangfuseSource
 from gate.integrations.terminal import TerminalListener
 from gate.reports.shell import Shell
 from gate.runner.failed_start import reporting_failure
@@ -45,6 +48,7 @@ class RunOptions(TypedDict, total=False):
     local: bool
     judge_model: str | None
     accept: bool
+    promote: str | None  # a label for the draft's prompt in Langfuse
     report_only: bool
     shard: str | None  # such as "2/4"
     out: PathLike | None
@@ -68,7 +72,7 @@ def run(
 
     `config` is a gate.yaml or its folder, by default the nearest. `env` is used in place of `os.environ`.
     The options are cases, tags, keywords, failed, base, all, repeat, replay, target, local, judge_model, accept,
-    report_only, shard and out.
+    promote, report_only, shard and out.
 
     Bad input raises InputError. A run that could not tell is no exception: it has the verdict "error".
     On KeyboardInterrupt the run stops and writes its reports before the exception goes on.
@@ -113,10 +117,11 @@ def load_cases(
     """Read cases as `gate list` does, those that are switched off included. Bad input raises InputError.
 
     `cases` are paths, suite names or case names, by default all that gate.yaml lists. Paths need no gate.yaml.
+    A dataset that Langfuse does not deliver raises CannotTell.
     """
     shell = _silent_shell(env)
     with _masking_errors(shell):
-        found = find_cases(_texts(cases), _texts(tags), _path(config), shell.env, shell.redactor)
+        found = find_cases(_texts(cases), _texts(tags), _path(config), shell.env, shell.redactor, LangfuseSource.of)
     return shell.redactor.value(found.cases)
 
 
@@ -138,6 +143,7 @@ def make_request(config: PathLike | None, **options: Unpack[RunOptions]) -> RunR
         target=choose_target(options.get("target"), bool(options.get("local"))),
         judge_model=options.get("judge_model"),
         accept=bool(options.get("accept")),
+        promote=options.get("promote"),
         report_only=bool(options.get("report_only")),
         shard=parse_shard(options.get("shard")),
         out=out and out.resolve(),
@@ -148,7 +154,7 @@ def default_listeners(shell: Shell, *, verbose: bool = False, estimate: bool = F
     """The terminal, Langfuse, and GitHub inside GitHub Actions."""
     listeners: list[Listener] = [TerminalListener(shell, verbose=verbose, estimate=estimate)]
     if not estimate:
-        listeners.append(LangfuseListener(shell))
+        listeners += [LangfuseListener(shell), PromotionListener(shell)]
     if in_github_actions(shell.env):
         from gate.integrations.github.listener import GitHubListener
 
@@ -214,7 +220,7 @@ def _start_in_thread(shell: Shell, request: RunRequest, resume: bool) -> Future[
 
     def job() -> FinishedRun:
         with _masking_errors(shell):
-            done = run_request(request, Invocation.of(shell, default_listeners(shell)), resume=resume)
+            done = run_request(request, invocation_for(shell, default_listeners(shell)), resume=resume)
         values = {field.name: getattr(done, field.name) for field in fields(Run)}
         return FinishedRun(**values, folder=folder_for(request, done.id))
 

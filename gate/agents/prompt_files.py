@@ -1,16 +1,36 @@
-"""Reads the files that define an agent: its system prompt and its tool definitions."""
+"""Reads what defines an agent, its system prompt and its tools, from files or from a managed prompt."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from typing import Any
 
 from gate.agents.base import AgentContext
+from gate.config.agents import Definition
 from gate.config.text_file import read_text
 from gate.config.yaml_tree import parse, problem_at, typed
 from gate.core.errors import InputError, refuse
+from gate.core.managed import ManagedPrompt
 
 
-def read_prompt(path: str, context: AgentContext) -> str:
-    return _read(context, "prompt", path)[0]
+def read_prompt_and_tools(definition: Definition, context: AgentContext) -> tuple[str, list[dict[str, Any]]]:
+    if (managed := definition.managed_prompt) is None:
+        assert definition.prompt_file, "a managed prompt is fetched before the agent is opened"
+        return _read(context, "prompt", definition.prompt_file)[0], read_tools(definition.tools_file, context)
+    if definition.tools_file or not managed.config.get("tools"):
+        return managed.text, read_tools(definition.tools_file, context)
+    with in_config_of(managed):
+        return managed.text, _tools_in(managed.config, "")
+
+
+@contextlib.contextmanager
+def in_config_of(prompt: ManagedPrompt) -> Iterator[None]:
+    """Says of an InputError that the fault is in the config of this prompt, which has no file and no lines."""
+    try:
+        yield
+    except InputError as error:
+        first = error.problems[0]
+        raise refuse(f"the config of {prompt.version}: {first.cause}", first.remedy) from error
 
 
 def read_tools(path: str | None, context: AgentContext) -> list[dict[str, Any]]:
@@ -18,7 +38,10 @@ def read_tools(path: str | None, context: AgentContext) -> list[dict[str, Any]]:
     if path is None:
         return []
     text, file = _read(context, "tools", path)
-    document = parse(text, file)
+    return _tools_in(parse(text, file), file)
+
+
+def _tools_in(document: Any, file: str) -> list[dict[str, Any]]:
     listed = document.get("tools") if isinstance(document, dict) else document
     if not isinstance(listed, list):
         raise refuse("holds no list of tools", 'write [{"type": "function", "function": {"name": ...}}]', file, 1)

@@ -1,12 +1,15 @@
-"""Finds the case files, reads them all, and gives each case its id and its suite."""
+"""Finds the case files and datasets, reads them all, and gives each case its id and its suite."""
 
 import glob
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
+from gate.cases.datasets import datasets_among, read_dataset
+from gate.cases.filtering import paths_among
 from gate.cases.formats.detect import SUFFIXES, if_skipped, read_file
 from gate.cases.named_files import read_hooks, with_named_files
 from gate.cases.source import ReadContext, Source, collecting, some_of
@@ -17,11 +20,14 @@ from gate.config.text_file import read_text
 from gate.config.validation import Many, Model, Text, validate
 from gate.config.yaml_tree import parse
 from gate.core.case import Case
-from gate.core.errors import Problem, raise_any
+from gate.core.errors import InputError, Problem, raise_any
 from gate.core.files import HISTORY_FOLDER
 from gate.core.limits import MAX_CASES
+from gate.core.managed import DATASET_PREFIX, Dataset
 from gate.core.run import RUN_FILES
 from gate.core.text import count, one_line
+
+GetDataset = Callable[[str], Dataset]
 
 SUITE_FILES = ("test-suite.yaml", "test-suite.yml")
 _NOT_CASES = frozenset({*SUITE_FILES, *NAMES, "conftest.yml", "conftest.yaml"})
@@ -94,8 +100,17 @@ class LoadedCases:
         return self.cases
 
 
-def project_cases(config: Config, root: Path, folder: Path | None = None, extra: Sequence[Path] = ()) -> LoadedCases:
-    """Reads the cases that gate.yaml lists, and those at `extra`. Give `folder` to read from another checkout."""
+def project_cases(
+    config: Config,
+    root: Path,
+    folder: Path | None = None,
+    words: Sequence[str] = (),
+    get_dataset: GetDataset | None = None,
+) -> LoadedCases:
+    """Reads the cases that gate.yaml lists, and those in the places that `words` name.
+
+    Give `folder` to read from another checkout. Without `get_dataset`, only files are read.
+    """
     folder = folder or config.folder
     settings = config.settings
     files: dict[Path, None] = {}
@@ -104,15 +119,33 @@ def project_cases(config: Config, root: Path, folder: Path | None = None, extra:
         if entry.startswith("!"):
             for path in _expand(entry[1:], folder) or ():
                 files.pop(path, None)
-        elif (paths := _expand(entry, folder)) is None:
-            missing.append(config.problem(("cases",), f'"{entry}" matches no file', "create it, or correct `cases`"))
-        else:
+        elif (paths := _expand(entry, folder)) is not None:
             files |= dict.fromkeys(paths)
+        elif not datasets_among([entry], folder):
+            missing.append(config.problem(("cases",), f'"{entry}" matches no file', "create it, or correct `cases`"))
+    extra = paths_among(words, config.folder)
     files |= dict.fromkeys(case_files(extra))
-    problems = missing if not extra or "cases" in settings.model_fields_set else []
     found = cases_in(list(files), config, root, folder)
-    found.problems[:0] = problems
+    if not (extra or datasets_among(words, folder)) or "cases" in settings.model_fields_set:
+        found.problems[:0] = missing
+    for name in datasets_among([*settings.cases, *words], folder) if get_dataset else ():
+        assert get_dataset
+        _add_dataset(found, partial(get_dataset, name), config, ReadContext(folder, root, mask=config.redactor.text))
     return found
+
+
+def _add_dataset(found: LoadedCases, get: Callable[[], Dataset], config: Config, context: ReadContext) -> None:
+    context.columns = context.columns.with_setting(config.settings.columns)
+    with collecting(found.problems):
+        context.hooks = read_hooks(config, context)
+        try:
+            dataset = get()
+        except InputError as error:
+            raise error.at(config.file, config.problem(("cases",), "", "").line) from error
+        cases = read_dataset(dataset, context)
+        found.cases += _without_skipped(cases, context)
+    found.warnings += context.warnings
+    found.guesses += context.guesses
 
 
 def cases_in(files: Sequence[Path], config: Config | None, root: Path, folder: Path) -> LoadedCases:
@@ -159,10 +192,16 @@ def read_cases(context: ReadContext) -> LoadedCases:
             found.problems += own.problems
             found.warnings += own.warnings
             found.guesses += own.guesses
-    if skipped := [case for case in found.cases if case.skipped and case.enabled]:
-        found.warnings.append(_skipped_warning(skipped, context))
-        found.cases = [replace(case, enabled=False) if case.skipped else case for case in found.cases]
+    found.cases = _without_skipped(found.cases, context)
     return found
+
+
+def _without_skipped(cases: list[Case], context: ReadContext) -> list[Case]:
+    """Switches off the cases that expect nothing, with a warning."""
+    if not (skipped := [case for case in cases if case.skipped and case.enabled]):
+        return cases
+    context.warnings.append(_skipped_warning(skipped, context))
+    return [replace(case, enabled=False) if case.skipped else case for case in cases]
 
 
 def _skipped_warning(cases: list[Case], context: ReadContext) -> str:
@@ -188,7 +227,12 @@ def _read_one(path: Path, context: ReadContext, suites: Suites) -> LoadedCases:
 
 
 def _row_name(case: Case, context: ReadContext) -> str:
-    return f'{os.path.relpath(context.folder / case.file)}:{case.line} "{one_line(context.mask(case.name), 40)}"'
+    place = (
+        case.id
+        if case.file.startswith(DATASET_PREFIX)
+        else f"{os.path.relpath(context.folder / case.file)}:{case.line}"
+    )
+    return f'{place} "{one_line(context.mask(case.name), 40)}"'
 
 
 def _with_id_and_suite(cases: list[Case], source: Source, suite: Suite) -> list[Case]:

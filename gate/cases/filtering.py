@@ -90,7 +90,7 @@ def _match(word: str, cases: list[Case], folder: Path) -> tuple[list[Case], list
     path = _path(file, folder)
     place = Path(os.path.relpath(path, folder)).as_posix() if path else None
     by_name = [case for case in cases if word in (case.id, case.name) or (is_id and case.id == f"{place}::{name}")]
-    by_place = [case for case in cases if case.suite.casefold() == word.casefold()]
+    by_place = [case for case in cases if case.suite.casefold() == word.casefold() or (not path and case.file == word)]
     if path and not is_id:
         whole = folder.is_relative_to(path)
         by_place += [case for case in cases if whole or case.file == place or case.file.startswith(f"{place}/")]

@@ -13,12 +13,12 @@ from gate.integrations.github.action import ActionInputs, ownership_restored
 from gate.integrations.github.event import refuse_history_of_a_change
 from gate.integrations.github.listener import ActionListener
 from gate.integrations.github.stored_runs import post_stored_runs
+from gate.integrations.invocation import invocation_for
 from gate.integrations.langfuse.listener import LangfuseListener
 from gate.integrations.terminal import TerminalListener
 from gate.reports.shell import Shell
 from gate.runner.failed_start import reporting_failure
 from gate.runner.history_main import NoUseForHistory
-from gate.runner.invocation import Invocation
 
 
 def action(shell: Shell) -> None:
@@ -31,7 +31,7 @@ def action(shell: Shell) -> None:
             return
     request = inputs.blank_request()
     terminal = TerminalListener(shell, verbose=inputs.text("verbose").lower() == "true")
-    invocation = Invocation.of(shell, [terminal, LangfuseListener(shell), github])
+    invocation = invocation_for(shell, [terminal, LangfuseListener(shell), github])
 
     def read_inputs() -> None:
         inputs.set_variables()

@@ -10,9 +10,9 @@ from gate.cli import options
 from gate.core.request import MOST_REPEATS
 from gate.core.text import count
 from gate.integrations.github.guard import SecretsGuard
+from gate.integrations.invocation import invocation_for
 from gate.integrations.terminal import TerminalListener
 from gate.reports.shell import Shell
-from gate.runner.invocation import Invocation
 from gate.runner.record_baseline import record_baseline
 
 
@@ -27,7 +27,7 @@ def baseline(
 ) -> None:
     """Record how the agent does now into `baseline.file`. Run it on main, and commit the file."""
     request = api.make_request(config, target=target, local=local, judge_model=judge_model, out=out)
-    invocation = Invocation.of(shell, [SecretsGuard(shell.env), TerminalListener(shell)])
+    invocation = invocation_for(shell, [SecretsGuard(shell.env), TerminalListener(shell)])
     path, run = record_baseline(request, repeat, invocation)
     shell.interrupt.exit_if_requested()
     passing = f"{run.totals.passed:,} of {count(len(run.cases), 'case')} pass"

@@ -13,8 +13,8 @@ from gate.core.text import count, one_line
 from gate.insights import past_runs
 from gate.insights.coverage import Area, CoveredItem, Inventory, inventory, measure
 from gate.insights.past_runs import StoredRun
+from gate.integrations.invocation import invocation_for
 from gate.reports.shell import MARKS, MOST_LINES, Shell
-from gate.runner.project import open_project
 
 _AREAS = {
     "tools": ("Tools", "`coverage.tools` or `coverage.tool_files`", "tool_calls"),
@@ -34,7 +34,7 @@ def coverage(
 ) -> None:
     """Show which tools, flows, flow steps and commands the cases exercised, and which never."""
     path = find_config(config) if names else require_config(config)
-    with open_project(RunRequest(config=path), shell.env, shell.redactor) if path else nullcontext() as project:
+    with invocation_for(shell).open_project(RunRequest(config=path)) if path else nullcontext() as project:
         declared = inventory(project.config) if project else Inventory()
         if project and not names:
             runs = [past_runs.main_run(project, choose_target(target, local), shell.warn)]

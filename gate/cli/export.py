@@ -11,7 +11,9 @@ from gate.authoring.export.files import write_csv, write_xlsx
 from gate.cli import options
 from gate.core.errors import refuse
 from gate.core.text import count
+from gate.integrations.langfuse.source import LangfuseSource
 from gate.reports.shell import Shell
+from gate.runner.project import find_cases
 
 CasesOrRun = Annotated[
     list[str] | None,
@@ -19,6 +21,13 @@ CasesOrRun = Annotated[
 ]
 OutFile = Annotated[Path, Option("--out", help="The file to write.")]
 Strict = Annotated[bool, Option("--strict", help="Exit 2 and write nothing if any case would change.")]
+
+
+def _exporter(
+    shell: Shell, words: list[str] | None, tags: list[str] | None, config: Path | None, *, strict: bool
+) -> CaseExporter:
+    loaded = find_cases(words or [], tags or [], config, shell.env, shell.redactor, LangfuseSource.of)
+    return CaseExporter(shell, loaded, config, strict=strict)
 
 
 def export_adk(
@@ -35,7 +44,7 @@ def export_adk(
     """Write cases as ground truth for the watsonx Orchestrate ADK, and name what each one loses."""
     if out.is_file():
         raise refuse("is a file", "give --out a folder, since each case becomes a file of its own", str(out))
-    written = CaseExporter(shell, words or [], tags or [], config, strict=strict).to_adk(out, agent)
+    written = _exporter(shell, words, tags, config, strict=strict).to_adk(out, agent)
     shell.out.line(f"Wrote {count(written, 'case')} to {out}")
 
 
@@ -53,7 +62,7 @@ def _sheet_command(write: WriteSheet, kind: str) -> Callable[..., None]:
         if folder := run_among(words or [], tags or []):
             shell.out.line(f"Wrote the results of {count(export_results(folder, out, write), 'case')} to {out}")
         else:
-            written = CaseExporter(shell, words or [], tags or [], config, strict=strict).to_sheet(out, write)
+            written = _exporter(shell, words, tags, config, strict=strict).to_sheet(out, write)
             shell.out.line(f"Wrote {count(written, 'case')} to {out}")
 
     command.__doc__ = f"Write cases, or the results of a run, as {kind}."

@@ -13,12 +13,12 @@ from gate.core.files import shown_path
 from gate.core.request import MOST_REPEATS, RunRequest
 from gate.core.text import count, one_line
 from gate.integrations.github.guard import SecretsGuard
+from gate.integrations.invocation import invocation_for
 from gate.integrations.terminal import TerminalListener
 from gate.reports.shell import MOST_LINES, Shell
 from gate.runner.history_listing import CaseFigures, worst_first
 from gate.runner.history_main import open_main
 from gate.runner.history_update import Update, update_history
-from gate.runner.invocation import Invocation
 
 _REPEAT_HELP = "Play every case this many times, live. Default: replay first, and play only what is needed."
 _OUT_HELP = "The folder for the trials and the agent's log. Default: .gate/runs/ID."
@@ -41,7 +41,7 @@ def update(
 
 
 def update_and_print(shell: Shell, request: RunRequest, repeat: int | None) -> Update:
-    done = update_history(request, repeat, Invocation.of(shell, [SecretsGuard(shell.env), TerminalListener(shell)]))
+    done = update_history(request, repeat, invocation_for(shell, [SecretsGuard(shell.env), TerminalListener(shell)]))
     shell.interrupt.exit_if_requested()
     for warning in done.warnings:
         shell.warn(warning)
@@ -61,7 +61,7 @@ def show(
 ) -> None:
     """List each case's pass rate on main, worst first. No agent or model is called."""
     request = api.make_request(config, target=target, local=local)
-    with open_main(request, Invocation.of(shell), to_play=False) as main:
+    with open_main(request, invocation_for(shell), to_play=False) as main:
         cases, notice = worst_first(main), main.history.notice
         for warning in main.project.warnings:
             shell.warn(warning)

@@ -10,10 +10,10 @@ from gate.cli import options
 from gate.config.load import MAX_USERS
 from gate.core.errors import refuse
 from gate.integrations.github.guard import SecretsGuard
+from gate.integrations.invocation import invocation_for
 from gate.integrations.terminal import TerminalListener
 from gate.load.job import load_job
 from gate.reports.shell import Shell
-from gate.runner.invocation import Invocation
 
 _ABOVE_ZERO = ("duration", "rate", "max_p95_ms")
 
@@ -75,7 +75,7 @@ def load(
         report_only=report_only,
         out=out,
     )
-    run = load_job(request, flags, Invocation.of(shell, [SecretsGuard(shell.env), TerminalListener(shell)]))
+    run = load_job(request, flags, invocation_for(shell, [SecretsGuard(shell.env), TerminalListener(shell)]))
     shell.interrupt.exit_if_requested()
     raise Exit(run.exit_code)
 

@@ -10,8 +10,8 @@ from gate.cli import options
 from gate.cli.exit_codes import exit_with
 from gate.config.loader import NAMES
 from gate.core.request import RunRequest
+from gate.integrations.invocation import invocation_for
 from gate.reports.shell import Shell
-from gate.runner.invocation import Invocation
 
 
 def merge(
@@ -21,10 +21,11 @@ def merge(
     config: options.ConfigPath = None,
     verbose: options.Verbose = False,
     report_only: options.ReportOnly = False,
+    promote: options.Promote = None,
 ) -> None:
     """Join the shards of a run into one verdict. Any further trials are played from this checkout."""
     request = RunRequest(
-        config=(config or Path(NAMES[0])).resolve(), out=out and out.resolve(), report_only=report_only
+        config=(config or Path(NAMES[0])).resolve(), out=out and out.resolve(), report_only=report_only, promote=promote
     )
-    invocation = Invocation.of(shell, api.default_listeners(shell, verbose=verbose))
+    invocation = invocation_for(shell, api.default_listeners(shell, verbose=verbose))
     exit_with(lambda: api.merge_shards(folders, request, config, invocation), request, shell)

@@ -44,3 +44,6 @@ Runs = Annotated[
     list[str] | None, Argument(metavar="[RUN]...", help=f"{RUN_HELP} Default: the stored runs.", show_default=False)
 ]
 OfTarget = Annotated[str | None, Option("--target", help="Read the runs against this entry of `targets`.")]
+Promote = Annotated[
+    str | None, Option(metavar="LABEL", help="If the run passes, put this label on the draft's Langfuse prompt.")
+]

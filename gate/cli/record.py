@@ -19,8 +19,8 @@ from gate.core.errors import CannotTell, TrialError, refuse
 from gate.core.request import RunRequest, choose_target
 from gate.core.text import count
 from gate.integrations.github.guard import guard_secrets
+from gate.integrations.invocation import invocation_for
 from gate.reports.shell import Console, Shell
-from gate.runner.project import open_project
 
 
 def record(
@@ -43,8 +43,8 @@ def record(
     target = choose_target(target, local)
     request = RunRequest(config=require_config(config))
     guard_secrets(request, shell.env)
-    with open_project(request, shell.env, shell.redactor) as project:
-        agent = project.config.agent(target).require()
+    with invocation_for(shell).open_project(request) as project:
+        agent = project.pins.agent(project.config.agent(target).require(), project.config)
         builder = CaseBuilder(shell.redactor, project.config, target, mocks, replies, tags)
         file, folder = places.file_and_folder(project.config, out, suite)  # now, since a chat cannot be had again
         shell.out.line((f"Talking to {project.name}. ", "bold"), (HELP, "dim"))

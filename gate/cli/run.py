@@ -9,8 +9,8 @@ from gate import api
 from gate.cli import options
 from gate.cli.exit_codes import exit_with
 from gate.core.request import MOST_REPEATS
+from gate.integrations.invocation import invocation_for
 from gate.reports.shell import Shell
-from gate.runner.invocation import Invocation
 
 
 def run(
@@ -32,6 +32,7 @@ def run(
     estimate: Annotated[bool, Option("--estimate", help="Print the likely cost, and call nobody.")] = False,
     report_only: options.ReportOnly = False,
     accept: Annotated[bool, Option("--accept", help="Accept this change's regressions and weakened tests.")] = False,
+    promote: options.Promote = None,
     resume: Annotated[bool, Option("--resume", help="Play only what the run in --out still lacks.")] = False,
     shard: Annotated[
         str | None, Option(metavar="I/N", help="Play one part of the selection, for `gate merge`.")
@@ -55,10 +56,11 @@ def run(
         local=local,
         judge_model=judge_model,
         accept=accept,
+        promote=promote,
         report_only=report_only,
         shard=shard,
         out=out,
     )
-    invocation = Invocation.of(shell, api.default_listeners(shell, verbose=verbose, estimate=estimate))
+    invocation = invocation_for(shell, api.default_listeners(shell, verbose=verbose, estimate=estimate))
     job = api.plan_request if estimate else api.run_request
     exit_with(partial(job, request, invocation, resume=resume), request, shell)

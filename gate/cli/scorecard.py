@@ -13,8 +13,8 @@ from gate.core.run import SCHEMA
 from gate.core.text import one_line
 from gate.insights import past_runs
 from gate.insights.scorecard import Scorecard, assess
+from gate.integrations.invocation import invocation_for
 from gate.reports.shell import MARKS, Console, Shell
-from gate.runner.project import open_project
 
 _READINESS = {
     ExitCode.PASS: ("Ready for promotion", "bold green"),
@@ -36,7 +36,7 @@ def scorecard(
     Exits 0 if it is ready, 1 if a limit is missed, and 3 if evidence is missing.
     """
     target = choose_target(target, local)
-    with open_project(RunRequest(config=require_config(config)), shell.env, shell.redactor) as project:
+    with invocation_for(shell).open_project(RunRequest(config=require_config(config))) as project:
         project.config.agent(target)  # refuses a target that does not exist
         runs = past_runs.named(names, project.config.folder) if names else past_runs.recent(project, target, shell.warn)
         card = assess(project, target, runs, time.time())

@@ -23,10 +23,9 @@ from gate.core.spend import Usage, describe_cost
 from gate.core.text import one_line
 from gate.core.trial import Side
 from gate.integrations.github.guard import guard_secrets
+from gate.integrations.invocation import invocation_for
 from gate.integrations.terminal import ProgressListener
 from gate.reports.shell import Console, Piece, Shell
-from gate.runner.invocation import Invocation
-from gate.runner.project import open_project
 
 _MOST_LISTED = 30
 _STYLES = {
@@ -64,9 +63,9 @@ def suggest_fix(
     """Play a failing case, and print a model's smallest edit of the prompt as a diff. The prompt is never changed."""
     request = RunRequest(config=require_config(config), target=choose_target(target, local), draft_only=True)
     guard_secrets(request, shell.env)
-    with open_project(request, shell.env, shell.redactor) as project:
+    with invocation_for(shell).open_project(request) as project:
         fixer = fixes.Fixer(project, request, case, prompt=prompt, tools=tools, model=model, verify=verify)
-        trial = fixer.failure_in(run) if run else fixer.failure_now(Invocation.of(shell))
+        trial = fixer.failure_in(run) if run else fixer.failure_now(invocation_for(shell))
         if trial is None:
             when = "in that run" if run else f"{fixes.TRIES} times of {fixes.TRIES}"
             shell.err.line(f'"{one_line(fixer.case.name)}" passed {when}, so there is nothing to fix.')
@@ -78,7 +77,7 @@ def suggest_fix(
         if fixer.verification is None:
             shell.err.line(("Nothing was changed, and the edit is untested. `git apply` takes the diff.", "dim"))
             return
-        tried = fixes.try_fix(fixer.verification, fix, Invocation.of(shell, [ProgressListener(shell.err)]))
+        tried = fixes.try_fix(fixer.verification, fix, invocation_for(shell, [ProgressListener(shell.err)]))
     _show_effects(shell.err, tried, fixer.case)
     code, drops = fixes.verdict_on_fix(tried, fixer.case)
     shell.err.line(*_VERDICTS[code], *(f": {text}" for text in drops))
@@ -121,7 +120,7 @@ def suggest_cases(
     """Have a model draft new cases from the agent's prompt, tools and knowledge. They are saved switched off."""
     if out and suite:
         raise refuse("--out and --suite both name the place", "give one of them")
-    with open_project(RunRequest(config=require_config(config)), shell.env, shell.redactor) as project:
+    with invocation_for(shell).open_project(RunRequest(config=require_config(config))) as project:
         loaded, advisor = project.config, SuggestionModel(project, model)
         folder = places.writable_folder(loaded, out, suite, "suggested")
         material = Material(project, prompt, tools, knowledge, advisor.settings.context_tokens)

@@ -8,9 +8,11 @@ from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from gate.config.langfuse import PromptReference
 from gate.config.models import ModelSettings
 from gate.config.proxy import ProxySettings, ProxySwitch
 from gate.config.validation import Model
+from gate.core.managed import ManagedPrompt
 
 PORT = "{{port}}"
 """In the settings of a server that gate starts, this stands for a free port."""
@@ -49,6 +51,8 @@ class Definition:
     """Where the agent is defined, as far as its settings say. Paths are relative to the folder of gate.yaml."""
 
     prompt_file: str | None = None
+    prompt_reference: PromptReference | None = None  # in place of a file
+    managed_prompt: ManagedPrompt | None = None  # what that stands for, once a run has asked Langfuse
     tools_file: str | None = None
     flows_folder: str | None = None  # where its framework usually keeps flows; it may not exist
     python_function: str | None = None  # or the framework's agent, as module:name
@@ -121,6 +125,10 @@ class AgentSettings(Model):
 
     def with_prompt_file(self, file: str) -> Self:
         """The same agent with another prompt. Settings whose definition has a `prompt_file` must override this."""
+        raise NotImplementedError
+
+    def with_managed_prompt(self, prompt: ManagedPrompt) -> Self:
+        """The agent, ready to play. Settings whose definition has a `prompt_reference` must override this."""
         raise NotImplementedError
 
 

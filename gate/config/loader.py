@@ -211,7 +211,8 @@ def _model_blocks(
         # The judge inherits the sandbox's model. It inherits the key only if it uses the same server.
         same_server = judge.get("base_url", agent.get("base_url")) == agent.get("base_url")
         inherited = ["model", "base_url", "api_key", "api", "headers"] if same_server else ["model"]
-        judge = _merge(_only(agent, inherited), judge)
+        if judge or judge_model or not is_null(agent.get("model")):  # a managed prompt never names the judge
+            judge = _merge(_only(agent, inherited), judge)
     simulator = judge
     if judge_model:
         judge = _merge(judge, Map(judge.position))

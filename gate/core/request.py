@@ -27,6 +27,7 @@ class RunRequest:
     target: str | None = None
     judge_model: str | None = None
     accept: bool = False
+    promote: str | None = None  # a label for the draft's managed prompt, if the run passes
     report_only: bool = False
     shard: tuple[int, int] | None = None  # which, from 1, of how many
     tighten: dict[str, Any] = field(default_factory=dict)  # policy keys; only the stricter ones apply

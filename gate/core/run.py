@@ -7,6 +7,7 @@ from typing import Any
 
 from gate.core.codec import NOT_MASKED
 from gate.core.errors import ExitCode
+from gate.core.managed import DatasetVersion, PromptVersion
 from gate.core.rounding import BANDS
 from gate.core.spend import Spend, Usage, total
 from gate.core.trial import Outcome, Side
@@ -296,6 +297,9 @@ class Run:
     selected_nothing: list[str] = field(default_factory=list)  # such changed files, where cases were left out
     baseline: str = field(default="none", metadata=NOT_MASKED)  # live, base_commit, recorded or none
     baseline_note: str = ""
+    prompts: dict[Side, PromptVersion] = field(default_factory=dict, metadata=NOT_MASKED)  # those from Langfuse
+    datasets: list[DatasetVersion] = field(default_factory=list, metadata=NOT_MASKED)  # that cases were selected from
+    promoted: str | None = None  # the label that --promote put on the draft's prompt
     load: str = ""  # the load test in a sentence, where one was played
     repeat: int = 1
     shard: tuple[int, int] | None = None
@@ -343,6 +347,10 @@ class Run:
 
     def worst_first(self) -> list[CaseResult]:
         return sorted(self.cases, key=lambda case: (case.severity, case.score or 0.0))
+
+    def dataset_of(self, case_id: str) -> DatasetVersion | None:
+        """The Langfuse dataset that the case is an item of."""
+        return next((it for it in self.datasets if case_id.startswith(f"{it.file}::")), None)
 
     def trace_url(self, case: CaseResult) -> str | None:
         trial = case.example(Side.DRAFT)

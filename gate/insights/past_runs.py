@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gate.cases.discovery import project_cases
 from gate.core.errors import InputError, refuse
 from gate.core.files import write_atomically
 from gate.core.run import Run, Status
@@ -116,7 +115,7 @@ def main_run(project: Project, target: str | None, warn: Callable[[str], None]) 
 
 def current_cases(project: Project) -> dict[str, bool]:
     """The ids of the cases that a full run would play today, and whether each is critical."""
-    cases = project_cases(project.config, project.root).require()
+    cases = project.cases().require()
     return {case.id: bool(case.critical) for case in cases if case.enabled and not case.load}
 
 

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gate.cases.discovery import project_cases
-from gate.cases.filtering import paths_among, pick
+from gate.cases.filtering import pick
 from gate.core import codec
 from gate.core.errors import CannotTell, InputError
 from gate.core.files import write_atomically
@@ -22,7 +21,6 @@ from gate.runner.invocation import Invocation
 from gate.runner.job import finish_run
 from gate.runner.logs import save_logs
 from gate.runner.prepare import RunSetup
-from gate.runner.project import open_project
 from gate.runner.run_folder import open_empty_folder
 from gate.store.runs import folder_for, load_stored, new_run_id
 
@@ -37,9 +35,9 @@ def load_job(request: RunRequest, flags: dict[str, Any], invocation: Invocation)
         try:
             for listener in invocation.listeners:
                 listener.requested(request)
-            project = stack.enter_context(open_project(request, invocation.env, invocation.redactor))
+            project = stack.enter_context(invocation.open_project(request))
             run.name, run.warnings = project.name, list(project.warnings)
-            loaded = project_cases(project.config, project.root, extra=paths_among(request.words, home))
+            loaded = project.cases(request.words)
             run.warnings += loaded.warnings
             picked = pick(loaded.require(), request.words, request.tags, home).cases
             plan: LoadPlan | CannotTell = plan_load(project, request, choose_cases(picked, request), flags)

@@ -11,7 +11,7 @@ import pytest
 
 from gate import api
 from gate.core.case import Case
-from gate.core.errors import ExitCode, InputError
+from gate.core.errors import CannotTell, ExitCode, InputError
 from gate.core.files import shown_path
 from gate.core.run import Verdict
 from gate.core.text import count, one_line, visible
@@ -41,6 +41,8 @@ class GateSession:
             cases = api.load_cases(config=self._request.config)
         except InputError as error:
             raise pytest.UsageError(visible(str(error))) from None
+        except CannotTell as error:
+            pytest.exit(visible(str(error)), ExitCode.CANNOT_TELL)
         for case in (case for case in cases if case.enabled and not case.load):
             self._files.setdefault(Path(os.path.normpath(self._request.config.parent / case.file)), []).append(case)
         if not self._files:

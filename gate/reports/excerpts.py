@@ -15,7 +15,12 @@ _SHORTEST_TURN = 400
 
 def repo_path(run: Run, case: CaseResult) -> str:
     """The case's file, from the root of the repository."""
-    return posixpath.normpath(posixpath.join(run.context.folder, case.file))
+    return case.file if run.dataset_of(case.id) else posixpath.normpath(posixpath.join(run.context.folder, case.file))
+
+
+def place_of(run: Run, case: CaseResult) -> str:
+    """The case's file and line, or its dataset and item."""
+    return case.id if run.dataset_of(case.id) else f"{repo_path(run, case)}:{case.line}"
 
 
 def example_trial(case: CaseResult, side: Side, read: ReadTrial) -> Trial | None:

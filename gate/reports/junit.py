@@ -13,7 +13,8 @@ from gate.core.run import CaseResult, Rule, Run
 from gate.core.text import CUT, one_line, visible
 from gate.core.trial import Outcome, ReadTrial, Side, Trial
 from gate.reports import wording
-from gate.reports.excerpts import conversation, example_trial, findings, log_end, repo_path, turns_to_show
+from gate.reports.excerpts import conversation, example_trial, findings, log_end, place_of, repo_path, turns_to_show
+from gate.reports.managed import versions
 
 _BATCH = 200  # cases held in memory at once
 _TEXT_BYTES = 14_000_000  # shared by the cases that did not pass: GitLab reads no file over 30 MB
@@ -49,18 +50,26 @@ def render(run: Run, read: ReadTrial) -> Iterator[str]:
     del counts["skipped"]  # the schema has it on a suite only
     yield _opening("testsuites", name=one_line(run.name), **counts)
     started = datetime.fromtimestamp(run.started, UTC).strftime("%Y-%m-%dT%H:%M:%S")
+    properties = _properties(run)
     for name, suite in suites.items():
         files = {test.case.file for test in suite if test.case}
         first = suite[0].case
         file = {"file": visible(repo_path(run, first))} if first and len(files) == 1 else {}
         yield _opening("testsuite", name=name, **_counts(suite), timestamp=started, **file)
-        if run.tracing and (url := run.tracing.comparison_url):
-            link = ElementTree.Element("property", name="langfuse", value=visible(url))
-            yield f"<properties>{ElementTree.tostring(link, 'unicode')}</properties>\n"
+        if properties:
+            yield f"<properties>{properties}</properties>\n"
         for start in range(0, len(suite), _BATCH):
             yield _cases(run, suite[start : start + _BATCH], read, room)
         yield "</testsuite>\n"
     yield "</testsuites>\n"
+
+
+def _properties(run: Run) -> str:
+    values = {"langfuse": run.tracing and run.tracing.comparison_url} | {
+        title.lower(): it for title, it in versions(run)
+    }
+    elements = (ElementTree.Element("property", name=name, value=visible(it)) for name, it in values.items() if it)
+    return "".join(ElementTree.tostring(element, "unicode") for element in elements)
 
 
 def test_of_case(run: Run, case: CaseResult) -> Test:
@@ -168,7 +177,7 @@ def explain(run: Run, test: Test, read: ReadTrial, room: int = _LONGEST_TEXT) ->
 
 
 def _evidence(run: Run, case: CaseResult, trial: Trial | None, room: int) -> str:
-    lines = [f"{repo_path(run, case)}:{case.line}: {wording.label(case)}"]
+    lines = [f"{place_of(run, case)}: {wording.label(case)}"]
     if trial:
         lines[0] += f" ({wording.tallies(case)})"
         lines += findings(trial)

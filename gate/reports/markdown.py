@@ -14,7 +14,8 @@ from gate.core.trial import Outcome, ReadTrial, Side, Trial
 from gate.diagnosis.families import diagnose
 from gate.diagnosis.turns import first_different_turn
 from gate.reports import against_main, wording
-from gate.reports.excerpts import conversation, example_trial, findings, log_end, repo_path, turns_to_show
+from gate.reports.excerpts import conversation, example_trial, findings, log_end, place_of, turns_to_show
+from gate.reports.managed import versions
 from gate.reports.markdown_text import code, fence, inline, link, row
 
 T = TypeVar("T")
@@ -168,6 +169,7 @@ class _Page:
         if run.cases:
             note = inline(run.baseline_note, 300)
             said.append("Baseline: " + (note if run.baseline != "none" else f"none, as {note}" if note else "none"))
+        said += (f"{title}: {inline(text, 300)}" for title, text in versions(run))
         if change := wording.score_change(run):
             said.append(f"Change of score: {change}")
         if chances := wording.pass_k(run):
@@ -189,7 +191,7 @@ class _Page:
     def _evidence(self, case: CaseResult, said: set[str]) -> str:
         """`said` holds the details of the differences that lead the page."""
         draft, main = example_trial(case, Side.DRAFT, self.read), example_trial(case, Side.BASELINE, self.read)
-        parts = [f"#### {inline(case.name)}", code(f"{repo_path(self.run, case)}:{case.line}")]
+        parts = [f"#### {inline(case.name)}", code(place_of(self.run, case))]
         if draft:
             parts.append("\n".join(f"- {inline(finding, 300)}" for finding in findings(draft)))
             if (seen := case.first_difference) and seen.detail not in said:

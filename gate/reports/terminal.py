@@ -13,7 +13,8 @@ from gate.core.transcript import Transcript
 from gate.core.trial import CheckResult, Judgement, Outcome, ReadTrial, Side, Trial
 from gate.diagnosis.families import diagnose
 from gate.reports import against_main, wording
-from gate.reports.excerpts import example_trial, log_end, repo_path
+from gate.reports.excerpts import example_trial, log_end, place_of
+from gate.reports.managed import versions
 from gate.reports.shell import Console, Piece
 
 _ALL_LISTED = 60  # in a larger run, cases that simply passed are counted and not listed
@@ -34,6 +35,8 @@ def show_start(console: Console, run: Run) -> None:
     if run.cases:
         none = "none, as " if run.baseline == "none" else ""
         console.line(f"Baseline: {none}{run.baseline_note}" if run.baseline_note else "Baseline: none")
+    for title, text in versions(run):
+        console.line(f"{title}: {text}")
 
 
 def show_run(console: Console, run: Run, read: ReadTrial, folder: Path, *, verbose: bool = False) -> None:
@@ -104,7 +107,7 @@ def _remarks(case: CaseResult) -> list[Piece]:
 def _explain(console: Console, run: Run, case: CaseResult, read: ReadTrial, said: set[str], verbose: bool) -> None:
     if (trial := example_trial(case, Side.DRAFT, read)) is None:
         return
-    place = f"  {repo_path(run, case)}:{case.line}"
+    place = f"  {place_of(run, case)}"
     console.line()
     console.line(_MARKS[trial.outcome], (f" {one_line(case.name)}", "bold"), *_remarks(case), (place, "dim"))
     if verbose:

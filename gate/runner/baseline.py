@@ -46,6 +46,8 @@ def choose_baseline(
             raise InputError(config.problem(("baseline", "agent"), cause, "point `baseline.agent` at main's agent"))
         if agent.in_repo and project.base:
             return _from_base_commit(project, _proxied_like(draft, agent))
+        if agent.definition.prompt_reference:
+            return Baseline("live", "the other prompt, played live", project.pins.agent(agent, config))
         return Baseline("live", "main as deployed, played live", _proxied_like(draft, agent))
     if file := config.settings.baseline.file:
         return _recorded(project, file, cases, before_edit, judge_config, threshold)
@@ -78,6 +80,7 @@ def _proxied_like(draft: AgentSettings, agent: AgentSettings) -> AgentSettings:
 
 
 def _from_base_commit(project: Project, agent: AgentSettings) -> Baseline:
+    agent = project.pins.agent(agent, project.base_config or project.config)
     return Baseline("base_commit", f"commit {str(project.base)[:7]}, played live", agent, at_base=True)
 
 

@@ -127,7 +127,7 @@ def open_history(
         folder, written_at=written_at, may_store=_plays_main_as_it_is(project, baseline.agent, request.target)
     )
     if baseline.at_base:
-        history.main = main_version(project, request.target)
+        history.main = main_version(project, baseline.agent, request.target)
     main_threshold = main_config.settings.policy.case_threshold
     is_alike = config.tree == main_config.tree and threshold == main_threshold
     for case in cases:

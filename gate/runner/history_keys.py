@@ -9,6 +9,7 @@ from typing import Any
 
 from gate.changes.git import Repo
 from gate.changes.selection import from_root
+from gate.config.agents import AgentSettings
 from gate.config.environment import Expander
 from gate.config.loader import NAMES, Config
 from gate.config.yaml_tree import Map
@@ -76,8 +77,8 @@ def played_fingerprint(case: Case, config: Config, models: Config, threshold: fl
     return codec.digest([case_fingerprint(case, config, threshold), case.limits.max_turns, described])
 
 
-def main_version(project: Project, target: str | None) -> MainVersion:
-    """The base commit's agent. The commit fixes the text of its settings, so only their variables are left to note.
+def main_version(project: Project, agent: AgentSettings, target: str | None) -> MainVersion:
+    """The base commit's agent. The commit fixes all of it but its variables and a managed prompt.
 
     Secrets and temporary paths are left out, so that a fork with no key, or another job, finds the same history.
     """
@@ -91,6 +92,8 @@ def main_version(project: Project, target: str | None) -> MainVersion:
         name: project.redactor.text(temporary.sub("", value.replace(str(project.root), ".")))
         for name, value in expander.plain_variables.items()
     }
+    if prompt := agent.definition.managed_prompt:
+        values["the managed prompt"] = prompt.fingerprint()
     return MainVersion(project.base, codec.digest(values))
 
 

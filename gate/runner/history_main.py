@@ -16,7 +16,7 @@ from gate.core.request import RunRequest
 from gate.runner.baseline import Baseline, choose_baseline
 from gate.runner.history import History, open_history
 from gate.runner.invocation import Invocation
-from gate.runner.project import Project, open_project
+from gate.runner.project import Project
 
 
 class NoUseForHistory(InputError):
@@ -37,7 +37,7 @@ def open_main(request: RunRequest, invocation: Invocation, *, to_play: bool) -> 
     """Raises NoUseForHistory if a pull request would have no live baseline."""
     repo = Repo.find(request.config.parent, invocation.env)
     request.base_commit = repo.commit("HEAD") if repo else None
-    with open_project(request, invocation.env, invocation.redactor) as project:
+    with invocation.open_project(request) as project:
         if project.base and project.base_config is None:
             cause = "is not committed, or is not valid as it was committed"
             raise refuse(cause, "commit it; main's history goes by the last commit", project.config.file)
@@ -76,9 +76,9 @@ def _needing_no_variables(config: Config) -> Config:
 
 def _committed_cases(project: Project) -> list[Case]:
     if not project.changed:
-        return project_cases(project.config, project.root).require()
+        return project.cases().require()
     copy = project.base_root
-    loaded = project_cases(project.config, copy, copy / project.context.folder)
+    loaded = project_cases(project.config, copy, copy / project.context.folder, get_dataset=project.pins.dataset)
 
     def at_home(problem: Problem) -> Problem:
         inside = os.path.relpath(problem.file or "/", copy)

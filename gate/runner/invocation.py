@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from gate.core.interrupt import Interrupt
+from gate.core.request import RunRequest
 from gate.core.secrets import Redactor
-from gate.reports.shell import Shell
 from gate.runner.listener import Listener
+from gate.runner.pins import OpenSource
+from gate.runner.project import Project, open_project
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,12 +19,11 @@ class Invocation:
     env: Mapping[str, str]
     redactor: Redactor
     interrupt: Interrupt
+    open_source: OpenSource
     listeners: Sequence[Listener] = ()
 
-    @classmethod
-    def of(cls, shell: Shell, listeners: Sequence[Listener] = ()) -> "Invocation":
-        """Everything of the shell but its streams, which only listeners may print to."""
-        return cls(shell.env, shell.redactor, shell.interrupt, listeners)
+    def open_project(self, request: RunRequest) -> contextlib.AbstractContextManager[Project]:
+        return open_project(request, self.env, self.redactor, self.open_source)
 
     def progress(self, text: str) -> None:
         for listener in self.listeners:

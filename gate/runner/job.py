@@ -15,7 +15,6 @@ from gate.runner.logs import save_logs
 from gate.runner.missing_keys import prepare_with_or_without_keys
 from gate.runner.prepare import RunSetup
 from gate.runner.preview import preview_run
-from gate.runner.project import open_project
 from gate.runner.run_folder import RunFolder, begin_run, resume_run, select_as_before, store_reports
 from gate.store.comparison import since
 from gate.store.runs import folder_for, previous_run
@@ -41,7 +40,7 @@ def plan_run(
     """Read the project and decide what to play. No agent or model is called, and nothing is written."""
     for listener in invocation.listeners:
         listener.requested(request)
-    with open_project(request, invocation.env, invocation.redactor) as project:
+    with invocation.open_project(request) as project:
         if resume and request.out:
             select_as_before(project, request, request.out)
         setup = prepare_with_or_without_keys(project, request)

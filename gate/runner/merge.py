@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +12,6 @@ from gate.config.loader import require_config
 from gate.core.errors import CannotTell, InputError, Problem, raise_any, refuse
 from gate.core.request import RunRequest
 from gate.core.run import LOAD_FILE, Run, Status
-from gate.core.secrets import Redactor
 from gate.core.text import one_line
 from gate.core.trial import Side
 from gate.runner.conclusion import Ending, conclude
@@ -22,7 +21,6 @@ from gate.runner.invocation import Invocation
 from gate.runner.job import LoadTests, finish_run
 from gate.runner.logs import join_logs, save_logs
 from gate.runner.prepare import RunSetup, prepare
-from gate.runner.project import open_project
 from gate.runner.run_folder import RunFolder, begin_run
 from gate.store.journal import Journal
 from gate.store.plan import Plan, load_plan
@@ -47,6 +45,7 @@ def merge_job(
     if config:
         request.config = require_config(config)
     plan = _joined_plan(shards)
+    plan.request.promote = request.promote or plan.request.promote
     request.report_only = request.report_only or all(load_run(shard).report_only for shard in shards)
     plan.run.report_only = request.report_only
     config = request.config if request.config.is_file() else None
@@ -65,7 +64,7 @@ def merge_job(
             # Trials that would only rule more out are no reason to fail a job that has no checkout or no secrets.
             are_needed = decide(plan.subjects, folder.tally.evidence, plan.rules).looks_worse
             try:
-                setup = stack.enter_context(_reopen(plan, config, folder.path, invocation.env, invocation.redactor))
+                setup = stack.enter_context(_reopen(plan, config, folder.path, invocation))
                 ending = play_trials(setup, folder, invocation)
             except (CannotTell, InputError) as error:
                 if are_needed:
@@ -81,7 +80,7 @@ def merge_job(
         elif any(side is Side.BASELINE for _, side, _ in folder.tally.refs):
             # The shards may have run on other machines. Without their checkout, the merge has no history to add to.
             with contextlib.suppress(CannotTell, InputError):
-                setup = stack.enter_context(_reopen(plan, config, folder.path, invocation.env, invocation.redactor))
+                setup = stack.enter_context(_reopen(plan, config, folder.path, invocation))
                 add_to_history(setup, folder, run)
         if any((shard / LOAD_FILE).exists() for shard in shards):
             load_tests().merge(run, shards, folder.path)
@@ -180,19 +179,18 @@ def find_own_config(plan: Plan) -> Path | None:
 
 
 @contextlib.contextmanager
-def _reopen(
-    plan: Plan, config: Path | None, out: Path, env: Mapping[str, str], redactor: Redactor
-) -> Iterator[RunSetup]:
+def _reopen(plan: Plan, config: Path | None, out: Path, invocation: Invocation) -> Iterator[RunSetup]:
     """Open the project to play further trials. Raises if this checkout is not the one that the shards had."""
     if config is None:
         raise CannotTell("the verdict needs further trials; run `gate merge` in a checkout of the shards' commit")
     request = replace(
         plan.request, config=config, out=out, shard=(1, plan.rules.shards), context=replace(plan.run.context)
     )
-    repo = Repo.find(config.parent, env)
+    repo = Repo.find(config.parent, invocation.env)
     if repo and request.base_commit and not repo.commit(request.base_commit):
         merge_base(repo, request.base_commit)  # fetches it
-    with open_project(request, env, redactor) as project:
+    with invocation.open_project(request) as project:
+        project.pins.keep_those_of(plan.run)
         project.changed = frozenset(plan.changed)
         setup = prepare(project, request, every_shard=True)
         if changed := plan.differs_from(setup.plan):

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gate.cases.discovery import project_cases
-from gate.cases.filtering import PickedCases, narrow, paths_among, pick
+from gate.cases.filtering import PickedCases, narrow, pick
 from gate.cases.formats.detect import SUFFIXES
 from gate.changes.ignored import left_behind, named_in_code
 from gate.changes.pairing import Pairing, pair
@@ -26,6 +25,7 @@ from gate.runner.baseline import Baseline, choose_baseline
 from gate.runner.fingerprints import add_fingerprints
 from gate.runner.history import History, open_history
 from gate.runner.last_failures import last_failures
+from gate.runner.managed_prompts import note_prompts
 from gate.runner.project import Project
 from gate.runner.replay_rules import may_be_replayed, replays_apply
 from gate.runner.rules import rules_of
@@ -54,7 +54,7 @@ class RunSetup:
 
 def prepare(project: Project, request: RunRequest, *, every_shard: bool = False) -> RunSetup:
     config = project.config
-    loaded = project_cases(config, project.root, extra=paths_among(request.words, config.folder))
+    loaded = project.cases(request.words)
     cases = loaded.require()
     project.warnings += loaded.warnings
     picked = _pick(project, request, cases)
@@ -83,6 +83,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
     if selected and not request.draft_only:
         threshold = policy.case_threshold
         baseline = choose_baseline(project, draft, request.target, selected, before_edit, judge_config, threshold)
+    draft = project.pins.agent(draft, config) if selected or old_versions else draft
     if baseline.lost:
         project.warnings.append(f"not every case has a baseline: {baseline.note}")
     raise_any(preflight.problems(selected, draft, config, judge_config))
@@ -137,6 +138,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
     elif selected and rules.limits_a_rise and not request.draft_only:
         project.warnings.append("the limits on a rise in cost or latency are not checked, as they need a live baseline")
     goes_by_history = any(subject.history_stands_in(request.repeat) for subject in subjects)
+    places = {case.file for case in selected}
     run = Run(
         id=new_run_id(),
         name=project.name,
@@ -147,6 +149,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         selected_nothing=chosen.idle_paths,
         baseline=baseline.kind,
         baseline_note=baseline.note + " where its history is not enough" * goes_by_history,
+        datasets=[it.version for it in project.pins.datasets.values() if it.version.file in places],
         repeat=request.repeat,
         shard=request.shard,
         target=request.target,
@@ -165,6 +168,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         rules=rules,
         old_versions=list(old_cases),
         weakened_blocks=policy.weakened_tests == "block",
+        has_every_case={case.id for case in cases if case.enabled and not case.load} <= shard_of.keys(),
         baseline_missing=baseline.missing,
         replays_pending=replays_apply(request, draft, baseline) and any(map(may_be_replayed, subjects)),
         ignored_parts=list(dict.fromkeys(pattern for proxy in proxies if proxy for pattern in proxy.ignore)),
@@ -173,6 +177,7 @@ def prepare(project: Project, request: RunRequest, *, every_shard: bool = False)
         changed=sorted(project.changed),
     )
     add_fingerprints(plan, project, request, selected, policy)
+    note_prompts(plan, draft, baseline.agent, selected)
     return RunSetup(
         project=project,
         judge_config=judge_config,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from gate.agents.prompt_files import read_prompt, read_tools
+from gate.agents.prompt_files import read_prompt_and_tools
 from gate.config.agents import Runtime
 from gate.core.errors import InputError, raise_any
 from gate.runner.declared_tools import declared_tools
@@ -24,14 +24,13 @@ def preview_run(setup: RunSetup) -> Preview:
         return preview
     run, draft, config = setup.plan.run, setup.draft, setup.project.config
     cases = list(setup.cases.values())
-    tools = []
-    if prompt_file := draft.definition.prompt_file:
-        context = setup.project.agent_context()
-        preview.prompt, tools = read_prompt(prompt_file, context), read_tools(draft.definition.tools_file, context)
+    if draft.is_sandbox:
+        preview.prompt, tools = read_prompt_and_tools(draft.definition, setup.project.agent_context())
     else:
         try:
             tools = list(declared_tools(config).values())
         except InputError:  # they only explain a failure, so the run can do without them
+            tools = []
             preview.warnings.append(
                 "the report will lack the definitions in coverage.tool_files; `gate coverage` says why"
             )

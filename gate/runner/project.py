@@ -29,6 +29,7 @@ from gate.core.secrets import Redactor
 from gate.core.trial import Side
 from gate.runner.config import load_config, parse_config
 from gate.runner.env_secrets import env_file_secrets
+from gate.runner.pins import OpenSource, Pins
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Project:
     out: Path | None
     cleanup: contextlib.ExitStack
     env: Mapping[str, str]  # without the variables of `env_file`, which each config has for itself
+    pins: Pins
     base_config: Config | None = None  # None where there is no base commit, or it has no valid gate.yaml
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # warnings that come up while the agents run
@@ -119,10 +121,15 @@ class Project:
             self.repo.read(self.base, path) if self.repo and self.base and not path.startswith(("../", "/")) else None
         )
 
+    def cases(self, words: Sequence[str] = ()) -> LoadedCases:
+        """The cases that gate.yaml lists, and those in the places that `words` name."""
+        return project_cases(self.config, self.root, words=words, get_dataset=self.pins.dataset)
+
     def base_cases(self) -> list[Case]:
         """The base commit's cases. A file that was broken there is left out."""
         assert self.base_config
-        return project_cases(self.base_config, self.base_root, self.base_root / self.context.folder).cases
+        folder = self.base_root / self.context.folder
+        return project_cases(self.base_config, self.base_root, folder, get_dataset=self.pins.dataset).cases
 
     @cached_property
     def logs(self) -> dict[Side, AgentLog]:
@@ -164,7 +171,9 @@ class Project:
 
 
 @contextlib.contextmanager
-def open_project(request: RunRequest, env: Mapping[str, str], redactor: Redactor) -> Iterator[Project]:
+def open_project(
+    request: RunRequest, env: Mapping[str, str], redactor: Redactor, open_source: OpenSource
+) -> Iterator[Project]:
     folder = request.config.parent
     repo = Repo.find(folder, env)
     context = request.context
@@ -180,7 +189,10 @@ def open_project(request: RunRequest, env: Mapping[str, str], redactor: Redactor
     redactor.add(env_file_secrets(repo, folder))
     config = load_config(request.config, env, redactor, request.judge_model)
     with contextlib.ExitStack() as cleanup:
-        project = Project(config, repo, redactor, context, request.out, cleanup, env, warnings=list(request.warnings))
+        pins = Pins(open_source(config))
+        project = Project(
+            config, repo, redactor, context, request.out, cleanup, env, pins, warnings=list(request.warnings)
+        )
         if project.base:
             _read_base_config(project, request)
         yield project
@@ -226,7 +238,12 @@ def read_config(given: Path | None, env: Mapping[str, str], redactor: Redactor) 
 
 
 def find_cases(
-    words: Sequence[str], tags: Sequence[str], config: Path | None, env: Mapping[str, str], redactor: Redactor
+    words: Sequence[str],
+    tags: Sequence[str],
+    config: Path | None,
+    env: Mapping[str, str],
+    redactor: Redactor,
+    open_source: OpenSource,
 ) -> LoadedCases:
     """Read cases without playing them. If every word is a path, only those files are read."""
     path = find_config(config) if words else require_config(config)
@@ -237,7 +254,7 @@ def find_cases(
     if words and len(paths) == len(words):
         found = cases_in(case_files(paths), loaded, root, folder)
     elif loaded:
-        found = project_cases(loaded, root, extra=paths)
+        found = project_cases(loaded, root, words=words, get_dataset=Pins(open_source(loaded)).dataset)
     else:
         missing = next(word for word in words if not paths_among([word], folder))
         raise refuse(

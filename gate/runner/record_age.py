@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from gate.cases.discovery import project_cases
 from gate.changes.selection import files_of, from_root, is_watched, matches
 from gate.config.loader import Config
 from gate.core.codec import digest
@@ -38,7 +37,7 @@ def agent_changed_since(record: Record, project: Project, file: str) -> bool:
 def _agent_paths(project: Project, config: Config) -> Callable[[str], bool]:
     """A test for the paths whose change would select a case, other than the tests themselves and the record."""
     settings, folder = config.settings, project.context.folder
-    cases = project.base_cases() if project.base_config else project_cases(config, project.root).cases
+    cases = project.base_cases() if project.base_config else project.cases().cases
     watches = {settings.watch and tuple(settings.watch) if case.watch is None else case.watch for case in cases}
     tests = files_of(cases, folder) | {
         from_root(folder, name or "") for name in (config.path.name, settings.baseline.file)

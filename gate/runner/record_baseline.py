@@ -14,7 +14,7 @@ from gate.runner.execution import play_trials
 from gate.runner.invocation import Invocation
 from gate.runner.prepare import RunSetup, prepare
 from gate.runner.preview import preview_run
-from gate.runner.project import Project, open_project
+from gate.runner.project import Project
 from gate.runner.record_age import recorded_state
 from gate.runner.run_folder import begin_run
 from gate.runner.tally import Tally
@@ -29,7 +29,7 @@ def record_baseline(request: RunRequest, repeat: int | None, invocation: Invocat
     request.draft_only = True
     for listener in invocation.listeners:
         listener.requested(request)
-    with open_project(request, invocation.env, invocation.redactor) as project:
+    with invocation.open_project(request) as project:
         file, setup = _prepare(project, request, repeat)
         commit, agent = recorded_state(project)
         plan, preview = setup.plan, preview_run(setup)

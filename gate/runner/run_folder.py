@@ -112,8 +112,9 @@ def note_written_files(plan: Plan, project: Project, folder: Path) -> None:
 
 
 def select_as_before(project: Project, request: RunRequest, folder: Path) -> None:
-    """Select cases by the files that had changed when the run began, and by what had failed before it."""
+    """Select cases by what had changed and failed when the run began, and play the same versions from Langfuse."""
     plan = load_plan(folder)
+    project.pins.keep_those_of(plan.run)
     project.changed = frozenset(plan.changed)  # the agent may have written others since
     request.ids = plan.request.ids if request.failed else request.ids
 

@@ -9,6 +9,7 @@ from gate.changes.selection import affected, files_of, from_root, unmatched_patt
 from gate.core.case import Case
 from gate.core.request import RunRequest
 from gate.core.text import count, some_of
+from gate.runner.managed_prompts import prompt_change
 from gate.runner.project import Project
 
 
@@ -26,11 +27,13 @@ def select(
     cases = picked.cases
     asked_for = " asked for" if request.words or request.tags or request.keywords or request.ids else ""
     everything = count(len(cases), "case") + (" that failed in the last run" if request.failed else asked_for)
-    if not project.base or request.all or len(picked.named) == len(cases):
+    if not project.base or request.all or request.promote or len(picked.named) == len(cases):
         return Selection(cases, everything)
     settings, folder = project.config.settings, project.context.folder
     if changed := next(filter(project.has_changed, (project.config.path.name, *settings.env_file)), None):
         return Selection(cases, f"{everything}, as {changed} changed")
+    if change := prompt_change(project, request.target):
+        return Selection(cases, f"{everything}, as {change}")
     test_files = files_of(all_cases, folder)
     hit = affected(
         cases,

@@ -86,4 +86,5 @@ async def _set_up_baseline(
     settings, context = baseline.agent, project.agent_context(project.base_config)
     if baseline.at_base:
         settings, context = await set_up_copy(project, settings, progress)
+        settings = project.pins.agent(settings, project.config)  # the copy's settings were made anew
     return settings, replace(context, log=project.logs[Side.BASELINE])

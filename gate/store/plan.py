@@ -20,6 +20,8 @@ class Plan:
     old_versions: list[str] = field(metadata=NOT_MASKED)  # weakened cases whose old version is to be played
     weakened_blocks: bool
     baseline_missing: bool = False  # the config names a record that does not exist
+    has_every_case: bool = False  # every enabled case is selected, in this shard or another
+    untested_config: list[str] = field(default_factory=list)  # keys in which two managed prompts differ to no effect
     replays_pending: bool = False  # `subjects` do not yet say which cases are the same as main
     ignored_parts: list[str] = field(default_factory=list)  # the patterns of both sides' `proxy.ignore`
     not_copied: list[str] = field(default_factory=list)  # untracked paths that the copy of the base commit lacks

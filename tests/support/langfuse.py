@@ -10,7 +10,7 @@ import threading
 import time
 from collections import defaultdict, deque
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from langfuse.api import CreateDatasetItemRequest, CreateDatasetRequest, CreateScoreRequest
@@ -65,6 +65,8 @@ class Langfuse:
         self.spans = []  # a span that is sent twice is here twice, as on v4
         self.scores = {}  # by id, name and day
         self.datasets, self.items, self.run_items = {}, {}, []
+        self.prompts = defaultdict(list)  # the versions of each, oldest first
+        self._past_items = []  # each write of `add_item`, with its time
         self.observations = []  # besides those of `spans`, for reading
         self.faults = []  # every request that broke the contract
         self.limited = 0
@@ -73,6 +75,30 @@ class Langfuse:
         self.server = serve(self._respond)
         self.url = self.server.url
         self.env = {"LANGFUSE_BASE_URL": self.url, "LANGFUSE_PUBLIC_KEY": PUBLIC, "LANGFUSE_SECRET_KEY": SECRET}
+
+    def add_prompt(self, name, prompt, *labels, config=None):
+        versions = self.prompts[name]
+        kind = "text" if isinstance(prompt, str) else "chat"
+        known = {"name": name, "version": len(versions) + 1, "type": kind, "labels": [], "tags": []}
+        versions.append(known | {"prompt": prompt, "config": config or {}, "commitMessage": None})
+        self.put_labels(name, len(versions), [*labels, "latest"])
+
+    def put_labels(self, name, version, labels):
+        for prompt in self.prompts[name]:
+            others = [label for label in prompt["labels"] if label not in labels]
+            prompt["labels"] = others + labels * (prompt["version"] == version)
+
+    def version_with(self, name, label):
+        return next((prompt["version"] for prompt in self.prompts[name] if label in prompt["labels"]), None)
+
+    def add_item(self, dataset, key, given, expected=None, metadata=None):
+        """As a team does in Langfuse's pages. An id that exists gets a new version."""
+        self.datasets.setdefault(dataset, f"dataset-{len(self.datasets) + 1}")
+        now = datetime.now(UTC)
+        created = self.items.get(key, {}).get("createdAt", now.isoformat())
+        item = {"id": key, "datasetName": dataset, "input": given, "expectedOutput": expected, "metadata": metadata}
+        self.items[key] = item | {"createdAt": created}
+        self._past_items.append((now, self.items[key]))
 
     def asked(self, path, method="POST"):
         return [asked for asked in self.server.requests if (asked.method, route(asked)) == (method, path)]
@@ -112,6 +138,8 @@ class Langfuse:
                 body = _unzipped(asked)
                 assert len(body) <= _LARGEST.get(path, 4_500_000), f"{len(body)} bytes are too many"
                 query = dict(parse_qsl(urlsplit(asked.path).query))
+                if path.startswith("v2/prompts/"):
+                    return self._prompt(asked, path.split("/")[2:], query)
                 return self._post(path, body, asked.headers) if asked.method == "POST" else self._get(path, query)
             except Exception as error:
                 self.faults.append(f"{asked.method} {path}: {error!r}")
@@ -167,6 +195,29 @@ class Langfuse:
         self.run_items.append(data)
         return {"id": f"run-item-{len(self.run_items)}", "datasetRunId": f"run-{data['runName'].split()[0]}"}
 
+    def _prompt(self, asked, path, query):
+        name = unquote(path[0])
+        if asked.method == "PATCH":
+            assert (path[1], asked.json.keys()) == ("versions", {"newLabels"})
+            assert "latest" not in asked.json["newLabels"]
+            self.put_labels(name, int(path[2]), asked.json["newLabels"])
+            return self.prompts[name][int(path[2]) - 1]
+        assert len(path) == 1, "a slash in the name is not encoded"
+        assert len(query.keys() & {"label", "version"}) == 1
+        version = int(query["version"]) if "version" in query else self.version_with(name, query["label"])
+        found = [prompt for prompt in self.prompts[name] if prompt["version"] == version]
+        return found[0] if found else _not_found(f"Prompt not found: '{name}'")
+
+    def _items_at(self, moment):
+        """Newest first."""
+        if moment is None:
+            return list(reversed(self.items.values()))
+        assert moment.endswith("Z")
+        until = datetime.fromisoformat(moment) + timedelta(milliseconds=1)
+        typed = {item["id"] for _, item in self._past_items}
+        items = {key: item for key, item in self.items.items() if key not in typed}
+        return list(reversed((items | {item["id"]: item for at, item in self._past_items if at < until}).values()))
+
     def _score(self, data):
         score = _valid(CreateScoreRequest, data)
         kind = data.get("dataType", "NUMERIC")
@@ -195,12 +246,13 @@ class Langfuse:
             newer = {"organization": {"id": "o", "name": "o"}} if self._number >= (4, 0) else {}
             return {"data": [{"id": PROJECT, "name": "support", "metadata": {}, **newer}]}
         if path.startswith("v2/datasets/"):
-            return self._dataset(unquote(path.removeprefix("v2/datasets/")))
+            name = unquote(path.removeprefix("v2/datasets/"))
+            return self._dataset(name) if name in self.datasets else _not_found("Dataset not found")
         if path.startswith("dataset-items/"):
-            item = self.items.get(path.removeprefix("dataset-items/"))
+            item = self.items.get(unquote(path.removeprefix("dataset-items/")))
             return self._item(item) if item else _not_found("Dataset item not found")
         if path == "dataset-items":
-            active = (item for key, item in self.items.items() if key not in self.archived)
+            active = (item for item in self._items_at(query.get("version")) if item["id"] not in self.archived)
             items = [item for item in active if item["datasetName"] == query["datasetName"]]
             page, limit = int(query.get("page", 1)), int(query.get("limit", 50))
             assert limit <= 100

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gate.authoring.export import adk, sheet
 from gate.authoring.export.files import LONGEST_CELL, Rows, Value, stored_length, write_xlsx
+from gate.cases.discovery import LoadedCases
 from gate.checks.call_patterns import format_call
 from gate.core.errors import refuse
 from gate.core.files import make_folder, write_atomically
@@ -15,7 +16,7 @@ from gate.core.transcript import Transcript
 from gate.core.trial import Outcome, Side
 from gate.reports.excerpts import example_trial
 from gate.reports.shell import Shell
-from gate.runner.project import find_cases, read_config
+from gate.runner.project import read_config
 from gate.store.journal import Journal
 from gate.store.runs import load_run
 
@@ -31,8 +32,7 @@ _RESULT_COLUMNS = (
 class CaseExporter:
     """With `strict`, nothing is written if any case would change."""
 
-    def __init__(self, shell: Shell, words: list[str], tags: list[str], config: Path | None, *, strict: bool) -> None:
-        loaded = find_cases(words, tags, config, shell.env, shell.redactor)
+    def __init__(self, shell: Shell, loaded: LoadedCases, config: Path | None, *, strict: bool) -> None:
         for warning in loaded.warnings:
             shell.warn(warning)
         found = [case for case in loaded.cases if not case.skipped]

@@ -11,8 +11,7 @@ from gate.authoring.capture.importing import run_folder
 from gate.authoring.suggest import material
 from gate.authoring.suggest.advisor import SuggestionModel
 from gate.authoring.suggest.edits import Prompt
-from gate.cases.discovery import project_cases
-from gate.cases.filtering import paths_among, pick
+from gate.cases.filtering import pick
 from gate.core.case import Case
 from gate.core.errors import CannotTell, ExitCode, FaultKind, refuse
 from gate.core.request import RunRequest
@@ -74,7 +73,7 @@ class Fixer:
             raise refuse("--verify can only play the prompt of a `prompt` agent", remedy)
         self.prompt, self._tools = Prompt.read(file), material.tools_of(project, agent, tools)
         self.advisor = SuggestionModel(project, model)
-        cases = project_cases(config, project.root, extra=paths_among([word], config.folder)).require()
+        cases = project.cases([word]).require()
         found = pick(cases, [word], [], config.folder, off_too=True).cases
         if len(found) > 1:
             raise refuse(f'"{word}" matches {count(len(found), "case")}', f'name one, such as "{found[0].id}"')

@@ -9,7 +9,6 @@ from typing import Any
 
 from gate.agents.prompt_files import read_tools
 from gate.authoring import agent_code, places
-from gate.cases.discovery import project_cases
 from gate.config.agents import AgentSettings
 from gate.config.loader import Config
 from gate.config.text_file import read_text
@@ -34,7 +33,7 @@ class Material:
         self, project: Project, prompt: Path | None, tools: Path | None, sources: list[Path] | None, room: int | None
     ) -> None:
         config, agent = project.config, project.config.draft.value
-        found = project_cases(config, project.root)
+        found = project.cases()
         raise_any(problem for problem in found.problems if problem.file != config.file)  # there may be no cases yet
         self.cases = found.cases
         self.knowledge: dict[str, str] = {}  # by file
@@ -89,7 +88,7 @@ def prompt_file(project: Project, agent: AgentSettings) -> Path | None:
 
 def tools_of(project: Project, agent: AgentSettings, given: Path | None) -> list[dict[str, Any]]:
     if given is None:
-        if agent.definition.prompt_file:
+        if agent.is_sandbox:
             return read_tools(agent.definition.tools_file, project.agent_context())
         named_only = {name: {"name": name} for name in project.config.settings.coverage.tools}
         return list((named_only | declared_tools(project.config)).values())

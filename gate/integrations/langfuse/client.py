@@ -2,7 +2,6 @@
 
 import contextlib
 import gzip
-import json
 import re
 import ssl
 import time
@@ -11,8 +10,7 @@ from typing import Any, cast
 from urllib.parse import quote, urlsplit
 
 import httpx
-from langfuse.api import CreateScoreBatchResults
-from langfuse.api.core import SyncClientWrapper
+from langfuse.api import CreateScoreBatchResults, Prompt_Chat, Prompt_Text
 
 from gate.config.langfuse import Api
 from gate.core.codec import digest
@@ -77,11 +75,7 @@ class LangfuseClient:
             verify=certificates,
             proxy=proxy_for(credentials.url, env),
             trust_env=False,
-            event_hooks={"response": [self._on_response]},
         )
-        # The SDK's typed methods are one layer up. Their models require fields that older servers do not send.
-        root = f"{credentials.url}/api/public"
-        self._sdk = SyncClientWrapper(base_url=root, timeout=credentials.timeout, httpx_client=self._http).httpx_client
 
     def close(self) -> None:
         self._http.close()
@@ -122,16 +116,37 @@ class LangfuseClient:
         with _reading(self._call("datasets", "POST", "v2/datasets", {"name": name})) as answer:
             return str(answer["id"]) if answer.get("id") else None
 
-    def items(self, dataset: str, page: int) -> tuple[dict[str, Any], int]:
-        """The fingerprint of each item on a page, and how many pages there are."""
-        query = {"datasetName": dataset, "page": page, "limit": 100}
+    def find_dataset(self, name: str) -> str | None:
+        answer = self._find("datasets", f"v2/datasets/{quote(name, safe='')}")
+        if answer is None:
+            return None
+        with _reading(answer) as dataset:
+            return str(dataset["id"])
+
+    def items(self, dataset: str, page: int, at: str | None = None) -> tuple[dict[str, Json], int, int]:
+        """A page of the items that were active at that moment, by id. Then how many pages and items there are."""
+        query = {"datasetName": dataset, "page": page, "limit": 100, "version": at}
         with _reading(self._call("datasets", "GET", "dataset-items", params=query)) as answer:
-            fingerprints = {item["id"]: dig(item, "metadata", "fingerprint") for item in answer["data"]}
-            return fingerprints, int(answer["meta"]["totalPages"])
+            meta = answer["meta"]
+            return {item["id"]: item for item in answer["data"]}, int(meta["totalPages"]), int(meta["totalItems"])
+
+    def prompt(self, name: str, which: Json) -> Prompt_Text | Prompt_Chat | None:
+        """`which` holds a `label` or a `version`."""
+        answer = self._find("tracing", f"v2/prompts/{quote(name, safe='')}", which)
+        if answer is None:
+            return None
+        with _reading(answer) as prompt:
+            return Prompt_Chat(**prompt) if prompt["type"] == "chat" else Prompt_Text(**prompt)
+
+    def put_label(self, name: str, version: int, label: str) -> None:
+        path = f"v2/prompts/{quote(name, safe='')}/versions/{version}"
+        with _reading(self._call("other", "PATCH", path, {"newLabels": [label]})) as answer:
+            if label not in answer["labels"]:
+                raise LangfuseError(ErrorKind.REJECTED, "its answer does not show the label on that version")
 
     def is_archived(self, item_id: str) -> bool:
         try:
-            with _reading(self._call("datasets", "GET", f"dataset-items/{item_id}")) as answer:
+            with _reading(self._call("datasets", "GET", f"dataset-items/{quote(item_id, safe='')}")) as answer:
                 return answer.get("status") == "ARCHIVED"
         except LangfuseError as error:
             if error.no_such_route:
@@ -168,7 +183,7 @@ class LangfuseClient:
         """Returns the indexes of the scores known to be accepted, the number accepted, and why any was rejected."""
         if self.version < CURRENT:
             return self._send_score_events(scores)
-        response = self._call("other", "POST", "scores", scores, can_halve=len(scores) > _FEW_SCORES)
+        response = self._post_scores("scores", scores, len(scores))
         with _reading(response) as answer:
             results = CreateScoreBatchResults(**answer) if response.status_code == 207 else None
             if results is None or results.rejected == 0:
@@ -205,7 +220,7 @@ class LangfuseClient:
             }
             for body in scores
         ]
-        response = self._call("other", "POST", "ingestion", {"batch": events}, can_halve=len(events) > _FEW_SCORES)
+        response = self._post_scores("ingestion", {"batch": events}, len(events))
         with _reading(response) as answer:
             if response.status_code != 207 and not answer.get("errors"):
                 return list(range(len(scores))), len(scores), ""
@@ -213,45 +228,42 @@ class LangfuseClient:
             positions = [position for position, event in enumerate(events) if event["id"] in good]
             return positions, len(positions), _rejected(answer["errors"]) if len(positions) < len(events) else ""
 
-    def _call(
-        self,
-        bucket: Bucket,
-        method: str,
-        path: str,
-        body: Any = None,
-        params: Json | None = None,
-        *,
-        can_halve: bool = False,
-    ) -> httpx.Response:
-        """With `can_halve`, a request that gets no answer is reported as too large, and is not tried again."""
-        # Encoded here, because the SDK's slow encoding would use up the last seconds of a large run.
-        content = None if body is None else json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
-        headers = {"content-type": "application/json"} if content else {}
+    def _post_scores(self, path: str, body: Any, scores: int) -> httpx.Response:
+        """A large batch that gets no answer is not tried again. It is reported as too large, so that it is halved."""
 
         def attempt() -> httpx.Response:
             try:
-                return self._try(method, path, content=content, params=params, headers=headers)
+                return self._try("POST", path, json=body)
             except LangfuseError as error:
-                if can_halve and error.kind is ErrorKind.UNANSWERED:
+                if scores > _FEW_SCORES and error.kind is ErrorKind.UNANSWERED:
                     raise LangfuseError(ErrorKind.TOO_LARGE, str(error)) from error
                 raise
 
-        return self.pacer.call(bucket, attempt)
+        return self.pacer.call("other", attempt)
 
-    def _on_response(self, response: httpx.Response) -> None:
-        """Raises for a failed answer before the SDK sees it, so that the SDK never retries on its own."""
-        response.stream = _TimeLimitedStream(cast(httpx.SyncByteStream, response.stream), self.credentials.timeout)
-        response.read()
-        self.has_answered = True
-        if not response.is_success:
-            raise _error_for(response)
+    def _find(self, bucket: Bucket, path: str, params: Json | None = None) -> httpx.Response | None:
+        """None if Langfuse says that it has no such record. Any other 404 comes from a wrong address."""
+        try:
+            return self._call(bucket, "GET", path, params=params)
+        except LangfuseError as error:
+            if error.no_such_record:
+                return None
+            raise
+
+    def _call(
+        self, bucket: Bucket, method: str, path: str, body: Any = None, params: Json | None = None
+    ) -> httpx.Response:
+        query = {key: value for key, value in (params or {}).items() if value is not None}
+        return self.pacer.call(bucket, lambda: self._try(method, path, json=body, params=query))
 
     def _try(self, method: str, path: str, **request: Any) -> httpx.Response:
         url, timeout = self.credentials.url, self.credentials.timeout
         if self._unusable:
             raise self._unusable
         try:
-            return self._sdk.request(path, method=method, **request)
+            with self._http.stream(method, f"{url}/api/public/{path}", **request) as response:
+                response.stream = _TimeLimitedStream(cast(httpx.SyncByteStream, response.stream), timeout)
+                response.read()
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.PoolTimeout) as error:
             remedy = tls_remedy(error) or "check LANGFUSE_BASE_URL"
             raise LangfuseError(ErrorKind.TRANSIENT, f"cannot connect to {url} ({error}); {remedy}") from error
@@ -261,6 +273,10 @@ class LangfuseClient:
             raise LangfuseError(ErrorKind.UNANSWERED, f"{url} did not answer within {timeout:g} s") from error
         except (httpx.RequestError, ssl.SSLError) as error:
             raise LangfuseError(ErrorKind.UNANSWERED, f"the connection to {url} was lost ({error})") from error
+        self.has_answered = True
+        if not response.is_success:
+            raise _error_for(response)
+        return response
 
 
 def _error_for(response: httpx.Response) -> LangfuseError:
@@ -272,7 +288,7 @@ def _error_for(response: httpx.Response) -> LangfuseError:
     message = f"it answered {status}" + (f": {one_line(response.text)}" if response.text.strip() else "")
     if status == 404 and "LangfuseNotFoundError" in response.text:
         cause = "the address is right, but the server lacks that record or has the feature turned off"
-        return LangfuseError(ErrorKind.FATAL, f"{message}; {cause}", status)
+        return LangfuseError(ErrorKind.FATAL, f"{message}; {cause}", status, no_such_record=True)
     if status in _REMEDIES:
         return LangfuseError(ErrorKind.FATAL, f"{message}; {_REMEDIES[status]}", status)
     special = {

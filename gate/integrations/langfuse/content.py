@@ -27,6 +27,11 @@ class RunContent:
     cases: dict[str, Case]
     old_cases: Mapping[str, Case]
 
+    @property
+    def own_cases(self) -> dict[str, Case]:
+        """The cases to upload as dataset items. The others came from Langfuse, and are left as they are."""
+        return {key: case for key, case in self.cases.items() if not self.labels.run.dataset_of(key)}
+
     def read(self) -> Iterator[Trial]:
         """The journal's trials, from its start."""
         with Journal(self.folder) as journal:
@@ -48,12 +53,13 @@ class RunContent:
     def lines(self, run: Run, began: float) -> Iterator[str]:
         """Yields the export file: one request a line, in an order that a current server accepts."""
         labels = self.labels
-        yield _line("v2/datasets", {"name": labels.dataset})
-        for case in self.cases.values():
+        if self.own_cases or not run.datasets:
+            yield _line("v2/datasets", {"name": labels.dataset})
+        for case in self.own_cases.values():
             yield _line("dataset-items", item_of(case, labels))
         sides: set[Side] = set()
         for trial in self.read():
-            sides.update([trial.side] if in_experiment(trial) else ())
+            sides.update([trial.side] if in_experiment(trial) and labels.is_in_linked_dataset(trial.case_id) else ())
             yield _line("otel/v1/traces", otlp.as_json(self.trace(trial)))
             yield _line("scores", [score.body(labels) for score in self.scores(trial)])
         if not run.shard:

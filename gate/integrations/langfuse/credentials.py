@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from gate.config.langfuse import CloudPlan
 from gate.core.codec import digest
 from gate.core.errors import refuse
 
@@ -29,6 +30,10 @@ class Credentials:
     @property
     def is_cloud(self) -> bool:
         return f".{urlsplit(self.url).hostname}".endswith(".cloud.langfuse.com")
+
+    @property
+    def likely_plan(self) -> CloudPlan:
+        return "hobby" if self.is_cloud else "unlimited"
 
     @property
     def fingerprint(self) -> str:

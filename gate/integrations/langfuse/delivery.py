@@ -76,11 +76,11 @@ class Delivery:
         self._dataset_id: str | None = None
         self._has_dataset = False
         self._unanswered: list[tuple[float, list[str]]] = []
-        self._sides: set[Side] = set()  # the sides that have an experiment
+        self._sides: set[Side] = set()  # the sides that have an experiment in the linked dataset
         self._changes: list[Score] = []  # these two are known when the run has ended
         self._totals: list[Score] = []
         self._ids_known, self._linked = threading.Event(), threading.Event()
-        self._status.expect(RecordKind.ITEM, [self._labels.item_id(case_id) for case_id in content.cases])
+        self._status.expect(RecordKind.ITEM, [self._labels.item_id(case_id) for case_id in content.own_cases])
         self._load_receipts()
 
     def start(self, wait_seconds: float = 0.0) -> None:
@@ -94,7 +94,7 @@ class Delivery:
         self._status.expect(RecordKind.TRACE, [trial.trace_id])
         self._status.expect(RecordKind.SCORE, [score.receipt for score in trial_scores(trial)])
         if in_experiment(trial):
-            self._sides.add(trial.side)
+            self._sides.update([trial.side] if self._labels.is_in_linked_dataset(trial.case_id) else ())
             self._status.expect(RecordKind.LINK, [trial.trace_id])
         self._queue.length += 1
 
@@ -138,7 +138,7 @@ class Delivery:
 
         def dataset() -> None:
             with self._status.recording_errors(RecordKind.ITEM, RecordKind.LINK):
-                if not self._labels.ids or self._status.count(RecordKind.ITEM)[1]:
+                if self._status.count(RecordKind.ITEM)[1] or not (self._labels.ids or self._labels.run.datasets):
                     self._dataset_id = client.dataset_id(self._labels.dataset)
                 self._has_dataset = True
 
@@ -207,7 +207,7 @@ class Delivery:
     def _send_dataset(self) -> None:
         with self._status.recording_errors(RecordKind.ITEM, RecordKind.LINK):
             if self._has_dataset:
-                self._dataset.send_items(self._content.cases)
+                self._dataset.send_items(self._content.own_cases)
                 if self._client.is_v3:
                     self._dataset.send_links(self._queue.follow())
         self._linked.set()
@@ -251,7 +251,7 @@ class Delivery:
         if not ids:
             return None
         if self._client.is_v3:
-            dataset = quote(self._labels.dataset_id, safe="")
+            dataset = quote(self._labels.dataset_id(), safe="")
             return f"{project_url}/datasets/{dataset}/compare?{urlencode({'runs': ids}, doseq=True)}"
         query = dict(zip(("baseline", "c"), ids, strict=False))
         query["itemVisibility"] = "all"  # by default, a case that main did not play is hidden

@@ -79,7 +79,7 @@ def open_delivery(shell: Shell, credentials: Credentials, settings: LangfuseSett
     stored = DeliverySettings(began, settings.required, bool(settings.mask))
     if stored != earlier:
         receipts.note(terms=asdict(stored))
-    pacer = Pacer(settings.plan or ("hobby" if credentials.is_cloud else "unlimited"))
+    pacer = Pacer(settings.plan or credentials.likely_plan)
     client = LangfuseClient(credentials, pacer, shell.env, settings.api)
     delivery = Delivery(client, content, receipts, began)
     for trial in content.read():

@@ -53,34 +53,47 @@ class Labels:
         return self.short(self.run.name)
 
     def item_id(self, case_id: str) -> str:
-        """Includes the dataset's name, because Langfuse refuses an item id that another dataset of the project has."""
+        """A dataset's item has its own id. Ours include the dataset's name, as ids must be unique in a project."""
+        if source := self.run.dataset_of(case_id):
+            return case_id.removeprefix(f"{source.file}::")
         return digest([self.run.name, case_id])
 
     def commit(self, side: Side) -> str | None:
         return self.run.context.head_sha if side is Side.DRAFT else self.run.context.base_sha
 
-    def experiment_id(self, side: Side) -> str:
+    def is_in_linked_dataset(self, case_id: str) -> bool:
+        """Each dataset has its own experiments. Those of one are linked from the reports, and get the run's scores."""
+        return self.run.dataset_of(case_id) == next(iter(self.run.datasets), None)
+
+    def dataset_id(self, case_id: str | None = None) -> str:
+        """The id of the case's dataset, or of the linked one."""
+        return self._known_dataset_id(case_id) or digest(self.run.name)
+
+    def experiment_id(self, side: Side, case_id: str | None = None) -> str:
         """The id that the SDK and the server derive from the run's name, or our own if the server's ids are unknown."""
-        if not (self.ids and self.ids.complete):
-            return self.local_id(side)
-        parts = ["langfuse-experiment-v1", self.ids.project, self.ids.dataset, self.experiment_name(side)]
+        project, dataset = self.ids and self.ids.project, self._known_dataset_id(case_id)
+        if not (project and dataset):
+            is_linked = case_id is None or self.is_in_linked_dataset(case_id)
+            return self.local_id(side) if is_linked else digest([self.local_id(side), dataset])
+        parts = ["langfuse-experiment-v1", project, dataset, self.experiment_name(side)]
         return hashlib.sha256(json.dumps(parts, separators=(",", ":"), ensure_ascii=False).encode()).hexdigest()[:16]
 
     def local_id(self, side: Side) -> str:
         return digest([self.run.name, self.key, side])
 
-    @property
-    def dataset_id(self) -> str:
-        return (self.ids and self.ids.dataset) or digest(self.run.name)
+    def _known_dataset_id(self, case_id: str | None) -> str | None:
+        source = next(iter(self.run.datasets), None) if case_id is None else self.run.dataset_of(case_id)
+        return source.id if source else self.ids.dataset if self.ids else None
 
     def experiment_name(self, side: Side) -> str:
         context = self.run.context
         where = f"#{context.pull_request}" if context.pull_request else clip(self.mask(context.branch or ""), 80)
-        return " ".join(filter(None, [side, where, (self.commit(side) or "")[:7], self.key]))
+        version = f"v{prompt.version}" if (prompt := self.run.prompts.get(side)) else ""
+        return " ".join(filter(None, [side, version, where, (self.commit(side) or "")[:7], self.key]))
 
     def session(self, trial: Trial) -> str:
         """The session id. Each case of a run has one, so that all its trials can be read side by side."""
-        return f"{self.key}-{self.item_id(trial.case_id)}"
+        return f"{self.key}-{digest([self.run.name, trial.case_id])}"
 
     def of_side(self, side: Side) -> dict[str, str]:
         context = self.run.context
@@ -91,6 +104,7 @@ class Labels:
             commit=context.head_sha,
             base_commit=context.base_sha,
             target=self.run.target,
+            prompt=self.run.prompts.get(side),
             run=self.key,
             side=side,
         )
@@ -113,9 +127,9 @@ class Labels:
     def experiment(self, trial: Trial) -> dict[str, str]:
         """The experiment's attributes, without their `langfuse.experiment.` prefix."""
         return {
-            "id": self.experiment_id(trial.side),
+            "id": self.experiment_id(trial.side, trial.case_id),
             "name": self.experiment_name(trial.side),
-            "dataset.id": self.dataset_id,
+            "dataset.id": self.dataset_id(trial.case_id),
             "item.id": self.item_id(trial.case_id),
             "item.root_observation_id": conversation_span(trial.trace_id),
         }

@@ -89,6 +89,8 @@ def _attributes(attributes: Attributes) -> proto.Span:
         slot = span.attributes.add(key=key).value
         if isinstance(value, str):
             slot.string_value = value
+        elif isinstance(value, int):
+            slot.int_value = value
         else:
             for item in value:
                 slot.array_value.values.add(string_value=item)

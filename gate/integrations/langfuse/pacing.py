@@ -44,12 +44,19 @@ _RETRIED = (ErrorKind.TRANSIENT, ErrorKind.UNANSWERED, ErrorKind.RATE_LIMITED)
 
 class LangfuseError(Exception):
     def __init__(
-        self, kind: ErrorKind, message: str, status: int | None = None, retry_after: float | None = None
+        self,
+        kind: ErrorKind,
+        message: str,
+        status: int | None = None,
+        retry_after: float | None = None,
+        *,
+        no_such_record: bool = False,
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.status = status
         self.retry_after = retry_after
+        self.no_such_record = no_such_record
 
     @property
     def no_such_route(self) -> bool:

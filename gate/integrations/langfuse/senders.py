@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gate.core.case import Case
+from gate.core.json_data import dig
 from gate.core.trial import Side, Trial
 from gate.integrations.langfuse import reading
 from gate.integrations.langfuse.client import Json, LangfuseClient
@@ -127,7 +128,7 @@ class Dataset:
                     raise
                 self.status.mark_already_stored(RecordKind.LINK, [trial.trace_id])  # it stays out of the run
                 return
-            if trial.side not in self.runs:
+            if trial.side not in self.runs and self.labels.is_in_linked_dataset(trial.case_id):
                 self.runs[trial.side] = run_id
                 self.status.receipts.note(runs={trial.side: run_id})
             self.status.mark_accepted(RecordKind.LINK, [trial.trace_id])
@@ -147,8 +148,8 @@ class Dataset:
         stored: dict[str, Any] = {}
 
         def read(page: int) -> int:
-            found, pages = self.client.items(self.labels.dataset, page)
-            stored.update(found)
+            found, pages, _ = self.client.items(self.labels.dataset, page)
+            stored.update({key: dig(item, "metadata", "fingerprint") for key, item in found.items()})
             return pages
 
         try:

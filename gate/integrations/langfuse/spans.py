@@ -24,7 +24,7 @@ from gate.integrations.langfuse.labels import ENVIRONMENT, Labels, conversation_
 from gate.transcripts.model_calls import requested_calls
 from gate.transcripts.tool_calls import read_tool_call
 
-Attributes = dict[str, str | list[str]]
+Attributes = dict[str, str | int | list[str]]
 
 MOST_TOOL_CALLS = 500  # in one trace, which has to fit into one request
 _LEVELS = {Outcome.ERROR: "ERROR", Outcome.FAILED: "WARNING"}
@@ -103,6 +103,9 @@ def trace_of(trial: Trial, case: Case, labels: Labels, expected_output: Any) -> 
             parent = scoring.id if scoring and generation.role == "judge" else root.id
         span_id = digest([trial.trace_id, "generation", number])
         spans.append(_generation(generation, span_id, parent, replayed=trial.purpose is Purpose.REPLAY))
+        if generation.role == "agent" and (prompt := labels.run.prompts.get(trial.side)):
+            spans[-1].attributes["langfuse.observation.prompt.name"] = prompt.name
+            spans[-1].attributes["langfuse.observation.prompt.version"] = prompt.version
 
     shared: Attributes = {
         "langfuse.trace.name": labels.short(case.name),
@@ -117,6 +120,8 @@ def trace_of(trial: Trial, case: Case, labels: Labels, expected_output: Any) -> 
     if in_experiment(trial):
         experiment = {f"langfuse.experiment.{key}": value for key, value in labels.experiment(trial).items()}
         experiment["langfuse.experiment.metadata"] = as_text(labels.of_side(trial.side))
+        if dataset := labels.run.dataset_of(trial.case_id):
+            experiment["langfuse.experiment.item.version"] = dataset.at
         root.attributes = conversation.attributes = {
             "langfuse.experiment.description": f"The {trial.side} of a gate run",
             "langfuse.experiment.item.expected_output": clip(as_text(expected_output), 20_000),

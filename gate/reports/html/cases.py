@@ -8,6 +8,7 @@ from typing import Any
 from markupsafe import Markup
 
 from gate.core import codec
+from gate.core.managed import DATASET_PREFIX
 from gate.core.run import CaseResult, Change, Run, TrialRef
 from gate.core.spend import describe_cost, total
 from gate.core.trial import CheckResult, Outcome, Purpose, ReadTrial, Side, Trial
@@ -87,7 +88,7 @@ def _row(run: Run, case: CaseResult) -> dict[str, Any]:
         "outcome": case.outcome,
         "score": case.score,
         "suite": case.suite,
-        "place": f"{case.file}:{case.line}",
+        "place": case.id if case.file.startswith(DATASET_PREFIX) else f"{case.file}:{case.line}",
     }
     difference = case.first_difference
     optional = {

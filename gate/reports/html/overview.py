@@ -14,6 +14,7 @@ from gate.core.text import count
 from gate.core.trial import Outcome, Side
 from gate.reports import against_main, wording
 from gate.reports.html.cases import TONES, TrialStats
+from gate.reports.managed import versions
 
 _VERDICT_TONES = {Verdict.PASS: ("good", "✓"), Verdict.BLOCK: ("bad", "✕"), Verdict.ERROR: ("warn", "?")}
 Bar = list[tuple[str, float]]  # the tone and the share of each piece of a stacked bar
@@ -175,6 +176,7 @@ class Overview:
         yield "Run", f"{run.id}, {run.status}", None
         yield "Selection", run.selection, None
         yield "Baseline", prefix + run.baseline_note if run.baseline_note else "none", None
+        yield from ((title, text, None) for title, text in versions(run))
         yield "Repository", context.repo, None
         yield "Draft commit", context.head_sha, None
         yield "Base commit", context.base_sha, None
