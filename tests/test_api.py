@@ -252,9 +252,9 @@ def test_cases_load_without_a_config_and_with_one(shop):
         gate.load_cases(["cases", "bad.yaml"])
 
 
-def test_importing_gate_loads_no_library_and_offers_four_names():
+def test_importing_gate_loads_no_library_and_offers_its_public_names():
     script = "import sys, gate; print(*sorted({'asyncio', 'pydantic', 'yaml'} & sys.modules.keys()))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "\n"
-    assert gate.__all__ == ["InputError", "load_cases", "run", "run_async"]
+    assert gate.__all__ == ["CannotTell", "InputError", "load_cases", "run", "run_async"]
     assert all(name in dir(gate) and getattr(gate, name) for name in gate.__all__)
     assert not hasattr(gate, "run_request")
