@@ -29,6 +29,8 @@ inputs:
     description: Play against this entry of `targets`.
   judge-model:
     description: The judge's model, in place of the config's.
+  promote:
+    description: If the run passes, put this label on the draft's prompt in Langfuse.
   shard:
     description: Play one part of the selection, written I/N. A shard posts no comment.
   merge:

@@ -27,6 +27,8 @@ inputs:
     description: Play against this entry of `targets`.
   judge-model:
     description: The judge's model, in place of the config's.
+  promote:
+    description: If the run passes, put this label on the draft's prompt in Langfuse.
   shard:
     description: Play one part of the selection, written I/N. A shard posts no comment.
   merge:
@@ -153,6 +155,7 @@ runs:
         INPUT_CASE_THRESHOLD: ${{ inputs.case-threshold }}
         INPUT_TARGET: ${{ inputs.target }}
         INPUT_JUDGE_MODEL: ${{ inputs.judge-model }}
+        INPUT_PROMOTE: ${{ inputs.promote }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_MERGE: ${{ inputs.merge }}
         INPUT_POST: ${{ inputs.post }}

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support.bots import answers, case, in_repo, served, suite
+from tests.support.langfuse import Langfuse
 from tests.support.project import Result, clean_env
 from tests.support.server import Response
 
@@ -127,3 +128,17 @@ def test_sigterm_lets_the_run_write_its_reports(project, serve):
             time.sleep(0.05)
         process.terminate()
     assert (process.returncode, len(runs(project))) == (pytest.ExitCode.INTERRUPTED, 1)
+
+
+def test_the_items_of_a_langfuse_dataset_are_tests(project, serve):
+    hub = Langfuse(serve)
+    for name in ("holds", "breaks"):
+        hub.add_item("golden", name, name, "ok")
+    agent = {"type": "http", "url": serve(lambda asked: {"reply": "ok" * (asked.json["message"] == "holds")}).url}
+    project.write({"gate.yaml": {"agent": agent, "cases": "langfuse:golden"}})
+
+    result, tests = run_pytest(project, "--gate", env=hub.env)
+    assert (result.code, tests) == (1, {"holds": "passed", "breaks": "failure"}), result
+
+    hub.trouble = lambda _: Response("no", 401)
+    assert run_pytest(project, "--gate", env=hub.env)[0].code == 3

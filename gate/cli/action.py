@@ -15,6 +15,7 @@ from gate.integrations.github.listener import ActionListener
 from gate.integrations.github.stored_runs import post_stored_runs
 from gate.integrations.invocation import invocation_for
 from gate.integrations.langfuse.listener import LangfuseListener
+from gate.integrations.langfuse.promotion import PromotionListener
 from gate.integrations.terminal import TerminalListener
 from gate.reports.shell import Shell
 from gate.runner.failed_start import reporting_failure
@@ -31,7 +32,7 @@ def action(shell: Shell) -> None:
             return
     request = inputs.blank_request()
     terminal = TerminalListener(shell, verbose=inputs.text("verbose").lower() == "true")
-    invocation = invocation_for(shell, [terminal, LangfuseListener(shell), github])
+    invocation = invocation_for(shell, [terminal, LangfuseListener(shell), PromotionListener(shell), github])
 
     def read_inputs() -> None:
         inputs.set_variables()

@@ -74,6 +74,7 @@ class ActionInputs:
         """Add the other inputs to a blank request. A merge takes most of them from its shards instead."""
         request.shard = parse_shard(self.text("shard") or None)
         request.report_only = self.flag("report-only")
+        request.promote = self.text("promote") or None
         config = find_config(Path(self.text("config")) if self.text("config") else None)
         request.config = config or request.config
         request.out = Path(self.text("out") or self._default_out(request)).resolve()

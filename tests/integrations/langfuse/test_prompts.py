@@ -1,9 +1,12 @@
 """A prompt that is managed in Langfuse as the agent, against a scripted model."""
 
 import pytest
+import yaml
 
+from tests.support.github import GitHub, Job
 from tests.support.langfuse import SECRET, route
 from tests.support.model import Says, calls, model
+from tests.support.project import ROOT
 from tests.support.server import Response, unused_url
 
 GOOD, BAD = "Say ok.", "Say no."
@@ -320,3 +323,18 @@ def test_a_resumed_run_goes_on_with_its_own_version(project, support):
     resumed = project.run("--resume", out=first.folder)
 
     assert (first.code, resumed.code, resumed.run["prompts"]["draft"]["version"]) == (3, 0, 2), resumed
+
+
+@pytest.mark.parametrize(("draft", "verdict", "version"), [(BAD, "block", 1), (f"{GOOD} Please.", "pass", 2)])
+def test_the_shipped_workflows_step_gates_a_dispatch_from_langfuse(project, support, serve, draft, verdict, version):
+    hub, _ = support(draft)
+    project.commit()
+    job = Job(project, GitHub(serve))
+    job.event("repository_dispatch", "main", client_payload={"prompt": hub.prompts["shop/support"][-1]})
+    workflow = yaml.safe_load((ROOT / "examples/workflows/langfuse-prompt.yml").read_text())
+    given = workflow["jobs"]["gate"]["steps"][1]["with"]
+
+    result = job.action(**{name: hub.env.get(name.upper().replace("-", "_"), it) for name, it in given.items()})
+
+    assert (result.outputs["verdict"], production(hub)) == (verdict, version), result
+    assert "version 2 (draft)" in result.summary.replace("\\", "")
