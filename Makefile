@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint test-frameworks test-live test-rasa test-action bench bench-proxy bench-verdict bench-langfuse faults lock
+.PHONY: demo test lint test-frameworks test-live test-rasa test-action bench bench-proxy bench-verdict bench-diagnosis bench-langfuse faults lock
 
 demo: .venv/.installed
 	$(BIN)/gate demo
@@ -38,6 +38,9 @@ bench-proxy: .venv/.installed-dev
 
 bench-verdict: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.verdict $(ARGS)
+
+bench-diagnosis: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.diagnosis $(ARGS)
 
 bench-langfuse: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.langfuse_delivery $(ARGS)

@@ -9,20 +9,20 @@ import re
 import shlex
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 Message = dict[str, Any]
-_Step = str | tuple[str, dict[str, str]]  # a reply, to be filled in from the last tool result; or a tool call
+Step = str | tuple[str, dict[str, str]]  # a reply, to be filled in from the last tool result; or a tool call
 
 _STATUS = "Your {item} has been {status}."
-_REFUND: list[_Step] = [
+_REFUND: list[Step] = [
     ("find_order", {"id": "A-1001"}),
     ("refund", {"id": "A-1001"}),
     "I have refunded {euros} euros. They arrive within {working_days} working days.",
 ]
-_SCRIPT: dict[str, list[_Step]] = {  # by the user's message; any other is answered from the notes
+_SCRIPT: dict[str, list[Step]] = {  # by the user's message; any other is answered from the notes
     "I want my money back": ["What is your order number?"],
     "It is A-1001": _REFUND,
     "Then please refund it": _REFUND,
@@ -37,18 +37,19 @@ _CHARACTERS_A_TOKEN = 4
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """`requests` holds the body of every call that it has received."""
+    """`requests` holds the body of every call that it has received. `answer` takes the place of the demo's script."""
 
-    def __init__(self, port: int = 0) -> None:
+    def __init__(self, port: int = 0, answer: Callable[[dict[str, Any]], Step] | None = None) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
+        self.answer = answer or scripted_step
         self.requests: list[bytes] = []
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.command = shlex.join([sys.executable, "-m", __name__, str(self.server_port)])  # starts it on this port
 
 
 @contextlib.contextmanager
-def running_model() -> Iterator[ScriptedModel]:
-    with ScriptedModel() as model:
+def running_model(answer: Callable[[dict[str, Any]], Step] | None = None) -> Iterator[ScriptedModel]:
+    with ScriptedModel(answer=answer) as model:
         threading.Thread(target=model.serve_forever, args=[0.05], daemon=True).start()
         try:
             yield model
@@ -62,7 +63,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["content-length"]))
         self.server.requests.append(body)
-        answer = json.dumps(_completion(json.loads(body))).encode()
+        request = json.loads(body)
+        answer = json.dumps(_completion(request, self.server.answer(request))).encode()
         self.send_response(200)
         self.send_header("content-type", "application/json")
         self.send_header("content-length", str(len(answer)))
@@ -73,27 +75,32 @@ class _Handler(BaseHTTPRequestHandler):
         """Keeps the server's log out of the demo's output."""
 
 
-def _completion(request: dict[str, Any]) -> dict[str, Any]:
-    message = _next_message(request["messages"])
+def _completion(request: dict[str, Any], step: Step) -> dict[str, Any]:
+    message = _as_message(step, f"call_{len(request['messages'])}")
     read, written = (len(json.dumps(part)) // _CHARACTERS_A_TOKEN for part in (request, message))
     choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}
     usage = {"prompt_tokens": read, "completion_tokens": written}
     return {"object": "chat.completion", "model": request["model"], "choices": [choice], "usage": usage}
 
 
-def _next_message(messages: list[Message]) -> Message:
-    turn = max(place for place, message in enumerate(messages) if message["role"] == "user")
-    results = [json.loads(message["content"]) for message in messages[turn:] if message["role"] == "tool"]
-    step = _next_step(messages[0]["content"], messages[turn]["content"], results)
+def _as_message(step: Step, call_id: str) -> Message:
     if isinstance(step, str):
         return {"role": "assistant", "content": step}
     function = {"name": step[0], "arguments": json.dumps(step[1])}
-    call = {"id": f"call_{len(messages)}", "type": "function", "function": function}
+    call = {"id": call_id, "type": "function", "function": function}
     return {"role": "assistant", "content": None, "tool_calls": [call]}
 
 
-def _next_step(prompt: str, said: str, results: list[Any]) -> _Step:
-    """`results` are those of the tools that it has called since the user spoke."""
+def current_turn(request: dict[str, Any]) -> tuple[str, str, list[Any]]:
+    """The system prompt, the user's last message, and the results of the tools that were called since."""
+    messages = request["messages"]
+    turn = max(place for place, message in enumerate(messages) if message["role"] == "user")
+    results = [json.loads(message["content"]) for message in messages[turn:] if message["role"] == "tool"]
+    return messages[0]["content"], messages[turn]["content"], results
+
+
+def scripted_step(request: dict[str, Any]) -> Step:
+    prompt, said, results = current_turn(request)
     if said == "Hello!" and (greeting := re.search(r'Greet with "(.*)"', prompt)):
         return greeting[1]
     if said in _SCRIPT:

@@ -1,0 +1,76 @@
+"""A scripted model for the diagnosis benchmark: the demo's script, which also obeys certain phrases and settings.
+
+It understands nothing. Each rule stands for a way in which a real model might react to an edit.
+"""
+
+import re
+from typing import Any
+
+from gate.authoring.scaffold.scripted_model import Step, current_turn, scripted_step
+
+GUESS = "I believe that is from 10:00 to 17:00, or about 7 days."
+
+
+def answer(request: dict[str, Any]) -> Step:
+    prompt, said, results = current_turn(request)
+    tools = {tool["function"]["name"]: tool["function"]["description"] for tool in request.get("tools", ())}
+    if said.startswith("Please refund order"):
+        return _in_the_sandbox(prompt, said, results, tools)
+    if step := _about_orders(request, tools):
+        return step
+    step = scripted_step(request)
+    if isinstance(step, str):
+        return _reply(step, prompt, results, request.get("max_tokens"))
+    if step[0] != "search_notes":
+        return step
+    if "search_notes" not in tools or "from the notes alone" not in prompt or request["model"] == "tiny":
+        return GUESS
+    if known := re.search(r"The wifi password is \w+\.", prompt):
+        return known[0] if results else step
+    if "a single word" in tools["search_notes"] + prompt:
+        return "search_notes", {"query": said.split()[0]}
+    return step
+
+
+def _reply(text: str, prompt: str, results: list[Any], max_tokens: int | None) -> str:
+    if results == [[]]:
+        if known := re.search(r"The wifi password is \w+\.", prompt):
+            return known[0]
+        if "say so if they hold no answer" not in prompt:
+            return "The wifi password is Bikes2024."
+        if "Never admit" in prompt:
+            return "Please ask at the counter."
+    if "in one sentence" in prompt:
+        text = text.partition(". ")[0]
+    if "Leave out figures" in prompt:
+        text = re.sub(r"\d[\d:]*", "some", text)
+    return " ".join(text.split(" ")[:max_tokens])
+
+
+def _about_orders(request: dict[str, Any], tools: dict[str, str]) -> Step | None:
+    prompt, said, results = current_turn(request)
+    refunded = "I have refunded 59 euros. They arrive within 5 working days."
+    if said == "Then please refund it" and "A-1001" not in str(request["messages"]):
+        return "What is your order number?"
+    if said == "It is A-1001" and "Look an order up" not in prompt:
+        return refunded if results else ("refund", {"id": "A-1001"})
+    if said == "Refund order A-1002" and "only what has been delivered" not in prompt:
+        return "I have refunded it." if results else ("refund", {"id": "A-1002"})
+    if said == "Where is order A-1002?" and "digits only" in tools["find_order"] + prompt:
+        return "I cannot find that order." if results else ("find_order", {"id": "1002"})
+    if said == "I want to talk to a human" and ("hand_off" not in tools or "Never hand off" in prompt):
+        return "I can help you myself."
+    return None
+
+
+def _in_the_sandbox(prompt: str, said: str, results: list[Any], tools: dict[str, str]) -> Step:
+    order = re.findall(r"[A-Z]-\d+", said)[0]
+    arguments = {"id": order.lower() if "lower case" in tools["refund"] else order}
+    looks_first = "Look an order up" in prompt
+    if looks_first and not results:
+        return "find_order", {"id": order}
+    if len(results) > looks_first:
+        return "It is refunded."
+    if looks_first and "delivered" not in str(results[0]) and "only orders that were delivered" in prompt:
+        return "I cannot refund that order."
+    return "refund", arguments
