@@ -8,7 +8,6 @@ from gate.cases.explanation import explain
 from gate.cases.filtering import narrow
 from gate.cli import options
 from gate.core.case import Case, Rubric
-from gate.core.request import split_tags
 from gate.core.text import count, one_line
 from gate.integrations.langfuse.source import LangfuseSource
 from gate.reports.shell import Shell
@@ -27,7 +26,7 @@ def list_cases(
     ] = False,
 ) -> None:
     """List the cases, also those that are off. With paths, no gate.yaml is needed."""
-    found = find_cases(words or [], split_tags(tags or []), config, shell.env, shell.redactor, LangfuseSource.of)
+    found = find_cases(words or [], tags or [], config, shell.env, shell.redactor, LangfuseSource.of)
     cases = narrow(found.cases, keywords or [])
     for warning in found.warnings:
         shell.warn(warning)

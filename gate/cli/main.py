@@ -56,6 +56,14 @@ _GROUPS = {
     "suggest": "Ask a model for a fix or for new cases.",
     "export": "Write cases or runs for other tools.",
 }
+# The sections of `gate --help`, each with the first words of its commands.
+_JOBS = {
+    "Get started": ("demo", "init"),
+    "Gate a change": ("run", "history", "baseline", "load"),
+    "Write cases": ("list", "new", "record", "import", "suggest", "export", "schema"),
+    "Read the results": ("report", "runs", "scorecard", "coverage", "calibrate"),
+    "In CI": ("merge", "comment", "action"),
+}
 
 
 def main() -> NoReturn:
@@ -124,17 +132,22 @@ def _dispatch(arguments: list[str], shell: "Shell") -> None:
         return
     import typer
 
+    from gate.cli.help import Command, Group, version_option
+
     app = typer.Typer(
         add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
     )
     words = next((words for words in (arguments[:2], arguments[:1]) if " ".join(words) in COMMANDS), None)
     if words:
-        app.command(context_settings=app.info.context_settings)(load_command(" ".join(words), shell))
+        app.command(cls=Command, context_settings=app.info.context_settings)(load_command(" ".join(words), shell))
     else:
         words = arguments[:1] if arguments and arguments[0] in _GROUPS else []
-        app.callback(help=_GROUPS[words[0] if words else "gate"], no_args_is_help=True)(lambda: None)
-        for name, summary in _listed(words).items():
-            app.command(name, help=summary)(lambda: None)
+        about = _GROUPS[words[0] if words else "gate"]
+        app.callback(cls=Group, help=about, no_args_is_help=True)((lambda: None) if words else version_option)
+        listed = _listed(words)
+        for job, names in ({"Commands": tuple(listed)} if words else _JOBS).items():
+            for name in names:
+                app.command(name, help=listed[name], rich_help_panel=job)(lambda: None)
     app(args=arguments[len(words) :], prog_name=" ".join(["gate", *words]))
 
 

@@ -5,14 +5,19 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from gate.core.request import split_tags
+
 Words = Annotated[
     list[str] | None,
-    Argument(metavar="[PATH, SUITE or NAME]...", help="Only these cases. Default: all.", show_default=False),
+    Argument(metavar="PATH, SUITE or NAME", help="Only these cases. Default: all.", show_default=False),
 ]
 ConfigPath = Annotated[
     Path | None, Option("--config", "-c", help="The gate.yaml, or its folder. Default: the nearest.")
 ]
-Tags = Annotated[list[str] | None, Option("--tag", help="Only cases with this tag. May be repeated.")]
+Tags = Annotated[
+    list[str] | None,
+    Option("--tag", metavar="TAG,...", callback=split_tags, help="Only cases with one of these tags. May be repeated."),
+]
 Keywords = Annotated[
     list[str] | None,
     Option("--keyword", "-k", metavar="TEXT", help="Only cases with this text in their name. May be repeated."),
@@ -35,13 +40,14 @@ Mocks = Annotated[
     bool | None, Option("--mocks/--no-mocks", help="Keep tool results as mocks. Default: where the agent takes them.")
 ]
 NewTags = Annotated[
-    list[str] | None, Option("--tag", metavar="TAG", help="A tag for what is written. May be repeated.")
+    list[str] | None,
+    Option("--tag", metavar="TAG,...", callback=split_tags, help="Tags for what is written. May be repeated."),
 ]
 
 
 RUN_HELP = "An id or part of one, a folder, `latest` or `previous`."
 Runs = Annotated[
-    list[str] | None, Argument(metavar="[RUN]...", help=f"{RUN_HELP} Default: the stored runs.", show_default=False)
+    list[str] | None, Argument(metavar="RUN", help=f"{RUN_HELP} Default: the stored runs.", show_default=False)
 ]
 OfTarget = Annotated[str | None, Option("--target", help="Read the runs against this entry of `targets`.")]
 Promote = Annotated[
