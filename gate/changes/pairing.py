@@ -15,7 +15,10 @@ class Pairing:
 
 
 def pair(base: Sequence[Case], head: Sequence[Case]) -> Pairing:
-    """Match cases by content first and by name second, so that a moved or renamed case is still the same case."""
+    """Match cases by content first and by name second, so that a moved or renamed case is still the same case.
+
+    But a case that keeps its name, and is edited to equal one that is deleted, stays itself.
+    """
     if base is head:
         return Pairing({case.id: case for case in head}, frozenset(), [])
     prints = {id(case): case.fingerprint() for case in (*base, *head)}
@@ -38,5 +41,22 @@ def pair(base: Sequence[Case], head: Sequence[Case]) -> Pairing:
                 before[case.id] = same.popleft()
         taken = {old.id for old in before.values()}
         left = [old for old in left if old.id not in taken]
+    _return_to_namesakes(head, before, left)
     edited = (case.id for case in head if case.id in before and prints[id(case)] != prints[id(before[case.id])])
     return Pairing(before, frozenset(edited), left)
+
+
+def _return_to_namesakes(head: Sequence[Case], before: dict[str, Case], gone: list[Case]) -> None:
+    """Undoes a match by content if the matched case's name has vanished, and the case's own name would count as gone.
+
+    Where cases were only numbered anew, the matched name is still in use, and the match stands.
+    """
+    ids, names = {case.id for case in head}, {case.name for case in head}
+    by_id, by_name = {old.id: at for at, old in enumerate(gone)}, {old.name: at for at, old in enumerate(gone)}
+    for case in head:
+        match = before.get(case.id)
+        if match is None or match.name == case.name or match.id in ids:
+            continue
+        own = by_id.get(case.id, None if match.name in names else by_name.get(case.name))
+        if own is not None and gone[own].name == case.name:
+            before[case.id], gone[own] = gone[own], match

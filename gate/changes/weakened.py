@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
+from gate.changes.edit_wording import EditWording
 from gate.changes.pairing import Pairing
 from gate.changes.selection import matches
 from gate.config.loader import Config
@@ -12,12 +13,12 @@ from gate.config.yaml_tree import typed
 from gate.core.case import Case, Rubric
 from gate.core.check import Check
 from gate.core.run import Weakening
-from gate.core.text import as_text, one_line
+from gate.core.text import one_line
 from gate.core.trial import at_least
 
 
 def weakened_cases(
-    pairing: Pairing, head: Sequence[Case], base: Config, config: Config
+    pairing: Pairing, head: Sequence[Case], base: Config, config: Config, mask: Callable[[str], str]
 ) -> list[tuple[Weakening, Case]]:
     """Each weakening with the base commit's version of the case."""
     listed = {case.file for case in head}
@@ -31,7 +32,7 @@ def weakened_cases(
             continue
         if not new.enabled or (new.load and not old.load):
             found.append((Weakening(old.id, "switched off", "now a load case" if new.enabled else ""), old))
-        elif ways := list(_loosened(old, new, base, config)):
+        elif ways := list(_loosened(old, new, base, config, EditWording(mask))):
             found.append((Weakening(old.id, "loosened", "; ".join(ways)), old))
     return [(weakening, old) for weakening, old in found if old.enabled]
 
@@ -91,7 +92,7 @@ def _newly_ignored(base: Config, config: Config) -> list[str]:
     return list(added)
 
 
-def _loosened(old: Case, new: Case, base: Config, config: Config) -> Iterator[str]:
+def _loosened(old: Case, new: Case, base: Config, config: Config, wording: EditWording) -> Iterator[str]:
     if new.known_failure and not old.known_failure:
         yield f"marked as a known failure ({one_line(new.known_failure, 80)})"
     if old.critical and not new.critical:
@@ -105,12 +106,13 @@ def _loosened(old: Case, new: Case, base: Config, config: Config) -> Iterator[st
     if needs < needed:
         yield f"its threshold goes from {needed:g} to {needs:g}"
     for turn, check in old.all_checks():
-        kept = [other for other in _checks_at(turn, old, new) if other.kind == check.kind]
-        if (lost := check.lost_in(kept)) is not None:
-            yield f"{check.kind} {one_line(as_text(lost), 80)} was removed or changed"
+        now = _checks_at(turn, old, new)
+        if (lost := check.lost_in([other for other in now if other.kind == check.kind])) is not None:
+            yield wording.of_check(check, lost, old.checks if turn is None else old.turns[turn].checks, now)
     yield from _changed_files(old, new)
-    for text in Counter(turn.user for turn in old.turns) - Counter(turn.user for turn in new.turns):
-        yield f'it no longer sends "{one_line(text, 80)}"'
+    sent, sends = (Counter(turn.user for turn in case.turns) for case in (old, new))
+    for text in sent - sends:
+        yield wording.of_text("the message", text, list(sent - sends), list(sends - sent))
     if old.script and old.script.strip() not in (new.script or ""):
         yield "its script changed"
     if (new.limits.max_turns or math.inf) < (old.limits.max_turns or math.inf):
@@ -118,7 +120,7 @@ def _loosened(old: Case, new: Case, base: Config, config: Config) -> Iterator[st
     for old_turn, new_turn in zip(old.turns, new.turns, strict=False):
         if old_turn.ordered and not new_turn.ordered and old_turn.user == new_turn.user:
             yield "the order of its checks no longer counts"
-    yield from _loosened_rubric(old.rubric or Rubric(), new.rubric or Rubric(), needed)
+    yield from _loosened_rubric(old.rubric or Rubric(), new.rubric or Rubric(), needed, wording)
 
 
 def _changed_files(old: Case, new: Case) -> Iterator[str]:
@@ -145,19 +147,19 @@ def _checks_at(turn: int | None, old: Case, new: Case) -> Sequence[Check]:
     return new.turns[turn].checks if len(new.turns) >= len(old.turns) else ()
 
 
-def _loosened_rubric(old: Rubric, new: Rubric, threshold: float) -> Iterator[str]:
+def _loosened_rubric(old: Rubric, new: Rubric, threshold: float, wording: EditWording) -> Iterator[str]:
     before = {criterion.text: round(criterion.weight, 6) for criterion in old.criteria}
     after = {criterion.text: round(criterion.weight, 6) for criterion in new.criteria}
     for text in before:
         if text not in after:
-            yield f'the criterion "{one_line(text, 80)}" was removed or changed'
+            yield wording.of_text("the criterion", text, before, after)
         elif at_least(1 - after[text], threshold) and not at_least(1 - before[text], threshold):
             yield f'a trial can now pass without the criterion "{one_line(text, 80)}"'
     if before.keys() == after.keys() and before != after:
         yield "the rubric's weights changed"
     for text in old.critical_failures:
         if text not in new.critical_failures:
-            yield f'the critical failure "{one_line(text, 80)}" was removed or changed'
+            yield wording.of_text("the critical failure", text, old.critical_failures, new.critical_failures)
 
 
 def _is_narrower(old: Sequence[str] | None, new: Sequence[str] | None) -> bool:

@@ -25,7 +25,10 @@ _TOO_MANY_BACKTICKS = re.compile("`{17,}")  # GitHub's parser stops counting at 
 
 def inline(text: str, width: int = 200) -> str:
     """`text` on one line, escaped so that it displays as written."""
-    words = _WORD.findall(one_line(text, width))
+    text = one_line(text, width)
+    if text.endswith(CUT) and text.count("`") % 2:  # it was cut inside a code span
+        text += "`"
+    words = _WORD.findall(text)
     active = [bool(_ACTIVE.search(word)) and not _ALREADY_CODE.fullmatch(word) for word in words]
     if words and _OPENS_A_BLOCK.fullmatch(words[0]):
         active[0] = True

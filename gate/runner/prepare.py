@@ -220,7 +220,7 @@ def _weakened(project: Project, pairing: Pairing, cases: list[Case]) -> tuple[li
         return [], []
     file = base.settings.baseline.file
     record_changed = bool(file and project.has_changed(file) and project.read_at_base(file) is not None)
-    found = weakened_cases(pairing, cases, base, project.config)
+    found = weakened_cases(pairing, cases, base, project.config, project.redactor.text)
     default_trials = default_max_trials(sum(case.enabled for case in cases))
     of_config = weakened_config(base, project.config, record_changed=record_changed, default_trials=default_trials)
     of_config += weakened_hooks(pairing, cases, project.config)
@@ -257,10 +257,15 @@ def _blank(case: Case, edited: bool) -> CaseResult:
 
 
 def _replay(project: Project, request: RunRequest) -> list[str]:
+    """The command that makes the same comparison again, once a case's id is added."""
     config = os.path.relpath(request.config)
     options = {
         "--config": config != "gate.yaml" and config,
+        # A commit, since a branch moves on. CI's is given in full, so that a clone which lacks it can fetch it.
+        "--base": project.base and (project.base if request.base_commit else project.base[:12]),
         "--target": request.target,
         "--judge-model": request.judge_model,
+        "--repeat": request.repeat > 1 and str(request.repeat),
     }
-    return ["gate", "run", *(word for option, value in options.items() if value for word in (option, value))]
+    words = [word for option, value in options.items() if value for word in (option, value)]
+    return ["gate", "run", *words, *(() if request.replay else ["--no-replay"])]

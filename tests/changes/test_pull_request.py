@@ -17,7 +17,7 @@ def test_names_what_regressed_and_what_was_fixed(project):
     }
     assert {name: len(case["draft"]) for name, case in result.cases.items()} == {"a": 12, "b": 4, "c": 3, "d": 1}
     assert (result.run["schema"], result.run["verdict"], result.run["reasons"]) == (1, "block", ["1 case regressed"])
-    for shown in ('turn 1, "a": did not say "ok"', "│ sorry", "main 11/11, draft 0/12", "gate run cases/all.yaml::a"):
+    for shown in ('turn 1, "a": did not say "ok"', "│ sorry", "main 11/11, draft 0/12", "replay: gate run --base "):
         assert shown in result.stdout
     assert "Average score 0.50, failing" in result.stdout
     assert all(result.text(name) for name in ("junit.xml", "comment.md", "report.html"))
@@ -75,7 +75,10 @@ def test_a_config_in_a_subfolder_watches_from_the_root(project):
     project.pull_request({"bots/one/agent/answers.txt": "{}"})
     result = project.run("--config", "bots/one/gate.yaml", "--base", "main")
     assert (result.run["name"], result.cases["a"]["id"], result.code) == ("bots/one", "cases/all.yaml::a", 1)
-    assert "gate run --config bots/one/gate.yaml cases/all.yaml::a" in result.stdout
+    assert (
+        f"gate run --config bots/one/gate.yaml --base {project.git('rev-parse', 'main')[:12]} cases/all.yaml::a"
+        in result.stdout
+    )
 
 
 def test_runs_by_path_suite_name_and_tag(project, serve):

@@ -58,6 +58,7 @@ def snapshot(tmp_path):
         names = {str(tmp_path): "[tmp]", str(tmp_path.resolve()): "[tmp]"}
         for role, commit in (commits or {}).items():
             names |= {commit: f"[{role} commit]", commit[:7]: f"[{role} commit, short]"}
+            names[commit[:12]] = f"[{role} commit, short]"
         assert_as_expected(name, {file: normalise(text, names, patterns) for file, text in files.items()})
 
     return compare
