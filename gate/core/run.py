@@ -136,6 +136,10 @@ class CaseResult:
     baseline_score: float | None = None
     why: str = ""
     first_difference: Difference | None = None
+    # Where another check got worse: the keys of the failed checks that main fails too, and which of the draft's
+    # trials shows the new failure.
+    old_failures: list[str] = field(default_factory=list, metadata=NOT_MASKED)
+    draft_example: int | None = None
     blocked_by: list[Rule] = field(default_factory=list)
     undecided: bool = False  # it failed or looked worse, and errors kept us from comparing it with the baseline
     file: str = ""  # relative to gate.yaml
@@ -160,6 +164,8 @@ class CaseResult:
 
     def example(self, side: Side) -> TrialRef | None:
         """The stored trial that best shows what happened on this side."""
+        if side is Side.DRAFT and self.draft_example is not None:
+            return self.draft[self.draft_example]
         stored = [trial for trial in self.trials(side) if trial.offset is not None]
         if side is Side.BASELINE:
             wanted = Outcome.FAILED if self.change is Change.FIXED else Outcome.PASSED

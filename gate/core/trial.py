@@ -1,6 +1,6 @@
 """A trial: one play of one case against the draft or the baseline, and how it was scored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
@@ -11,6 +11,10 @@ from gate.core.errors import Fault
 from gate.core.recording import Fingerprint, RecordedCall
 from gate.core.spend import Spend
 from gate.core.transcript import Generation, Transcript
+
+# Keys for the judge's findings, in the manner of a check's key. A critical failure's index follows its prefix.
+RUBRIC = "rubric"
+CRITICAL_FAILURE = "critical:"
 
 
 class Outcome(StrEnum):
@@ -128,20 +132,22 @@ class Trial:
     started: float = 0.0
     ended: float = 0.0
 
-    def why(self) -> str:
-        """The first reason that the trial did not pass, or "" where it did."""
+    def failures(self) -> list[tuple[str, str]]:
+        """The key and the reason of each check, critical failure and rubric that failed."""
+        found = [(check.key, check.reason) for check in self.checks if check.outcome is Outcome.FAILED]
+        if judgement := self.judgement:
+            for index, failure in enumerate(judgement.critical_failures):
+                if failure.happened:
+                    found.append((f"{CRITICAL_FAILURE}{index}", f"critical failure: {failure.text}"))
+            if not judgement.reached:
+                found.append((RUBRIC, judgement.shortfall))
+        return found
+
+    def why(self, old_failures: Container[str] = ()) -> str:
+        """The first reason that the trial did not pass, or "" where it did. Those that main shares come last."""
         if self.error:
             return self.error.message
-        for check in self.checks:
-            if check.outcome is Outcome.FAILED:
-                return check.reason
-        if judgement := self.judgement:
-            for failure in judgement.critical_failures:
-                if failure.happened:
-                    return f"critical failure: {failure.text}"
-            if not judgement.reached:
-                return judgement.shortfall
-        return ""
+        return min(self.failures(), key=lambda failure: failure[0] in old_failures, default=("", ""))[1]
 
 
 ReadTrial = Callable[[int], Trial]

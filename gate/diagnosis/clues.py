@@ -9,7 +9,6 @@ from typing import Any
 from gate.core.transcript import ToolCall
 
 _SEARCHING = {"search", "retrieve", "retrieval", "retriever", "knowledge", "kb", "rag", "faq", "docs", "vector"}
-_READING = _SEARCHING | {"find", "get", "list", "lookup", "look", "read", "fetch", "query", "check", "show"}
 _MAX_TEXT = 200_000  # characters that are searched; in a longer text, nothing is reported as absent
 
 _DECLINES = (
@@ -21,15 +20,6 @@ _DECLINES = (
 
 def searches(tool: str) -> bool:
     return not _SEARCHING.isdisjoint(_name_parts(tool))
-
-
-def only_reads(tool: str) -> bool:
-    return not _READING.isdisjoint(_name_parts(tool))
-
-
-def is_reasoning_tool(tool: str) -> bool:
-    """Whether a tool only helps the model to reason. Calling one never counts as choosing the wrong tool."""
-    return not {"think", "calculate", "calculator"}.isdisjoint(_name_parts(tool))
 
 
 def declines(text: str) -> bool:
@@ -48,12 +38,10 @@ def facts(text: str, *, prose: bool = False) -> list[str]:
     return found
 
 
-def found_nothing(call: ToolCall) -> bool:
-    """Whether a call's result was shown, and is empty or says that nothing matched."""
-    if call.error or call.result is None:
-        return False
-    text = " ".join(value for value in _values(call.result) if value != "0").strip()
-    return not text or (len(text) < 60 and (declines(text) or text.casefold().startswith("nothing")))
+def is_another_query(call: ToolCall, other: ToolCall) -> bool:
+    """Whether at most half of the words in two calls' arguments are shared. A slight rewording explains nothing."""
+    one, two = (set(re.findall(r"\w+", _fold(" ".join(_values(it.arguments))))) for it in (call, other))
+    return call.arguments is not None and one != two and 2 * len(one & two) <= len(one | two)
 
 
 class SearchableText:

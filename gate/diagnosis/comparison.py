@@ -8,7 +8,8 @@ from itertools import permutations
 from typing import NamedTuple
 
 from gate.core.run import Difference, DifferenceKind
-from gate.core.text import one_line
+from gate.core.text import count, one_line
+from gate.diagnosis.clues import SearchableText
 from gate.diagnosis.observations import Call, Moment, Request, Stage
 from gate.diagnosis.steady_diff import Lines, listed, similarity, steady_diff
 
@@ -118,18 +119,28 @@ def unpaired_requests(main: Sequence[Stage], draft: Sequence[Stage]) -> Iterator
                 yield Found(request.moment, difference(DifferenceKind.PROMPT, request.turn, summary, diff))
 
 
-def result_differences(main: Sequence[Stage], draft: Sequence[Stage]) -> Iterator[Found]:
-    """The tools that gave another result for the same arguments."""
+def result_differences(
+    main: Sequence[Stage], draft: Sequence[Stage], losing: Sequence[str] | None = None
+) -> Iterator[Found]:
+    """The tools that gave another result for the same arguments. With `losing`, only if it lacks one of those texts."""
     by_trial = [[_numbered(stage.calls) for stage in side] for side in (main, draft)]
     for key, call in by_trial[1][0].items():
         olds, news = (
             [result for calls in side if key in calls and (result := calls[key].result) is not None]
             for side in by_trial
         )
+        if losing is not None and not any(_is_lost(text, olds, news) for text in losing):
+            continue
         if olds and call.answered and call.result is not None and (diff := steady_diff(olds, news)):
             given = f"for the same arguments ({one_line(', '.join(call.arguments), 150) or 'none'})"
             summary = f"`{call.name}` returned something else {given}"
             yield Found(call.answered, difference(DifferenceKind.TOOL_RESULT, call.turn, summary, diff))
+
+
+def _is_lost(text: str, olds: Sequence[Lines], news: Sequence[Lines]) -> bool:
+    return all(SearchableText(old).contains(text) for old in olds) and all(
+        SearchableText(it).lacks(text) for it in news
+    )
 
 
 def crashed_calls(main: Sequence[Stage], draft: Sequence[Stage]) -> Iterator[Found]:
@@ -157,7 +168,7 @@ def _numbered(calls: Sequence[Call]) -> dict[tuple[str, Lines, int], Call]:
 
 
 def call_differences(main: Sequence[Stage], draft: Sequence[Stage], *, with_arguments: bool) -> Iterator[Found]:
-    """The tools that only one side called, that they called in another order, or with other arguments."""
+    """The tools that only one side called, that they called in another order, more often, or with other arguments."""
     if not (main[0].shows_calls and draft[0].shows_calls):
         return
     main, draft = ([stage for stage in side if stage.shows_calls] for side in (main, draft))
@@ -187,6 +198,13 @@ def call_differences(main: Sequence[Stage], draft: Sequence[Stage], *, with_argu
             it[other].moment < it[one].moment for it in olds
         ):
             yield found(news[0][one], f"The draft called `{one}` before `{other}`, and main after it")
+    for name in everywhere:
+        was, now = ([_repeats(stage, name) for stage in side] for side in (main, draft))
+        if min(now) > max(was) or (max(now) < min(was) and not draft[0].crash):
+            times = [count(sum(call.name == name for call in side[0].calls), "time") for side in (draft, main)]
+            last = [call for call in draft[0].calls if call.name == name][-1]
+            if times[0] != times[1]:
+                yield found(last, f"The draft called `{name}` {times[0]}, and main {times[1]}")
     for name in everywhere if with_arguments else ():
         known = {call.arguments for call in main[0].calls if call.name == name}
         calls = [call for call in draft[0].calls if call.name == name]
@@ -195,6 +213,12 @@ def call_differences(main: Sequence[Stage], draft: Sequence[Stage], *, with_argu
         if diff := steady_diff(*([_all_arguments(stage, name) for stage in side] for side in (main, draft))):
             first = next((call for call in calls if call.arguments not in known), calls[-1])
             yield found(first, f"The draft called `{name}` with other arguments", diff)
+
+
+def _repeats(stage: Stage, name: str) -> int:
+    """How many calls of the tool have the same arguments as an earlier one."""
+    arguments = [call.arguments for call in stage.calls if call.name == name]
+    return len(arguments) - len(set(arguments))
 
 
 def _all_arguments(stage: Stage, name: str) -> Lines:

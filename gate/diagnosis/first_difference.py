@@ -42,7 +42,7 @@ def first_difference(case: CaseResult, read: ReadTrial, ignore: Sequence[str], s
     if not (has_broken or case.change in (Change.REGRESSED, Change.UNCONFIRMED)):
         return None
     main, draft = (_trials(case, side, read) for side in (Side.BASELINE, Side.DRAFT))
-    failed = [check for check in draft[0].checks if check.outcome is Outcome.FAILED]
+    failed = [it for it in draft[0].checks if it.outcome is Outcome.FAILED and it.key not in case.old_failures]
     turns = min((check.turn + 1 for check in failed if check.turn is not None), default=None)
     observer = Observer([*main, *draft], Blanker.of([*main, *draft], ignore, started), turns)
     found = next(filter(None, _Sides(main, draft, observer, failed).differences()), None)
@@ -72,6 +72,8 @@ class _Sides:
         views = []
         for reader in readers:
             views.append(view := _View(self.main, self.draft, reader))
+            # A result that lost the very text which the reply lacks explains more than an earlier edit of the prompt.
+            yield _earliest(view.compare(partial(result_differences, losing=self._missing_texts())))
             yield _earliest(self._steady_differences(view))
         if any(_is_about_calls(check) for check in self.failed):  # then even calls that vary are the difference
             for most in (None, 1):
@@ -81,6 +83,10 @@ class _Sides:
         yield _earliest(views[0].compare(unpaired_requests))
         yield self._crash()
         yield self._reply_difference()
+
+    def _missing_texts(self) -> list[str]:
+        wanted = [it for it in self.failed if it.kind in CHECKS and check_class(it.kind).demand is Demand.SAY]
+        return [text for check in wanted if check.details for text in check.details.texts]
 
     def _steady_differences(self, view: "_View") -> Iterator[Found]:
         yield from view.compare(request_differences)

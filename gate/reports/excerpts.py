@@ -1,12 +1,14 @@
 """Excerpts of a trial as plain text of limited length. The caller must escape them."""
 
 import posixpath
+from collections.abc import Container
 
 from gate.core import rounding
 from gate.core.run import LOG_FILES, CaseResult, Run
 from gate.core.text import as_text, clip, count, one_line, visible
 from gate.core.transcript import Exchange, Transcript
-from gate.core.trial import Outcome, ReadTrial, Side, Trial
+from gate.core.trial import CRITICAL_FAILURE, RUBRIC, Outcome, ReadTrial, Side, Trial
+from gate.reports.wording import ALSO_ON_MAIN
 
 _MOST_FINDINGS = 8
 _MOST_CALLS = 8
@@ -29,18 +31,26 @@ def example_trial(case: CaseResult, side: Side, read: ReadTrial) -> Trial | None
     return read(example.offset) if example and example.offset is not None else None
 
 
-def findings(trial: Trial) -> list[str]:
-    """Every reason that the trial did not pass, a line each."""
-    found = [trial.error.message] if trial.error else []
-    for check in trial.checks:
-        if check.outcome is Outcome.FAILED:
-            found.append(check.reason if check.turn is None else f"turn {check.turn + 1}: {check.reason}")
+def findings(trial: Trial, old_failures: Container[str] = ()) -> list[str]:
+    """Every reason that the trial did not pass, a line each. Those that main shares come last, and say so."""
+    keyed = [
+        (check.key, check.reason if check.turn is None else f"turn {check.turn + 1}: {check.reason}")
+        for check in trial.checks
+        if check.outcome is Outcome.FAILED
+    ]
     if judged := trial.judgement:
-        found += [f"critical failure: {it.text} ({it.reason})" for it in judged.critical_failures if it.happened]
+        keyed += [
+            (f"{CRITICAL_FAILURE}{index}", f"critical failure: {it.text} ({it.reason})")
+            for index, it in enumerate(judged.critical_failures)
+            if it.happened
+        ]
         if not judged.reached:
-            found.append(judged.shortfall)
             weak = [it for it in judged.criteria if it.score < judged.threshold]
-            found += [f"{it.text}: {rounding.score(it.score, judged.threshold)}, {it.reason}" for it in weak]
+            keyed.append((RUBRIC, judged.shortfall))
+            keyed += [(RUBRIC, f"{it.text}: {rounding.score(it.score, judged.threshold)}, {it.reason}") for it in weak]
+    found = [trial.error.message] if trial.error else []
+    found += [text for key, text in keyed if key not in old_failures]
+    found += [f"{ALSO_ON_MAIN}: {text}" for key, text in keyed if key in old_failures]
     rest = [f"… and {len(found) - _MOST_FINDINGS:,} more"] if len(found) > _MOST_FINDINGS else []
     return [one_line(text, 400) for text in found[:_MOST_FINDINGS]] + rest
 

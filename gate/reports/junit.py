@@ -180,7 +180,7 @@ def _evidence(run: Run, case: CaseResult, trial: Trial | None, room: int) -> str
     lines = [f"{place_of(run, case)}: {wording.label(case)}"]
     if trial:
         lines[0] += f" ({wording.tallies(case)})"
-        lines += findings(trial)
+        lines += findings(trial, case.old_failures)
     if difference := case.first_difference:
         lines.append(f"{wording.difference_title(difference)}: {difference.detail}")
     if url := run.trace_url(case):

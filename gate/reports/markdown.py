@@ -11,7 +11,7 @@ from gate.core.errors import Problem
 from gate.core.run import CaseResult, Change, Difference, Rule, Run, Verdict, Weakening
 from gate.core.text import clip, count
 from gate.core.trial import Outcome, ReadTrial, Side, Trial
-from gate.diagnosis.families import diagnose
+from gate.diagnosis.families import diagnose_case
 from gate.diagnosis.turns import first_different_turn
 from gate.reports import against_main, wording
 from gate.reports.excerpts import conversation, example_trial, findings, log_end, place_of, turns_to_show
@@ -193,12 +193,11 @@ class _Page:
         draft, main = example_trial(case, Side.DRAFT, self.read), example_trial(case, Side.BASELINE, self.read)
         parts = [f"#### {inline(case.name)}", code(place_of(self.run, case))]
         if draft:
-            parts.append("\n".join(f"- {inline(finding, 300)}" for finding in findings(draft)))
+            parts.append("\n".join(f"- {inline(finding, 300)}" for finding in findings(draft, case.old_failures)))
             if (seen := case.first_difference) and seen.detail not in said:
                 parts.append(_difference(wording.difference_title(seen), seen))
-            if diagnosis := diagnose(draft, main, self.run.tools, seen):
-                cause = f"{diagnosis.family} ({inline(diagnosis.evidence, 300)})"
-                parts.append(f"**Likely cause:** {cause}. {diagnosis.advice}")
+            if diagnosis := diagnose_case(self.run, case, draft, main):
+                parts.append(f"**Likely cause:** {inline(str(diagnosis), 500)}")
             parts += self._conversations(draft, main)
             if found := log_end(draft):
                 title, lines = found
@@ -254,7 +253,7 @@ def _difference(title: str, difference: Difference, remark: str = "") -> str:
 def _weakening(weakening: Weakening) -> str:
     old = wording.old_version(weakening)
     old = f"**{old}**" if weakening.old_outcome is Outcome.FAILED else old
-    notes = filter(None, (inline(weakening.how, 40), inline(weakening.detail, 300), old, inline(weakening.old_why)))
+    notes = filter(None, (inline(weakening.how, 40), inline(weakening.detail, 600), old, inline(weakening.old_why)))
     return f"- {code(weakening.id)}: {'; '.join(notes)}"
 
 

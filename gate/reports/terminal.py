@@ -11,7 +11,7 @@ from gate.core.spend import describe_cost
 from gate.core.text import as_text, clip, count, one_line
 from gate.core.transcript import Transcript
 from gate.core.trial import CheckResult, Judgement, Outcome, ReadTrial, Side, Trial
-from gate.diagnosis.families import diagnose
+from gate.diagnosis.families import diagnose_case
 from gate.reports import against_main, wording
 from gate.reports.excerpts import example_trial, log_end, place_of
 from gate.reports.managed import versions
@@ -115,16 +115,18 @@ def _explain(console: Console, run: Run, case: CaseResult, read: ReadTrial, said
     if trial.error or case.undecided:
         console.block(case.why, "    ", "yellow")
     _show_log(console, trial)
-    for check in trial.checks:
-        if check.outcome is Outcome.FAILED or (check.outcome is Outcome.ERROR and not trial.error):
+    for check in sorted(trial.checks, key=lambda check: check.key in case.old_failures):
+        if check.outcome is Outcome.FAILED and check.key in case.old_failures:
+            console.line((f"    {wording.ALSO_ON_MAIN}: {one_line(check.reason, 400)}", "dim"))
+        elif check.outcome is Outcome.FAILED or (check.outcome is Outcome.ERROR and not trial.error):
             _show_check(console, check, trial, verbose)
     if trial.judgement:
         _show_judgement(console, trial.judgement, "    ", reasons=True)
     if case.first_difference:
         _show_difference(console, case.first_difference, said)
     if _needs_explaining(case):
-        if found := diagnose(trial, example_trial(case, Side.BASELINE, read), run.tools, case.first_difference):
-            console.line((f"    {found.family}: ", "yellow"), one_line(found.advice, 400))
+        if found := diagnose_case(run, case, trial, example_trial(case, Side.BASELINE, read)):
+            console.line(("    Likely cause: ", "yellow"), one_line(str(found), 500))
         if url := run.trace_url(case):
             console.line(("    trace: ", "dim"), url)
         console.line(("    replay: ", "dim"), wording.replay(run, case))

@@ -13,6 +13,7 @@ from gate.core.trial import Outcome, Side
 VERDICTS = {Verdict.PASS: "Passed", Verdict.BLOCK: "Blocked", Verdict.ERROR: "Could not tell"}
 SAME_AS_MAIN = "same as main"
 KNOWN_FAILURE = "known failure"
+ALSO_ON_MAIN = "fails on main too"
 
 
 def label(case: CaseResult) -> str:

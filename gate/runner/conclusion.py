@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gate.core.errors import Fault
-from gate.core.run import CaseResult, Finding, Rule, Run, Status, TrialRef
+from gate.core.run import CaseResult, Change, Finding, Rule, Run, Status, TrialRef
 from gate.core.text import count, one_line
 from gate.core.trial import Outcome, ReadTrial, Side
 from gate.diagnosis.first_difference import first_difference
+from gate.runner.new_failures import point_at_new_failure
 from gate.runner.side_totals import side_totals
 from gate.runner.tally import Tally
 from gate.runner.weak_baseline import note_weak_baseline
@@ -75,7 +76,7 @@ def conclude(plan: Plan, tally: Tally, ending: Ending, read: ReadTrial) -> Run:
         for case_id in finding.cases:
             rules.setdefault(case_id, []).append(finding.rule)
     run.cases = [
-        _result(blank, subject, decision.cases[subject.id], rules.get(subject.id, []), tally)
+        _result(blank, subject, decision.cases[subject.id], rules.get(subject.id, []), tally, read)
         for blank, subject in zip(plan.run.cases, plan.subjects, strict=True)
     ]
     for case in run.cases:
@@ -94,7 +95,12 @@ def _with_seen_tools(declared: list[dict[str, Any]], tally: Tally) -> list[dict[
 
 
 def _result(
-    blank: CaseResult, subject: SelectedCase, ruling: CaseDecision, blocked_by: list[Rule], tally: Tally
+    blank: CaseResult,
+    subject: SelectedCase,
+    ruling: CaseDecision,
+    blocked_by: list[Rule],
+    tally: Tally,
+    read: ReadTrial,
 ) -> CaseResult:
     evidence = tally.evidence[subject.id]
     draft, baseline = ([tally.refs[subject.id, side, index] for index in sorted(evidence.side(side))] for side in Side)
@@ -115,6 +121,9 @@ def _result(
     if subject.same_as_main:
         result.draft = [tally.replay_refs[subject.id, index] for index in sorted(evidence.replays)]
     result.why = _why(result.example(Side.DRAFT), tally)
+    if result.change in (Change.REGRESSED, Change.UNCONFIRMED):
+        on_draft = [evidence.draft[index] for index in sorted(evidence.draft)]
+        point_at_new_failure(result, on_draft, [*subject.record, *subject.history, *evidence.baseline.values()], read)
     if subject.same_as_main and result.outcome is Outcome.FAILED:
         result.why = result.why or "it mostly fails on main, and the draft does the same"
     if ruling.undecided:

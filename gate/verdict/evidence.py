@@ -5,12 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from gate.core.spend import Usage
-from gate.core.trial import Outcome, Side, Trial
+from gate.core.trial import CRITICAL_FAILURE, Outcome, Side, Trial
 
 CASE = "case"
 COMPLETES = "completes"
-RUBRIC = "rubric"
-CRITICAL_FAILURE = "critical:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,11 +28,7 @@ class TrialSummary:
     def of(cls, trial: Trial, *, restarted: bool = False) -> "TrialSummary":
         if trial.error:
             return cls(Outcome.ERROR, broke=trial.error.is_agent_failure, restarted=restarted)
-        failed = [check.key for check in trial.checks if check.outcome is Outcome.FAILED]
-        if judgement := trial.judgement:
-            happened = enumerate(failure.happened for failure in judgement.critical_failures)
-            failed += [f"{CRITICAL_FAILURE}{index}" for index, did in happened if did]
-            failed += [] if judgement.reached else [RUBRIC]
+        failed = [key for key, _ in trial.failures()]
         usage = trial.spend.get("agent", Usage())
         times = [exchange.latency_ms for exchange in trial.transcript.exchanges]
         latency = round(sum(times) / len(times), 3) if times else None

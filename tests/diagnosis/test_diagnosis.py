@@ -7,7 +7,7 @@ import pytest
 
 from gate.core.transcript import Exchange, Reply, ToolCall, Transcript
 from gate.core.trial import Side
-from gate.diagnosis.families import diagnose
+from gate.diagnosis.families import ADVICE, diagnose
 from gate.diagnosis.turns import first_different_turn
 from gate.store.journal import Journal
 from tests.support.model import judgement, model
@@ -21,21 +21,21 @@ REFUND = {"tool_called": {"name": "refund", "arguments": {"id": "A-1"}}}
 IN_ORDER = {"tool_order": ["find_order", "refund"]}
 FIND, PAY = ("find_order", {"id": "A-1"}, {"status": "delivered"}), ("refund", {"id": "A-1"}, "done")
 
-MAIL = ("send_mail", {}, "sent")
 
-
-def search(result):
-    return "searchNotes", {"query": "standup"}, result
+def search(result, query="standup"):
+    return "searchNotes", {"query": query}, result
 
 
 # The name of the case: what is expected, what the agent does, the family, and a part of the evidence.
 FAILURES = {
     "from memory?": (TIME, says("At ten."), "did not search", '"9:30"'),
     "skips the search": ({"tool_called": "search_notes"}, says("At ten."), "did not search", "search_notes"),
-    "finds nothing": (TIME, says("Sorry.", search([])), "searched badly", "found nothing"),
-    "is told of no results": (TIME, says("Sorry.", search("No results found.")), "searched badly", "found nothing"),
-    "finds another note": (TIME, says("Noon.", search(["Lunch is at 12:00"])), "searched badly", 'not return "9:30"'),
-    "finds a longer number": (TIME, says("No.", search(["Dinner is at 19:30"])), "searched badly", "9:30"),
+    "sends another query than the case demands": (
+        {"tool_called": {"name": "searchNotes", "arguments": {"query": "meeting"}}},
+        says("Hm.", search([])),
+        "searched badly",
+        "standup",
+    ),
     "ignores the note": (TIME, says("Ten.", search([{"text": "At 9:30."}])), "had the answer and misused it", "9:30"),
     "ignores JSON in text": (
         {"contains": "Zoë"},
@@ -49,23 +49,20 @@ FAILURES = {
         "invented an answer",
         "hunter2",
     ),
-    "answers from nothing": (DECLINE, says("It is blue.", search({"hits": []})), "invented an answer", "nothing"),
-    "cancels instead": (REFUND, says("Done.", ("cancel_order", {"id": "A-1"}, "ok")), "wrong tool", "cancel_order"),
-    "does the forbidden": ({"tool_not_called": "refund"}, says("Done.", PAY), "wrong tool", "refund"),
-    "another order": (REFUND, says("Done.", ("refund", {"id": "A-2"}, "")), "wrong arguments", "id = A-2, not A-1"),
-    "one wrong leg": (
-        {"tool_called": {"name": "book", "arguments": {"to": "Oslo", "legs": [{"no": "X1"}, {"no": "X2"}]}}},
-        says("Done.", ("book", {}, ""), ("book", {"to": "Oslo", "legs": [{"no": "X1"}, {"no": "X3"}]}, "")),
-        "wrong arguments",
-        "got legs[1].no = X3, not X2",
-    ),
-    "no arguments": (REFUND, says("Done.", ("refund", {}, "")), "wrong arguments", "no id"),
-    "pays first": (IN_ORDER, says("Done.", PAY, FIND), "wrong order", "`refund` before `find_order`"),
-    "never looks": (IN_ORDER, says("Done.", PAY), "wrong order", "without calling `find_order`"),
-    "the call explains the text": (TIME | REFUND, says("Hm.", ("refund", {}, "9:30")), "wrong arguments", "no id"),
+    "guesses a name": (DECLINE, says("It is Priya.", search({"hits": []})), "invented an answer", "Priya"),
 }
 UNEXPLAINED = {
     "passes": (TIME, says("At 9:30.")),
+    "finds nothing, as if the note were missing": (TIME, says("Sorry.", search([]))),
+    "finds another note": (TIME, says("Noon.", search(["Lunch is at 12:00"]))),
+    "finds a longer number": (TIME, says("No.", search(["Dinner is at 19:30"]))),
+    "declines in words that gate does not know": (DECLINE, says("That is beyond me.", search([]))),
+    "declines without a search?": (TIME, says("I do not know.")),
+    "cancels instead": (REFUND, says("Done.", ("cancel_order", {"id": "A-1"}, "ok"))),
+    "refunds another order": (REFUND, says("Done.", ("refund", {"id": "A-2"}, ""))),
+    "refunds twice": ({"tool_called": {"name": "refund", "times": 1}}, says("Done.", PAY, PAY)),
+    "pays first": (IN_ORDER, says("Done.", PAY, FIND)),
+    "the call explains the text": (TIME | REFUND, says("Hm.", ("refund", {}, "9:30"))),
     "hides its tools?": (TIME, {"reply": "At ten."}),
     "hides the result?": (TIME, says("At ten.", search(None))),
     "asks back?": (TIME, says("Which team do you mean?")),
@@ -78,41 +75,49 @@ UNEXPLAINED = {
     "stops after looking": (REFUND, says("It was delivered.", FIND)),
     "has a broken search?": (TIME, {"reply": "Sorry.", "tool_calls": [{"name": "search", "error": "down"}]}),
     "groups the digits": ({"contains": "23553"}, says("It is 23,553.", ("calculate", {}, 23553))),
-    "does several other things": (REFUND, says("Done.", ("cancel_order", {}, ""), ("send_mail", {}, ""))),
-    "only thinks": (REFUND, says("Hm.", ("think", {}, ""))),
-    "refunds one of two": (
-        {"tool_called": [{"name": "refund", "arguments": {"id": order}} for order in ("A-1", "A-2")]},
-        says("Done.", PAY),
-    ),
     "is slow": ({"max_latency_ms": 0.0001}, says("Hello.")),
 }
 WITH_BASELINE = {
     "stopped searching": ({"contains": "kitchen"}, says("Upstairs."), says("The kitchen.", search("in the kitchen"))),
     "never needed to search?": (TIME, says("At ten."), says("At 9:30.")),
-    "acts for a look-up": ({"tool_called": "find_order"}, says("Done.", PAY), says("It came.", FIND)),
-    "looks for an action": (REFUND, says("It came.", FIND), says("Done.", PAY)),
-    "keeps only the mail": (REFUND, says("Sent.", MAIL), says("Done.", MAIL, PAY)),
+    "another query": (TIME, says("No.", search([], "when")), says("At 9:30.", search(["At 9:30"]))),
+    "the same query": (TIME, says("No.", search([])), says("At 9:30.", search(["At 9:30"]))),
+    "a reworded query": (
+        TIME,
+        says("No.", search([], "the team standup")),
+        says("9:30", search("9:30", "team standup")),
+    ),
+    "repeats a call": ({"tool_called": {"name": "refund", "times": 1}}, says("Done.", PAY, PAY), says("Done.", PAY)),
 }
 GOALS = {
-    "goals: arguments": (says("Done.", FIND, ("refund", {"id": "A-2"}, "")), "wrong arguments"),
-    "goals: order": (says("Done.", PAY, FIND), "wrong order"),
-    "goals: tool": (says("Done.", FIND, ("cancel_order", {"id": "A-1"}, "")), "wrong tool"),
+    "goals: query": (says("Done.", search([], "lunch"), PAY), "searched badly"),
+    "goals: order": (says("Done.", PAY, search([])), None),
+    "goals: twice": (says("Done.", search([]), ("refund", {"id": "A-2"}, ""), ("refund", {"id": "A-2"}, "")), None),
 }
 
 
 @pytest.fixture(scope="module")
-def played(tmp_path_factory):
+def result(tmp_path_factory):
     table = FAILURES | UNEXPLAINED | WITH_BASELINE
-    draft = {name: row[1] for name, row in table.items()} | {"now": says("Done.", PAY)}
+    draft = {name: row[1] for name, row in table.items()}
     server = Server(puppet(draft, {name: row[2] for name, row in WITH_BASELINE.items()}))
     cases = [case(name, row[0]) for name, row in table.items()]
-    turns = [{"user": "now", "expect": expect} for expect in ({"tool_not_called": "refund"}, REFUND)]
     project = Project(tmp_path_factory.mktemp("diagnosis") / "project")
     project.write({"gate.yaml": config(server, baseline=True)})
-    result = project.write({"cases/all.yaml": {"cases": [*cases, {"name": "too early", "turns": turns}]}}).run()
+    result = project.write({"cases/all.yaml": {"cases": cases}}).run("--verbose")
     server.stop()
+    return result
+
+
+@pytest.fixture(scope="module")
+def played(result):
     with Journal(result.folder) as journal:
         return {(trial.case_id.partition("::")[2], trial.side): trial for _, trial in journal}
+
+
+def explained(result, name):
+    """What the terminal says below the case's heading."""
+    return result.stdout.partition(f"\n\n✗ {name}  ")[2].partition("\n\n")[0]
 
 
 @pytest.mark.parametrize("name", FAILURES)
@@ -120,6 +125,7 @@ def test_names_the_family(played, name):
     found = diagnose(played[name, Side.DRAFT])
     assert (found.family, found.turn) == (FAILURES[name][2], 0)
     assert FAILURES[name][3] in found.evidence
+    assert found.advice == ADVICE[found.family]
 
 
 @pytest.mark.parametrize("name", UNEXPLAINED)
@@ -138,10 +144,6 @@ def test_trials_stored_without_details_get_the_same_diagnosis(played):
     assert [diagnose(as_released(trial)) for trial in played.values()] == list(map(diagnose, played.values()))
 
 
-def test_a_tool_that_is_due_later_was_called_in_the_wrong_order(played):
-    assert diagnose(played["too early", Side.DRAFT]).family == "wrong order"
-
-
 def test_the_baseline_shows_whether_a_search_was_needed(played):
     def read(name):
         return diagnose(played[name, Side.DRAFT], played[name, Side.BASELINE])
@@ -151,10 +153,23 @@ def test_the_baseline_shows_whether_a_search_was_needed(played):
     assert read("never needed to search?") is None
 
 
-def test_the_baseline_shows_which_tool_stood_in_for_the_wanted_one(played):
-    names = ("acts for a look-up", "looks for an action", "keeps only the mail")
-    found = [diagnose(played[name, Side.DRAFT], played[name, Side.BASELINE]) for name in names]
-    assert [each and each.evidence for each in found] == ["called `refund`, and not `find_order`", None, None]
+@pytest.mark.parametrize(
+    ("name", "difference", "cause"),
+    [
+        ("the same query", "`searchNotes` returned something else for the same arguments", None),
+        ("a reworded query", "called `searchNotes` with other arguments", None),
+        ("repeats a call", "The draft called `refund` 2 times, and main 1 time", None),
+        ("another query", "called `searchNotes` with other arguments", "searched badly"),
+        ("stopped searching", "did not call `searchNotes`", "did not search"),
+    ],
+)
+def test_a_regression_leads_with_the_difference_and_gets_no_advice_on_what_was_not_seen(
+    result, name, difference, cause
+):
+    before, _, after = explained(result, name).partition("Likely cause: ")
+    assert difference in before
+    assert (after.partition(" (")[0] or None) == cause
+    assert not any(advice in after for advice in ADVICE.values())
 
 
 def test_an_agent_with_no_search_tool_is_not_told_to_search(played):
@@ -166,13 +181,14 @@ def test_an_agent_with_no_search_tool_is_not_told_to_search(played):
 def test_adk_goals_and_the_judge_of_grounding(project, serve):
     server = serve(puppet({name: reply for name, (reply, _) in GOALS.items()} | {"grounded": says("Done.")}))
     details = [
-        {"type": "tool_call", "name": n, "tool_name": n, "args": {"id": "A-1"}} for n in ("find_order", "refund")
+        {"type": "tool_call", "name": name, "tool_name": name, "args": arguments}
+        for name, arguments, _ in (search([]), PAY)
     ]
     goals = {
         "agent": "shop",
         "story": "Ask.",
         "max_user_turns": 1,
-        "goals": {"find_order": ["refund"]},
+        "goals": {"searchNotes": ["refund"]},
         "goal_details": details,
     }
     files = {f"cases/{at}.json": json.dumps(goals | {"starting_sentence": name}) for at, name in enumerate(GOALS)}
@@ -183,7 +199,7 @@ def test_adk_goals_and_the_judge_of_grounding(project, serve):
     with Journal(result.folder) as journal:
         trials = [trial for _, trial in journal]
     assert [diagnose(as_released(trial)) for trial in trials] == list(map(diagnose, trials))
-    found = {trial.transcript.exchanges[0].user: diagnose(trial).family for trial in trials}
+    found = {trial.transcript.exchanges[0].user: (it := diagnose(trial)) and it.family for trial in trials}
     assert found == {name: family for name, (_, family) in GOALS.items()} | {"grounded": "invented an answer"}
 
 

@@ -370,5 +370,5 @@ def test_without_the_proxy_the_transcripts_tell_and_overrule_the_advice(project,
     assert found(result, "call") == ("tool_call", 0, [summary, "- query: founded", "+ query: fonded"])
     assert found(result, "reply") == ("reply", 1, ["The reply differs", "- Since 1990.", "+ For ages."])
     for report in (result.stdout, result.text("comment.md")):
-        assert report.count("Describe a good query") == 1  # for the query that did differ
+        assert report.count("searched badly") == 1  # for the query that did differ
     assert result.run["sides"]["draft"]["cost_per_trial"] is None

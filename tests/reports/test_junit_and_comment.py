@@ -208,7 +208,7 @@ def test_the_reports_of_a_pull_request_with_every_kind_of_case(project):
         "(95% interval ",
         "pass^3 ",
         "**main** (passed), from turn 2, where they part\n\n```text\n2 user  │ breaks\n2 agent │ breaks\n```",
-        "gate run cases/a.yaml::breaks",
+        " cases/a.yaml::breaks\n```",
         "Flaky: 1 case",
         "Still failing, as on main: 1 case",
         "<details open><summary>Tests that this pull request changed: 1 weakened, 1 new or edited",

@@ -108,7 +108,7 @@ def test_opens_on_the_verdict_and_the_worst_case(page):
     assert names(page)[:3] == ["refund", "overloaded", MARKUP]
     assert title(page) == "refund"
     assert page.inner_text(".why .lead") == "called refund before find_order"
-    assert page.inner_text(".diagnosis strong") == "wrong order"
+    assert page.locator(".diagnosis").count() == 0  # no family fits calls in the wrong order
     assert page.inner_text(".replay code").endswith("cases/orders/refund.yaml::refund")
 
     assert page.locator(".turn").count() == 3
@@ -203,7 +203,7 @@ def test_overview(page, folder):
     page.click("text=Overview")
     assert not page.is_visible("#cases")
     rows = [" ".join(row.split()) for row in page.locator("#overview tr").all_inner_texts()]
-    assert {"tool_order 0 of 3 0%", "contains 14 of 15 93%", "orders 0 of 1", "wrong order 1"} <= set(rows)
+    assert {"tool_order 0 of 3 0%", "contains 14 of 15 93%", "orders 0 of 1"} <= set(rows)
     spent = load_run(folder).spend["judge"]
     assert f"judge (judge) {spent.calls} {spent.input_tokens:,} {spent.output_tokens} ${spent.cost:.4f}" in rows
     page.go_back()

@@ -112,7 +112,7 @@ class Fixer:
             },
             "The conversation": excerpts.conversation(trial.transcript, room=24_000).split("\n"),
             "Why it failed": excerpts.findings(trial),
-            "The likely cause": diagnosis and f"{diagnosis.family}: {diagnosis.evidence}. {diagnosis.advice}",
+            "The likely cause": diagnosis and str(diagnosis),
         }
         fix = self.advisor.ask(_TASK, given, _SCHEMA, self._read_fix)
         if fix.edited == self.prompt.exact:

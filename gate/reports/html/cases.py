@@ -12,7 +12,7 @@ from gate.core.managed import DATASET_PREFIX
 from gate.core.run import CaseResult, Change, Run, TrialRef
 from gate.core.spend import describe_cost, total
 from gate.core.trial import CheckResult, Outcome, Purpose, ReadTrial, Side, Trial
-from gate.diagnosis.families import diagnose
+from gate.diagnosis.families import diagnose_case
 from gate.diagnosis.turns import PARTS, parts
 from gate.reports import wording
 from gate.reports.excerpts import log_end
@@ -128,7 +128,7 @@ def _trial_blocks(
             if side is Side.BASELINE and ref is example:
                 baseline_example = trial
             if side is Side.DRAFT and trial.outcome is Outcome.FAILED and not case.same_as_main:
-                shown["diagnosis"] = diagnosis = diagnose(trial, baseline_example, run.tools, case.first_difference)
+                shown["diagnosis"] = diagnosis = diagnose_case(run, case, trial, baseline_example)
                 if diagnosis and ref is example:
                     stats.families[diagnosis.family] += 1
             if trial.purpose is Purpose.FIRST:

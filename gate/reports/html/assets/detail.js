@@ -97,7 +97,7 @@ function cause(trial) {
     el(
       'dl.pairs.diagnosis',
       line('Likely cause', el('strong', found.family), found.evidence !== trial.why && [': ', sentence(found.evidence)]),
-      line('What to change', found.advice),
+      found.advice && line('What to change', found.advice),
     )
   );
 }

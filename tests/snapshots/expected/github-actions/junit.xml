@@ -10,7 +10,7 @@ First difference, in turn 1: The reply differs
 + no
 trace: http://127.0.0.1:[port]/project/project-1/traces/[trace id]
 comparison: http://127.0.0.1:[port]/project/project-1/experiments/results?baseline=[baseline experiment]&amp;c=[draft experiment]&amp;itemVisibility=all
-replay: gate run cases/shop.yaml::refunds
+replay: gate run --base [base commit] cases/shop.yaml::refunds
 
 1 user  │ refund
 1 agent │ no</failure></testcase>

@@ -4,7 +4,7 @@
 <testcase name="refund needs a look at the order" classname="cases.orders.orders" time="[seconds]"><failure type="regression" message="called `refund` before `find_order`">at cases/orders/orders.yaml:2: regressed (draft 0/12, main 11/11)
 called `refund` before `find_order`
 First difference, in turn 2: The draft did not call `find_order`, and main did
-replay: gate run 'cases/orders/orders.yaml::refund needs a look at the order'
+replay: gate run --base [base commit, short] 'cases/orders/orders.yaml::refund needs a look at the order'
 
 1 user  │ I want my money back
 1 agent │ What is the order number?
@@ -17,7 +17,7 @@ replay: gate run 'cases/orders/orders.yaml::refund needs a look at the order'
 <testcase name="opening hours" classname="cases.questions.questions" time="[seconds]" />
 <testcase name="prices &lt;in&gt; euros &amp; cents" classname="cases.questions.questions" time="[seconds]"><skipped type="skipped" message="still failing, and does not block: did not say &quot;euros&quot;">at cases/questions/questions.yaml:7: still failing (draft 0/1, main 0/2)
 turn 1: did not say "euros"
-replay: gate run 'cases/questions/questions.yaml::prices &lt;in&gt; euros &amp; cents'
+replay: gate run --base [base commit, short] 'cases/questions/questions.yaml::prices &lt;in&gt; euros &amp; cents'
 
 1 user  │ What is a service?
 1 agent │ Ask &lt;b&gt;Zoë&lt;/b&gt; &amp; "the team" | it's `cheap`.
