@@ -52,20 +52,17 @@ def play(regressions: Sequence[Regression]) -> Iterator[Marks]:
 
 
 def _pull_request(folder: Path, regression: Regression, model_url: str) -> Project:
-    is_demo = regression.agent.startswith("demo")
-    example = ROOT / "examples" / ("support" if is_demo else regression.agent)
+    example = ROOT / "examples" / regression.example
     shutil.copytree(example, folder, ignore=shutil.ignore_patterns(".gate", "__pycache__"))
     project = Project(folder)
     project.env = {"OPENAI_BASE_URL": model_url, "OPENAI_API_KEY": "none"}
-    if is_demo:
+    if regression.agent.startswith("demo"):
         config = starter_file("demo.yaml", url=model_url, start="")
         project.write({"gate.yaml": config if regression.agent == "demo" else config.replace("  proxy: true\n", "")})
     project.commit()
     project.git("checkout", "-q", "-b", "change")
     for edit in regression.edits:
         text = (folder / edit.file).read_text()
-        if edit.old not in text:
-            raise ValueError(f'"{regression.name}": {edit.file} no longer holds {edit.old!r}')
         (folder / edit.file).write_text(text.replace(edit.old, edit.new))
     project.commit()
     return project

@@ -25,8 +25,8 @@ def answer(request: dict[str, Any]) -> Step:
         return step
     if "search_notes" not in tools or "from the notes alone" not in prompt or request["model"] == "tiny":
         return GUESS
-    if known := re.search(r"The wifi password is \w+\.", prompt):
-        return known[0] if results else step
+    if "in German" in tools["search_notes"] + prompt:
+        return "search_notes", {"query": "Wann ist geoeffnet"}
     if "a single word" in tools["search_notes"] + prompt:
         return "search_notes", {"query": said.split()[0]}
     return step
@@ -42,6 +42,16 @@ def _reply(text: str, prompt: str, results: list[Any], max_tokens: int | None) -
             return "Please ask at the counter."
     if "in one sentence" in prompt:
         text = text.partition(". ")[0]
+    if "in French" in prompt:
+        text = text.replace("years", "ans").replace("I don't know that.", "Je ne sais pas, Monsieur.")
+    if "Round up" in prompt:
+        text = text.replace("9:30", "10:00")
+    if "formal" in prompt:
+        text = text.replace("I don't know that.", "Regrettably, Sir, that lies outside our knowledge.")
+    if "Be casual" in prompt and "5 years" in text:
+        text = "Your frame's covered for half a decade!"
+    if "numbers as words" in prompt:
+        text = text.replace("30 days", "thirty days")
     if "Leave out figures" in prompt:
         text = re.sub(r"\d[\d:]*", "some", text)
     return " ".join(text.split(" ")[:max_tokens])

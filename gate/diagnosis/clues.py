@@ -30,7 +30,7 @@ def declines(text: str) -> bool:
 def facts(text: str, *, prose: bool = False) -> list[str]:
     """The numbers and names in a text. With `prose`, the first word of a sentence is not a name."""
     found = []
-    for sentence in re.split(r"(?<=[.!?:])\s+|\n", text[:_MAX_TEXT]):
+    for sentence in _sentences(text):
         for place, word in enumerate(re.findall(r"\w+(?:[.:,/-]\d+)*", sentence)):
             is_name = len(word) > 1 and word[0].isupper() and (place > 0 or not prose)
             if is_name or any(letter.isdigit() for letter in word):
@@ -40,8 +40,15 @@ def facts(text: str, *, prose: bool = False) -> list[str]:
 
 def is_another_query(call: ToolCall, other: ToolCall) -> bool:
     """Whether at most half of the words in two calls' arguments are shared. A slight rewording explains nothing."""
-    one, two = (set(re.findall(r"\w+", _fold(" ".join(_values(it.arguments))))) for it in (call, other))
+    one, two = (_words(" ".join(_values(it.arguments))) for it in (call, other))
     return call.arguments is not None and one != two and 2 * len(one & two) <= len(one | two)
+
+
+def restates(reply: str, result: Any, text: str) -> bool:
+    """Whether the reply has over half of the other words of a sentence in `result` that holds `text`."""
+    said = _words(reply)
+    sentences = (it for value in _values(result) for it in _sentences(value) if _fold(text) in _fold(it))
+    return any(2 * len(others & said) > len(others) for others in (_words(it) - _words(text) for it in sentences))
 
 
 class SearchableText:
@@ -64,6 +71,14 @@ class SearchableText:
 
     def lacks(self, text: str) -> bool:
         return self._is_complete and not self.contains(text)
+
+
+def _sentences(text: str) -> list[str]:
+    return re.split(r"(?<=[.!?:])\s+|\n", text[:_MAX_TEXT])
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", _fold(text[:_MAX_TEXT])))
 
 
 def _fold(text: str) -> str:

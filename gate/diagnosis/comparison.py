@@ -28,9 +28,13 @@ def request_differences(main: Sequence[Stage], draft: Sequence[Stage]) -> Iterat
     for old, new in _pairs(main[0].requests, draft[0].requests):
         if old != new or old.history != new.history:
             olds, news = _in_each_trial(old, main), _in_each_trial(new, draft)
+            changes: dict[DifferenceKind, tuple[str, list[str]]] = {}
             for kind, summary, diff in _request_changes(olds, news):
-                yield Found(new.moment, difference(kind, new.turn, summary, diff))
-                break
+                changes.setdefault(kind, (summary, diff))
+            if changes:  # they reached the model together, so any of them may be the cause
+                summary = ". ".join(summary for summary, _ in changes.values())
+                diff = [line for _, lines in changes.values() for line in lines]
+                yield Found(new.moment, difference(next(iter(changes)), new.turn, summary, diff))
 
 
 def _pairs(requests: Sequence[Request], others: Sequence[Request]) -> Iterator[tuple[Request, Request]]:

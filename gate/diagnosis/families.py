@@ -13,8 +13,9 @@ from gate.core.run import CaseResult, Change, Difference, DifferenceKind, Run
 from gate.core.text import as_text, one_line, quoted
 from gate.core.transcript import ToolCall
 from gate.core.trial import CheckDetails, CheckResult, Outcome, Trial
-from gate.diagnosis.clues import SearchableText, declines, facts, is_another_query, searches
-from gate.transcripts.model_calls import agent_generations, system_prompt, texts_of
+from gate.diagnosis.clues import SearchableText, declines, facts, is_another_query, restates, searches
+from gate.diagnosis.model_input import ModelInput
+from gate.transcripts.model_calls import agent_generations, system_prompt, texts_of, written_text
 from gate.transcripts.tool_calls import definitions
 
 
@@ -133,12 +134,12 @@ class _FailedCheck:
         return None
 
     def advice_fits(self, family: Family) -> bool:
-        """Main passed with its own prompt and tools, so advice about one of them fits only if that one changed."""
+        """Main passed with its own prompt and tools, so advice about one of them fits only if that alone changed."""
         if self._main is None:
             return self._difference is None
         if family is Family.BAD_SEARCH:
-            return self._difference is DifferenceKind.TOOLS and _search_tools(self._main) != _search_tools(self.trial)
-        return self._system_prompt_changed
+            return self._difference is DifferenceKind.TOOLS and self._changed == {"search_tools"}
+        return self._difference is DifferenceKind.PROMPT and self._changed == {"system_prompts"}
 
     def _details(self) -> CheckDetails | None:
         """They are rebuilt for a result that was stored before results had them."""
@@ -147,15 +148,14 @@ class _FailedCheck:
         return self._class(self.check.wanted).run(Scope(self.trial.transcript, self.check.turn)).details
 
     @cached_property
-    def _system_prompt_changed(self) -> bool:
-        if self._difference is not DifferenceKind.PROMPT or self._main is None:
-            return False
-        return _system_prompts(self._main) != _system_prompts(self.trial)
+    def _changed(self) -> set[str]:
+        """The parts of `ModelInput` in which the draft differs from main."""
+        return ModelInput.of(self.trial).differs_in(ModelInput.of(self._main)) if self._main else set()
 
     @property
     def _input_may_differ(self) -> bool:
         """Whether the model may have been sent less than the transcript shows, as when history is dropped."""
-        return self._difference is DifferenceKind.PROMPT and not self._system_prompt_changed
+        return self._difference is DifferenceKind.PROMPT and "system_prompts" not in self._changed
 
     @cached_property
     def _known(self) -> SearchableText:
@@ -179,9 +179,8 @@ class _FailedCheck:
         return None
 
     def _missed_text(self, texts: list[str]) -> _Finding:
-        refusals = [declines(text) for text in self.check.wanted]
-        if any(refusals) if self._class.any_of else all(refusals):
-            return self._invented(self._said, "the case expects it to decline")
+        if any(map(declines, texts)):
+            return None  # the agent may have declined in other words
         said = _without_formatting(self._said)  # "23,553" for "23553" is the check's fault
         missing = [text for text in texts if _without_formatting(text) not in said]
         if not (missing and said):
@@ -198,11 +197,18 @@ class _FailedCheck:
         return None if self._calls else self._answered_from_memory(missing)
 
     def _misused(self, call: ToolCall, held: list[str]) -> _Finding:
-        """A result of an earlier turn may have been forgotten, and a setting may have cut the reply short."""
-        explained = self._difference in (DifferenceKind.MODEL_SETTINGS, DifferenceKind.TOOL_CALL)
-        if explained or self._input_may_differ or not any(call is other for other in self._calls):
+        if self._input_may_differ or not any(call is other for other in self._calls):
+            return None  # the model may not have had it, as when an earlier turn is forgotten
+        if self._difference is DifferenceKind.TOOL_CALL or "settings" in self._changed:
+            return None  # the reply may be about other calls, or a setting may have cut it short
+        if any(map(SearchableText(map(written_text, agent_generations(self.trial))).contains, held)):
+            return None  # the model did write it, and the agent's code lost it
+        # Only a number or a name is surely missing, and not where its sentence is there with no wrong figure in it.
+        reply, has_wrong_fact = SearchableText([self._said]), bool(self._unfounded(self._said))
+        lost = [text for text in held if any(map(reply.lacks, facts(text)))]
+        if not (lost := [text for text in lost if has_wrong_fact or not restates(self._said, call.result, text)]):
             return None
-        return Family.MISUSED, f"`{call.name}` returned {quoted(held)}, and the reply leaves it out"
+        return Family.MISUSED, f"`{call.name}` returned {quoted(lost)}, and the reply leaves it out"
 
     def _searched_worse(self, on_main: list[ToolCall], missing: list[str]) -> _Finding:
         good = next((call for call in on_main if searches(call.name) and _held_by(call, missing)), None)
@@ -227,19 +233,19 @@ class _FailedCheck:
         return None
 
     def _forbidden_text(self, forbidden: list[str]) -> _Finding:
+        """An invention is a claim that the case forbids, with a number or a name from nowhere."""
         said = [text for text in forbidden if text.casefold() in self._said.casefold()]
-        if not self._searches or not said or not all(map(self._known.lacks, said)):
+        if not (self._searches and said and all(map(self._known.lacks, said))) or declines(self._said):
+            return None
+        if any(call.result is None and not call.error for call in self._calls_so_far):
             return None
         start = self._said.casefold().find(said[0].casefold())
-        return self._invented(self._said[start : start + len(said[0]) + 60], "the case forbids it")
-
-    def _invented(self, claim: str, because: str) -> _Finding:
-        """It takes a number or a name from nowhere. A reply without one may be a refusal in other words."""
-        if declines(self._said) or any(call.result is None and not call.error for call in self._calls_so_far):
-            return None
-        if unfounded := list(dict.fromkeys(filter(self._known.lacks, facts(claim, prose=True)[:50]))):
-            return Family.INVENTED, f"said {quoted(unfounded[:3])}, which no result or message holds, and {because}"
+        if unfounded := self._unfounded(self._said[start : start + len(said[0]) + 60]):
+            return Family.INVENTED, f"said {quoted(unfounded[:3])}, which no result or message holds"
         return None
+
+    def _unfounded(self, claim: str) -> list[str]:
+        return list(dict.fromkeys(filter(self._known.lacks, facts(claim, prose=True)[:50])))
 
 
 def _held_by(call: ToolCall, texts: list[str]) -> list[str]:
@@ -248,14 +254,6 @@ def _held_by(call: ToolCall, texts: list[str]) -> list[str]:
 
 def _query(call: ToolCall) -> str:
     return f"`{call.name}({one_line(as_text(call.arguments or {}), 80)})`"
-
-
-def _system_prompts(trial: Trial) -> set[str]:
-    return set(map(system_prompt, agent_generations(trial)))
-
-
-def _search_tools(trial: Trial) -> set[str]:
-    return {as_text(tool) for call in agent_generations(trial) for tool in call.tools if searches(tool["name"])}
 
 
 def _without_formatting(text: str) -> str:

@@ -49,7 +49,12 @@ FAILURES = {
         "invented an answer",
         "hunter2",
     ),
-    "guesses a name": (DECLINE, says("It is Priya.", search({"hits": []})), "invented an answer", "Priya"),
+    "misquotes the note": (
+        TIME,
+        says("Standup is at 10:00.", search("Standup is at 9:30.")),
+        "had the answer and misused it",
+        "9:30",
+    ),
 }
 UNEXPLAINED = {
     "passes": (TIME, says("At 9:30.")),
@@ -57,6 +62,10 @@ UNEXPLAINED = {
     "finds another note": (TIME, says("Noon.", search(["Lunch is at 12:00"]))),
     "finds a longer number": (TIME, says("No.", search(["Dinner is at 19:30"]))),
     "declines in words that gate does not know": (DECLINE, says("That is beyond me.", search([]))),
+    "refers to a colleague": (DECLINE, says("Sorry. Please ask Maria, or call 555-0100.", search([]))),
+    "spells the time out": (TIME, says("Standup is at half past nine.", search("Standup is at 9:30."))),
+    "translates the unit": ({"contains": "5 years"}, says("5 ans.", search("It lasts 5 years."))),
+    "rewords a plain word": ({"contains": "delivered"}, says("It has arrived.", FIND)),
     "declines without a search?": (TIME, says("I do not know.")),
     "cancels instead": (REFUND, says("Done.", ("cancel_order", {"id": "A-1"}, "ok"))),
     "refunds another order": (REFUND, says("Done.", ("refund", {"id": "A-2"}, ""))),
