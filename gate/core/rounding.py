@@ -28,7 +28,9 @@ def places_for(values: Iterable[float | None], limits: Iterable[Limit] = (), lea
 
 def number(value: float, *limits: Limit, places: int = 2) -> str:
     """The value with that many decimal places, or more if a limit needs them."""
-    shown = _rounded(value, places_for([value], limits, places))
+    if any(limit is not None for limit in limits):  # the search is slow, and the page rounds a time for every call
+        places = places_for([value], limits, places)
+    shown = _rounded(value, places)
     return f"{shown or abs(shown):,f}"  # never "-0.00"
 
 
