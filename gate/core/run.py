@@ -127,6 +127,7 @@ class TrialRef:
 class CaseResult:
     id: str = field(metadata=NOT_MASKED)
     name: str
+    description: str = ""
     outcome: Outcome = Outcome.SKIPPED
     score: float | None = None
     change: Change | None = None

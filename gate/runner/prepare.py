@@ -246,6 +246,7 @@ def _blank(case: Case, edited: bool) -> CaseResult:
     return CaseResult(
         id=case.id,
         name=case.name,
+        description=case.description,
         file=case.file,
         line=case.line,
         suite=case.suite,

@@ -72,7 +72,7 @@ def test_the_page_shows_each_call_under_its_turn_and_holds_a_prompt_once(shop):
 
     with chromium() as browser, opened(browser, result.folder / "report.html") as page:
         assert page.inner_text(".difference p") == "First difference, in turn 1: The system prompt changed"
-        assert page.inner_text(".difference .draft span") == "<b>Say never.</b>"
+        assert page.inner_text(".difference .added span") == "<b>Say never.</b>"
         steps = page.locator(".turn .draft .step > summary .name")
         assert steps.all_inner_texts() == ["gpt-4o", "find_order", "gpt-4o", "refund", "gpt-4o"]
         steps.first.click()

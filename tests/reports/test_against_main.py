@@ -34,6 +34,12 @@ def reports(result):
     return [result.stdout, result.text("comment.md").replace("`", ""), header.replace("&#39;", "'")]
 
 
+def figures_on_page(result):
+    """The cells of the page's table of both sides, row by row."""
+    table = result.text("report.html").partition('id="against-main"')[2].partition("</table>")[0]
+    return [re.findall(r">([^<]+)</t[hd]>", row) for row in table.split("<tr>")[1:]]
+
+
 def junit(result):
     """The tag and type of each test's result, by its name. A test that passed has none."""
     tests = ElementTree.fromstring(result.text("junit.xml")).iter("testcase")
@@ -46,7 +52,7 @@ def test_a_refactor_is_the_same_as_main_and_claims_no_trial(runs):
     for text in reports(result):
         assert "3 of 3 cases are the same as on main. No trial was played live." in text
         assert "The agent's model calls: 0 paid, " in text
-        assert not re.search("No regression proven|Cost a trial|Latency:", text)
+        assert not re.search("No regression proven|Cost a trial|Latency:|p95", text)
     assert re.search(r"✓ hours +1.00  same as main\n", result.stdout)
     assert re.search(r"✗ wifi +0.00  failed, same as main  main 0/5 in history, draft replayed\n", result.stdout)
     assert "expected:" not in result.stdout
@@ -61,7 +67,11 @@ def test_a_pass_says_what_it_cost_and_on_what_it_rests(runs):
     for text in reports(result):
         assert f"No regression proven in {trials} trials. 2 of 3 cases are the same as on main." in text
         assert f"Ruled out, going by main's last 5 trials of each case: {'; '.join(ruled_out)}." in text
+    for text in reports(result)[:2]:
         assert re.search(r"Cost a trial: \$0.12 \(main \$0.12\)\. Latency: median .+ \(main .+\), p95 ", text)
+    names, main, draft = figures_on_page(result)
+    assert names == ["Cost a trial", "Tokens a trial", "Median latency", "p95 latency"]
+    assert (main[:3], draft[:3]) == (["Main", "$0.12", "120"], ["Draft", "$0.12", "120"])
     assert "`$0.12` (main `$0.12`)" in result.text("comment.md")
     assert result.stdout.endswith("\nPassed\n")
 
@@ -84,7 +94,13 @@ def test_the_page_filters_and_explains_cases_that_are_the_same_as_main(runs):
         page.click(".step.model summary")
         page.wait_for_selector(".step.model p.muted")
         detail = page.text_content("#detail")
-        for said in ("did exactly what main did", "In main's history, 0 of 5 passed", "Replay 1", "at no cost"):
+        for said in (
+            "not played live",
+            "did exactly what main did",
+            "In main's history, 0 of 5 passed",
+            "Replay 1",
+            "at no cost",
+        ):
             assert said in detail
 
 
@@ -110,8 +126,9 @@ def test_a_rise_in_cost_is_a_failed_test_of_its_own(project, serve):
     result = project.write(config | {"cases/all.yaml": suite("hours", "refunds")}).run()
     assert result.code == 1, result
     assert junit(result) == {"hours": [], "refunds": [], "max_cost_increase": [("failure", "max_cost_increase")]}
+    assert all("Cost a trial: $0.50 (main $0.10)." in text for text in reports(result)[:2])
+    assert [row[:2] for row in figures_on_page(result)[1:]] == [["Main", "$0.10"], ["Draft", "$0.50"]]
     for text in reports(result):
-        assert "Cost a trial: $0.50 (main $0.10)." in text
         assert (OWN_RULE in text, WORSE in text) == (True, False)
 
 

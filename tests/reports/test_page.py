@@ -10,7 +10,7 @@ from gate.core.files import write_atomically
 from gate.reports import html
 from gate.store.journal import Journal
 from gate.store.runs import load_run
-from tests.support.browser import chromium, opened
+from tests.support.browser import opened
 from tests.support.model import Says, judgement, model
 from tests.support.project import Project
 from tests.support.puppet import case, config, puppet, says
@@ -66,12 +66,6 @@ def project(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     agent, models = Server(puppet(DRAFT, BASELINE)), Server(model(judge))
     settings = config(agent, baseline=True, judge={"model": "judge", "base_url": models.url, "api_key": "none"})
@@ -114,7 +108,7 @@ def test_opens_on_the_verdict_and_the_worst_case(page):
     assert page.locator(".turn").count() == 3
     assert page.inner_text(".turn.first-difference h4").split("\n") == [
         "Turn 2",
-        "They part here: tool calls, events, reply",
+        "differs in tool calls, events, reply",
     ]
     assert page.locator(".turn.first-difference .baseline .tool .name").all_inner_texts() == ["find_order", "refund"]
     assert page.locator(".turn.first-difference .draft .tool .name").all_inner_texts() == ["refund", "find_order"]
@@ -158,7 +152,7 @@ def test_search_and_filters(page):
     page.keyboard.type("HOURS open")
     assert (names(page), title(page), page.inner_text("#found")) == (["opening hours"], "opening hours", "1 of 7 cases")
     page.fill("#search", "unicycles")
-    assert (names(page), page.inner_text("#detail")) == ([], "No case matches.")
+    assert (names(page), page.inner_text("#detail p")) == ([], "No case matches.")
     page.check("#deep")
     assert names(page) == ["greets"]
     page.fill("#search", "")
@@ -191,7 +185,7 @@ def test_agent_text_stays_text(page):
     assert page.title() == f"Blocked · shop {MARKUP}"
     assert page.inner_text(".draft .agent .text") == MARKUP + r" \u0000\u001b[31m\u202e"
     assert page.locator(".draft .tool pre").last.inner_text() == MARKUP
-    assert page.locator("img, a[href=x], script:not([type])").count() == 1
+    assert page.locator("img, a[href=x], body script:not([type])").count() == 1
 
 
 def test_a_huge_reply_is_shortened_and_says_where_the_rest_is(page):
@@ -240,6 +234,7 @@ def test_is_legible_in_both_themes_and_fits_a_phone(browser, folder, scheme):
     with opened(browser, folder / "report.html", width=375, color_scheme=scheme) as page:
         for tab in ("Overview", "Cases"):
             page.click(f".tabs >> text={tab}")
+            page.keyboard.press("ArrowRight")  # unfolds a turn
             brightness, contrast = page.evaluate(CONTRAST)
             assert (brightness > 0.5) == (scheme == "light")
             assert contrast >= 4.5
@@ -313,3 +308,5 @@ def test_a_load_test_alone(browser, project, serve):
     with opened(browser, result.folder / "report.html") as page:
         assert page.locator(".tabs a").all_inner_texts() == ["Load", "Overview"]
         assert "10 conversations" in page.inner_text("#load-test")
+    with opened(browser, result.folder / "report.html", "#case=greets") as page:
+        assert page.inner_text(".missing p") == "This run has no case greets"

@@ -38,9 +38,15 @@ def normalise(text, names, patterns):
 def page_markup(page):
     """The source, a tag to a line, without the bodies of styles, scripts and data."""
     page = re.sub(r"(?s)(<(style|script)\b[^>]*>).*?(</\2>)", r"\1[left out]\3", page)
+    page = _without_logs(page)
     page = re.sub(r"sha256-[\w+/=]+", "sha256-[hash]", page)
     page = re.sub(r'(?s)(<svg [^>]*role="img"[^>]*>)(.*?)(?=</svg>)', _chart_without_figures, page)
     return page.replace("><", ">\n<")
+
+
+def _without_logs(page):
+    """A log holds process ids and tracebacks, in an order that depends on timing."""
+    return re.sub(r'(?s)(<pre class="log"[^>]*>).*?(</pre>)', r"\1[log]\2", page)
 
 
 def _chart_without_figures(chart):
@@ -52,7 +58,7 @@ def _chart_without_figures(chart):
 
 def page_text(page):
     """The text that shows without the page's script, a piece to a line. Indentation and escaping do not count."""
-    return "".join(f"{piece}\n" for piece in _Page(page).text)
+    return "".join(f"{piece}\n" for piece in _Page(_without_logs(page)).text)
 
 
 def page_data(page):

@@ -2,29 +2,28 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 from markupsafe import Markup
 
 from gate.core import codec
 from gate.core.managed import DATASET_PREFIX
-from gate.core.run import CaseResult, Change, Run, TrialRef
-from gate.core.spend import describe_cost, total
-from gate.core.trial import CheckResult, Outcome, Purpose, ReadTrial, Side, Trial
+from gate.core.run import CaseResult, Change, Difference, Run, TrialRef
+from gate.core.text import clip, count, one_line
+from gate.core.trial import Outcome, Purpose, ReadTrial, Side, Trial
 from gate.diagnosis.families import diagnose_case
 from gate.diagnosis.turns import PARTS, parts
 from gate.reports import wording
-from gate.reports.excerpts import log_end
-from gate.reports.html.model_calls import RepeatedParts, model_calls
+from gate.reports.html.model_calls import RepeatedParts
+from gate.reports.html.trials import score_text, shown_trial
 from gate.transcripts.tool_calls import definitions
 
-_LARGE_TRIAL = 200_000  # bytes; the texts of a larger one are shortened
+_LARGE_BLOCK = 200_000  # bytes; the texts of a larger one are shortened
 _LONGEST_TEXT = 20_000
 _ROWS_AT_ONCE = 500
 _CHUNK_BYTES = 32_000
 _ELEMENT = b'<script type="application/json" id="%s">%s</script>\n'
-_CHECK_FIELDS = [part.name for part in fields(CheckResult) if part.name != "details"]  # only diagnosis reads those
 TONES = {Outcome.PASSED: "good", Outcome.FAILED: "bad", Outcome.ERROR: "warn", Outcome.SKIPPED: "idle"}
 
 
@@ -56,11 +55,10 @@ def _blocks(run: Run, read: ReadTrial, stats: TrialStats, max_bytes: int | None)
         "tools": list(definitions(run.tools).values()),
         "parts": PARTS,
         "traceUrl": run.tracing and run.tracing.trace_url,
-        "recorded": run.baseline == "recorded",
     }
     yield "shared", codec.dump(shared)
     for start in range(0, len(ordered), _ROWS_AT_ONCE):
-        rows = [_row(run, case) for case in ordered[start : start + _ROWS_AT_ONCE]]
+        rows = [_row(run, case, read) for case in ordered[start : start + _ROWS_AT_ONCE]]
         yield f"rows-{start}", codec.dump(rows)
     used, written = 0, set[str]()
     for number, case in enumerate(ordered):
@@ -69,7 +67,7 @@ def _blocks(run: Run, read: ReadTrial, stats: TrialStats, max_bytes: int | None)
             yield f"trial-{number}-{place}", block
             used += len(block)
         for key in sorted(repeated.keys() - written):
-            yield f"part-{key}", (block := codec.dump(codec.map_texts(repeated[key], _shorten)))
+            yield f"part-{key}", (block := _dump_shortened(repeated[key]))
             used += len(block)
         written.update(repeated)
         stats.cases += 1
@@ -77,7 +75,7 @@ def _blocks(run: Run, read: ReadTrial, stats: TrialStats, max_bytes: int | None)
             return
 
 
-def _row(run: Run, case: CaseResult) -> dict[str, Any]:
+def _row(run: Run, case: CaseResult, read: ReadTrial) -> dict[str, Any]:
     label = wording.label(case)
     doubtful = not case.blocked_by and (case.undecided or case.change is Change.UNCONFIRMED or label == "flaky")
     row = {
@@ -86,14 +84,14 @@ def _row(run: Run, case: CaseResult) -> dict[str, Any]:
         "label": label,
         "tone": "bad" if case.blocked_by else "warn" if doubtful else TONES[case.outcome],
         "outcome": case.outcome,
-        "score": case.score,
         "suite": case.suite,
         "place": case.id if case.file.startswith(DATASET_PREFIX) else f"{case.file}:{case.line}",
     }
-    difference = case.first_difference
     optional = {
-        "why": f"{case.why} (known: {case.known_failure})" if case.why and case.known_failure else case.why,
-        "difference": difference and [wording.difference_title(difference), *difference.detail.split("\n")],
+        "score": case.score is not None and score_text(case.score),
+        "description": clip(case.description.strip(), _LONGEST_TEXT),
+        "why": _why(case, read),
+        "difference": case.first_difference and _difference(case.first_difference),
         "tags": case.tags,
         "flaky": case.flaky,
         "sameAsMain": case.same_as_main,
@@ -107,6 +105,29 @@ def _row(run: Run, case: CaseResult) -> dict[str, Any]:
     return row | {key: value for key, value in optional.items() if value}
 
 
+def _why(case: CaseResult, read: ReadTrial) -> str:
+    """A flaky case that passed has no reason of its own, so it gets that of the trial on which the page opens."""
+    why = case.why
+    if not why and case.flaky and (failure := _first_shown(case, Side.DRAFT)) and failure.offset is not None:
+        failed = sum(ref.outcome is Outcome.FAILED for ref in case.draft)
+        why = f"{failed:,} of {count(len(case.draft), 'trial')} failed: {one_line(read(failure.offset).why(), 1000)}"
+    return f"{why} (known: {case.known_failure})" if why and case.known_failure else why
+
+
+def _difference(difference: Difference) -> dict[str, Any]:
+    lines = difference.diff.split("\n")
+    main, draft = ([line[2:] for line in lines if line.startswith(sign)] for sign in "-+")
+    return {"title": wording.difference_title(difference), "summary": difference.summary, "main": main, "draft": draft}
+
+
+def _first_shown(case: CaseResult, side: Side) -> TrialRef | None:
+    """The trial on which the page opens. Of a flaky case that passed, the reader wants to see a failure."""
+    refs = case.trials(side)
+    if side is Side.DRAFT and case.flaky and case.outcome is Outcome.PASSED:
+        refs = [ref for ref in refs if ref.outcome is Outcome.FAILED][:1] or refs
+    return case.example(side) if len(refs) > 1 else next(iter(refs), None)
+
+
 def _trial_blocks(
     run: Run, case: CaseResult, read: ReadTrial, stats: TrialStats, repeated: RepeatedParts
 ) -> Iterator[bytes]:
@@ -114,51 +135,25 @@ def _trial_blocks(
     compared = any(ref.offset is not None for ref in case.baseline)
     baseline_example: Trial | None = None
     for side in (Side.BASELINE, Side.DRAFT):
-        refs = case.trials(side)
-        example = case.example(side) if len(refs) > 1 else next(iter(refs), None)
-        for ref in refs:
+        example = _first_shown(case, side)
+        for ref in case.trials(side):
             if ref.offset is None:
                 continue
             trial = read(ref.offset)
-            shown = _trial(trial, ref, is_example=ref is example)
-            if any(calls := model_calls(trial, repeated)):
-                shown["modelCalls"] = calls
+            shown = shown_trial(trial, ref, repeated)
+            if ref is example:
+                shown["example"] = True
             if compared:
                 shown["marks"] = _marks(trial, seen)
             if side is Side.BASELINE and ref is example:
                 baseline_example = trial
-            if side is Side.DRAFT and trial.outcome is Outcome.FAILED and not case.same_as_main:
+            if side is Side.DRAFT and ref is example and trial.outcome is Outcome.FAILED:
                 shown["diagnosis"] = diagnosis = diagnose_case(run, case, trial, baseline_example)
-                if diagnosis and ref is example:
+                if diagnosis and case.outcome is not Outcome.PASSED:
                     stats.families[diagnosis.family] += 1
             if trial.purpose is Purpose.FIRST:
                 stats.latencies[side] += [turn.latency_ms for turn in trial.transcript.exchanges if turn.reply]
-            block = codec.dump(shown)
-            yield block if len(block) <= _LARGE_TRIAL else codec.dump(codec.map_texts(shown, _shorten))
-
-
-def _trial(trial: Trial, ref: TrialRef, *, is_example: bool) -> dict[str, Any]:
-    """The trial as the page shows it, without its model calls."""
-    shown: dict[str, Any] = {
-        "side": trial.side,
-        "outcome": trial.outcome,
-        "score": trial.score,
-        "turns": trial.transcript.exchanges,
-        "checks": [{name: getattr(check, name) for name in _CHECK_FIELDS} for check in trial.checks],
-    }
-    usage = total(trial.spend.values()) if trial.spend else None
-    optional = {
-        "example": is_example,
-        "replayed": trial.purpose is Purpose.REPLAY,
-        "why": trial.outcome is not Outcome.PASSED and trial.why(),
-        "log": log_end(trial),
-        "opening": trial.transcript.opening_events,
-        "judgement": trial.judgement,
-        "attempt": trial.attempt > 1 and trial.attempt,
-        "spent": usage and usage.calls and f"{usage.tokens:,} tokens, {describe_cost(usage)}",
-        "trace": ref.trace_id,
-    }
-    return shown | {key: value for key, value in optional.items() if value}
+            yield _dump_shortened(shown)
 
 
 def _marks(trial: Trial, seen: dict[tuple[int, int], list[Any]]) -> list[list[int | None]]:
@@ -174,6 +169,11 @@ def _marks(trial: Trial, seen: dict[tuple[int, int], list[Any]]) -> list[list[in
         [None if part is None else number(turn, place, part) for place, part in enumerate(parts(exchange))]
         for turn, exchange in enumerate(trial.transcript.exchanges)
     ]
+
+
+def _dump_shortened(value: object) -> bytes:
+    block = codec.dump(value)
+    return block if len(block) <= _LARGE_BLOCK else codec.dump(codec.map_texts(value, _shorten))
 
 
 def _shorten(text: str) -> str:

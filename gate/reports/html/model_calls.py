@@ -6,8 +6,8 @@ from gate.core.codec import digest
 from gate.core.spend import describe_cost
 from gate.core.text import clip
 from gate.core.transcript import Generation
-from gate.core.trial import Purpose, Trial
-from gate.transcripts.model_calls import generations_by_turn, requested_calls, system_prompt, written_text
+from gate.reports.load_wording import millis
+from gate.transcripts.model_calls import requested_calls, system_prompt, written_text
 
 RepeatedParts = dict[str, Any]
 """System prompts, lists of tools and settings, by a hash. The page holds each once."""
@@ -15,18 +15,15 @@ RepeatedParts = dict[str, Any]
 _LONGEST_TEXT = 500  # the turn shows the reply and each tool's arguments in full
 
 
-def model_calls(trial: Trial, repeated: RepeatedParts) -> list[list[dict[str, Any]]]:
-    """The calls of each turn. Adds to `repeated` the parts to which they refer."""
-    replayed = trial.purpose is Purpose.REPLAY
-    return [[_shown(call, repeated, replayed=replayed) for call in turn] for turn in generations_by_turn(trial)]
-
-
-def _shown(generation: Generation, repeated: RepeatedParts, *, replayed: bool) -> dict[str, Any]:
+def model_call(generation: Generation, repeated: RepeatedParts, *, replayed: bool) -> dict[str, Any]:
+    """Adds to `repeated` the parts to which the call refers."""
     usage = generation.usage
+    tokens = usage.tokens and f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    cost = "replayed at no cost" if replayed else usage.tokens and describe_cost(usage)
     optional = {
         "model": generation.model,
-        "tokens": usage.tokens and (usage.input_tokens, usage.output_tokens),
-        "cost": "replayed at no cost" if replayed else usage.tokens and describe_cost(usage),
+        "time": not replayed and millis((generation.ended - generation.started) * 1000),
+        "spent": ", ".join(text for text in (tokens, cost) if text),
         "error": generation.error,
         "text": clip(written_text(generation), _LONGEST_TEXT),
         "asked": [(call.name, clip(call.arguments, _LONGEST_TEXT)) for call in requested_calls(generation)],
@@ -36,5 +33,4 @@ def _shown(generation: Generation, repeated: RepeatedParts, *, replayed: bool) -
         if part:
             optional[name] = key = digest(part)
             repeated[key] = part
-    shown = {"ms": round((generation.ended - generation.started) * 1000, 1)}
-    return shown | {name: value for name, value in optional.items() if value}
+    return {name: value for name, value in optional.items() if value}

@@ -27,39 +27,11 @@ function el(spec, ...children) {
   return node;
 }
 
-// A double cannot hold a long order number, so such a number is kept as it was written.
-function keepDigits(_, value, context) {
-  const isTooLong = Number.isInteger(value) && !Number.isSafeInteger(value);
-  return isTooLong && context && JSON.rawJSON ? JSON.rawJSON(context.source) : value;
-}
-
-function parse(text) {
-  return /[:,[]\s*-?\d{16}/.test(text) ? JSON.parse(text, keepDigits) : JSON.parse(text);
-}
-
-function trialsOf(row) {
-  const trials = [];
-  for (let block; (block = $(`trial-${row.number}-${trials.length}`)); ) trials.push(parse(block.textContent));
-  return trials;
-}
-
-const shared = $('shared') ? parse($('shared').textContent) : {};
 const figure = (number) => number.toLocaleString('en');
-const score = (value) => (value == null ? '' : value.toFixed(2));
-const millis = (ms) => (ms < 1 ? '<1 ms' : ms < 10000 ? `${figure(Math.round(ms))} ms` : `${(ms / 1000).toFixed(1)} s`);
-const inline = (value) => (typeof value === 'string' ? value : JSON.stringify(value));
 const badge = (text, tone = 'idle') => el(`span.badge.${tone}`, text);
 const mark = (tone, label) => el(`span.sign.${tone}`, { role: 'img', 'aria-label': label }, MARKS[tone]);
-
-// Tools often return JSON as text.
-function pretty(value) {
-  if (typeof value !== 'string') return JSON.stringify(value, null, 2);
-  try {
-    return /^[[{]/.test(value) ? JSON.stringify(parse(value), null, 2) : value;
-  } catch {
-    return value;
-  }
-}
+const button = (spec, attributes, ...children) => el(`button.${spec}`, { type: 'button', ...attributes }, children);
+const labelled = (label, text) => [el('div.label', label), el('pre', text)];
 
 // Our own sentences put names between backticks.
 function sentence(text) {
@@ -70,44 +42,40 @@ function webLink(text, url) {
   return /^https?:\/\//.test(url) && el('a', { href: url, rel: 'noreferrer' }, text);
 }
 
+// Whether the reader opened or closed a fold, by its key. It outlasts a redraw of the case.
+const folds = new Map();
+
 // The content is built when it is first opened.
-function fold(spec, summary, build, open) {
-  const node = el(`details.${spec}`, el('summary', summary));
+function fold(spec, key, summary, build, open) {
+  const onclick = () => {
+    folds.set(key, !node.open);
+    fill();
+  };
+  const node = el(`details.${spec}`, el('summary', { 'data-key': key, onclick }, summary));
   const fill = () => node.children.length === 1 && node.append(el('div.inside', build()));
-  node.ontoggle = fill;
-  if (open) {
+  if (folds.get(key) ?? open) {
     node.open = true;
     fill();
   }
   return node;
 }
 
-function labelled(label, text) {
-  return [el('div.label', label), el('pre', text)];
+// Replaces what `box` holds, and keeps the focus and what is on the screen in their places.
+// Elements with the same `data-key` count as the same element.
+function redrawInPlace(box, content) {
+  const keyed = () => [...box.querySelectorAll('[data-key]')];
+  const top = (node) => node.getBoundingClientRect().top;
+  const focused = keyed().filter((node) => node === document.activeElement);
+  const inSight = [...focused, ...keyed()].filter((node) => node.offsetHeight && top(node) >= 0 && top(node) < innerHeight);
+  const places = inSight.map((node) => [node.dataset.key, top(node)]);
+  const frame = box.parentElement;
+  frame.style.minHeight = `${frame.offsetHeight}px`; // a page that got shorter would scroll
+  box.replaceChildren(content);
+  const twins = new Map(keyed().map((node) => [node.dataset.key, node]));
+  const [key, was] = places.find(([key]) => twins.has(key)) ?? [];
+  const shift = key ? top(twins.get(key)) - was : 0;
+  const wanted = scrollY + shift;
+  frame.style.minHeight = `${Math.max(innerHeight, innerHeight - top(frame) + shift)}px`;
+  scrollTo(scrollX, wanted);
+  twins.get(focused[0]?.dataset.key)?.focus({ preventScroll: true });
 }
-
-// Returns `ours` as nodes, and highlights the pieces that `theirs` lacks. Returns null if the two have too little in common.
-function highlightDiff(ours, theirs, pattern, least = 0) {
-  const [a, b] = [ours.match(pattern) ?? [], theirs.match(pattern) ?? []];
-  if (a.length * b.length > 1e6) return null;
-  const [keysA, keysB] = [a, b].map((pieces) => pieces.map((piece) => piece.trim()));
-  const common = Array.from({ length: a.length + 1 }, () => new Uint16Array(b.length + 1));
-  for (let i = a.length - 1; i >= 0; i--) {
-    for (let j = b.length - 1; j >= 0; j--) {
-      common[i][j] = keysA[i] === keysB[j] ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
-    }
-  }
-  if (common[0][0] < least * Math.min(a.length, b.length)) return null;
-  const runs = [];
-  for (let i = 0, j = 0; i < a.length; i++) {
-    while (j < b.length && keysA[i] !== keysB[j] && common[i][j + 1] > common[i + 1][j]) j++;
-    const differs = keysA[i] !== keysB[j];
-    if (!differs) j++;
-    if (runs.at(-1)?.differs === differs) runs.at(-1).text += a[i];
-    else runs.push({ differs, text: a[i] });
-  }
-  return runs.map((run) => (run.differs ? el('mark', run.text) : run.text));
-}
-
-const WORDS = /\s*\S+\s*/g;
-const LINES = /[^\n]*\n|[^\n]+/g;

@@ -3,10 +3,6 @@
 const ROW_HEIGHT = 54; // as in cases.css
 const SPARE_ROWS = 6;
 
-const rows = [];
-for (let block; (block = $(`rows-${rows.length}`)); ) rows.push(...JSON.parse(block.textContent));
-rows.forEach((row, number) => (row.number = number));
-
 const FILTERS = new Map([
   ['all', () => true],
   ['blocking', (row) => row.blockedBy],
@@ -23,49 +19,68 @@ const FILTERS = new Map([
 ]);
 const list = { filter: 'all', shown: rows };
 
-function searchable(row, isDeep) {
-  row.words ??= [row.id, row.name, row.suite, row.label, row.why, row.tags].join('\n').toLowerCase();
-  if (!isDeep) return row.words;
-  const ofCall = (call) => [call.name, inline(call.arguments ?? ''), inline(call.result ?? ''), call.error];
-  const ofTurn = (turn) => [turn.user, turn.reply?.text, turn.reply?.tool_calls?.map(ofCall)];
-  const ofTrial = (trial) => [trial.diagnosis?.family, trial.judgement?.verdict, trial.turns.map(ofTurn)];
-  return (row.allWords ??= [row.words, trialsOf(row).map(ofTrial)].flat(Infinity).join('\n').toLowerCase());
+const menuChoice = (id) => $(id).choices[$(id).selectedIndex - 1];
+
+function currentFilters() {
+  const filters = { search: $('search').value, deep: $('deep').checked, suite: menuChoice('suite'), tag: menuChoice('tag') };
+  return { show: list.filter === 'all' ? undefined : list.filter, ...filters };
 }
 
-function applyFilters() {
-  const words = $('search').value.toLowerCase().split(/\s+/).filter(Boolean);
-  const [suite, tag] = ['suite', 'tag'].map((id) => $(id).choices[$(id).selectedIndex - 1]);
-  const [passes, isDeep] = [FILTERS.get(list.filter), $('deep').checked];
+// A filter that this run does not offer is ignored.
+function setFilters({ show, search, deep, ...menus }) {
+  list.filter = [...$('filters').children].some((chip) => chip.value === show) ? show : 'all';
+  $('search').value = search ?? '';
+  $('deep').checked = Boolean(deep);
+  for (const id of ['suite', 'tag']) $(id).selectedIndex = $(id).choices.indexOf(menus[id]) + 1;
+  filterRows();
+}
+
+function filterRows() {
+  const { search, deep, suite, tag } = currentFilters();
+  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  const passes = FILTERS.get(list.filter);
   list.shown = rows.filter(
     (row) =>
       passes(row) &&
       (suite === undefined || row.suite === suite) &&
       (tag === undefined || row.tags?.includes(tag)) &&
-      words.every((word) => searchable(row, isDeep).includes(word)),
+      words.every((word) => searchableText(row, deep).includes(word)),
   );
   for (const chip of $('filters').children) chip.setAttribute('aria-pressed', chip.value === list.filter);
   const part = list.shown.length < rows.length ? `${figure(list.shown.length)} of ` : '';
   $('found').textContent = `${part}${figure(rows.length)} ${rows.length === 1 ? 'case' : 'cases'}`;
   $('rows').style.height = `${list.shown.length * ROW_HEIGHT}px`;
-  choose(list.shown.includes(view.row) ? view.row : list.shown[0]);
 }
 
-function choose(row) {
-  if (row !== view.row) showCase(row);
-  const [box, top] = [$('list'), Math.max(0, list.shown.indexOf(row)) * ROW_HEIGHT];
+function onFilter(series) {
+  filterRows();
+  if (list.shown.includes(view.row)) redrawCase();
+  else showCase(list.shown[0]);
+  scrollToRow();
+  addAddress(series);
+}
+
+function scrollToRow() {
+  const [box, top] = [$('list'), Math.max(0, list.shown.indexOf(view.row)) * ROW_HEIGHT];
   box.scrollTop = Math.min(top, Math.max(box.scrollTop, top + ROW_HEIGHT - box.clientHeight));
   drawRows();
 }
 
-// Puts the chosen case into the URL, so that the reader can share a link to it.
-function pick(row) {
-  choose(row);
-  if ($('detail').getBoundingClientRect().top < 0) $('detail').scrollIntoView();
-  if (row) history.replaceState(null, '', `#case=${encodeURIComponent(row.id)}`);
+function pickCase(row) {
+  if (!row) return;
+  if (row !== view.row) showCase(row);
+  scrollToRow();
+  addAddress(); // before the page scrolls, so that Back returns to where the reader was
+  revealCase();
+}
+
+function caseAfter(by) {
+  return list.shown[Math.max(0, Math.min(list.shown.length - 1, list.shown.indexOf(view.row) + by))];
 }
 
 function stepCase(by) {
-  pick(list.shown[Math.max(0, Math.min(list.shown.length - 1, list.shown.indexOf(view.row) + by))]);
+  pickCase(caseAfter(by));
+  if ($(`row-${view.row?.number}`)?.getBoundingClientRect().bottom > innerHeight) $('detail').scrollIntoView();
 }
 
 function drawRows() {
@@ -81,14 +96,14 @@ function rowNode(row, place) {
   const position = { 'aria-posinset': place + 1, 'aria-setsize': list.shown.length };
   const node = el(
     'div.row',
-    { id: `row-${row.number}`, role: 'option', 'aria-selected': row === view.row, ...position, onclick: () => pick(row) },
+    { id: `row-${row.number}`, role: 'option', 'aria-selected': row === view.row, ...position, onclick: () => pickCase(row) },
     mark(row.tone, row.outcome),
     el('span.name', row.name),
-    el('span.time', score(row.score)),
+    el('span.time', row.score),
     el(
       'span.about.muted',
-      row.label !== 'passed' && el(`span.reason.${row.sameAsMain ? 'idle' : row.tone}`, row.label, ' '),
-      row.why?.replaceAll('`', '') ?? row.suite,
+      row.label !== 'passed' && el(`span.reason.${row.sameAsMain ? 'idle' : row.tone}`, row.label),
+      row.why?.replaceAll('`', '') ?? (row.sameAsMain ? 'replayed' : row.suite),
     ),
   );
   node.style.top = `${place * ROW_HEIGHT}px`;
@@ -100,14 +115,7 @@ function fillMenu(id, everything, values) {
   menu.choices = [...new Set(values)].sort();
   for (const text of [everything, ...menu.choices]) menu.append(el('option', text));
   menu.hidden = menu.choices.length < (id === 'suite' ? 2 : 1);
-  menu.onchange = applyFilters;
-}
-
-function clearFilters() {
-  list.filter = 'all';
-  $('search').value = '';
-  $('suite').selectedIndex = $('tag').selectedIndex = 0;
-  applyFilters();
+  menu.onchange = () => onFilter();
 }
 
 function startList() {
@@ -115,15 +123,15 @@ function startList() {
     const number = rows.filter(passes).length;
     const onclick = () => {
       list.filter = name;
-      applyFilters();
+      onFilter();
     };
-    const chip = el('button.chip', { type: 'button', value: name, onclick }, name, ' ', el('span', figure(number)));
+    const chip = button('chip', { value: name, onclick }, name, ' ', el('span', figure(number)));
     if (number) $('filters').append(chip);
   }
   fillMenu('suite', 'All suites', rows.map((row) => row.suite));
   fillMenu('tag', 'All tags', rows.flatMap((row) => row.tags ?? []));
-  $('search').oninput = $('deep').onchange = applyFilters;
+  $('search').oninput = () => onFilter('typing');
+  $('deep').onchange = () => onFilter();
   $('list').onscroll = drawRows;
   addEventListener('resize', drawRows);
-  applyFilters();
 }

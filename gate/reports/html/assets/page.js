@@ -1,23 +1,26 @@
-// Tabs, the address, the theme and the keyboard.
+// The tabs and the keyboard, and the start of the page.
 
 const tabs = [...document.querySelectorAll('.tabs a')];
+const tabNames = tabs.map((tab) => tab.hash.slice(1));
+const currentTab = () => tabNames.find((name) => !$(name).hidden);
 
-function followAddress() {
-  const current = tabs.find((tab) => tab.hash === location.hash) ?? tabs[0];
-  for (const tab of tabs) {
-    $(tab.hash.slice(1)).hidden = tab !== current;
-    tab.setAttribute('aria-current', tab === current);
-  }
-  const id = new URLSearchParams(location.hash.slice(1).replaceAll('+', '%2B')).get('case');
-  const wanted = rows.find((row) => row.id === id);
-  if (wanted && !list.shown.includes(wanted)) clearFilters();
-  if (rows.length) choose(wanted ?? view.row);
+function showTab(wanted) {
+  tabNames.forEach((name, place) => {
+    $(name).hidden = name !== wanted;
+    tabs[place].setAttribute('aria-current', name === wanted);
+  });
+  showEndsOfLogs($(wanted));
 }
 
-function switchTheme() {
-  const root = document.documentElement;
-  const isDark = root.dataset.theme ? root.dataset.theme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
-  root.dataset.theme = isDark ? 'light' : 'dark';
+function chooseTab(name) {
+  showTab(name);
+  if (name === 'cases') scrollToRow(); // a hidden list cannot scroll
+  addAddress();
+}
+
+function showNextTurn(by) {
+  stepTurn(by);
+  document.querySelector('.stepper')?.scrollIntoView({ block: 'nearest' });
 }
 
 const KEYS = {
@@ -27,8 +30,8 @@ const KEYS = {
     ['k', () => stepCase(-1)],
     ['t', () => nextTrial('draft')],
     ['T', () => nextTrial('baseline')],
-    ['ArrowRight', () => stepTurn(1)],
-    ['ArrowLeft', () => stepTurn(-1)],
+    ['ArrowRight', () => showNextTurn(1)],
+    ['ArrowLeft', () => showNextTurn(-1)],
   ]),
   list: new Map([
     ['ArrowDown', () => stepCase(1)],
@@ -48,23 +51,40 @@ function onKey(event) {
   const action = KEYS[event.target.id]?.get(event.key) ?? (!isTyping && KEYS.page.get(event.key));
   if (action) {
     event.preventDefault();
+    address.isKeyHeld = event.repeat;
     action();
   }
 }
 
+function onKeyUp() {
+  if (!address.isKeyHeld) return;
+  address.isKeyHeld = false;
+  updateAddress();
+}
+
+function nameThemeButton() {
+  $('theme').textContent = isDark() ? 'Light theme' : 'Dark theme';
+}
+
 document.documentElement.classList.add('live');
 $('theme').hidden = false;
-$('theme').onclick = switchTheme;
-for (const tab of tabs) {
+$('theme').onclick = () => {
+  switchTheme();
+  nameThemeButton();
+};
+matchMedia('(prefers-color-scheme: dark)').addEventListener('change', nameThemeButton);
+nameThemeButton();
+tabs.forEach((tab, place) => {
   tab.onclick = (event) => {
     event.preventDefault(); // following the anchor would scroll the verdict out of sight
-    history.pushState(null, '', tab.hash);
-    followAddress();
+    chooseTab(tabNames[place]);
   };
-}
+});
 if (rows.length) {
   startList();
   addEventListener('keydown', onKey);
+  addEventListener('keyup', onKeyUp);
+  addEventListener('blur', onKeyUp);
 }
-addEventListener('hashchange', followAddress);
+addEventListener('popstate', followAddress);
 followAddress();

@@ -14,7 +14,7 @@ function checkLine(check, said) {
   }
   const side = (label, ours, theirs) => [
     el('div.label', label),
-    el('pre', (check.diff && highlightDiff(ours, theirs, /\n/.test(ours + theirs) ? LINES : WORDS)) || ours),
+    el('pre', check.diff ? highlightDiff(ours, theirs, /\n/.test(ours + theirs) ? LINES : WORDS) : ours),
   ];
   return el(
     'li',
@@ -32,14 +32,14 @@ function judgeSays(item) {
   return [item.reason && el('div.muted', item.reason), item.evidence && el('blockquote', { dir: 'auto' }, item.evidence)];
 }
 
-function criterionLine(criterion, threshold) {
-  const tone = criterion.score >= threshold - 1e-9 ? 'good' : criterion.score > 0 ? 'warn' : 'bad';
+function criterionLine(criterion) {
+  const tone = criterion.tone;
   const filled = el(`span.${tone}`);
-  filled.style.width = `${criterion.score * 100}%`;
+  filled.style.width = `${Number(criterion.score) * 100}%`;
   return el(
     'div.criterion',
-    el('div.head', el('span.what', criterion.text), el('span.time', `weight ${Math.round(criterion.weight * 100)}%`)),
-    el('div.head', el('span.bar', { 'aria-hidden': true }, filled), el(`strong.reason.${tone}`, score(criterion.score))),
+    el('div.head', el('span.what', criterion.text), el('span.time', `weight ${criterion.weight}`)),
+    el('div.head', el('span.bar', { 'aria-hidden': true }, filled), el(`strong.reason.${tone}`, criterion.score)),
     judgeSays(criterion),
   );
 }
@@ -53,10 +53,10 @@ function criticalLine(failure) {
 function judgementCell(judgement) {
   if (!judgement) return el('p.muted', 'Not judged.');
   const { criteria, critical_failures: failures, threshold } = judgement;
-  const total = [el('strong', score(judgement.score)), el('span.muted', ` (needs ${score(threshold)}) `)];
+  const total = [el('strong', judgement.score), el('span.muted', ` (needs ${threshold}) `)];
   return [
     el('p', criteria.length > 0 && total, judgement.verdict),
-    criteria.map((criterion) => criterionLine(criterion, threshold)),
+    criteria.map(criterionLine),
     failures.length > 0 && el('ul.checks', failures.map(criticalLine)),
   ];
 }

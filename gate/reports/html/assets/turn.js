@@ -1,58 +1,4 @@
-// One turn of one trial: tool calls, events, slots and the reply.
-
-const DEFINITIONS = new Map((shared.tools ?? []).map((tool) => [tool.name, tool]));
-
-function toolCall(call, open) {
-  const given = call.arguments == null ? '' : inline(call.arguments);
-  const summary = [
-    el('code.name', call.name),
-    el('span.brief', given === '{}' ? '' : given.slice(0, 200)),
-    call.mocked && badge('mock'),
-    call.error != null && badge('error', 'bad'),
-    call.started != null && call.ended != null && el('span.time', millis((call.ended - call.started) * 1000)),
-  ];
-  const definition = DEFINITIONS.get(call.name);
-  const build = () => [
-    labelled('Input', call.arguments == null ? '(none)' : pretty(call.arguments)),
-    call.error != null
-      ? labelled('Error', call.error)
-      : labelled('Output', call.result == null ? '(none shown)' : pretty(call.result) || '(empty)'),
-    definition && fold('definition', 'Definition', () => el('pre', pretty(definition))),
-  ];
-  return fold('step.tool', summary, build, open);
-}
-
-// A prompt or a list of tools is on the page once, however many calls sent it.
-const repeatedPart = (key) => parse($(`part-${key}`).textContent);
-
-function modelCall(call) {
-  const asked = call.asked ?? [];
-  const summary = [
-    el('span.name', call.model || 'model'),
-    el('span.brief', asked.length ? `→ ${asked.map(([name]) => name).join(', ')}` : (call.text ?? '').slice(0, 200)),
-    call.error && badge('error', 'bad'),
-    el('span.time', [call.tokens && `${figure(call.tokens[0] + call.tokens[1])} tokens`, millis(call.ms)].filter(Boolean).join(', ')),
-  ];
-  const part = (title, key) => key && fold('definition', title, () => el('pre', pretty(repeatedPart(key))));
-  const build = () => [
-    call.cost && el('p.muted', call.tokens && `${figure(call.tokens[0])} tokens in, ${figure(call.tokens[1])} out, `, call.cost),
-    call.error && labelled('Error', call.error),
-    call.text && labelled('Wrote', call.text),
-    asked.length > 0 && labelled('Asked for', asked.map(([name, given]) => `${name}(${given})`).join('\n')),
-    part('System prompt', call.prompt),
-    part('Tools', call.tools),
-    part('Settings', call.settings),
-  ];
-  return fold('step.model', summary, build);
-}
-
-// Each model call, followed by the tool calls that it asked for.
-function steps(modelCalls, toolCalls, open) {
-  const waiting = [...toolCalls];
-  const upTo = ([name]) => waiting.splice(0, waiting.findIndex((call) => call.name === name) + 1);
-  const tools = (calls) => calls.map((call) => toolCall(call, open));
-  return [modelCalls.map((call) => [modelCall(call), tools((call.asked ?? []).flatMap(upTo))]), tools(waiting)];
-}
+// One turn of one trial: its steps, events, slots and reply.
 
 function eventSummary(event) {
   if (event.event === 'slot') return `${inline(event.name)} = ${inline(event.value)}`;
@@ -62,13 +8,13 @@ function eventSummary(event) {
   return inline(gist ?? named ?? '');
 }
 
-function eventList(events, open, title = 'Events') {
-  const line = (event) => {
+function eventList(events, key, open, title = 'Events') {
+  const line = (event, place) => {
     const summary = [el('code.name', inline(event.event ?? 'event')), el('span.brief', eventSummary(event).slice(0, 200))];
-    return fold('event', summary, () => el('pre', pretty(event)));
+    return fold('event', `${key}/${place}`, summary, () => el('pre', pretty(event)));
   };
   const summary = [title, el('span.brief', figure(events.length))];
-  return events.length > 0 && fold('step.events', summary, () => events.map(line), open);
+  return events.length > 0 && fold('step.events', key, summary, () => events.map(line), open);
 }
 
 // The slots that hold a value after a turn, and which of them the turn set.
@@ -85,23 +31,22 @@ function slotList(trial, turn, open) {
   const line = ([name, slot]) =>
     el('div', el('dt', el('code', inline(name))), el('dd', inline(slot.value), ' ', slot.isNew && badge('set now', 'info')));
   const summary = ['Slots', el('span.brief', [...slots.keys()].map(inline).join(', ').slice(0, 200))];
-  return slots.size > 0 && fold('step.slots', summary, () => el('dl.pairs', [...slots].map(line)), open);
+  return slots.size > 0 && fold('step.slots', `${trial.side}/${turn}/slots`, summary, () => el('dl.pairs', [...slots].map(line)), open);
 }
 
 function userMessage(exchange) {
-  const waited = exchange.human_delay_ms > 0 && el('span.time', `after ${millis(exchange.human_delay_ms)}`);
+  const waited = exchange.delay && el('span.time', `after ${exchange.delay}`);
   return el('div.message.user', el('div.who', 'User', waited), el('div.text', { dir: 'auto' }, exchange.user));
 }
 
-function agentMessage(exchange, other) {
-  const { text, intent, first_token_ms: first } = exchange.reply;
+function agentMessage(reply, other) {
+  const { text, intent, time } = reply;
   const theirs = other?.reply?.text;
-  const marked = theirs != null && theirs !== text && highlightDiff(text, theirs, WORDS, 0.5);
-  const time = millis(exchange.latency_ms) + (first == null ? '' : `, first token ${millis(first)}`);
+  const marked = theirs != null && theirs !== text ? highlightDiff(text, theirs, WORDS, 0.5) : text;
   return el(
     'div.message.agent',
     el('div.who', 'Agent', intent && badge(`intent ${intent}`), el('span.time', time)),
-    el('div.text', { dir: 'auto' }, marked || text || el('em.muted', 'an empty reply')),
+    el('div.text', { dir: 'auto' }, text ? marked : el('em.muted', 'an empty reply')),
   );
 }
 
@@ -111,17 +56,10 @@ function turnCell(trial, turn, { other, withUser, open }) {
   const reply = exchange.reply;
   return [
     withUser && userMessage(exchange),
-    steps(trial.modelCalls?.[turn] ?? [], reply?.tool_calls ?? [], open),
-    eventList(reply?.events ?? [], open),
+    steps(trial, other, turn, open),
+    eventList(reply?.events ?? [], `${trial.side}/${turn}/events`, open),
     slotList(trial, turn, open),
-    reply ? agentMessage(exchange, other?.turns[turn]) : el('p.note.warn', 'No reply: ', trial.why),
+    reply ? agentMessage(reply, other?.turns[turn]) : el('p.note.warn', 'No reply: ', trial.why),
     checkList(trial.checks.filter((check) => check.turn === turn), reply?.text),
   ];
-}
-
-// The parts of a turn in which two trials differ.
-function differences(baseline, draft, turn) {
-  const [was, now] = [baseline.marks[turn], draft.marks[turn]];
-  if (!was || !now) return ['length'];
-  return shared.parts.filter((_, place) => was[place] != null && now[place] != null && was[place] !== now[place]);
 }
