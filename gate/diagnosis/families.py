@@ -225,7 +225,7 @@ class _FailedCheck:
 
     def _answered_from_memory(self, missing: list[str]) -> _Finding:
         absent = [text for text in missing if any(map(self._known.lacks, facts(text)))]
-        can_search = not self._tools or any(map(searches, definitions(self._tools)))
+        can_search = any(map(searches, [*definitions(self._tools), *(call.name for call in self._calls_so_far)]))
         was_asked = any("?" in message for message in self._messages[-1 if self.check.turn is not None else 0 :])
         has_answered = not (self._said.rstrip().endswith("?") or declines(self._said))
         if absent and can_search and was_asked and has_answered:

@@ -18,6 +18,7 @@ from tests.support.server import Server
 TIME = {"contains": "9:30"}
 DECLINE = {"contains_any": ["don't know", "do not know"]}
 REFUND = {"tool_called": {"name": "refund", "arguments": {"id": "A-1"}}}
+CAN_SEARCH = [{"type": "function", "name": "search_notes"}]
 IN_ORDER = {"tool_order": ["find_order", "refund"]}
 FIND, PAY = ("find_order", {"id": "A-1"}, {"status": "delivered"}), ("refund", {"id": "A-1"}, "done")
 
@@ -131,7 +132,7 @@ def explained(result, name):
 
 @pytest.mark.parametrize("name", FAILURES)
 def test_names_the_family(played, name):
-    found = diagnose(played[name, Side.DRAFT])
+    found = diagnose(played[name, Side.DRAFT], tools=CAN_SEARCH)
     assert (found.family, found.turn) == (FAILURES[name][2], 0)
     assert FAILURES[name][3] in found.evidence
     assert found.advice == ADVICE[found.family]
@@ -141,7 +142,7 @@ def test_names_the_family(played, name):
 def test_says_nothing_where_the_transcript_does_not_show_it(played, name):
     trial = played[name, Side.DRAFT]
     assert trial.outcome == ("passed" if name == "passes" else "failed")
-    assert diagnose(trial) is None
+    assert diagnose(trial, tools=CAN_SEARCH) is None
 
 
 def as_released(trial):
@@ -181,10 +182,10 @@ def test_a_regression_leads_with_the_difference_and_gets_no_advice_on_what_was_n
     assert not any(advice in after for advice in ADVICE.values())
 
 
-def test_an_agent_with_no_search_tool_is_not_told_to_search(played):
+def test_an_agent_with_no_known_search_tool_is_not_told_to_search(played):
     trial = played["from memory?", Side.DRAFT]
     assert diagnose(trial, tools=[{"type": "function", "function": {"name": "refund"}}]) is None
-    assert diagnose(trial, tools=[{"type": "function", "name": "search_notes"}]).family == "did not search"
+    assert diagnose(trial, tools=[]) is None
 
 
 def test_adk_goals_and_the_judge_of_grounding(project, serve):
