@@ -1,5 +1,5 @@
-# Keeps main's history in the cache: by replay after each push, and live each night.
-# The workflow that gates pull requests needs the same `actions/cache/restore` step before gate.
+# Keeps main's history in the cache: by replay after each push, and live each night. It goes with shards.yml and
+# preview.yml, which only read the history. pull-request.yml and two-agents.yml keep their own.
 name: gate history
 on:
   push:
@@ -8,7 +8,7 @@ on:
     - cron: "47 2 * * *"
 permissions: {}
 concurrency:
-  group: gate-history
+  group: ${{ github.workflow }}  # runs take turns, so that each adds to the history of the one before
 jobs:
   update:
     runs-on: ubuntu-latest
@@ -21,18 +21,15 @@ jobs:
       - uses: actions/cache/restore@v6
         with:
           path: .gate/history
-          key: gate-history
-          restore-keys: gate-history-
-      - uses: actions/setup-python@v7
+          key: gate/history/${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: gate/history/
+      - uses: OWNER/gate@v0
         with:
-          python-version: "3.12"
-      - run: pip install -r requirements.txt
-      - run: pipx install git+https://github.com/OWNER/gate@v0
-      - run: gate history update ${REPEAT:+--repeat "$REPEAT"}
+          update-history: ${{ github.event_name == 'schedule' && 'live' || 'replay' }}
         env:
-          REPEAT: ${{ github.event_name == 'schedule' && '2' || '' }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
       - uses: actions/cache/save@v6
+        if: always()
         with:
           path: .gate/history
-          key: gate-history-${{ github.run_id }}-${{ github.run_attempt }}
+          key: gate/history/${{ github.run_id }}-${{ github.run_attempt }}

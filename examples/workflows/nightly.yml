@@ -1,4 +1,5 @@
 # Plays every case five times each night, which catches a model or a tool that changed with no commit.
+# It fails where main falls below the floor. The nightly update of main's history gives no such verdict.
 name: gate nightly
 on:
   schedule:

@@ -8,7 +8,7 @@
 #   baseline:
 #     agent: {url: "https://main.example.com/chat"}
 #
-# Add `merge_group` only if the queue's commits are deployed too.
+# Add `merge_group` only if the queue's commits are deployed too. history.yml keeps the history of main's deployment.
 name: gate
 on:
   pull_request:
@@ -23,12 +23,18 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     permissions:
+      actions: read  # after a label, to reuse this commit's earlier result
       contents: read
       pull-requests: write
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
+      - uses: actions/cache/restore@v6
+        with:
+          path: .gate/history
+          key: gate/history/${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: gate/history/
       - uses: OWNER/gate@v0
         with:
           langfuse-public-key: ${{ secrets.LANGFUSE_PUBLIC_KEY }}
@@ -36,3 +42,8 @@ jobs:
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           AGENT_TOKEN: ${{ secrets.AGENT_TOKEN }}
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
+        with:
+          name: gate
+          path: gate-results

@@ -17,6 +17,7 @@ jobs:
     if: github.event_name != 'workflow_dispatch'
     runs-on: ubuntu-latest
     permissions:
+      actions: read  # after a label, to reuse this commit's earlier result
       contents: read
       pull-requests: write
     steps:
@@ -30,6 +31,11 @@ jobs:
       - uses: OWNER/gate/host@v0
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
+        with:
+          name: gate
+          path: gate-results
   record:
     if: github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest

@@ -1,4 +1,5 @@
 # Plays the cases on four machines, and gives one verdict and one comment. Make only the job "gate" a required check.
+# history.yml keeps the history that the shards and the merge read.
 name: gate
 on:
   pull_request:
@@ -17,12 +18,18 @@ jobs:
         shard: [1, 2, 3, 4]
     runs-on: ubuntu-latest
     permissions:
+      actions: read  # after a label, to reuse this commit's earlier result
       contents: read
       pull-requests: read
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
+      - uses: actions/cache/restore@v6
+        with:
+          path: .gate/history
+          key: gate/history/${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: gate/history/
       - uses: OWNER/gate@v0
         with:
           shard: ${{ matrix.shard }}/4
@@ -49,6 +56,11 @@ jobs:
         with:
           pattern: shard-*
           path: shards
+      - uses: actions/cache/restore@v6
+        with:
+          path: .gate/history
+          key: gate/history/${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: gate/history/
       - uses: OWNER/gate@v0
         with:
           merge: shards

@@ -1,12 +1,14 @@
 """Starts a project from the files in starter_files/: a gate.yaml, a workflow and a first case."""
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from gate.authoring.scaffold.default_branch import default_branch
 from gate.authoring.writing import create, file_stem, refuse_unwritable, scalar
 from gate.changes.git import Repo
 from gate.config.loader import NAMES, Config
@@ -37,7 +39,7 @@ def start_project(folder: Path, agent: Mapping[str, str], env: Mapping[str, str]
         if not agent:
             files[folder / "starter_agent.py"] = starter_file("starter_agent.py")
     repo = Repo.find(folder, env)
-    workflow, text = _workflow(config, repo.root if repo else folder)
+    workflow, text = _workflow(config, repo.root if repo else folder, default_branch(repo))
     files[workflow] = text
     for file in files:
         if not file.exists():
@@ -81,18 +83,22 @@ def _first_config(path: Path, agent: Mapping[str, str], env: Mapping[str, str]) 
     return text
 
 
-def _workflow(config: Config, root: Path) -> tuple[Path, str]:
+def _workflow(config: Config, root: Path, branch: str) -> tuple[Path, str]:
     """The workflow's path and text. Each project of a repository gets a workflow of its own."""
     folder, agent = config.folder.relative_to(root).as_posix(), config.draft.value
     name = "gate" if folder == "." else "gate-" + re.sub(r"[^a-z0-9_-]", "x", file_stem(folder))
     paths = [root / ".github" / "workflows" / f"{name}.{suffix}" for suffix in ("yml", "yaml")]
     variables = dict.fromkeys(re.findall(r"(?<!\$)\$\{([A-Za-z_]\w*)\}", json.dumps(config.tree)))
+    history = Path(os.path.abspath(config.folder / os.path.expanduser(config.settings.history.dir)))
+    is_inside = history.is_relative_to(root)
     return next(filter(Path.exists, paths), paths[0]), starter_file(
         "workflow.yml",
         name=name,
         config=config.path.relative_to(root).as_posix(),
-        # An agent that runs from the repository needs the job's packages, which only the host action can see.
-        on_host=agent.in_repo and not agent.is_sandbox,
+        branch=json.dumps(re.sub(r"[+!]", r"\\\g<0>", branch), ensure_ascii=False),  # GitHub reads it as a pattern
+        history=history.relative_to(root).as_posix() if is_inside else config.settings.history.dir,
+        # Only the host action can see the job's packages, which an agent in the repository needs, and other folders.
+        on_host=(agent.in_repo and not agent.is_sandbox) or not is_inside,
         is_python=agent.definition.python_function,
         install=_install(config.folder, root),
         secrets=[variable for variable in variables if not variable.startswith(("GATE_", "GITHUB_"))],
