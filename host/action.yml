@@ -118,26 +118,11 @@ outputs:
     value: ${{ steps.gate.outputs.markdown }}
 
 runs:
-  using: composite
+  using: composite  # with no nested action, which an organisation that demands pinned commits would refuse
   steps:
-    - name: Look for Python 3.11 or newer
-      id: found
-      shell: bash
-      run: |
-        if python3 -I -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2> /dev/null; then
-          echo "python=python3" >> "$GITHUB_OUTPUT"
-        fi
-    - id: fetched
-      if: steps.found.outputs.python == ''
-      uses: actions/setup-python@v7
-      with:
-        python-version: "3.12"
-        update-environment: false  # the agent keeps the job's own Python
     - name: Install gate, apart from the job's packages
       id: installed
       shell: bash
-      env:
-        PYTHON: ${{ steps.found.outputs.python || steps.fetched.outputs.python-path }}
       run: bash "$GITHUB_ACTION_PATH/install"
     - name: Run gate
       id: gate
