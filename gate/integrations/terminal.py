@@ -118,6 +118,9 @@ class TerminalListener(ProgressListener):
     def merge_started(self, plan: Plan, folder: Path, shards: Sequence[Path], config: Path | None) -> None:
         show_start(self._shell.out, plan.run)
 
+    def reuse_started(self, plan: Plan, folder: Path, earlier: Path, config: Path) -> None:
+        self._shell.out.line("An earlier run tested exactly this, so its trials are used")
+
     def progress(self, text: str) -> None:
         self._shell.out.line(text)
 

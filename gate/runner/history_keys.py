@@ -78,23 +78,28 @@ def played_fingerprint(case: Case, config: Config, models: Config, threshold: fl
 
 
 def main_version(project: Project, agent: AgentSettings, target: str | None) -> MainVersion:
-    """The base commit's agent. The commit fixes all of it but its variables and a managed prompt.
-
-    Secrets and temporary paths are left out, so that a fork with no key, or another job, finds the same history.
-    """
+    """The base commit's agent. The commit fixes all of it but its variables and a managed prompt."""
     config = project.base_config or project.config
-    expander = Expander(config.env, config.file)
-    expander.expand(_baseline_block(config, target))
-    folders = filter(None, [tempfile.gettempdir(), "/tmp", *map(config.env.get, ("TMPDIR", "RUNNER_TEMP"))])
-    in_one = "|".join(re.escape(folder.rstrip("/")) for folder in folders)
-    temporary = re.compile(rf"(?<![\w.-])(?:{in_one})(?:/\S*|$)")
-    values = {
-        name: project.redactor.text(temporary.sub("", value.replace(str(project.root), ".")))
-        for name, value in expander.plain_variables.items()
-    }
+    values = plain_variables(project, config, _baseline_block(config, target))
     if prompt := agent.definition.managed_prompt:
         values["the managed prompt"] = prompt.fingerprint()
     return MainVersion(project.base, codec.digest(values))
+
+
+def plain_variables(project: Project, config: Config, block: Map) -> dict[str, str]:
+    """The values of the variables in a block of the config.
+
+    Secrets and temporary paths are left out, so that a fork with no key, or another job, gets the same.
+    """
+    expander = Expander(config.env, config.file)
+    expander.expand(block)
+    folders = filter(None, [tempfile.gettempdir(), "/tmp", *map(config.env.get, ("TMPDIR", "RUNNER_TEMP"))])
+    in_one = "|".join(re.escape(folder.rstrip("/")) for folder in folders)
+    temporary = re.compile(rf"(?<![\w.-])(?:{in_one})(?:/\S*|$)")
+    return {
+        name: project.redactor.text(temporary.sub("", value.replace(str(project.root), ".")))
+        for name, value in expander.plain_variables.items()
+    }
 
 
 def _baseline_block(config: Config, target: str | None) -> Map:

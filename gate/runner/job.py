@@ -15,6 +15,7 @@ from gate.runner.logs import save_logs
 from gate.runner.missing_keys import prepare_with_or_without_keys
 from gate.runner.prepare import RunSetup
 from gate.runner.preview import preview_run
+from gate.runner.reuse import EarlierRun, adopt_plan, conclude_from, find_earlier_run
 from gate.runner.run_folder import RunFolder, begin_run, resume_run, select_as_before, store_reports
 from gate.store.comparison import since
 from gate.store.runs import folder_for, previous_run
@@ -57,6 +58,8 @@ def run_job(
 ) -> Run:
     """Play the request, and store the run with its reports. With `resume`, go on with the run in `request.out`."""
     with plan_run(request, invocation, load_tests, resume=resume) as setup:
+        if earlier := find_earlier_run(setup, invocation) if not resume else None:
+            return _reuse(earlier, setup, request, invocation, load_tests)
         plan, project = setup.plan, setup.project
         home, path = request.config.parent, folder_for(request, plan.run.id)
         is_local = not (request.context.pull_request or request.shard or project.base)
@@ -72,6 +75,24 @@ def run_job(
                 load_tests().play(run, setup, path)
             save_logs(project, run, path)
             return finish_run(run, folder, invocation)
+
+
+def _reuse(
+    earlier: EarlierRun,
+    setup: RunSetup,
+    request: RunRequest,
+    invocation: Invocation,
+    load_tests: Callable[[], LoadTests],
+) -> Run:
+    plan = setup.plan
+    adopt_plan(plan, earlier)
+    with begin_run(plan, folder_for(request, plan.run.id), request.config.parent, invocation.redactor) as folder:
+        run = conclude_from(earlier, setup, folder, invocation)
+        if earlier.has_load_result_for(plan):
+            load_tests().merge(run, [earlier.folder], folder.path)
+        elif setup.load_cases:
+            load_tests().play(run, setup, folder.path)
+        return finish_run(run, folder, invocation)
 
 
 def finish_run(run: Run, folder: RunFolder, invocation: Invocation) -> Run:

@@ -1,6 +1,6 @@
 """What a run tells those who follow it, such as the terminal, GitHub and Langfuse."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,11 +28,19 @@ class Listener:
     def planned(self, setup: RunSetup, preview: Preview) -> None:
         """The cases and the baseline are chosen, and nothing is written yet. The listener may still refuse the run."""
 
+    def earlier_runs(self, setup: RunSetup) -> Iterable[tuple[Path, str]]:
+        """Offer the folders of trusted runs whose trials may serve for this one, newest first, each with a name."""
+        return ()
+
     def started(self, setup: RunSetup, folder: Path) -> None:
         """The run has its folder. If it is resumed, the journal there holds its earlier trials."""
 
     def merge_started(self, plan: Plan, folder: Path, shards: Sequence[Path], config: Path | None) -> None:
         """A merge has this in place of `planned` and `started`. The journal in `folder` holds the shards' trials."""
+
+    def reuse_started(self, plan: Plan, folder: Path, earlier: Path, config: Path) -> None:
+        """A run that goes by an earlier one's trials has this in place of `started`. It is like a merge of that run."""
+        self.merge_started(plan, folder, [earlier], config)
 
     def progress(self, text: str) -> None:
         """A line about slow work that is under way, such as building main's environment, or a load test."""

@@ -33,6 +33,7 @@ class Plan:
     data: dict[str, str] = field(default_factory=dict, metadata=NOT_MASKED)  # untracked files that the agent may read
     # Those of `data` that changed while the run played. Until it has ended, those that are named like a log.
     written: list[str] = field(default_factory=list, metadata=NOT_MASKED)
+    reuse_key: str = field(default="", metadata=NOT_MASKED)  # a later run with the same may go by this one's trials
 
     def differs_from(self, other: "Plan") -> list[str]:
         """What the two runs do not share. Limits may differ, where both plans can tell them from the rest."""

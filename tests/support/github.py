@@ -1,8 +1,10 @@
 """A loopback stand-in for GitHub's API, and a job whose workspace is checked out as actions/checkout does it."""
 
+import io
 import json
 import re
 import sys
+import zipfile
 from dataclasses import dataclass, field
 from urllib.parse import parse_qs, urlsplit
 
@@ -45,6 +47,9 @@ class GitHub:
         self.pull = None
         self.events = []
         self.runs = None  # None: the token lacks `actions: read`
+        self.artifacts = []
+        self.storage = None  # another server holds the artifacts
+        self._serve = serve
         self.login = BOT
         self.read_only = False
         self.interfere = lambda asked: None
@@ -59,6 +64,27 @@ class GitHub:
         user = {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
         self.comments.append({"id": number, "node_id": f"IC_{number}", "body": body, "user": user})
         return self.comments[-1]
+
+    def upload(self, run_id, name, folder):
+        """As actions/upload-artifact does."""
+        self.storage = self.storage or self._serve(lambda asked: self.artifacts[int(asked.path[1:])]["zip"])
+        with zipfile.ZipFile(archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as opened:
+            for file in folder.rglob("[!.]*"):
+                opened.write(file, file.relative_to(folder))
+        number = len(self.artifacts)
+        listed = {"id": number, "name": name, "created_at": f"2026-01-01T10:{number:02}:00Z"}
+        self.artifacts.append({"run": run_id, "listed": listed, "zip": archive.getvalue()})
+
+    def _actions(self, path):
+        match path.split("/")[2:]:
+            case ["runs"]:
+                return {"workflow_runs": self.runs}
+            case ["runs", number]:
+                return next(run for run in self.runs if run["id"] == int(number))
+            case ["runs", number, "artifacts"]:
+                return {"artifacts": [it["listed"] for it in self.artifacts if it["run"] == int(number)]}
+            case ["artifacts", number, "zip"]:
+                return Response("", 302, {"location": f"{self.storage.url}/{number}"})
 
     @property
     def ours(self):
@@ -85,8 +111,8 @@ class GitHub:
             return forbidden if self.read_only else self._write(asked, path)
         if path == f"/pulls/{NUMBER}" and self.pull:
             return self.pull
-        if path == "/actions/runs":
-            return forbidden if self.runs is None else {"workflow_runs": self.runs}
+        if path.startswith("/actions/"):
+            return forbidden if self.runs is None else self._actions(path)
         lists = {f"/issues/{NUMBER}/comments": self.comments, f"/issues/{NUMBER}/events": self.events}
         return self._page(lists[path], address) if path in lists else Response({"message": "Not Found"}, 404)
 

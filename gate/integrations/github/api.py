@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from tenacity import Retrying, retry_if_exception
 
@@ -98,6 +98,21 @@ class GitHubApi:
         if (pull := PullRequest.of(self.request("GET", f"/pulls/{number}"), number)) and pull.head_sha:
             return pull
         raise GitHubError(f"GitHub's answer does not describe pull request {number}")
+
+    def pull_request_runs(self, commit: str) -> Iterator[Any]:
+        """The workflow runs that `pull_request` events started for this commit. It needs `actions: read`."""
+        return self.pages("/actions/runs", urlencode({"head_sha": commit, "event": "pull_request"}), "workflow_runs")
+
+    def download(self, path: str) -> bytes:
+        """A file of the repository, such as an artifact. GitHub redirects to it, and the token stays behind."""
+
+        def fetch() -> bytes:
+            response, content = self._send("GET", self._repo + path, None)
+            if not response.is_success:
+                _parse(response, content)  # raises the error that it describes
+            return content
+
+        return self.retrying(lambda error: error.transient or error.retry_after is not None, TRIES)(fetch)
 
     def login(self) -> str | None:
         """The login of the token's owner. None for an app's token, such as the job's own, which may not ask for it."""

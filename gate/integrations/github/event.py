@@ -78,9 +78,19 @@ class GitHubEvent:
         return self.name == "pull_request" and (self.from_fork or self.env.get("GITHUB_ACTOR") == "dependabot[bot]")
 
     @property
+    def changes_a_label(self) -> bool:
+        return self.text("action") in ("labeled", "unlabeled")
+
+    @property
     def labels_merged_pull(self) -> bool:
         """Whether a label was set on, or taken off, a pull request that is already merged."""
-        return self.text("action") in ("labeled", "unlabeled") and bool(dig(self.payload, "pull_request", "merged"))
+        return self.changes_a_label and bool(dig(self.payload, "pull_request", "merged"))
+
+    @property
+    def may_reuse_a_result(self) -> bool:
+        """Whether a label started this job. Whoever runs a job again asks for new trials."""
+        is_first_attempt = self.env.get("GITHUB_RUN_ATTEMPT", "1") == "1"
+        return self.name == "pull_request" and self.changes_a_label and is_first_attempt and bool(self.head_sha)
 
     @property
     def run_id(self) -> int:

@@ -7,7 +7,6 @@ So the label counts only with proof, from GitHub's clock or from our own comment
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
-from urllib.parse import urlencode
 
 from gate.core.json_data import dig
 from gate.integrations.github.api import GitHubApi, GitHubError, PullRequest
@@ -75,8 +74,7 @@ def _times_as_head(api: GitHubApi, at_event: PullRequest | None, live: PullReque
     """Times at which the pull request's head was already its current commit."""
     if at_event and (time := _parse_time(at_event.updated_at)):
         yield time
-    query = urlencode({"head_sha": live.head_sha, "event": "pull_request"})
-    for run in _if_readable(api.pages("/actions/runs", query, "workflow_runs")):
+    for run in _if_readable(api.pull_request_runs(live.head_sha)):
         origin = dig(run, "head_sha"), dig(run, "head_branch"), dig(run, "head_repository", "full_name")
         if origin == (live.head_sha, live.head_ref, live.head_repo) and (time := _parse_time(run.get("created_at"))):
             yield time

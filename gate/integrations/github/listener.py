@@ -3,6 +3,7 @@
 import contextlib
 import os
 import posixpath
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from gate.core.run import Context, Run, Verdict
 from gate.integrations.github import comment
 from gate.integrations.github import workflow_commands as commands
 from gate.integrations.github.api import DEADLINE_SECONDS, GitHubApi, GitHubError
+from gate.integrations.github.earlier_runs import earlier_results
 from gate.integrations.github.event import GitHubEvent, base_commit, refuse_unsafe
 from gate.integrations.github.label import LABEL, covers
 from gate.reports import markdown
@@ -23,6 +25,7 @@ from gate.reports.shell import Shell
 from gate.runner.failed_start import replace_reports, run_without_trials
 from gate.runner.history_update import Update
 from gate.runner.listener import Listener
+from gate.runner.prepare import RunSetup
 from gate.store.journal import Journal
 from gate.store.runs import load_run
 
@@ -54,6 +57,18 @@ class GitHubListener(Listener):
         if request.base is None and request.base_commit is None:
             request.base_commit = base_commit(self.event, repo, request.warnings)
         self._read_label(request)
+
+    def earlier_runs(self, setup: RunSetup) -> Iterator[tuple[Path, str]]:
+        if not self.event.may_reuse_a_result:
+            return
+        scratch = setup.project.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="gate-earlier-"))
+        say = self._shell.out.line
+        try:
+            yield from earlier_results(partial(self._api, DEADLINE_SECONDS), self.event, Path(scratch), say)
+        except CannotTell as error:
+            is_forbidden = isinstance(error, GitHubError) and error.status == 403
+            remedy = "; give the job `permissions: actions: read`" if is_forbidden else ""
+            say(f"An earlier result of this commit cannot be had, so the cases are played: {error}{remedy}")
 
     def finished(self, run: Run, folder: Path) -> None:
         """Set the outputs, and write the summary, the annotations and the comment. Trouble is only a warning."""

@@ -16,7 +16,11 @@ def release(project):
     """Commits that version to `project`, which is the repository on GitHub, and runs the script in a new checkout."""
 
     def run(version, *arguments):
-        files = {"action.yml": ACTION, "host/action.yml": ACTION, "gate/core/version.py": f'__version__ = "{version}"\n'}
+        files = {
+            "action.yml": ACTION,
+            "host/action.yml": ACTION,
+            "gate/core/version.py": f'__version__ = "{version}"\n',
+        }
         checkout = Project(project.path.parent / project.commit(files))
         checkout.git("clone", "-q", "--depth=1", "--no-tags", project.path.as_uri(), ".")
         env = {name: value for name, value in clean_env().items() if not name.endswith(("_NAME", "_EMAIL"))}
