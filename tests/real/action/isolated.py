@@ -15,13 +15,15 @@ import pytest
 
 from tests.real.action import tools
 from tests.real.action.tools import call, show
+from tests.support.github import REPO, TOKEN, GitHub, Job
 from tests.support.project import ROOT, Project, clean_env
+from tests.support.replayed_shop import REFACTOR, commit_with_history, repeating_model
 from tests.support.server import unused_url
 
 pytestmark = pytest.mark.timeout(1200)
 PASSWORD = "only-for-this-test"
 NOBODY = 65534
-CHATTER = re.compile(r"::set-output::|LocalRepositoryCache|⭐|^time=")
+CHATTER = re.compile(r"::set-output::|::debug::|LocalRepositoryCache|⭐|^time=")
 SETTINGS = """
 [server]
 HTTP_ADDR = 127.0.0.1
@@ -55,14 +57,51 @@ WORKFLOW = """
               JUNIT: ${{ steps.gate.outputs.junit }}
             run: test -s "$JUNIT" && echo "the next step sees $VERDICT in $JUNIT"
 """
-# act resolves every action that a composite names, even in a step that it skips.
-NO_SETUP_PYTHON = {"name": "unused", "runs": {"using": "composite", "steps": [{"run": "exit 1", "shell": "bash"}]}}
+DOES_NOTHING = {"name": "nothing", "runs": {"using": "composite", "steps": [{"run": "true", "shell": "bash"}]}}
 
 
 @pytest.fixture
-def gitea():
-    """Its address, and a token for each of two users. Gitea does not run as root."""
+def act(tmp_path):
+    """Runs a workspace's workflows for an event. The cache lasts from one call to the next, and nothing else does."""
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "run this through test_host.py"
+    action = Project(tmp_path / "action")
+    for name in call("git", "ls-files", cwd=ROOT).splitlines():
+        action.write({name: (ROOT / name).read_bytes()} if (ROOT / name).is_file() else {})
+    nothing = Project(tmp_path / "nothing").write({"action.yml": DOES_NOTHING}).path
+    actions = {
+        "OWNER/gate@v0": action.path,
+        "actions/cache@v6": tools.CACHE_ACTION,
+        "actions/setup-python@v7": nothing,
+        "actions/upload-artifact@v7": nothing,
+    }
+
+    def run(workspace, event, payload, token, variables):
+        workspace.git("checkout", "-q", "-B", "tested")  # act's copy would lose an empty .git/refs
+        (tmp_path / "event.json").write_text(json.dumps(payload))
+        offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": tools.WHEELS, "CACHE_LIBRARY": tools.CACHE_LIBRARY}
+        command = [
+            *(tools.PROGRAMS / "act", event, "-P", "ubuntu-latest=-self-hosted", f"--eventpath={tmp_path}/event.json"),
+            *("--cache-server-addr=127.0.0.1", f"--cache-server-path={tmp_path}/actions-cache"),
+            *("--action-offline-mode", "-s", f"GITHUB_TOKEN={token}"),
+            *(f"--local-repository={name}={folder}" for name, folder in actions.items()),
+            *(f"--env={name}={value}" for name, value in (offline | variables).items()),
+        ]
+        home = tempfile.mkdtemp(dir=tmp_path)
+        quiet = {"ACT_DISABLE_VERSION_CHECK": "1", "DOCKER_HOST": f"unix://{tmp_path}/no-docker.sock", "HOME": home}
+        done = subprocess.run(command, cwd=workspace.path, env=clean_env(quiet), capture_output=True, text=True)
+        log = [line for line in (done.stdout + done.stderr).splitlines() if not CHATTER.search(line)]
+        show(
+            f"act on {event}, at {workspace.git('rev-parse', '--short', 'HEAD')}: exit {done.returncode}",
+            "\n".join(log),
+        )
+        return done
+
+    return run
+
+
+@pytest.fixture
+def gitea(act):
+    """Its address, and a token for each of two users. Gitea does not run as root."""
     url = unused_url()
     with tempfile.TemporaryDirectory(prefix="gitea-") as home:
         shutil.copy(tools.PROGRAMS / "gitea", home)
@@ -90,7 +129,7 @@ def gitea():
                 server.kill()
 
 
-def test_the_comment_is_posted_and_updated_and_an_older_commit_leaves_it(gitea, project, tmp_path):
+def test_the_comment_is_posted_and_updated_and_an_older_commit_leaves_it(act, gitea, project, tmp_path):
     url, tokens = gitea
 
     def api(method, path, body=None, user="acme"):
@@ -102,41 +141,21 @@ def test_the_comment_is_posted_and_updated_and_an_older_commit_leaves_it(gitea, 
         found = api("GET", "/repos/acme/shop/issues/1/comments")
         return [(it["id"], it["user"]["login"], it["body"]) for it in found]
 
-    action = Project(tmp_path / "action")
-    for name in call("git", "ls-files", cwd=ROOT).splitlines():
-        action.write({name: (ROOT / name).read_bytes()} if (ROOT / name).is_file() else {})
-    unused = Project(tmp_path / "setup-python").write({"action.yml": NO_SETUP_PYTHON})
-
-    def act(pull):
+    def check(pull):
         """Gitea makes no test merge, so the checkout is the pull request's head, at depth 1."""
         workspace = Project(tempfile.mkdtemp(dir=tmp_path))
         workspace.git("init", "-q")
         workspace.git("remote", "add", "origin", f"{url}/acme/shop.git")
         workspace.git("-c", f"http.extraheader={login}", "fetch", "-q", "--depth=1", "origin", pull["head"]["sha"])
-        workspace.git("checkout", "-q", "-b", "change", "FETCH_HEAD")  # act's copy would lose an empty .git/refs
+        workspace.git("checkout", "-q", "FETCH_HEAD")
         event = {"action": "synchronize", "number": 1, "pull_request": pull, "repository": pull["base"]["repo"]}
-        (tmp_path / "event.json").write_text(json.dumps(event))
         variables = {
             "GITHUB_API_URL": f"{url}/api/v1",
             "GITHUB_GRAPHQL_URL": f"{url}/api/graphql",
             "GITHUB_SERVER_URL": url,
             "GITHUB_REPOSITORY": "acme/shop",
-            "PIP_NO_INDEX": "1",
-            "PIP_FIND_LINKS": tools.WHEELS,
         }
-        command = [
-            *(tools.PROGRAMS / "act", "pull_request", "-P", "ubuntu-latest=-self-hosted"),
-            f"--eventpath={tmp_path}/event.json",
-            *("--no-cache-server", "--action-offline-mode", "-s", f"GITHUB_TOKEN={tokens['acme']}"),
-            f"--local-repository=OWNER/gate@v0={action.path}",
-            f"--local-repository=actions/setup-python@v7={unused.path}",
-            *(f"--env={name}={value}" for name, value in variables.items()),
-        ]
-        quiet = {"ACT_DISABLE_VERSION_CHECK": "1", "DOCKER_HOST": f"unix://{tmp_path}/no-docker.sock", "HOME": tmp_path}
-        done = subprocess.run(command, cwd=workspace.path, env=clean_env(quiet), capture_output=True, text=True)
-        log = [line for line in (done.stdout + done.stderr).splitlines() if not CHATTER.search(line)]
-        show(f"act on commit {pull['head']['sha'][:7]}: exit {done.returncode}", "\n".join(log))
-        return done
+        return act(workspace, "pull_request", event, tokens["acme"], variables)
 
     api("POST", "/user/repos", {"name": "shop", "private": True})
     api("PUT", "/repos/acme/shop/collaborators/stranger", {"permission": "read"})
@@ -151,7 +170,7 @@ def test_the_comment_is_posted_and_updated_and_an_older_commit_leaves_it(gitea, 
         time.sleep(0.2)  # Gitea takes a push in after it has answered
     first = api("POST", "/repos/acme/shop/pulls", {"head": "change", "base": "main", "title": "Keep answers short"})
 
-    blocked = act(first)
+    blocked = check(first)
     assert blocked.returncode == 1
     assert "the next step sees block in gate-results/run/junit.xml" in blocked.stdout
     [(number, _, body)] = comments()
@@ -163,11 +182,45 @@ def test_the_comment_is_posted_and_updated_and_an_older_commit_leaves_it(gitea, 
     project.git(*push, "change")
     while (second := api("GET", "/repos/acme/shop/pulls/1"))["head"]["sha"] != mended:
         time.sleep(0.2)
-    assert act(second).returncode == 0
+    assert check(second).returncode == 0
     ours, theirs = comments()
     show(f"comment {ours[0]} on Gitea, of {len(comments())}", ours[2])
     assert (ours[0], theirs[1:]) == (number, ("stranger", body))
     assert "**Passed** · 12 of 12 pass" in ours[2]
 
-    assert "there is a newer commit" in act(first).stdout
+    assert "there is a newer commit" in check(first).stdout
     assert comments() == [ours, theirs]
+
+
+def test_the_workflow_of_gate_init_carries_history_from_job_to_job(act, project, serve):
+    """Each job has a new checkout, so the cache is all that they share. Main always fails one of its three cases."""
+    model = serve(repeating_model())
+    commit_with_history(project, model)
+    assert project.gate("init").code == 0
+    project.commit()
+    job = Job(project, GitHub(serve))
+
+    def run():
+        """The entries that the job restored and saved, and the model calls that it paid for."""
+        model.requests.clear()
+        variables = project.env | job.github.env | {"GITHUB_REPOSITORY": REPO, "GITHUB_RUN_ID": job.run_id}
+        done = act(job.workspace, job.name, job.payload, TOKEN, variables)
+        assert done.returncode == 0
+        logs.append(done.stdout)
+        return *re.findall(r"\| ((?:restored|saved): \S+)", done.stdout), len(model.requests)
+
+    logs = []
+    job.event("push", "main", ref="refs/heads/main")
+    assert run() == ("restored: nothing", "saved: gate/history/101-1", 15)
+
+    project.commit({"README.md": "Hello"})
+    job.event("push", "main", ref="refs/heads/main")
+    assert run() == ("restored: gate/history/101-1", "saved: gate/history/102-1", 0)
+    assert "Replayed 3 cases with no difference" in logs[-1]
+
+    job.event("schedule", "main")
+    assert run() == ("restored: gate/history/102-1", "saved: gate/history/103-1", 3)
+
+    job.pull_request(REFACTOR)
+    assert run() == ("restored: gate/history/103-1", 0)
+    assert "same as main" in job.github.ours[0]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -32,7 +33,9 @@ def build(buildah):
     settings = [
         "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
         "PIP_BREAK_SYSTEM_PACKAGES=1",
+        "UV_BREAK_SYSTEM_PACKAGES=1",
         f"PIP_CERT={BUNDLE}",
+        f"SSL_CERT_FILE={BUNDLE}",
     ]
     call(*buildah, "config", *(f"--env={setting}" for setting in settings), base)
     call(*buildah, "commit", "--rm", base, "localhost/base")
@@ -42,14 +45,10 @@ def build(buildah):
     return json.loads(call(*buildah, "inspect", "--type=image", "localhost/gate"))["OCIv1"]["config"]
 
 
-def test_the_container_blocks_a_regression_and_leaves_nothing_to_root(buildah, project, serve):
-    image = build(buildah)
-    assert not image.get("User")
-    assert not image.get("WorkingDir")
-    project.commit(tools.example_agent() | {"gate/__init__.py": "raise SystemExit('the workspace stood in for gate')"})
-    job = Job(project, GitHub(serve))
-    job.pull_request(tools.changes()[0])
-    env = job.environment() | {"INPUT_TOKEN": TOKEN, "INPUT_MIN-PASS-RATE": "1", "HOME": "/github/home"}
+def run_action(buildah, image, job, **inputs):
+    """Gives the exit code and the lines of the outputs. Nothing may be left to root."""
+    env = job.environment() | {"INPUT_TOKEN": TOKEN, "HOME": "/github/home"}
+    env |= {f"INPUT_{name.upper().replace('_', '-')}": value for name, value in inputs.items()}
     workspace, temp = job.workspace.path, Path(env["GITHUB_EVENT_PATH"]).parent
     (temp / "home").mkdir()
     call("chown", "-R", "1001:121", workspace, temp)
@@ -58,7 +57,7 @@ def test_the_container_blocks_a_regression_and_leaves_nothing_to_root(buildah, p
         temp / "_runner_file_commands": "/github/file_commands",
         temp / "home": "/github/home",
         temp: "/github/workflow",
-        project.path: str(project.path),  # origin
+        job.origin.path: str(job.origin.path),  # origin
     }
     for outside, inside in mounts.items():
         env = {name: value.replace(str(outside), inside) for name, value in env.items()}
@@ -74,8 +73,27 @@ def test_the_container_blocks_a_regression_and_leaves_nothing_to_root(buildah, p
     show(f"buildah run {image['Entrypoint']}: exit {done.returncode}", done.stdout + done.stderr)
     show("outputs", outputs)
     show("files left to root", str(len(of_root)))
-    assert done.returncode == 1
-    assert {"verdict=block", "regressed=1", "junit=gate-results/run/junit.xml"} <= set(outputs.splitlines())
-    assert "min_pass_rate" in (workspace / "gate-results/run/junit.xml").read_text()
-    assert "1 regression" in job.github.ours[0]
     assert of_root == []
+    return done.returncode, set(outputs.splitlines())
+
+
+def test_the_container_keeps_history_blocks_a_regression_and_leaves_nothing_to_root(buildah, project, serve):
+    image = build(buildah)
+    assert not image.get("User")
+    assert not image.get("WorkingDir")
+    project.commit(tools.example_agent() | {"gate/__init__.py": "raise SystemExit('the workspace stood in for gate')"})
+    job = Job(project, GitHub(serve))
+    job.event("push", "main")
+    assert run_action(buildah, image, job, update_history="replay")[0] == 0
+    history = job.workspace.path / ".gate/history"
+
+    job.pull_request(tools.changes()[0])
+    shutil.copytree(history, job.workspace.path / ".gate/history")
+    code, outputs = run_action(buildah, image, job, min_pass_rate="1")
+
+    assert code == 1
+    assert {"verdict=block", "regressed=1", "junit=gate-results/run/junit.xml"} <= outputs
+    results = job.workspace.path / "gate-results/run"
+    assert "min_pass_rate" in (results / "junit.xml").read_text()
+    assert all(case["history"] for case in json.loads((results / "plan.json").read_text())["subjects"])
+    assert "1 regression" in job.github.ours[0]

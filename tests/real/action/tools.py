@@ -12,6 +12,9 @@ from tests.support.project import ROOT
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "agent-gate-action"
 PROGRAMS = CACHE / "tools" / "bin"
 WHEELS = CACHE / "wheels"
+CACHE_ACTION = Path(__file__).with_name("cache_action")
+CACHE_LIBRARY = CACHE / "cache-library"
+UV = next(line for line in (ROOT / "requirements-dev.lock").read_text().splitlines() if line.startswith("uv=="))
 
 
 def call(*command, **options):
@@ -33,17 +36,40 @@ def debian_packages(**packages):
 
 def act_and_gitea():
     if not all((PROGRAMS / name).exists() for name in ("act", "gitea")):
-        assert shutil.which("micromamba"), "install micromamba, which fetches act and Gitea from conda-forge"
-        channel = ["--override-channels", "--channel", "conda-forge"]
-        call("micromamba", "create", "--yes", "--prefix", PROGRAMS.parent, *channel, "act", "gitea")
+        from_conda_forge(PROGRAMS.parent, "act", "gitea")
+
+
+def old_python():
+    """A Python with pip that is too old for gate."""
+    python = CACHE / "old-python/bin/python3"
+    if not python.exists():
+        from_conda_forge(python.parents[1], "python=3.10", "pip")
+    return python
+
+
+def from_conda_forge(prefix, *packages):
+    assert shutil.which("micromamba"), f"install micromamba, which fetches {' and '.join(packages)} from conda-forge"
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    call("micromamba", "create", "--yes", "--prefix", prefix, *channel, *packages)
+
+
+def cache_library():
+    """GitHub's client for the Actions cache."""
+    wanted, stamp = (CACHE_ACTION / "package.json").read_text(), CACHE_LIBRARY / "made-from.txt"
+    if not stamp.exists() or stamp.read_text() != wanted:
+        CACHE_LIBRARY.mkdir(parents=True, exist_ok=True)
+        shutil.copy(CACHE_ACTION / "package.json", CACHE_LIBRARY)
+        call("npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", cwd=CACHE_LIBRARY)
+        stamp.write_text(wanted)
 
 
 def wheels():
     """All that the composite action installs, since act runs with no network."""
-    wanted = (ROOT / "requirements.lock").read_text() + sys.version
+    wanted = (ROOT / "requirements.lock").read_text() + UV + sys.version
     stamp = WHEELS / "made-from.txt"
     if not stamp.exists() or stamp.read_text() != wanted:
-        call(sys.executable, "-m", "pip", "wheel", "--wheel-dir", WHEELS, "-r", ROOT / "requirements.lock", "hatchling")
+        packages = ["--requirement", ROOT / "requirements.lock", "hatchling", UV]
+        call(sys.executable, "-m", "pip", "wheel", "--wheel-dir", WHEELS, *packages)
         stamp.write_text(wanted)
 
 
