@@ -5,6 +5,7 @@ from functools import partial
 from gate.core.trial import Outcome, Side, Trial
 from gate.runner.conclusion import Ending
 from gate.runner.execution import make_player, open_models
+from gate.runner.history_saving import measured_main, measured_trials
 from gate.runner.invocation import Invocation
 from gate.runner.prepare import RunSetup
 from gate.runner.replay_checks import replay_history_on_main, warn_if_main_cannot_replay
@@ -15,6 +16,8 @@ from gate.runner.workers import for_each
 from gate.store.history_entry import PASSES_TO_BE_FIXED, mostly_fails
 
 FEWEST_OUTCOMES = 5
+_MOST_TRIALS_FOR_A_PASS = 10  # a case that passes half the time fails them all on one night in a thousand
+_MOST_CASES_FOR_A_PASS = 3
 
 
 async def play_main(
@@ -57,7 +60,21 @@ def _next_trials(setup: RunSetup, folder: RunFolder, repeat: int | None) -> list
     for case_id in setup.cases:
         played = [trial.outcome for trial in folder.tally.evidence[case_id].baseline.values()]
         orders += [(case_id, index) for index in range(len(played), repeat or _wanted(setup, case_id, played))]
-    return orders
+    return orders or _trials_for_a_pass(setup, folder)
+
+
+def _trials_for_a_pass(setup: RunSetup, folder: RunFolder) -> list[tuple[str, int]]:
+    """An update in which nothing passes is taken for an expired key, and fails. Flaky cases must not cause that."""
+    if measured_main(setup, folder):
+        return []
+    passes = {
+        case_id: sum(outcome.passed for outcome in case.stored.outcomes)
+        for case_id, case in setup.history.cases.items()
+        if case.stored and setup.cases[case_id].asks_for_something and measured_trials(folder, case_id)
+    }
+    likeliest = sorted(filter(passes.get, passes), key=lambda case_id: -passes[case_id])[:_MOST_CASES_FOR_A_PASS]
+    played = {case_id: len(folder.tally.evidence[case_id].baseline) for case_id in likeliest}
+    return [(case_id, index) for case_id, index in played.items() if index < _MOST_TRIALS_FOR_A_PASS]
 
 
 def _wanted(setup: RunSetup, case_id: str, played: list[Outcome]) -> int:

@@ -46,6 +46,19 @@ def test_a_push_replays_the_night_plays_live_and_a_pull_request_pays_nothing(pro
     assert (gated.outputs["verdict"], paid) == ("pass", 0)
 
 
+def test_a_bad_night_of_the_only_case_is_no_failure_but_an_agent_that_stays_broken_is(project, github, serve):
+    replies = iter(["yes", "no", "yes", "no", "yes", *["no"] * 3, "yes"])
+    agent = serve(lambda _: {"reply": next(replies, "no")})
+    deployed = {"agent": {"type": "http", "url": unused_url()}, "baseline": {"agent": {"url": agent.url}}}
+    project.commit({"gate.yaml": deployed, "cases/one.yaml": "turns: [{user: x, expect: {contains: 'yes'}}]"})
+    job = Job(project, github)
+    job.event("schedule", "main")
+    assert job.action(update_history="replay").code == 0
+
+    assert (job.action(update_history="live").code, len(agent.requests)) == (0, 9)
+    assert (job.action(update_history="live").code, len(agent.requests)) == (3, 19)
+
+
 @pytest.mark.parametrize("event", ["pull_request", "merge_group"])
 def test_an_update_cannot_pass_the_check_of_a_change(job, event):
     job.pull_request(BROKEN)
