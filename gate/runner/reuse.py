@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from gate.config.yaml_tree import typed
 from gate.core import codec
 from gate.core.errors import InputError
 from gate.core.run import LOAD_FILE, Context, Run, Status, Verdict
@@ -47,7 +48,7 @@ def reuse_key(setup: RunSetup) -> str:
             {path: value for path, value in plan.data.items() if path not in plan.written},
             [codec.dump(part).decode() for part in (request, context, rules)],
             setup.policy.model_dump(),
-            [str(models.tree.get(key)) for key in ("judge", "simulator", "prices")],
+            [typed(models.tree.get(key)) for key in ("judge", "simulator", "prices")],
             [plain_variables(project, config, config.tree) for config in project.configs],
             plan.run.version,
         ]
@@ -99,7 +100,9 @@ def adopt_plan(plan: Plan, earlier: EarlierRun) -> None:
     _take_baseline(plan, earlier)
     plan.replays_pending, plan.run.started = False, earlier.run.started
     plan.run.id = plan.run.id if plan.run.shard else earlier.run.id
-    plan.run.notices = [f"the trials and their cost are those of {earlier.name}; run this job again to play new ones"]
+    plan.run.notices.insert(
+        0, f"the trials and their cost are those of {earlier.name}; run this job again for new ones"
+    )
 
 
 def _take_baseline(plan: Plan, earlier: EarlierRun) -> None:

@@ -1,47 +1,49 @@
 """host/install on runners that have different Pythons. A loopback server is the job's package index."""
 
-import re
 import shutil
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from packaging.utils import parse_wheel_filename
 
 from tests.real.action import tools
 from tests.real.action.tools import call
 from tests.support.project import ROOT
-from tests.support.server import Response
 
 pytestmark = pytest.mark.timeout(900)
 PYTHON = Path(sys.executable).resolve()
 PASSWORD = "only-for-this-index"
 
 
+class IndexHandler(SimpleHTTPRequestHandler):
+    """The listings of folders are all that a package index needs."""
+
+    def log_message(self, *_):
+        self.server.requests.append(self.path)
+
+
 class Runner:
     """Its PATH has the basic commands, and only the programs that a test adds."""
 
-    def __init__(self, folder, serve):
+    def __init__(self, folder, index):
+        self.folder, self.index = folder, index
         tools.wheels()
-        self.folder, self.wheels = folder, {path.name: path for path in tools.WHEELS.glob("*.whl")}
-        self.index = serve(self.respond)
+        for wheel in tools.WHEELS.glob("*.whl"):
+            self.add(f"simple/{parse_wheel_filename(wheel.name)[0]}/{wheel.name}", wheel)
         for name in ("bash", "cksum", "cut", "grep", "rm", "sed", "touch", "tr"):
             self.add(f"bin/{name}", shutil.which(name))
-        address = self.index.url.replace("//", f"//job:{PASSWORD}@")
+        address = f"http://job:{PASSWORD}@127.0.0.1:{index.server_port}"
         (folder / "pip.conf").write_text(f"[global]\nindex-url = {address}/simple\n")
         (folder / "uv.toml").write_text('required-version = "==0.0.1"')  # the agent's, in the workspace
 
     def add(self, name, program):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).symlink_to(program)
-
-    def respond(self, asked):
-        name = asked.path.rstrip("/").rpartition("/")[2]
-        if name in self.wheels:
-            return Response(self.wheels[name].read_bytes())
-        found = [file for file in self.wheels if re.sub("[_.]", "-", file.partition("-")[0].lower()) == name]
-        links = "".join(f'<a href="/files/{file}">{file}</a>' for file in found)
-        return Response(links, 200 if found else 404, {"content-type": "text/html"})
 
     def install(self, **env):
         env |= {
@@ -58,6 +60,7 @@ class Runner:
         }
         done = subprocess.run(["bash", ROOT / "host/install"], cwd=self.folder, env=env, capture_output=True, text=True)
         self.log = done.stdout + done.stderr
+        tools.show(f"host/install: exit {done.returncode}", self.log)
         assert PASSWORD not in self.log
         return done.returncode
 
@@ -69,12 +72,18 @@ class Runner:
         return named.read_text().strip()
 
     def fetched_uv(self):
-        return any(asked.path.startswith(f"/files/{tools.UV.replace('==', '-')}-") for asked in self.index.requests)
+        return any(path.startswith(f"/simple/uv/{tools.UV.replace('==', '-')}-") for path in self.index.requests)
 
 
 @pytest.fixture
-def runner(tmp_path, serve):
-    return Runner(tmp_path, serve)
+def runner(tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(IndexHandler, directory=tmp_path)) as index:
+        index.requests = []
+        threading.Thread(target=index.serve_forever, daemon=True).start()
+        try:
+            yield Runner(tmp_path, index)
+        finally:
+            index.shutdown()
 
 
 def test_the_pinned_uv_comes_from_the_jobs_index_and_installs_once(runner):
@@ -111,7 +120,7 @@ def test_a_runner_with_no_python_and_no_uv_gets_a_remedy(runner):
 
 def test_pip_serves_where_the_index_lacks_uv(runner):
     runner.add("bin/python3", PYTHON)
-    runner.wheels = {name: path for name, path in runner.wheels.items() if not name.startswith("uv-")}
+    shutil.rmtree(runner.folder / "simple/uv")
 
     assert runner.install() == 0, runner.log
     assert runner.installer() == "pip"

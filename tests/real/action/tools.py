@@ -92,9 +92,9 @@ def example_agent():
 
 
 def changes():
-    """Two of the demo's pull requests as files: one that breaks a case, and one on top of it that does no harm."""
+    """Two of the demo's pull requests as files: one that breaks a case, and a harmless one in its place."""
     files = example_agent()
-    _, breaking, harmless = (
+    _, breaking, refactor = (
         {change.file: files[change.file].replace(change.old.encode(), change.new.encode())} for change in PULL_REQUESTS
     )
-    return breaking, harmless | {name: files[name] for name in breaking}
+    return breaking, {name: files[name] for name in breaking} | refactor
