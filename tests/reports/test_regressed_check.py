@@ -22,6 +22,8 @@ def test_names_the_check_that_regressed(project, serve, draft):
     for text in (result.stdout, result.text("comment.md"), result.text("junit.xml")):
         assert text.index("idiot") < text.index("fails on main too: ") < text.index("did not say")
         assert "misused" not in text  # that is true only of the check that main fails too
+    page = result.text("report.html")
+    assert page.count(r'"why":"said \"idiot\""') > 1  # for the case, and for each trial that says it
     assert "idiot" in found["first_difference"]["detail"]
 
 

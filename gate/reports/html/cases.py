@@ -140,7 +140,7 @@ def _trial_blocks(
             if ref.offset is None:
                 continue
             trial = read(ref.offset)
-            shown = shown_trial(trial, ref, repeated)
+            shown = shown_trial(trial, ref, repeated, case.old_failures)
             if ref is example:
                 shown["example"] = True
             if compared:

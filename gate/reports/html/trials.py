@@ -21,7 +21,7 @@ _DECIMAL = re.compile(r"\d[.eE][-+]?\d")
 score_text = lru_cache(maxsize=1024)(rounding.score)  # a large run has few different scores
 
 
-def shown_trial(trial: Trial, ref: TrialRef, repeated: RepeatedParts) -> dict[str, Any]:
+def shown_trial(trial: Trial, ref: TrialRef, repeated: RepeatedParts, old_failures: Sequence[str]) -> dict[str, Any]:
     """Adds to `repeated` the prompts, tools and settings to which its model calls refer."""
     replayed, judgement = trial.purpose is Purpose.REPLAY, trial.judgement
     turns = zip(trial.transcript.exchanges, generations_by_turn(trial), strict=True)
@@ -35,7 +35,7 @@ def shown_trial(trial: Trial, ref: TrialRef, repeated: RepeatedParts) -> dict[st
     optional = {
         "score": trial.score is not None and score_text(trial.score, judgement.threshold if judgement else None),
         "replayed": replayed,
-        "why": trial.outcome is not Outcome.PASSED and trial.why(),
+        "why": trial.outcome is not Outcome.PASSED and trial.why(old_failures),
         "log": trial.error and trial.error.log,
         "opening": trial.transcript.opening_events,
         "judgement": judgement and _judgement(judgement),
