@@ -18,7 +18,7 @@ def messages_for(parts: Parts, case: Case, earlier: Messages, said: str) -> Mess
     the prompt ends in a user's message that has a variable for it.
     """
     names = _variables_for_the_user(parts, case)
-    values = {**case.variables, **dict.fromkeys(names, said)}
+    values = {name: "" if it is None else it for name, it in case.variables.items()} | dict.fromkeys(names, said)
     last = _last_user_message(parts)
     wraps = last is not None and bool(placeholders(parts[last]) & names)
     conversation = earlier if wraps else [*earlier, {"role": "user", "content": said}]
@@ -36,6 +36,17 @@ def unfilled_variables(parts: Parts, case: Case) -> set[str]:
     if case.hooks.before_trial:
         return set()
     return placeholders(list(parts)) - case.variables.keys() - _variables_for_the_user(parts, case)
+
+
+def open_names(parts: Parts, case: Case) -> set[str]:
+    """The variables and placeholders that the case gives no value of its own. In production the app fills them."""
+    names = placeholders(list(parts)) | {part for part in parts if isinstance(part, str)}
+    return (names - case.variables.keys()) | _variables_for_the_user(parts, case)
+
+
+def guessed_variables(parts: Parts, case: Case) -> set[str]:
+    """The variables that get the user's message only because no other could."""
+    return {name for name in _variables_for_the_user(parts, case) - case.variables.keys() if not columns.known(name)}
 
 
 def _variables_for_the_user(parts: Parts, case: Case) -> set[str]:

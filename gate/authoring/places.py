@@ -109,7 +109,7 @@ def say_how_to_run(shell: Shell, case: Path | str, config: Path | None, target: 
 def _is_listed(config: Config, file: Path) -> bool:
     """Whether `gate run` will find the cases in this file."""
     file = Path(os.path.abspath(file))
-    entries = config.settings.cases
+    entries = config.settings.case_paths
     if not any(entry.startswith("!") for entry in entries):
         inside = (Path(os.path.relpath(file, config.folder / entry)).parts for entry in entries)
         if any(not any(part.startswith(".") for part in parts) for parts in inside):
@@ -120,7 +120,7 @@ def _is_listed(config: Config, file: Path) -> bool:
 
 def _folders(config: Config) -> list[Path]:
     folders = []
-    for entry in config.settings.cases:
+    for entry in config.settings.case_paths:
         fixed = itertools.takewhile(lambda part: not set(part) & set("*?["), Path(entry).parts)
         path = Path(os.path.abspath(config.folder.joinpath(*fixed)))
         if not entry.startswith("!") and (path.is_dir() or not (path.exists() or path.suffix.lower() in SUFFIXES)):

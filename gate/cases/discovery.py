@@ -115,22 +115,23 @@ def project_cases(
     settings = config.settings
     files: dict[Path, None] = {}
     missing = []
-    for entry in settings.cases:
+    for entry in settings.case_paths:
         if entry.startswith("!"):
             for path in _expand(entry[1:], folder) or ():
                 files.pop(path, None)
         elif (paths := _expand(entry, folder)) is not None:
             files |= dict.fromkeys(paths)
-        elif not datasets_among([entry], folder):
+        else:
             missing.append(config.problem(("cases",), f'"{entry}" matches no file', "create it, or correct `cases`"))
     extra = paths_among(words, config.folder)
     files |= dict.fromkeys(case_files(extra))
     found = cases_in(list(files), config, root, folder)
-    if not (extra or datasets_among(words, folder)) or "cases" in settings.model_fields_set:
+    if not (extra or datasets_among(words)) or "cases" in settings.model_fields_set:
         found.problems[:0] = missing
-    for name in datasets_among([*settings.cases, *words], folder) if get_dataset else ():
-        assert get_dataset
-        _add_dataset(found, partial(get_dataset, name), config, ReadContext(folder, root, mask=config.redactor.text))
+    if get_dataset:
+        for name in datasets_among([*settings.cases, *words]):
+            context = ReadContext(folder, root, mask=config.redactor.text)
+            _add_dataset(found, partial(get_dataset, name), config, context)
     return found
 
 

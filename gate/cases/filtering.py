@@ -9,6 +9,7 @@ from pathlib import Path
 from gate.cases.formats.detect import if_skipped
 from gate.core.case import Case
 from gate.core.errors import Problem, raise_any, refuse
+from gate.core.managed import DATASET_PREFIX
 from gate.core.text import count, did_you_mean, quoted
 
 
@@ -100,5 +101,6 @@ def _match(word: str, cases: list[Case], folder: Path) -> tuple[list[Case], list
 
 
 def _path(word: str, folder: Path) -> Path | None:
-    candidates = (os.path.abspath(word), os.path.abspath(folder / word)) if word else ()
+    is_path = word and not word.startswith(DATASET_PREFIX)
+    candidates = (os.path.abspath(word), os.path.abspath(folder / word)) if is_path else ()
     return next((Path(path) for path in candidates if os.path.exists(path)), None)

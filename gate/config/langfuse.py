@@ -11,10 +11,12 @@ Api = Literal["v3", "v4"]
 
 
 class LangfuseSettings(Model):
-    required: bool = Field(False, description="Exit 3 where a trace or a score was not accepted.")
+    required: bool = Field(False, description="Exit 3 if a trace or score was not accepted, and exit 2 without keys.")
     mask: Many[Pattern] = Field([], description="Patterns to hide from Langfuse, besides the top-level `mask`.")
-    plan: CloudPlan | None = Field(None, description="Whose rate limits to keep. Default: hobby on Cloud, else none.")
-    api: Api | None = Field(None, description="v3 for a v4 server in legacy or dual mode. Default: ask the server.")
+    plan: CloudPlan | None = Field(
+        None, description="The rate limits to keep: hobby (Cloud's default), core, pro or unlimited."
+    )
+    api: Api | None = Field(None, description="`v3` for a v4 server in dual mode. Default: ask the server.")
 
 
 class PromptReference(Model):

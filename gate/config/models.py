@@ -15,14 +15,16 @@ def default_url(env: Mapping[str, str]) -> str:
 
 
 class ModelSettings(Model):
-    model: Text
+    model: Text = Field(description="The model's name.")
     base_url: Url | None = Field(None, description="Default: OPENAI_BASE_URL, or else OpenAI's own.")
-    api_key: str | None = Field(None, description="Default: OPENAI_API_KEY, where there is no base_url.")
-    api: Literal["chat", "responses"] = "chat"
-    headers: dict[str, str] = Field(default_factory=dict)
-    temperature: Annotated[float, Field(ge=0)] | None = Field(None, description="Default: 0, but for an agent.")
-    max_tokens: Count | None = Field(None, description="The most that one answer may take.")
-    context_tokens: Count | None = Field(None, description="The most that the model can read. More is an error.")
+    api_key: str | None = Field(None, description="Default: OPENAI_API_KEY, which is sent only to the default address.")
+    api: Literal["chat", "responses"] = Field("chat", description="`chat` or `responses`.")
+    headers: dict[str, str] = Field(default_factory=dict, description="Further headers of each request.")
+    temperature: Annotated[float, Field(ge=0)] | None = Field(
+        None, description="Default: 0, or the server's own for a `prompt` agent."
+    )
+    max_tokens: Count | None = Field(None, description="The most tokens that one answer may take.")
+    context_tokens: Count | None = Field(None, description="The most that the model can read, at four bytes a token.")
     timeout: Positive | None = Field(None, description="Seconds for one call. Default: limits.timeout.")
     options: DataMap = Field({}, description="Further fields of each request, such as reasoning_effort.")
 

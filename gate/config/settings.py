@@ -27,6 +27,7 @@ from gate.config.validation import (
     Text,
 )
 from gate.core.case import Mock
+from gate.core.managed import DATASET_PREFIX
 
 
 def _glob(glob: str) -> str:
@@ -81,16 +82,28 @@ class MockRule(Model):
 
 
 class Policy(Model):
-    case_threshold: Share = 0.8
-    min_score: Share | None = None
-    min_pass_rate: Share | None = None
-    false_block_rate: Annotated[float, Field(ge=1e-9, lt=1)] = 0.01
-    max_score_drop: Share = 0.02
-    max_errors: Annotated[int, Field(ge=0)] = 0
-    weakened_tests: Literal["report", "block"] = "report"
-    look: Literal["quick", "close"] | None = Field(None, description="Default: close for up to 20 cases, else quick.")
-    max_cost_increase: Increase | None = Field(None, description="Blocks a proven rise above this; 0.5 means 50%.")
-    max_latency_increase: Increase | None = Field(None, description="Blocks a proven rise above this; 0.5 means 50%.")
+    case_threshold: Share = Field(0.8, description="The rubric score that a trial needs.")
+    min_score: Share | None = Field(None, description="A floor on the mean score.")
+    min_pass_rate: Share | None = Field(None, description="A floor on the share of trials that pass.")
+    false_block_rate: Annotated[float, Field(ge=1e-9, lt=1)] = Field(
+        0.01, description="The largest share of runs in which an unchanged agent is called worse."
+    )
+    max_score_drop: Share = Field(
+        0.02, description="A proven drop across all cases blocks only if it is larger than this."
+    )
+    max_errors: Annotated[int, Field(ge=0)] = Field(0, description="How many cases may end in error.")
+    weakened_tests: Literal["report", "block"] = Field(
+        "report", description="`block` makes a weakened test block the run."
+    )
+    look: Literal["quick", "close"] | None = Field(
+        None, description="`close` finds smaller falls than `quick`. Default: `close` for up to 20 cases."
+    )
+    max_cost_increase: Increase | None = Field(
+        None, description="Blocks a proven rise in the agent's cost above this. 0.5 means 50%."
+    )
+    max_latency_increase: Increase | None = Field(
+        None, description="Blocks a proven rise in its mean latency above this."
+    )
 
     def looser_than(self, other: "Policy") -> list[str]:
         """The keys on which this policy is less strict than the other."""
@@ -118,12 +131,17 @@ class Policy(Model):
 
 
 class Limits(Model):
-    concurrency: Annotated[int, Field(ge=1, le=1024)] = 8
-    timeout: Positive = Field(120, description="Seconds for one reply.")
-    max_messages: Annotated[int, Field(ge=2)] = 40
-    max_cost: Positive | None = Field(None, description="Dollars for one trial.")
-    max_run_cost: Positive | None = None
-    max_trials: Count | None = Field(None, description="No extra trial is played once a run has had this many.")
+    concurrency: Annotated[int, Field(ge=1, le=1024)] = Field(8, description="Trials at once, on both sides together.")
+    timeout: Positive = Field(120, description="Seconds for one whole reply.")
+    max_messages: Annotated[int, Field(ge=2)] = Field(
+        40, description="Messages of user and agent in a trial. The default stretches to fit a case's turns."
+    )
+    max_cost: Positive | None = Field(None, description="Dollars for one trial, including the judge and the simulator.")
+    max_run_cost: Positive | None = Field(None, description="Dollars for the run.")
+    max_trials: Count | None = Field(
+        None,
+        description="No extra trial is played past this many. Default: 60 a case up to 600, and at least 12 a case.",
+    )
 
 
 class HookSettings(Model):
@@ -136,41 +154,58 @@ class HistorySettings(Model):
 
 
 class BaselineSettings(Model):
-    agent: dict[str, Any] | None = Field(None, description="Keys laid over `agent`.")
-    file: Text | None = None
-    borrow: Many[Annotated[Text, AfterValidator(_inside)]] = Field([], description="Untracked paths for main's copy.")
-    setup: Command | None = None
-    setup_timeout: Positive = 900
-    repeat: Count = Field(5, description="Trials a case that `gate baseline` records.")
+    agent: dict[str, Any] | None = Field(None, description="Main's agent, as keys that override those of `agent`.")
+    file: Text | None = Field(None, description="A record from `gate baseline`.")
+    borrow: Many[Annotated[Text, AfterValidator(_inside)]] = Field(
+        [], description="Untracked paths or globs for the copy of main."
+    )
+    setup: Command | None = Field(None, description="A shell command that prepares the copy.")
+    setup_timeout: Positive = Field(900, description="Seconds for `setup`, and for each step of building the copy.")
+    repeat: Count = Field(5, description="Trials of each case that `gate baseline` records.")
 
 
 class Settings(Model):
     """The agent and model blocks are raw here. Config has them merged and validated."""
 
-    name: Text | None = None
-    cases: Many[Text] = Field(["cases"], min_length=1)
+    name: Text | None = Field(
+        None, description="Names the comment, the history and the Langfuse dataset. Default: the folder."
+    )
+    cases: Many[Text] = Field(
+        ["cases"], min_length=1, description="Files, folders, globs or `langfuse:DATASET`. `!path` leaves files out."
+    )
     columns: Columns = Field({}, description="Your names for the columns of sheets and golden sets, and gate's.")
     env_file: Many[Text] = Field([], description="Files of variables. The real environment wins.")
-    watch: Globs | None = None
-    ignore: Globs = Field(default_factory=list)
-    agent: dict[str, Any]
+    watch: Globs | None = Field(
+        None, description="Paths that can affect the agent, as .gitignore patterns from the repository's root."
+    )
+    ignore: Globs = Field(default_factory=list, description="Paths that cannot.")
+    agent: dict[str, Any] = Field(description="The draft.")
     baseline: BaselineSettings = Field(default_factory=lambda: BaselineSettings())
-    targets: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    judge: dict[str, Any] | None = None
-    simulator: dict[str, Any] | None = None
-    mocks: Many[MockRule] = Field(default_factory=list)
-    mock_all: bool = False
+    targets: dict[str, dict[str, Any]] = Field(
+        default_factory=dict, description="Named sets of keys that override those of `agent`, for --target."
+    )
+    judge: dict[str, Any] | None = Field(None, description="The model that scores rubrics.")
+    simulator: dict[str, Any] | None = Field(
+        None, description="The model that plays users, as keys that override the judge's."
+    )
+    mocks: Many[MockRule] = Field(default_factory=list, description="Mocks for every case.")
+    mock_all: bool = Field(False, description="Whether to answer every tool call that has no mock.")
     hooks: HookSettings = Field(default_factory=lambda: HookSettings())
     policy: Policy = Field(default_factory=lambda: Policy())
     limits: Limits = Field(default_factory=lambda: Limits())
     history: HistorySettings = Field(default_factory=lambda: HistorySettings())
-    prices: dict[str, Price] = Field(default_factory=dict)
-    mask: Many[Pattern] = Field([], description="Patterns to hide in every output.")
+    prices: dict[str, Price] = Field(default_factory=dict, description="Dollars a million tokens, by model.")
+    mask: Many[Pattern] = Field([], description="Regular expressions to hide in every output.")
     langfuse: LangfuseSettings = Field(default_factory=LangfuseSettings)
     load: LoadSettings = Field(default_factory=LoadSettings)
     rasa: RasaFiles = Field(default_factory=RasaFiles)
     coverage: CoverageSettings = Field(default_factory=CoverageSettings)
     scorecard: ScorecardSettings = Field(default_factory=ScorecardSettings)
+
+    @property
+    def case_paths(self) -> list[str]:
+        """The entries of `cases` that are not datasets."""
+        return [entry for entry in self.cases if not entry.startswith(DATASET_PREFIX)]
 
     def mocks_of(self, tool: str) -> list[Mock]:
         return [rule.to_mock() for rule in self.mocks if rule.tool == tool]

@@ -51,6 +51,9 @@ class DatasetVersion:
         """What its cases have in place of a file."""
         return DATASET_PREFIX + self.name
 
+    def case_id(self, item: "DatasetItem") -> str:
+        return f"{self.file}::{item.id}"
+
 
 @dataclass(frozen=True, slots=True)
 class DatasetItem:

@@ -21,7 +21,7 @@ class Plan:
     weakened_blocks: bool
     baseline_missing: bool = False  # the config names a record that does not exist
     has_every_case: bool = False  # every enabled case is selected, in this shard or another
-    untested_config: list[str] = field(default_factory=list)  # keys in which two managed prompts differ to no effect
+    prompt_is_tested: bool = True  # False if two managed prompts differ in a way that the trials cannot show
     replays_pending: bool = False  # `subjects` do not yet say which cases are the same as main
     ignored_parts: list[str] = field(default_factory=list)  # the patterns of both sides' `proxy.ignore`
     not_copied: list[str] = field(default_factory=list)  # untracked paths that the copy of the base commit lacks

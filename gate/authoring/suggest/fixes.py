@@ -66,6 +66,10 @@ class Fixer:
         self._project, self._request = project, request
         config, agent = project.config, project.config.agent(request.target).value
         own = material.prompt_file(project, agent)
+        if agent.definition.prompt_reference and not prompt:
+            raise refuse(
+                "a fix is a diff of a file, and this prompt is in Langfuse", "save it, and name it with --prompt"
+            )
         if (file := prompt or own) is None:
             raise refuse(f"gate.yaml does not say where a {agent.type} agent's prompt is", "name it with --prompt FILE")
         if verify and (own is None or own.resolve() != file.resolve()):

@@ -42,7 +42,8 @@ class Material:
         self._read_knowledge(min(_KNOWLEDGE_ROOM, room or _KNOWLEDGE_ROOM))
         self.tools = tools_of(project, agent, tools)
         file = prompt or prompt_file(project, agent)
-        self.prompt = read_text(file, os.path.relpath(file)) if file else None
+        managed = None if file else project.pins.agent(agent, config).definition.managed_prompt
+        self.prompt = read_text(file, os.path.relpath(file)) if file else managed and managed.text
 
     def warnings(self, focus: str) -> Iterator[str]:
         """Raises InputError if the model would be shown nothing at all."""

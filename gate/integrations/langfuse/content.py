@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from gate.core.case import Case, Turn
 from gate.core.codec import digest, map_texts
+from gate.core.managed import DatasetItem
 from gate.core.run import CaseResult, Run
 from gate.core.text import as_text, clip
 from gate.core.trial import Purpose, Side, Trial
@@ -26,6 +27,7 @@ class RunContent:
     folder: Path
     cases: dict[str, Case]
     old_cases: Mapping[str, Case]
+    items: Mapping[str, DatasetItem] = field(default_factory=dict)  # of the cases that came from Langfuse, by case id
 
     @property
     def own_cases(self) -> dict[str, Case]:
@@ -41,9 +43,17 @@ class RunContent:
         is_weakened = trial.purpose is Purpose.OLD_VERSION and trial.side is Side.DRAFT  # and perhaps deleted
         cases = self.old_cases if is_weakened else self.cases
         case = cases.get(trial.case_id) or placeholder_case(trial)
+        item = self._experiment_item(case) if in_experiment(trial) else {}
+        return otlp.encode(trace_of(map_texts(trial, self.labels.mask), case, self.labels, item), self.labels)
+
+    def _experiment_item(self, case: Case) -> dict[str, Any]:
+        """The expected output and the metadata that the comparison shows."""
+        about = {"name": self.labels.short(case.name), "file": self.labels.short(case.file)}
+        if item := self.items.get(case.id):
+            own = map_texts(item.metadata, self.labels.short) if isinstance(item.metadata, dict) else {}
+            return {"expected_output": _masked(item.expected_output, self.labels), "metadata": about | own}
         # The comparison has no column for an item's name, so the expected output begins with it.
-        expected = expected_output(case, self.labels, named=True) if in_experiment(trial) else None
-        return otlp.encode(trace_of(map_texts(trial, self.labels.mask), case, self.labels, expected), self.labels)
+        return {"expected_output": expected_output(case, self.labels, named=True), "metadata": about}
 
     def scores(self, trial: Trial) -> list[Score]:
         """Masks the criteria before they are shortened into names, since a pattern would miss a match that was cut."""

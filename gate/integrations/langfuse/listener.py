@@ -55,7 +55,9 @@ class LangfuseListener(Listener):
             from gate.integrations.langfuse.content import RunContent
             from gate.integrations.langfuse.export import labels_of
 
-            content = RunContent(labels_of(self._shell, plan, config), folder, setup.cases, setup.old_cases)
+            datasets = setup.project.pins.datasets.values()
+            items = {it.version.case_id(item): item for it in datasets for item in it.items}
+            content = RunContent(labels_of(self._shell, plan, config), folder, setup.cases, setup.old_cases, items)
             self._start(credentials, settings, content)
         elif settings.mask:  # a later `gate export langfuse` must not send the run without this mask
             Receipts(folder).note(terms=asdict(DeliverySettings(plan.run.started, masks=True)))

@@ -31,11 +31,16 @@ class LangfuseSource:
         return cls(config.env, config.redactor, config.settings.langfuse.plan)
 
     def prompt(self, name: str, label: str | None, version: int | None) -> ManagedPrompt:
-        which = f"version {version}" if version else f'the label "{label}"'
+        if (found := self.find_prompt(name, label, version)) is None:
+            which = f"version {version}" if version else f'the label "{label}"'
+            raise refuse(f'Langfuse has no prompt "{name}" with {which}', f"check both, {_CHECK_PROJECT}")
+        return found
+
+    def find_prompt(self, name: str, label: str | None, version: int | None) -> ManagedPrompt | None:
         with self._asking(f'the prompt "{name}"') as client:
             found = client.prompt(name, {"version": version} if version else {"label": label})
         if found is None:
-            raise refuse(f'Langfuse has no prompt "{name}" with {which}', f"check both, {_CHECK_PROJECT}")
+            return None
         given = [{"role": "system", "content": found.prompt}] if found.type == "text" else found.dict()["prompt"]
         parts = [{"role": it["role"], "content": it["content"]} if "role" in it else it["name"] for it in given]
         config = found.config if isinstance(found.config, dict) else {}

@@ -55,7 +55,7 @@ class Trace:
     experiment: Attributes  # goes on every span that is not overhead, as Langfuse sums the cost of those that have it
 
 
-def trace_of(trial: Trial, case: Case, labels: Labels, expected_output: Any) -> Trace:
+def trace_of(trial: Trial, case: Case, labels: Labels, item: dict[str, Any]) -> Trace:
     exchanges = trial.transcript.exchanges
     conversation_ended = _end(exchanges[-1]) if exchanges else trial.ended
     replies = trial.transcript.replies()
@@ -124,10 +124,7 @@ def trace_of(trial: Trial, case: Case, labels: Labels, expected_output: Any) -> 
             experiment["langfuse.experiment.item.version"] = dataset.at
         root.attributes = conversation.attributes = {
             "langfuse.experiment.description": f"The {trial.side} of a gate run",
-            "langfuse.experiment.item.expected_output": clip(as_text(expected_output), 20_000),
-            "langfuse.experiment.item.metadata": as_text(
-                {"name": labels.short(case.name), "file": labels.short(case.file)}
-            ),
+            **{f"langfuse.experiment.item.{key}": clip(as_text(value), 20_000) for key, value in item.items()},
         }
     return Trace(trial.trace_id, spans, {key: value for key, value in shared.items() if value}, experiment)
 

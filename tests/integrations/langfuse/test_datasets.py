@@ -76,10 +76,13 @@ def test_gates_own_copies_in_a_dataset_of_the_projects_name_are_not_played(proje
         (({"question": "Où 😀", "tier": 2}, {"answer": "ok"}), {}),
         (([{"role": "system", "content": "S"}, {"role": "user", "content": "Où 😀"}], "ok"), {}),
         (({"messages": [{"role": "user", "content": "Où 😀"}]}, {"role": "assistant", "content": "ok"}), {}),
+        (({"args": ["Où 😀"], "kwargs": {}}, {"output": "ok"}), {}),
+        (([{"role": "user", "content": [{"type": "text", "text": "Où 😀"}]}], "ok"), {}),
         (
-            ({"kwargs": {"q": "Où 😀"}}, None, {"gold": "ok"}),
-            {"input.kwargs.q": "question", "metadata.gold": "expected"},
+            ({"args": [], "kwargs": {"q": "Où 😀"}}, None, {"a": "ok"}),
+            {"input.q": "question", "metadata.a": "expected"},
         ),
+        (("Où 😀", {"answer": "ok", "n": 2}), {}),
     ],
 )
 def test_items_of_the_usual_shapes_are_the_same_case(project, golden, item, columns):
@@ -89,6 +92,38 @@ def test_items_of_the_usual_shapes_are_the_same_case(project, golden, item, colu
     assert [(turn.user, [(it.kind, it.value) for it in turn.checks]) for turn in case.turns] == [
         ("Où 😀", [("contains_answer", ["ok"])])
     ]
+
+
+def test_items_of_several_shapes_mix_and_a_traced_tool_call_is_expected(project, golden):
+    call = {"id": "c1", "type": "function", "function": {"name": "find", "arguments": '{"id": 7}'}}
+    golden(
+        ("a", "fine"), ("b", {"answer": "fine"}), ("c", {"role": "assistant", "content": None, "tool_calls": [call]})
+    )
+    with project.entered():
+        cases = gate.load_cases(env=project.env)
+    assert [[(check.kind, check.value) for _, check in case.all_checks()] for case in cases] == [
+        [("contains", ["fine"])],
+        [("contains", ["fine"])],
+        [("tool_called", [{"name": "find", "arguments": {"id": 7}}])],
+    ]
+
+
+def test_a_dataset_is_never_taken_for_a_folder(project, golden):
+    golden(("one", "ok"))
+    result = project.gate("new", "case", "extra", "--user", "hi", "--expect", "ok")
+    assert (result.code, list(project.path.glob("langfuse*"))) == (0, []), result
+    project.write({f"{DATASET}/a.yaml": {"turns": ["hi"], "expect": {"contains": "ok"}}})
+    assert [case["id"] for case in project.listed(DATASET)] == [f"{DATASET}::i1"]
+
+
+def test_the_comparison_shows_an_items_own_expected_output_and_metadata(project, golden):
+    hub = golden(("one", "ok", {"topic": "billing"}))
+    assert project.run().code == 0
+    [root] = [root for root in hub.roots(side="draft") if root["experiment.id"]]
+    assert (root["experiment.item.expected_output"], root.data("experiment.item.metadata")["topic"]) == (
+        "ok",
+        "billing",
+    )
 
 
 def test_an_items_input_fills_the_variables_of_a_managed_prompt(project, golden, serve):

@@ -142,8 +142,55 @@ def test_the_users_message_always_reaches_the_model(project, support, prompt, se
 
 def test_a_variable_without_a_value_is_pointed_out(project, support):
     support(f"{GOOD} Tier: {{{{tier}}}}")
-    [warning] = project.run().run["warnings"]
+    warning = project.run().run["warnings"][0]
     assert "version 2 (draft) has {{tier}}, which the model is sent as it is in 2 cases" in warning
+
+
+@pytest.mark.parametrize(
+    "ending", [["{{qestion}}"], ["{{question}} {{customer}}"], []], ids=["misspelt", "added", "removed"]
+)
+def test_a_draft_that_needs_other_variables_from_the_app_is_not_promoted(project, support, ending):
+    def chat(texts):
+        return [{"role": "system", "content": GOOD}, *({"role": "user", "content": text} for text in texts)]
+
+    hub, _ = support(chat(ending), old=chat(["{{question}}"]))
+    result = project.run("--promote", "production")
+    assert (result.code, patches(hub)) == (0, []), result
+    assert "only one version of the prompt has {{" in result.output
+
+
+def test_a_pull_request_that_deletes_the_failing_case_does_not_promote(project, support):
+    hub, _ = support(answer=lambda call: "no" if "Please" in call.text and call.last == "two" else "ok")
+    project.commit()
+    project.pull_request({"cases/a.yaml": {"cases": CASES[:1]}})
+    result = project.run("--base", "main", "--promote", "production")
+    assert (result.code, patches(hub)) == (0, []), result
+    assert "weakens the tests" in result.run["warnings"][-1]
+
+
+def test_a_draft_that_passes_nothing_is_not_promoted(project, support):
+    hub, _ = support(f"{BAD} Please.", old=BAD)
+    result = project.run("--promote", "production")
+    assert (patches(hub), result.run["promoted"]) == ([], None), result
+
+
+def test_a_draft_that_replays_as_the_baseline_is_promoted(project, support):
+    hub, _ = support(GOOD)
+    result = project.run("--promote", "production")
+    assert ([case["same_as_main"] for case in result.run["cases"]], production(hub)) == ([True, True], 2), result
+
+
+def test_a_promotion_whose_answer_is_lost_still_counts(project, support):
+    hub, _ = support()
+    hub.trouble = lambda asked: (hub.answer(asked) and Response("", 400)) if asked.method == "PATCH" else None
+    result = project.run("--promote", "production")
+    assert (result.code, result.run["promoted"], production(hub)) == (0, "production", 2), result
+
+
+def test_suggestions_are_drawn_from_the_managed_prompt(project, support):
+    _, llm = support()
+    project.gate("suggest", "cases")
+    assert f"{GOOD} Please." in calls(llm)[0].text
 
 
 def test_the_config_of_each_version_names_its_model_settings_and_tools(project, support):
@@ -209,11 +256,14 @@ def test_a_langfuse_that_does_not_deliver_is_no_pass_and_no_bad_input(project, s
         (["production", "one"], {}, "needs a run of every enabled case"),
         (["production"], {"baseline": {}}, "needs a baseline"),
         (["production"], {"agent": {"prompt": "cases/a.yaml"}}, "needs a prompt from Langfuse"),
+        (["production", "--base", "main"], {"baseline": {}}, "needs a baseline with another label"),
+        (["production"], {"baseline": {"agent": {"prompt": labelled("latest")}}}, '"production" is on version 1'),
         (["latest"], {}, 'cannot set the label "latest"'),
     ],
 )
 def test_a_run_that_could_never_promote_is_refused(project, support, arguments, options, message):
     _, llm = support(**options)
+    project.commit()
     result = project.run("--promote", *arguments)
     assert (result.code, llm.requests) == (2, []), result
     assert message in result.stderr

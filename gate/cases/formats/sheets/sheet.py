@@ -67,7 +67,7 @@ def read(tables: Sequence[Table], source: Source) -> list[Case]:
         table = next((table for table in tables if table.rows), Table([SheetRow(1, 1, {})]))
         header = _likely_header(table)
         cause = f"has no {'header row' if table.noun == 'column' else 'key'} that gate knows{_listed(header)}"
-        raise refuse(cause, mapping_remedy(table, header, source.columns), source.shown, header.line)
+        raise refuse(cause, mapping_remedy(table, header, source), source.shown, header.line)
     if not cases:
         raise refuse("holds no case", "add a row under the header, or delete the file", source.shown, 1)
     return cases
@@ -222,7 +222,7 @@ def _refuse_incomplete_header(table: Table, row: SheetRow, source: Source) -> No
         has_user = names & columns.CONVERSATION
         lacking, name = ("what is expected", "expected") if has_user else ("what the user says", "utterance")
         cause = f"no {table.noun} holds {lacking}{_listed(row)}"
-        remedy = f'name one "{name}", or {mapping_remedy(table, row, source.columns)}'
+        remedy = f'name one "{name}", or {mapping_remedy(table, row, source)}'
         raise InputError(table.problem(source.shown, row, cause, remedy))
 
 
@@ -231,6 +231,8 @@ def _misspelt(table: Table, header: SheetRow, source: Source) -> Iterator[Proble
     present = set(source.columns.of_header(header.cells).values())
     for at, text in itertools.islice(header.cells.items(), 1000):
         if columns.known(text) or source.columns.is_mapped(text) or not (meant := columns.misspelt(text)):
+            continue
+        if "." in text and columns.known(text.rpartition(".")[0]):  # a key inside a known one, as in `expected.n`
             continue
         column, numbered = columns.known(meant), columns.known(text.rstrip("0123456789"))
         cells = (row.cells[at] for row in table.rows if row.number > header.number and at in row.cells)

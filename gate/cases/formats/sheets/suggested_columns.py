@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gate.cases.formats.sheets.table import SheetRow, Table
+from gate.cases.source import Source
 from gate.config.columns import CONVERSATION, EXPECTATION, ColumnNames
+from gate.core.managed import DATASET_PREFIX
 from gate.core.text import as_json, one_line
 
 _SAMPLE, _WIDEST = 200, 200  # the rows and the columns that are looked at
@@ -18,8 +20,8 @@ _FORBIDS = re.compile(r"(?<![a-z])not?(?![a-z])|forbid|exclu|never|avoid", re.I)
 _POINTS_ELSEWHERE = re.compile(r"source|doc|chunk|file|page|path|url|section|context|tool|categor|type|ids?$", re.I)
 
 
-def mapping_remedy(table: Table, header: SheetRow, names: ColumnNames) -> str:
-    known = names.of_header(header.cells)
+def mapping_remedy(table: Table, header: SheetRow, source: Source) -> str:
+    known = source.columns.of_header(header.cells)
     free = {header.cells[at]: cells for at, cells in _cells_by_column(table, header).items() if at not in known}
     guessed = {}
     if not CONVERSATION.intersection(known.values()):
@@ -28,10 +30,9 @@ def mapping_remedy(table: Table, header: SheetRow, names: ColumnNames) -> str:
     if not EXPECTATION.intersection(known.values()) and "turns" not in guessed.values():
         heading = max(free, key=lambda it: _like_an_answer(it, free[it]), default="their_answer")
         guessed[heading] = _expectation(heading, free.get(heading, []))
-    return (
-        f"add {as_setting(guessed)} to gate.yaml or test-suite.yaml, with the names that fit, or leave the file out"
-        ' with an entry "!path" under `cases`'
-    )
+    remedy = f"add {as_setting(guessed)} to gate.yaml or test-suite.yaml, with the names that fit"
+    is_file = not source.file.startswith(DATASET_PREFIX)
+    return remedy + ', or leave the file out with an entry "!path" under `cases`' * is_file
 
 
 def doubts_about(table: Table, header: SheetRow, used: dict[int, str], names: ColumnNames) -> Iterator[tuple[str, str]]:
