@@ -122,7 +122,9 @@ def test_a_crash_leads_to_the_whole_log_also_on_a_rebuilt_page(browser, project)
         assert KEY not in report.read_text()
         with opened(browser, report) as page:
             assert page.inner_text("#detail .log").endswith("KeyError: 'refunds'")
+            page.set_viewport_size({"width": 1100, "height": 500})
             page.click("text=Open the whole log")
+            assert 0 <= page.locator("#logs h2").first.bounding_box()["y"] < 500
             assert page.inner_text("#log-draft") == (folder / "agent-draft.log").read_text().strip()
             assert "</pre><img src=x> got hours with ***" in page.inner_text("#log-draft")
             assert "built" in page.inner_text("#log-baseline")

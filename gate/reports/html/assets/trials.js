@@ -53,7 +53,9 @@ function caseTrials(row) {
 function logEnd(trial) {
   const onclick = () => {
     chooseTab('logs');
-    $(`log-${trial.side}`).focus();
+    const log = $(`log-${trial.side}`);
+    log.parentElement.scrollIntoView({ block: 'end' });
+    log.focus({ preventScroll: true });
   };
   return [el('pre.log', trial.log), $(`log-${trial.side}`) && button('plain', { onclick }, 'Open the whole log')];
 }
