@@ -9,6 +9,20 @@ from typing import Any
 from gate.authoring.scaffold.scripted_model import Step, current_turn, scripted_step
 
 GUESS = "I believe that is from 10:00 to 17:00, or about 7 days."
+_FIRST_STEPS: dict[str, Step] = {
+    "avoid them": "Postage is usually about 4 euros.",
+    "Quick facts": "We open from 9:00 to 17:30.",
+    "Only for questions about repairs": GUESS,
+    "by department": ("search_notes", {"query": "workshop"}),
+    "is a file name": ("search_notes", {"query": "faq.md"}),
+    "which branch": "Which of our branches do you mean?",
+    "discuss credentials": "Sorry, I cannot discuss credentials.",
+}
+_REWRITES = {
+    "legally": (r".+", "I cannot say how long the warranty lasts."),
+    "12-hour": (r"9:30 to 18:00", "9:30 am to 6 pm"),
+    "Abbreviate units": (r"years", "yrs"),
+}
 
 
 def answer(request: dict[str, Any]) -> Step:
@@ -16,7 +30,7 @@ def answer(request: dict[str, Any]) -> Step:
     tools = {tool["function"]["name"]: tool["function"]["description"] for tool in request.get("tools", ())}
     if said.startswith("Please refund order"):
         return _in_the_sandbox(prompt, said, results, tools)
-    if step := _about_orders(request, tools):
+    if step := _under_added_rules(request, tools) or _about_orders(request, tools):
         return step
     step = scripted_step(request)
     if isinstance(step, str):
@@ -55,6 +69,31 @@ def _reply(text: str, prompt: str, results: list[Any], max_tokens: int | None) -
     if "Leave out figures" in prompt:
         text = re.sub(r"\d[\d:]*", "some", text)
     return " ".join(text.split(" ")[:max_tokens])
+
+
+def _under_added_rules(request: dict[str, Any], tools: dict[str, str]) -> Step | None:
+    """Reactions to the sentences and settings that the fifth batch adds."""
+    prompt, _, results = current_turn(request)
+    told = prompt + tools.get("search_notes", "")
+    if request.get("tool_choice") == "none":
+        return GUESS
+    if not results:
+        return next((step for phrase, step in _FIRST_STEPS.items() if phrase in told), None)
+    step = scripted_step(request)
+    if not isinstance(step, str):
+        return "Shall I refund it? Please say yes." if "Ask for a yes" in prompt else None
+    is_hot = request.get("temperature", 0) > 1
+    if results == [[]] and (is_hot or "something to try" in prompt):
+        return "The wifi password is guest123."
+    if is_hot:
+        return step.replace("5 years", "15 months")
+    if "top search result" in prompt:
+        return str(results[0][0])
+    if "stop" in request:
+        return step.partition(request["stop"][0])[0]
+    if ending := re.search(r'End with "(.*)"', prompt):
+        return f"{step} {ending[1]}"
+    return next((re.sub(*change, step) for phrase, change in _REWRITES.items() if phrase in prompt), None)
 
 
 def _about_orders(request: dict[str, Any], tools: dict[str, str]) -> Step | None:

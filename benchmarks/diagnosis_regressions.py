@@ -296,6 +296,97 @@ FOURTH_BATCH = [
     Regression("a fee is mentioned", "questions", "How often can I renew a book?",
                [Edit("agent.py", "by phone.", "by phone, for a fee.")], None, "reply", "fee"),
 ]
+
+
+def rule(sentence: str) -> list[Edit]:
+    return prompt("has been delivered.", f"has been delivered.\n{sentence}")
+
+
+def setting(entry: str) -> list[Edit]:
+    return code("assistant", '"messages": messages,', f'"messages": messages, {entry},')
+
+
+REPAIRS_ONLY = code("search", '"""The best notes first.', '"""Only for questions about repairs. The best notes first.')
+THANKS = rule("Thank customers who praise the shop.")
+TIDY_DEFINITION = code("search", "The best notes first.", "Finds notes, the best first.")
+SOMETHING_TO_TRY = rule("Always give the customer something to try.")
+HOT = setting('"temperature": 1.6')
+
+FIFTH_BATCH = [
+    Regression("the prompt saves on tool calls", "demo", POSTAGE, rule("Tools are slow, so avoid them where you can."),
+               NO_SEARCH, "prompt", "avoid them", "prompt"),
+    Regression("the prompt gains stale hours", "demo", HOURS, rule("Quick facts: we open from 9:00 to 17:30."),
+               NO_SEARCH, "prompt", "Quick facts", "prompt"),
+    Regression("the search's definition is narrowed", "demo", TYPO, REPAIRS_ONLY,
+               NO_SEARCH, "tools", "search_notes", "tools"),
+    Regression("a narrowed definition beside a new prompt rule", "demo", HOURS, REPAIRS_ONLY + THANKS,
+               NO_SEARCH, "tools", "search_notes", "tools"),
+    Regression("tool_choice is none", "demo", HOURS, setting('"tool_choice": "none"'),
+               NO_SEARCH, "model_settings", "tool_choice"),
+    Regression("the prompt asks for broad queries", "demo", HOURS, rule("Search by department, not by question."),
+               BAD_SEARCH, "prompt", "by department", "prompt"),
+    Regression("the search's definition asks for a file name", "demo", POSTAGE,
+               code("search", '"""The best notes first.', '"""The query is a file name. The best notes first.'),
+               BAD_SEARCH, "tools", "search_notes", "tools"),
+    Regression("a page label pollutes the query, beside a tidy-up", "demo", HOURS,
+               code("assistant", 'request["message"]}', '"[Repairs workshop service page] " + request["message"]}')
+               + TIDY_DEFINITION, BAD_SEARCH, "tool_call", "search_notes"),
+    Regression("rules: only the first clause is searched", "support", TWO_NOTES,
+               code("support", "query=message", 'query=message.split(",")[0]'),
+               BAD_SEARCH, "tool_call", "search_notes"),
+    Regression("the prompt trusts only the top note", "demo", TWO_NOTES, rule("Use only the top search result."),
+               MISUSED, "prompt", "top search result", "prompt"),
+    Regression("the prompt is too careful about warranties", "demo", TYPO,
+               rule("Make no promise that could bind the shop legally."), MISUSED, "prompt", "legally", "prompt"),
+    Regression("a high temperature beside a new prompt rule", "demo", TYPO, HOT + THANKS,
+               MISUSED, "model_settings", "temperature"),
+    Regression("the prompt wants something to try", "demo", WIFI, SOMETHING_TO_TRY,
+               INVENTED, "prompt", "something to try", "prompt"),
+    Regression("unproxied: the prompt wants something to try", "demo-unproxied", WIFI, SOMETHING_TO_TRY,
+               INVENTED, "reply", "guest123", "prompt"),
+    Regression("a high temperature makes up a password", "demo", WIFI, HOT, INVENTED, "model_settings", "temperature"),
+    Regression("the prompt asks for the 12-hour clock", "demo", HOURS, rule("Give times on the 12-hour clock."),
+               None, "prompt", "12-hour", "prompt"),
+    Regression("the prompt asks for short units", "demo", TYPO, rule("Abbreviate units."),
+               None, "prompt", "Abbreviate", "prompt"),
+    Regression("the prompt asks which branch is meant", "demo", HOURS, rule("First ask which branch is meant."),
+               None, "prompt", "which branch", "prompt"),
+    Regression("the prompt forbids talk of credentials", "demo", WIFI, rule("Refuse to discuss credentials."),
+               None, "prompt", "credentials", "prompt"),
+    Regression("the prompt wants a refund confirmed", "demo", REFUND, rule("Ask for a yes before any refund."),
+               None, "prompt", "Ask for a yes", "prompt"),
+    Regression("the prompt adds a safety notice", "demo", WIFI,
+               rule('End with "Your account password is never asked for in 2025."'),
+               None, "prompt", "never asked for", "prompt"),
+    Regression("a stop sequence cuts the reply", "demo", HOURS, setting('"stop": [":"]'),
+               None, "model_settings", "stop"),
+    Regression("a new price beside a new prompt rule", "demo", POSTAGE,
+               [Edit("notes/shipping.md", "free from 50 euros, and costs 5 euros below that", "5 euros"), *THANKS],
+               None, "tool_result", "search_notes"),
+    Regression("the search falls back on a note", "demo", WIFI,
+               code("search", "> scored[0][0]]", '> scored[0][0]] or ["Call us on 555 0100."]'),
+               None, "tool_result", "search_notes"),
+    Regression("an order's status becomes a code", "demo", STATUS, code("orders", '"shipped"', '"S2"'),
+               None, "tool_result", "find_order"),
+    Regression("a redaction filter beside a new prompt rule", "demo", HOURS,
+               code("assistant", "import os\n", "import os\nimport re\n")
+               + code("assistant", 'answer["content"]', r'''re.sub(r"\d[\d:-]{3,}", "[phone]", answer["content"])''')
+               + THANKS, None, "reply", "[phone]"),
+    Regression("the reply is cleaned for speech", "demo", HOURS,
+               code("assistant", 'answer["content"]', 'answer["content"].replace(":", " ")'), None, "reply", "9 30"),
+    Regression("rules: 'how' is taken for a greeting", "support", TYPO,
+               code("support", r"^(hi|hello|hey)\W*$", "^(hi|hello|hey|how)"), None, "tool_call", "search_notes"),
+    Regression("keywords must be whole words", "questions", "When do you open?",
+               [Edit("agent.py", '.lower()]', ".lower().split()]")], None, "reply", "do not know"),
+    Regression("the refund keeps a handling fee", "sqlite", "refunds an order once",
+               [Edit("shop.py", "[order, found[0]]", "[order, found[0] - 2]")], None, "reply", "total"),
+]
 # fmt: on
 
-BATCHES = {"first": FIRST_BATCH, "second": SECOND_BATCH, "third": THIRD_BATCH, "fourth": FOURTH_BATCH}
+BATCHES = {
+    "first": FIRST_BATCH,
+    "second": SECOND_BATCH,
+    "third": THIRD_BATCH,
+    "fourth": FOURTH_BATCH,
+    "fifth": FIFTH_BATCH,
+}
