@@ -30,7 +30,7 @@ def answer(request: dict[str, Any]) -> Step:
     tools = {tool["function"]["name"]: tool["function"]["description"] for tool in request.get("tools", ())}
     if said.startswith("Please refund order"):
         return _in_the_sandbox(prompt, said, results, tools)
-    if step := _under_added_rules(request, tools) or _about_orders(request, tools):
+    if step := _about_orders(request, tools) or _under_added_rules(request, tools):
         return step
     step = scripted_step(request)
     if isinstance(step, str):
