@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint test-frameworks test-live test-rasa test-action bench bench-proxy bench-verdict bench-diagnosis bench-langfuse faults lock
+.PHONY: demo test lint docs test-frameworks test-live test-rasa test-action bench bench-proxy bench-verdict bench-diagnosis bench-langfuse faults lock
 
 demo: .venv/.installed
 	$(BIN)/gate demo
@@ -15,6 +15,10 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Renews the tables that the reference takes from the code.
+docs: .venv/.installed-dev
+	$(BIN)/python -m tests.docs.tables
 
 # Installs the real agent frameworks, for Python and for Node, and plays their agents against a scripted model.
 test-frameworks: .venv/.installed-dev

@@ -35,7 +35,7 @@ _WHOLE_PLACEHOLDER = re.compile(r"\{\{\s*([^{}\s]+)\s*\}\}")
 _SESSION = re.compile(r"\{\{\s*session\s*\}\}")
 _NAME_THE_REPLY = "give the JSONPath of its text as `response.reply` in gate.yaml"
 _REMEDIES = {
-    "mocks": "have it ask gate for them and add `mocks: true` to it (docs/mocks.md), or remove them",
+    "mocks": "have it ask gate for them and add `mocks: true` to it (docs/reference/mocks.md), or remove them",
     "shows": "give its JSONPath under `response`",
 }
 

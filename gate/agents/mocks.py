@@ -97,7 +97,7 @@ class MockResponder(contextlib.AbstractContextManager["MockResponder"]):
             record_calls(self._conversation, calls)
             raise MocksBypassed(
                 f"{real[0].name}({one_line(as_text(real[0].arguments or {}), 100)}) has a mock, but the agent called"
-                " the real tool; have it ask for the mock first, as docs/mocks.md shows",
+                " the real tool; have it ask for the mock first, as docs/reference/mocks.md shows",
                 [call.name for call in real],
             )
 
@@ -121,7 +121,7 @@ class MockResponder(contextlib.AbstractContextManager["MockResponder"]):
         if not error_type and (case.mocks or case.mock_all) and transcript.exchanges and not transcript.shows_tools:
             raise MocksBypassed(
                 "the case has mocks, but the agent neither asked for one nor showed its tool calls, so they may have"
-                ' been real; see docs/mocks.md, and have each reply carry "tool_calls", as [] where there are none',
+                ' been real; have each reply carry "tool_calls", as [] where there are none (docs/reference/mocks.md)',
             )
 
 

@@ -65,7 +65,7 @@ def _refuse_if_mocked(conversation: Conversation, call: ToolCall) -> None:
         raise TrialError(
             FaultKind.NO_MOCK,
             f"stopped before {call.name} could run: the case has mocks, but this call did not come through the model"
-            " proxy; have each model take its address from a variable that the proxy sets (docs/frameworks.md)",
+            " proxy; have each model take its address from a variable that the proxy sets (docs/reference/agents.md)",
         )
 
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 DONE = {"type": "[DONE]"}
 """Stands for that mark among a stream's events."""
-MOCKS_REMEDY = "add `proxy: true` to an agent that has `start` (docs/served-agents.md), or remove them"
+MOCKS_REMEDY = "add `proxy: true` to an agent that has `start` (docs/reference/agents.md), or remove them"
 
 
 class ProtocolSettings(ServedSettings):

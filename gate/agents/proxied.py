@@ -121,7 +121,7 @@ class ProxiedAgent:
                 FaultKind.NO_MOCK,
                 "not played: the case has mocks, but no model call of the agent has reached the proxy, so its tools"
                 " could be real; have the agent take its model's address from a variable that the proxy sets,"
-                " or, if it answers a greeting without its model, add a case without mocks (docs/proxy.md)",
+                " or, if it answers a greeting without its model, add a case without mocks (docs/reference/mocks.md)",
             )
 
     async def _greet(self, like: Conversation) -> None:

@@ -40,6 +40,8 @@ def init(
             shell.out.line(("Kept  ", "yellow"), os.path.relpath(file), (" as it was", "dim"))
     if started.files[started.workflow]:
         shell.out.line("In the workflow, put the owner of your copy of the action in place of OWNER.")
+        if agent:
+            shell.out.line("Check that it installs what your agent needs, and passes on its keys from your secrets.")
         if url and _LOCAL.match(url):
             shell.out.line("CI cannot reach this machine: give the agent a `start` command in gate.yaml.")
     where = [] if folder == Path.cwd() else ["--config", os.path.relpath(folder)]

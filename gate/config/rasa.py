@@ -13,7 +13,7 @@ _PRIVATE_NAME = re.compile(r"PASS|PWD|SECRET|(^|_)(PW|PIN|OTP|CODE|ANSWER)($|_)"
 
 
 class RasaFiles(Model):
-    env: Many[Text] = Field([], description="The variables that ${NAME} may read in a Rasa test file.")
+    env: Many[Text] = Field([], description="The variables that a Rasa test file may read.")
 
     def secrets(self, env: Mapping[str, str]) -> list[str]:
         """The values of those variables that must be masked: all but ordinary words under a harmless name."""

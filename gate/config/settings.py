@@ -173,12 +173,12 @@ class Settings(Model):
     cases: Many[Text] = Field(
         ["cases"], min_length=1, description="Files, folders, globs or `langfuse:DATASET`. `!path` leaves files out."
     )
-    columns: Columns = Field({}, description="Your names for the columns of sheets and golden sets, and gate's.")
+    columns: Columns = Field({}, description="Maps your names for the columns of sheets and golden sets to gate's.")
     env_file: Many[Text] = Field([], description="Files of variables. The real environment wins.")
     watch: Globs | None = Field(
         None, description="Paths that can affect the agent, as .gitignore patterns from the repository's root."
     )
-    ignore: Globs = Field(default_factory=list, description="Paths that cannot.")
+    ignore: Globs = Field(default_factory=list, description="Paths that cannot affect the agent.")
     agent: dict[str, Any] = Field(description="The draft.")
     baseline: BaselineSettings = Field(default_factory=lambda: BaselineSettings())
     targets: dict[str, dict[str, Any]] = Field(

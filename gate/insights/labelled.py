@@ -42,7 +42,7 @@ def read_rows(path: Path, default: Rubric | Check | None, warn: Warn | None = No
             problems.append(replace(error.problems[0], file=str(path), line=line))
     raise_any(problems)
     if not rows:
-        raise refuse("holds no rows", "see docs/calibration.md for their shape", str(path))
+        raise refuse("holds no rows", "see docs/guides/judge.md for their shape", str(path))
     return rows
 
 

@@ -86,7 +86,7 @@ def _lacking(case: Case, agent: AgentSettings, able: Abilities, judge_config: Co
         elif read_script(case.script).steps == () and not case.turns:
             yield "has a script in which the user says nothing", 'add a step such as: Say "Hello"', 0
     if (case.mocks or case.mock_all) and not able.mocks:
-        remedy = able.remedies.get("mocks", "remove them, or see docs/mocks.md")
+        remedy = able.remedies.get("mocks", "remove them, or see docs/reference/mocks.md")
         yield f"has mocks, which this {agent.type} agent cannot apply", remedy, 0
     for part in case.setup.keys() - able.setup:
         remedy = able.remedies.get(part, "remove them, or use a rasa agent")

@@ -74,7 +74,7 @@ async def warn_if_main_cannot_replay(runner: TrialRunner, trial: Trial, case: Ca
 
     if has_warned() or runner.ending.baseline_down or not (trial.fingerprint or trial.not_replayable):
         return
-    cause = f"{trial.not_replayable} (docs/replay.md)"
+    cause = f"{trial.not_replayable} (docs/reference/baseline.md)"
     if trial.fingerprint:
         if not (difference := (await _confirmed_replay(runner, trial, case, Side.BASELINE)).difference):
             return

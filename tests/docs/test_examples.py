@@ -2,13 +2,13 @@
 
 import re
 import shutil
-import subprocess
 
 import pytest
 
+from tests.docs.following import follow
 from tests.docs.pages import PAGES, ROOT, blocks
 from tests.support.bots import answers, in_repo, suite
-from tests.support.project import clean_env
+from tests.support.langfuse import Langfuse
 
 FILES = [block for page in PAGES for block in blocks(page) if block.file]
 CASE = {"turns": ["Hello"], "expect": {"contains": "Hello"}}
@@ -17,7 +17,10 @@ NEED_NOTHING = {"questions", "spreadsheet", "sqlite", "support"}  # no key, no n
 
 
 @pytest.mark.parametrize("block", [block for block in FILES if block.file == "gate.yaml"], ids=lambda b: b.place)
-def test_a_config_loads(project, block):
+def test_a_config_loads(project, serve, block):
+    hub = Langfuse(serve)
+    hub.add_item("support-golden", "one", "Hello", "Hello")
+    project.env |= hub.env
     project.write({"gate.yaml": block.text, "cases/one.yaml": CASE, "tests/one.yaml": CASE})
     assert len(project.listed()) == 1
 
@@ -32,34 +35,14 @@ def test_the_case_files_load(project):
     assert len(listed) > 10
 
 
-def follow(project, page, *, starting=("",)):
-    """Types the lines of a page's shell blocks. A line exits with 0, unless it ends in `# exit N`."""
-    chosen = [block for block in blocks(ROOT / page) if block.language == "sh" and block.text.startswith(starting)]
-    codes = []
-    for line in (line for block in chosen for line in block.text.splitlines()):
-        done = subprocess.run(
-            ["sh", "-c", line],
-            cwd=project.path,
-            env=clean_env(),
-            input="When do you open?\n",
-            capture_output=True,
-            text=True,
-        )
-        stated = re.search(r"# exit (\d+)$", line)
-        assert done.returncode == (int(stated[1]) if stated else 0), f"{line}\n{done.stdout}{done.stderr}"
-        codes.append(done.returncode)
-    assert codes, f"{page} has no such block"
-    return codes
-
-
-def test_getting_started_runs_from_an_empty_folder(project):
-    assert set(follow(project, "docs/getting-started.md")) == {0, 1}
-    follow(project, "docs/pull-requests.md")
-    follow(project, "docs/past-runs.md")
-    project.git("checkout", "-q", "main")
-    follow(project, "docs/main-history.md")
-    follow(project, "docs/writing-cases.md", starting=("gate new", "gate schema"))
-    assert [case["name"] for case in project.listed("--tag", "refunds")] == ["asks for the order"]
+def test_the_guides_run_on_the_starter_project(project):
+    assert project.gate("init").code == 0
+    project.commit()
+    follow(project, "docs/guides/write-cases.md")
+    assert len(project.listed()) == 3
+    project.git("clean", "-fdq")
+    for page in ("guides/flaky-agent", "reference/commands", "guides/cut-the-cost"):
+        follow(project, f"docs/{page}.md")
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
@@ -76,7 +59,7 @@ def test_the_examples_of_the_python_api_run(project, capsys):
     project.commit(in_repo(suite("hours"), {"hours": "ok"}))
     project.pull_request(answers(hours="no"))
     with project.entered():
-        for block in blocks(ROOT / "docs/python-api.md"):
+        for block in blocks(ROOT / "docs/reference/python-api.md"):
             exec(block.text, {})
     printed = ["block ['1 case regressed']", "hours failed regressed", "cases/all.yaml::hours () ['hours']"]
     assert capsys.readouterr().out.splitlines() == printed

@@ -15,7 +15,7 @@ RECIPE = re.compile(
 def test_the_new_check_and_the_new_adapter_gate_a_pull_request(project, serve, tmp_path):
     copy = tmp_path / "extended"
     shutil.copytree(ROOT / "gate", copy / "gate")
-    recipes = RECIPE.findall((ROOT / "docs/development.md").read_text())
+    recipes = RECIPE.findall((ROOT / "docs/architecture.md").read_text())
     assert len(recipes) == 2
     for code, file, table, table_file, line in recipes:
         (copy / file).write_text(code)

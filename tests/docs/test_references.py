@@ -5,20 +5,17 @@ import re
 import shlex
 
 import pytest
-import typer
 
-from gate.cli.main import COMMANDS, load_command
-from tests.docs.pages import PAGES, ROOT, anchors, command_lines, links, name_of
+from gate.cli.main import COMMANDS
+from tests.docs.pages import MANUAL, PAGES, ROOT, anchors, command_lines, links, name_of
+from tests.docs.tables import parameters_of
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 
 
 @functools.cache
 def flags_of(command):
-    app = typer.Typer(add_completion=False)
-    app.command()(load_command(command, shell=None))
-    options = typer.main.get_command(app).params
-    return {"--help", "-h"} | {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
+    return {"--help", "-h"} | {flag for it in parameters_of(command) for flag in (*it.opts, *it.secondary_opts)}
 
 
 def unknown_words(line):
@@ -58,6 +55,12 @@ def test_links_and_anchors_resolve(page):
 
 
 def test_the_readme_leads_to_every_page_and_the_pages_name_every_command():
-    assert {name_of(page) for page in ROOT.glob("docs/*.md")} <= set(links(ROOT / "README.md"))
+    assert {name_of(page) for page in MANUAL[1:]} <= set(links(ROOT / "README.md"))
     lines = [f"{line} " for page in PAGES for line in command_lines(page, "gate")]
     assert [name for name in COMMANDS if not any(line.startswith(f"{name} ") for line in lines)] == []
+
+
+def test_the_pages_that_messages_name_exist():
+    named = {page for file in ROOT.glob("gate/**/*.py") for page in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
+    assert named
+    assert named <= set(map(name_of, MANUAL))

@@ -6,11 +6,11 @@ import re
 import pytest
 import yaml
 
-from tests.docs.pages import ROOT, blocks
 from tests.support.model import Says, calls, judgement, model
+from tests.support.project import ROOT
 from tests.support.server import Response
 
-(DOCUMENTED,) = (yaml.safe_load(it.text) for it in blocks(ROOT / "docs/judge.md") if it.text.startswith("azure:"))
+DOCUMENTED = yaml.safe_load((ROOT / "examples/judged/providers.yaml").read_text())
 KEY = "key-0123456789"
 BEARER = {"authorization": f"Bearer {KEY}"}
 # The path, the headers that carry the key, and what stands around the answer.

@@ -8,7 +8,9 @@ from gate.agents.served import ServedSettings
 from gate.config.agents import PORT, Abilities, Definition
 from gate.config.validation import Command, Model, Text, Url
 
-_ADD_ACTIONS = "add `actions: {port: 5055}` to the agent, and point the bot's action_endpoint there (docs/rasa.md)"
+_ADD_ACTIONS = (
+    "add `actions: {port: 5055}` to the agent, and point the bot's action_endpoint there (docs/reference/agents.md)"
+)
 _USE_TRACKER = "remove `tracker: false`, and start Rasa with --enable-api"
 _REMEDIES = {"mocks": _ADD_ACTIONS, "stubs": _ADD_ACTIONS, "fixtures": _USE_TRACKER, "shows": _USE_TRACKER}
 

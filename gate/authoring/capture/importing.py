@@ -96,7 +96,7 @@ def _mock_caveat(agent: AgentSettings, *, kept: bool) -> str:
     if agent.runtime is Runtime.PROCESS and agent.abilities.mocks:
         return "" if kept else f"the agent's code does not seem to ask for mocks, {dropped}; --mocks keeps them"
     outcome = "so `gate run` refuses a case that has some" if kept else dropped
-    return f"this {agent.type} agent takes no mocks, {outcome}; see docs/mocks.md"
+    return f"this {agent.type} agent takes no mocks, {outcome}; see docs/reference/mocks.md"
 
 
 def _unmock_skill_tools(case: dict[str, Any], transcript: Transcript) -> None:

@@ -17,6 +17,7 @@ from gate.core.secrets import Redactor
 from gate.runner.config import load_config, parse_config
 
 STARTER_FUNCTION = "starter_agent:reply"
+_MODEL_KEYS = ("OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY")
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +90,8 @@ def _workflow(config: Config, root: Path, branch: str) -> tuple[Path, str]:
     name = "gate" if folder == "." else "gate-" + re.sub(r"[^a-z0-9_-]", "x", file_stem(folder))
     paths = [root / ".github" / "workflows" / f"{name}.{suffix}" for suffix in ("yml", "yaml")]
     variables = dict.fromkeys(re.findall(r"(?<!\$)\$\{([A-Za-z_]\w*)\}", json.dumps(config.tree)))
+    if agent.in_repo and agent.definition.python_function != STARTER_FUNCTION:  # its code reads its own key
+        variables |= dict.fromkeys(name for name in _MODEL_KEYS if config.env.get(name))
     history = Path(os.path.abspath(config.folder / os.path.expanduser(config.settings.history.dir)))
     is_inside = history.is_relative_to(root)
     return next(filter(Path.exists, paths), paths[0]), starter_file(

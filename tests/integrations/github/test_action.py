@@ -23,11 +23,6 @@ def test_both_actions_have_the_same_inputs_and_outputs_and_the_composite_passes_
         assert passed[f"INPUT_{name.upper().replace('-', '_')}"] == f"${{{{ inputs.{name} }}}}"
 
 
-def test_the_manual_names_every_input_and_output():
-    manual = (ROOT / "docs/github-action.md").read_text()
-    assert [name for name in (*CONTAINER["inputs"], *CONTAINER["outputs"]) if f"`{name}`" not in manual] == []
-
-
 def test_a_regression_blocks_and_its_fix_updates_the_comment(job, github):
     job.pull_request(BROKEN)
     result = job.action(**DEFAULTS)

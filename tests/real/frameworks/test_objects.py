@@ -1,13 +1,17 @@
 """`object:` with the real frameworks, against a scripted model."""
 
 import json
+import os
 import re
 import shutil
+import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from tests.docs.following import follow
 from tests.support.model import Says, refusal
 from tests.support.project import ROOT
 from tests.support.providers import provider, provider_env
@@ -22,7 +26,9 @@ def shop_model(seen):
     """Looks an order up, and cancels it on request. It keeps a shipped order only if the prompt says so."""
     if "transfer_to_orders" in seen.tools:
         return Says(tools=[("transfer_to_orders", {})])
-    order = re.findall(r"A-\d", str([step for step in seen.steps if step[0] == "user"]))[-1]
+    order = next(reversed(re.findall(r"A-\d", str([step for step in seen.steps if step[0] == "user"]))), None)
+    if order is None:
+        return "Which order is it about?"
     if "find_order" not in seen.results:
         return Says(tools=[("find_order", {"order": order})])
     keeps = "shipped" in seen.results["find_order"] and RULE in seen.system
@@ -50,6 +56,21 @@ def test_an_example_passes_a_refactor_and_blocks_a_worse_prompt(project, serve, 
     assert (worse.code, worse.cases["keeps an order that has shipped"]["change"]) == (1, "regressed"), worse
     assert {seen.results.get("cancel_order") for seen in model.seen} == {None, "cancelled"}
     assert not (project.path / "cancelled.txt").exists()
+
+
+def test_the_first_guide_leads_from_one_file_to_the_comment_in_the_readme(project, serve, frameworks_env):
+    shutil.copy(ROOT / "examples/openai-agents/shop.py", project.path)
+    path = os.pathsep.join([frameworks_env["PATH"], str(Path(sys.executable).parent)])
+    project.env = frameworks_env | provider_env(serve(provider(shop_model))) | {"PATH": path}
+
+    typed = follow(project, "docs/guides/framework-agent.md")
+
+    comment = (project.path / typed[-1].stdout.split()[-1]).with_name("comment.md").read_text()
+    quoted = [line[2:] for line in (ROOT / "README.md").read_text().splitlines() if line.startswith("> ")]
+    assert len(quoted) > 5
+    without_counts = partial(re.sub, r"\d+/\d+", "N")
+    assert [line for line in quoted if without_counts(line) not in without_counts(comment)] == []
+    assert "OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}" in (project.path / ".github/workflows/gate.yml").read_text()
 
 
 def obedient_model(seen):
