@@ -85,6 +85,11 @@ class AgentLog:
             self._sections += f"--- {title} ---\n{log.text().rstrip()}\n".encode()
             del self._sections[: -2 * MAX_LOG_BYTES]
 
+    def note(self, text: str) -> None:
+        """Adds a line of gate's own, once, ahead of the processes that are still running."""
+        if self._used and (line := f"--- {text} ---\n".encode()) not in self._sections:
+            self._sections += line
+
     async def explain(self, error: TrialError, logs: Iterable[ProcessLog], wait: float) -> None:
         """Gives a crash the end of these logs. `wait` is the time that a traceback may need to arrive."""
         logs = list(logs)

@@ -60,5 +60,5 @@ def _most_alike(text: str, others: Collection[str]) -> str:
 
 
 def _code(kind: str, json: str) -> str:
-    """A backtick in the value would end the code span, so it is written as JSON's escape for it."""
-    return "`{}: {}`".format(kind, json.replace("`", "\\u0060"))
+    """A value with a backtick would end a code span, so it gets none. Each report then escapes it as any text."""
+    return f"{kind}: {json}" if "`" in json else f"`{kind}: {json}`"

@@ -44,6 +44,11 @@ def is_another_query(call: ToolCall, other: ToolCall) -> bool:
     return call.arguments is not None and one != two and 2 * len(one & two) <= len(one | two)
 
 
+def is_on_another_clock(text: str, reply: str) -> bool:
+    """Whether the text has a time of day that the reply may give with am or pm."""
+    return bool(re.search(r"\d:\d\d", text) and re.search(r"\d ?[ap]\.?m\b", reply[:_MAX_TEXT], re.IGNORECASE))
+
+
 def restates(reply: str, result: Any, text: str) -> bool:
     """Whether the reply has over half of the other words of a sentence in `result` that holds `text`."""
     said = _words(reply)

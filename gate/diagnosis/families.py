@@ -13,7 +13,15 @@ from gate.core.run import CaseResult, Change, Difference, DifferenceKind, Run
 from gate.core.text import as_text, one_line, quoted
 from gate.core.transcript import ToolCall
 from gate.core.trial import CheckDetails, CheckResult, Outcome, Trial
-from gate.diagnosis.clues import SearchableText, declines, facts, is_another_query, restates, searches
+from gate.diagnosis.clues import (
+    SearchableText,
+    declines,
+    facts,
+    is_another_query,
+    is_on_another_clock,
+    restates,
+    searches,
+)
 from gate.diagnosis.model_input import ModelInput
 from gate.transcripts.model_calls import agent_generations, system_prompt, texts_of, written_text
 from gate.transcripts.tool_calls import definitions
@@ -165,13 +173,18 @@ class _FailedCheck:
         return SearchableText([*self._messages, *(call.result for call in self._calls_so_far), *sent])
 
     @property
+    def _asks_back(self) -> bool:
+        """An agent that asks a question has not answered yet, and may search once it has the reply."""
+        return self._said.rstrip().endswith("?")
+
+    @property
     def _all_results_are_shown(self) -> bool:
         return not any(call.error or call.result is None for call in self._calls_so_far)
 
     def _missed_search(self, details: CheckDetails) -> _Finding:
         if not self._searches:
             name = next(filter(searches, details.demanded_tools), None)
-            return (Family.NO_SEARCH, f"answered without calling `{name}`") if name else None
+            return (Family.NO_SEARCH, f"answered without calling `{name}`") if name and not self._asks_back else None
         for wanted in details.calls:
             tried = [call for call in self._searches if call.name == wanted["name"]]
             if tried and not any(call_matches(wanted, call) for call in tried):
@@ -205,7 +218,9 @@ class _FailedCheck:
             return None  # the model did write it, and the agent's code lost it
         # Only a number or a name is surely missing, and not where its sentence is there with no wrong figure in it.
         reply, has_wrong_fact = SearchableText([self._said]), bool(self._unfounded(self._said))
-        lost = [text for text in held if any(map(reply.lacks, facts(text)))]
+        lost = [
+            text for text in held if any(map(reply.lacks, facts(text))) and not is_on_another_clock(text, self._said)
+        ]
         if not (lost := [text for text in lost if has_wrong_fact or not restates(self._said, call.result, text)]):
             return None
         return Family.MISUSED, f"`{call.name}` returned {quoted(lost)}, and the reply leaves it out"
@@ -216,7 +231,9 @@ class _FailedCheck:
             return None
         held = quoted(_held_by(good, missing))
         if not self._searches:
-            return Family.NO_SEARCH, f"made no search; main found {held} with `{good.name}`"
+            return (
+                None if self._asks_back else (Family.NO_SEARCH, f"made no search; main found {held} with `{good.name}`")
+            )
         # If the first difference is only in the reply, the queries differ no more than between trials of one side.
         is_steady = self._difference not in (None, DifferenceKind.REPLY)
         if is_steady and all(is_another_query(call, good) for call in self._searches):
@@ -227,7 +244,7 @@ class _FailedCheck:
         absent = [text for text in missing if any(map(self._known.lacks, facts(text)))]
         can_search = any(map(searches, [*definitions(self._tools), *(call.name for call in self._calls_so_far)]))
         was_asked = any("?" in message for message in self._messages[-1 if self.check.turn is not None else 0 :])
-        has_answered = not (self._said.rstrip().endswith("?") or declines(self._said))
+        has_answered = not (self._asks_back or declines(self._said))
         if absent and can_search and was_asked and has_answered:
             return Family.NO_SEARCH, f"called no tool, and nothing that it had seen holds {quoted(absent)}"
         return None

@@ -74,7 +74,7 @@ class _Sides:
             views.append(view := _View(self.main, self.draft, reader))
             # A result that lost the very text which the reply lacks explains more than an earlier edit of the prompt.
             yield _earliest(view.compare(partial(result_differences, losing=self._missing_texts())))
-            yield _earliest(self._steady_differences(view))
+            yield _with_result(_earliest(self._steady_differences(view)), _earliest(view.compare(result_differences)))
         if any(_is_about_calls(check) for check in self.failed):  # then even calls that vary are the difference
             for most in (None, 1):
                 yield _earliest(
@@ -158,6 +158,14 @@ class _View:
 def _earliest(found: Iterable[Found]) -> Difference | None:
     first = min(found, key=lambda it: it.moment, default=None)
     return first.difference if first else None
+
+
+def _with_result(first: Difference | None, result: Difference | None) -> Difference | None:
+    """A change to what the model is given cannot alter a tool's result for the same arguments, so both are shown."""
+    if not (first and result and first.kind.is_cause) or first.kind is DifferenceKind.TOOL_RESULT:
+        return first
+    diff = [*first.diff.splitlines(), *result.diff.splitlines()]
+    return difference(first.kind, first.turn, f"{first.summary}. Also, {result.summary}", diff)
 
 
 def _is_about_calls(check: CheckResult) -> bool:

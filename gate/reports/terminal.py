@@ -176,7 +176,8 @@ def _show_check(console: Console, check: CheckResult, trial: Trial, verbose: boo
 
 def _show_judgement(console: Console, judgement: Judgement, indent: str, *, reasons: bool) -> None:
     for criterion in judgement.criteria:
-        points = f"{rounding.number(criterion.score * criterion.weight)}/{rounding.number(criterion.weight)}"
+        earned = rounding.number(criterion.score * criterion.weight, judgement.threshold * criterion.weight)
+        points = f"{earned}/{rounding.number(criterion.weight)}"
         weak = criterion.score < judgement.threshold
         console.line(indent, (points, "yellow" if weak else "green"), f" {one_line(criterion.text)}")
         if reasons and weak and criterion.reason:
@@ -185,7 +186,9 @@ def _show_judgement(console: Console, judgement: Judgement, indent: str, *, reas
         if failure.happened:
             console.line(indent, ("Critical failure: ", "bold red"), one_line(failure.text))
             console.block(one_line(failure.reason, 400), indent + "  ", "dim")
-    if judgement.verdict:
+    if judgement.criteria and not judgement.reached:
+        console.line(indent, one_line(judgement.shortfall, 350))
+    elif judgement.verdict:
         console.line(indent, ("judge: ", "dim"), one_line(judgement.verdict, 300))
 
 

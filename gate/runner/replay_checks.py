@@ -14,6 +14,7 @@ from gate.verdict.rises import NEGLIGIBLE_MS
 _SLOWER_BY_SHARE, _SLOWER_BY_MS = 0.5, 250
 _TIMED_ROUNDS = 3
 _FURTHER_TRIES = 3
+_STOPPED_REPLAYS = "gate ends a replay that differs by refusing its model call, so the 400s below may be its doing"
 _NOT_REPLAYED = "main cannot replay its own recording"
 
 
@@ -94,6 +95,7 @@ async def _confirmed_replay(runner: TrialRunner, recording: Trial, case: Case, s
     """
     replay = await runner.replay(recording, case, side)
     if replay.difference:
+        runner.setup.project.logs[side].note(_STOPPED_REPLAYS)
         return replay
     if side is Side.DRAFT and replay.new_times and (written := replay.new_times.keys() & runner.removed_times):
         return replace(replay, difference=f"the change replaces {min(written)}")

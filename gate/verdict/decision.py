@@ -114,17 +114,20 @@ def _floors(totals: Totals, rules: Rules) -> list[Finding]:
 def _note_errors(decision: Decision, tracks: Sequence[Track], rules: Rules) -> None:
     cases, totals = decision.cases, decision.totals
     unknowns, warnings = decision.unknowns, decision.warnings
-    if totals.errors > rules.max_errors:
+    # A crash that blocks as a regression is no unknown. If regressions are accepted, it still is.
+    proven = sum(it.outcome is Outcome.ERROR and it.change is Change.REGRESSED for it in cases.values())
+    errors = totals.errors - proven * (not rules.accepts_regressions)
+    if errors > rules.max_errors:
         allowed = f" (max_errors is {rules.max_errors})" if rules.max_errors else ""
-        unknowns.append(f"{count(totals.errors, 'case')} ended in error{allowed}")
-    elif totals.errors and not (totals.passed or totals.failed):
+        unknowns.append(f"{count(errors, 'case')} ended in error{allowed}")
+    elif errors and not (totals.passed or totals.failed):
         unknowns.append("every case ended in error, so nothing was measured")
-    elif totals.errors and totals.errors == sum(not track.case.same_as_main for track in tracks):
+    elif errors and errors == sum(not track.case.same_as_main for track in tracks):
         unknowns.append("every case that differs from main ended in error, so the change was not measured")
     elif critical := sum(it.case.critical and cases[it.case.id].outcome is Outcome.ERROR for it in tracks):
         unknowns.append(f"{count(critical, 'critical case')} ended in error")
-    elif totals.errors:
-        warnings.append(f"{count(totals.errors, 'case')} ended in error, within max_errors ({rules.max_errors})")
+    elif errors:
+        warnings.append(f"{count(errors, 'case')} ended in error, within max_errors ({rules.max_errors})")
     if undecided := sum(result.undecided for result in cases.values()):
         unknowns.append(f"errors kept {count(undecided, 'failing case')} from being compared with the baseline")
     if uncompared := sum(

@@ -101,6 +101,11 @@ class Rules:
     max_latency_increase: float | None = None
 
     @property
+    def accepts_regressions(self) -> bool:
+        """`--accept` does both, and stored plans have only the one field for it."""
+        return self.main_may_pass_nothing
+
+    @property
     def limits_a_rise(self) -> bool:
         return self.max_cost_increase is not None or self.max_latency_increase is not None
 

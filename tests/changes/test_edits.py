@@ -27,7 +27,6 @@ def weakened(result):
         ({"contains": ["ok", "a | b"]}, {"contains": "ok"}, ['contains: ["ok", "a | b"]', 'contains: "ok"']),
         ({"equals": "ok"}, {"contains": "ok"}, ['equals: "ok"', 'contains: "ok"']),
         ({"contains": "ok", "not_contains": "@all *"}, {"contains": "ok"}, ['not_contains: "@all *"']),
-        ({"equals": "run `ls` now"}, {"equals": "ok"}, [r'equals: "run \u0060ls\u0060 now"', 'equals: "ok"']),
         (
             {"equals": LONG + "free"},
             {"equals": LONG + "cheap"},
@@ -41,6 +40,12 @@ def test_the_comment_shows_the_old_and_the_new_expectation(project, old, new, sp
     parts = MarkdownIt().parseInline(line)[0].children
     assert [part.content for part in parts if part.type == "code_inline"] == spans
     assert [part.content for part in parts if part.type != "code_inline"] in ([" became "], [" was removed"])
+
+
+def test_a_backtick_in_an_edited_expectation_shows_as_it_was_written(project):
+    result = edited(project, [case("a", expect={"equals": "`ls`"})], [case("a", expect={"equals": "ok"})])
+    assert 'equals: "`ls`" became' in result.stdout
+    assert "equals: <code>&quot;`ls`&quot;</code> became" in MarkdownIt().render(result.text("comment.md"))
 
 
 def test_no_part_of_a_secret_shows_in_a_shortened_expectation(project):

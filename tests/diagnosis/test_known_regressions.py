@@ -22,6 +22,9 @@ EXPECTED = {
     "a harmless prompt edit beside a low max_tokens": ("absent", None),
     "code cuts the model's reply short": ("absent", None),
     "rules: only the first note is used": ("right", None),
+    "the prompt asks for the 12-hour clock": ("absent", None),
+    "the prompt asks which branch is meant": ("absent", None),
+    "a new price beside a new prompt rule": ("absent", None),
     "a refund is paid twice": ("absent", None),
 }
 

@@ -79,6 +79,11 @@ def test_a_change_is_played_live(repo, name):
     assert (len(played(result, "draft")) > 0, played(result, "draft", ["replay"])) == (True, [])
 
 
+def test_the_log_says_that_gate_refused_the_call_of_a_replay_that_differed(repo):
+    result = repo.start("", [HELLO]).change(code=DIFFERENT["further call"][1])
+    assert result.text("agent-draft.log").startswith("--- gate ends a replay that differs")
+
+
 @pytest.mark.parametrize("name", ALIKE)
 def test_what_varies_by_nature_is_no_difference_and_is_put_into_the_replies(repo, name):
     """The model repeats the prompt, and the agent insists on that."""

@@ -26,7 +26,7 @@ def test_a_rubric_that_just_misses_its_threshold(project, serve):
     rubric = "- Answers (79.9%)\n- Is polite (20.1%)"
     cases = [{"name": "a", "turns": [{"user": "a"}], "rubric": rubric, "threshold": 0.8}]
     result = play(project, serve(puppet({"a": YES})), cases, judge=judge)
-    for text in (result.text("comment.md"), result.text("junit.xml"), result.cases["a"]["why"]):
+    for text in (result.stdout, result.text("comment.md"), result.text("junit.xml"), result.cases["a"]["why"]):
         assert "rubric score 0.799 is below 0.80" in text
     assert "Average score 0.799, acceptable" in result.stdout
 

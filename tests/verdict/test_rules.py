@@ -143,6 +143,12 @@ def test_crashes_that_fresh_starts_hide_block_and_can_be_accepted(compare):
     assert compare(suite(*names), crashing, {}, "--accept", limits={"concurrency": 1}).code == 0
 
 
+def test_a_crash_that_is_a_regression_counts_once_and_cannot_be_accepted(compare):
+    result = compare(suite("a", "b"), {"a": [CRASH]}, {})
+    assert (result.run["reasons"], "could not tell" in result.text("junit.xml")) == (["1 case regressed"], False)
+    assert compare(suite("a", "b"), {"a": [CRASH]}, {}, "--accept").code == 3
+
+
 def test_crashes_do_not_block_on_cases_that_main_always_fails(compare):
     names = list("abcde")
     crashing = {name: [CRASH, "ok", "ok"] * 50 for name in names}

@@ -33,9 +33,9 @@ const mark = (tone, label) => el(`span.sign.${tone}`, { role: 'img', 'aria-label
 const button = (spec, attributes, ...children) => el(`button.${spec}`, { type: 'button', ...attributes }, children);
 const labelled = (label, text) => [el('div.label', label), el('pre', text)];
 
-// Our own sentences put names between backticks.
+// Our own sentences put names between backticks. Those inside a word or a quotation are an agent's, and stay.
 function sentence(text) {
-  return text.split(/`([^`\n]+)`/).map((piece, place) => (place % 2 ? el('code', piece) : piece));
+  return text.split(/(?<![^\s(])`([^`\n]+)`(?![^\s,.;:)])/).map((piece, place) => (place % 2 ? el('code', piece) : piece));
 }
 
 function webLink(text, url) {
