@@ -53,6 +53,9 @@ inputs:
     default: "true"
   comment-key:
     description: Tells apart the comments of a matrix whose jobs share a config and a target.
+  matrix:
+    description: Tells apart the results of a matrix's jobs. Leave it as it is.
+    default: ${{ toJSON(matrix) }}
   token:
     description: Posts the comment, reads the label and fetches the base commit. The agent is not given it.
     default: ${{ github.token }}

@@ -51,6 +51,9 @@ inputs:
     default: "true"
   comment-key:
     description: Tells apart the comments of a matrix whose jobs share a config and a target.
+  matrix:
+    description: Tells apart the results of a matrix's jobs. Leave it as it is.
+    default: ${{ toJSON(matrix) }}
   token:
     description: Posts the comment, reads the label and fetches the base commit. The agent is not given it.
     default: ${{ github.token }}
@@ -150,6 +153,7 @@ runs:
         INPUT_VERBOSE: ${{ inputs.verbose }}
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_COMMENT_KEY: ${{ inputs.comment-key }}
+        INPUT_MATRIX: ${{ inputs.matrix }}
         INPUT_TOKEN: ${{ inputs.token }}
         INPUT_LANGFUSE_PUBLIC_KEY: ${{ inputs.langfuse-public-key }}
         INPUT_LANGFUSE_SECRET_KEY: ${{ inputs.langfuse-secret-key }}

@@ -28,6 +28,7 @@ jobs:
           update-history: ${{ github.event_name == 'schedule' && 'live' || 'replay' }}
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          AGENT_TOKEN: ${{ secrets.AGENT_TOKEN }}  # every secret that main's agent needs
       - uses: actions/cache/save@v6
         if: always()
         with:

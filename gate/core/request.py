@@ -27,6 +27,8 @@ class RunRequest:
     target: str | None = None
     judge_model: str | None = None
     accept: bool = False
+    accepted_by_label: bool = False  # `accept` comes from a label, which may be gone by the end of the run
+    variant: str = ""  # a hash that tells apart jobs whose other inputs are the same
     promote: str | None = None  # a label for the draft's managed prompt, if the run passes
     report_only: bool = False
     shard: tuple[int, int] | None = None  # which, from 1, of how many

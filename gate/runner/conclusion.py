@@ -89,6 +89,16 @@ def conclude(plan: Plan, tally: Tally, ending: Ending, read: ReadTrial) -> Run:
     return run
 
 
+def withdraw_acceptance(run: Run, why: str) -> None:
+    """What was accepted blocks after all. Whether weakened tests do is for main's policy to say, in another run."""
+    findings, run.accepted = [it for it in run.accepted if it.rule is not Rule.WEAKENED], []
+    run.blocks += findings
+    for case in run.cases:
+        case.blocked_by += [finding.rule for finding in findings if case.id in finding.cases]
+    (run.notices if run.blocks else run.unknowns).append(why if run.blocks else f"{why}; run the job again")
+    run.update_verdict()
+
+
 def _with_seen_tools(declared: list[dict[str, Any]], tally: Tally) -> list[dict[str, Any]]:
     known = definitions(declared)
     return declared + [{"type": "function", "function": it} for name, it in tally.tools.items() if name not in known]

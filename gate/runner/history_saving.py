@@ -66,16 +66,18 @@ def measured_main(setup: RunSetup, folder: RunFolder) -> bool:
     return keys_work and (len(asking) < FEWEST_CASES or passed_in_replay)
 
 
-def store_trials(setup: RunSetup, folder: RunFolder, *, all_cases: Collection[str] | None = None) -> None:
+def store_trials(
+    setup: RunSetup, folder: RunFolder, *, all_cases: Collection[str] | None = None, with_live_trials: bool = True
+) -> None:
     """Raises HistoryUnusable. `gate history update` gives the ids of all of main's cases, and has the last word."""
     history, project = setup.history, setup.project
     assert history.folder
-    changes = [
-        (case, new)
-        for case_id, case in history.cases.items()
-        if (case.is_mains_own or case.stored)
-        and ((new := _new_trials(setup, folder, case_id)).outcomes or case.matched is not None or case.unreadable)
-    ]
+    changes = []
+    for case_id, case in history.cases.items():
+        if case.is_mains_own or case.stored:
+            new = _new_trials(setup, folder, case_id) if with_live_trials else _NewTrials()
+            if new.outcomes or case.matched is not None or case.unreadable:
+                changes.append((case, new))
     if not changes and all_cases is None:
         return
     asked = project.repo and project.repo.ask("show", "--no-patch", "--format=%ct", project.base or "HEAD", "--")

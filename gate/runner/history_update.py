@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gate.core.errors import CannotTell, raise_any
 from gate.core.request import RunRequest
-from gate.core.run import Run
+from gate.core.run import Run, TrialRef
 from gate.core.spend import Usage, describe_cost, total
 from gate.core.text import count
 from gate.core.trial import Outcome
@@ -101,10 +101,23 @@ def _store(main: Main, setup: RunSetup, folder: RunFolder, ending: Ending, invoc
     has_results = any(measured_trials(folder, case_id) for case_id in setup.cases)
     if is_up_to_date or (has_results and measured_main(setup, folder)):
         store_trials(setup, folder, all_cases=main.all_ids)
+        return
+    lost = _lost_trials(folder)
+    why = ending.stopped or (
+        folder.tally.whys[lost[0].offset or 0] if lost else next(iter(folder.tally.whys.values()), "")
+    )
+    if has_results and not ending.stopped and any(case.matched for case in setup.history.cases.values()):
+        store_trials(setup, folder, all_cases=main.all_ids, with_live_trials=False)
+        ending.warnings.append(f"only the replays were stored, as no case that was played live passed: {why}")
     elif not invocation.interrupt.signal:
-        why = ending.stopped or next(iter(folder.tally.whys.values()), "")
-        cause = f"main passed no case, as happens with an expired key ({why})" if has_results else why
+        cause = f"main passed no case, as happens with an expired key ({why})" if has_results and not lost else why
         raise CannotTell(f"nothing was measured, so nothing was stored: {cause}")
+
+
+def _lost_trials(folder: RunFolder) -> list[TrialRef]:
+    """Those that an outage or a limit ended."""
+    refs = folder.tally.refs.items()
+    return [ref for (case_id, _, index), ref in refs if index not in measured_trials(folder, case_id)]
 
 
 def _summary(setup: RunSetup, folder: RunFolder, ending: Ending) -> Update:
@@ -117,8 +130,7 @@ def _summary(setup: RunSetup, folder: RunFolder, ending: Ending) -> Update:
         warnings.append(history.notice)
     if ending.stopped:
         warnings.append(f"not every case was played: {ending.stopped}")
-    lost = [ref for (case_id, _, index), ref in tally.refs.items() if index not in measured_trials(folder, case_id)]
-    if lost:
+    if lost := _lost_trials(folder):
         left_out = count(len(lost), "trial ended in error and was", "trials ended in error and were")
         warnings.append(f"{left_out} left out: {tally.whys[lost[0].offset or 0]}")
     return Update(

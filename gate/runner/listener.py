@@ -28,8 +28,8 @@ class Listener:
     def planned(self, setup: RunSetup, preview: Preview) -> None:
         """The cases and the baseline are chosen, and nothing is written yet. The listener may still refuse the run."""
 
-    def earlier_runs(self, setup: RunSetup) -> Iterable[tuple[Path, str]]:
-        """Offer the folders of trusted runs whose trials may serve for this one, newest first, each with a name."""
+    def earlier_runs(self, setup: RunSetup) -> Iterable[tuple[str, list[Path]]]:
+        """Offer trusted results whose trials may serve for this run, newest first: a name, and its run folders."""
         return ()
 
     def started(self, setup: RunSetup, folder: Path) -> None:

@@ -39,7 +39,8 @@ def reuse_key(setup: RunSetup) -> str:
     `accept` is left out, since by itself it changes only what blocks. The rules and models that it brings in count.
     """
     plan, project, models = setup.plan, setup.project, setup.judge_config
-    request = replace(plan.request, accept=False, report_only=False, shard=None, context=Context(), warnings=[])
+    request = replace(plan.request, accept=False, accepted_by_label=False)
+    request = replace(request, report_only=False, shard=None, context=Context(), warnings=[])
     context = replace(plan.run.context, url=None)
     rules = replace(plan.rules, main_may_pass_nothing=False)
     return codec.digest(
@@ -65,19 +66,23 @@ def find_earlier_run(setup: RunSetup, invocation: Invocation) -> EarlierRun | No
         return None
     plan.reuse_key = reuse_key(setup)
     newest_could_not_tell = False
-    for folder, name in (offer for listener in invocation.listeners for offer in listener.earlier_runs(setup)):
-        try:
-            if (stored := load_plan(folder)).reuse_key != plan.reuse_key or stored.run.shard:
-                continue
-            earlier = EarlierRun(folder, name, stored, load_run(folder))
-            if earlier.run.verdict is Verdict.ERROR:
-                newest_could_not_tell = True  # look on, since that does not undo an older block
-            elif newest_could_not_tell and earlier.run.verdict is Verdict.PASS:
+    offers = (offer for listener in invocation.listeners for offer in listener.earlier_runs(setup))
+    try:
+        for name, folders in offers:
+            plans = ((folder, load_plan(folder)) for folder in folders)
+            alike = [(folder, it) for folder, it in plans if it.reuse_key == plan.reuse_key and not it.run.shard]
+            if len(alike) > 1:  # of jobs that differ in something which gate cannot see
                 return None
-            else:
-                return earlier if _gives_a_verdict(earlier, plan) else None
-        except InputError:  # it is damaged, and an older run may say otherwise than it did
-            return None
+            for folder, stored in alike:
+                earlier = EarlierRun(folder, name, stored, load_run(folder))
+                if earlier.run.verdict is Verdict.ERROR:
+                    newest_could_not_tell = True  # look on, since that does not undo an older block
+                elif newest_could_not_tell and earlier.run.verdict is Verdict.PASS:
+                    return None
+                else:
+                    return earlier if _gives_a_verdict(earlier, plan) else None
+    except InputError:  # it is damaged, and an older run may say otherwise than it did
+        return None
     return None
 
 

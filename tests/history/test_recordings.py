@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.bots import answers
+from tests.support.bots import answers, suite
+from tests.support.model import refusal
 
 NOTES = {"notes.md": "Nothing that the agent reads."}
 
@@ -111,3 +112,16 @@ def test_recordings_that_another_run_replaces_meanwhile_are_not_called_damaged(m
         finally:
             go_on.touch()
     assert (running.result().code, running.result().run["notices"]) == (0, [])
+
+
+def test_a_case_that_crashes_does_not_fail_an_update_whose_other_cases_replay(main):
+    main.start_proxied()
+    main.project.commit({"cases/more.yaml": suite("has no prompt")})
+    main.update()
+    main.project.commit(NOTES)
+
+    assert "only the replays were stored" in main.update().stderr
+    assert [name for name, case in main.shown().items() if case["current"]] == ["hours", "refund"]
+
+    main.answer = refusal(503, "overloaded")
+    assert "503" in main.update("--repeat", "1", code=3).stderr

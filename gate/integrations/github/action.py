@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gate.agents.process import SHADOWED
 from gate.config.loader import NAMES, find_config
+from gate.core.codec import digest
 from gate.core.errors import InputError, refuse
 from gate.core.request import MOST_REPEATS, RunRequest, parse_shard, split_tags
 from gate.reports.shell import Shell
@@ -86,6 +87,7 @@ class ActionInputs:
         request.words = self.lines("cases")
         request.tags = [tag for tag in split_tags(self.lines("tags")) if tag]
         request.base = self.text("base") or None
+        request.variant = "" if request.shard else digest(self.text("matrix"))  # shards share one result
         request.all = self.flag("all")
         request.repeat = self._repeat()
         request.judge_model = self.text("judge-model") or None

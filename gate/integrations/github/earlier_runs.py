@@ -22,7 +22,7 @@ from gate.integrations.github.api import GitHubApi
 from gate.integrations.github.event import GitHubEvent
 
 _ARTIFACT_PREFIX = "gate"
-_MOST_ARTIFACTS = 30
+_MOST_RUNS = 30
 _MOST_UNPACKED_BYTES = 2_000_000_000
 # How long to wait for an earlier run, by its status. One that is queued may be waiting for this very runner.
 _SECONDS_TO_WAIT = {"in_progress": 600, "queued": 60}
@@ -31,27 +31,35 @@ _MOST_SECONDS_BETWEEN_LOOKS = 15
 
 def earlier_results(
     connect: Callable[[], GitHubApi], event: GitHubEvent, scratch: Path, say: Callable[[str], None]
-) -> Iterator[tuple[Path, str]]:
-    """Run folders under `scratch`, newest first, each with a name for reports.
+) -> Iterator[tuple[str, list[Path]]]:
+    """Each workflow run's name for reports, and its run folders under `scratch`. The newest results come first.
 
     Raises CannotTell where one cannot be had, since an older one may say otherwise.
     """
-    runs = _wait_for_other_runs(connect, event, say)
+    runs = sorted(_wait_for_other_runs(connect, event, say), key=lambda run: -run["id"])[:_MOST_RUNS]
     with connect() as api:
-        artifacts = [
-            (str(dig(artifact, "created_at")), artifact["id"], run_id)
-            for run_id in sorted(runs, reverse=True)[:_MOST_ARTIFACTS]
-            for artifact in api.pages(f"/actions/runs/{run_id}/artifacts", key="artifacts")
-            if str(dig(artifact, "name")).startswith(_ARTIFACT_PREFIX) and isinstance(dig(artifact, "id"), int)
-        ]
-        for _, artifact_id, run_id in sorted(artifacts, reverse=True)[:_MOST_ARTIFACTS]:
-            archive = api.download(f"/actions/artifacts/{artifact_id}/zip")
-            for folder in _unpack(archive, scratch / str(artifact_id)):
-                yield folder, f"workflow run {run_id}"
+        uploads = {run["id"]: _artifacts(api, run["id"]) for run in runs}
+        if lost := [run["id"] for run in runs if run.get("conclusion") == "failure" and not uploads[run["id"]]]:
+            raise CannotTell(f"workflow run {lost[0]} failed, and its results are gone")
+        for run_id in sorted(filter(uploads.get, uploads), key=lambda it: max(uploads[it]), reverse=True):
+            archives = ((it, api.download(f"/actions/artifacts/{it}/zip")) for _, it in uploads[run_id])
+            folders = [folder for it, archive in archives for folder in _unpack(archive, scratch / str(it))]
+            yield f"workflow run {run_id}", folders
 
 
-def _wait_for_other_runs(connect: Callable[[], GitHubApi], event: GitHubEvent, say: Callable[[str], None]) -> list[int]:
-    """The ids of this workflow's other runs on this commit. A label often comes while the first is still playing."""
+def _artifacts(api: GitHubApi, run_id: int) -> list[tuple[str, int]]:
+    """The time and the id of the run's newest artifact of each of our names. A job that ran again has several."""
+    listed = api.pages(f"/actions/runs/{run_id}/artifacts", key="artifacts")
+    found = [
+        (str(dig(it, "created_at")), it["id"], str(dig(it, "name"))) for it in listed if isinstance(dig(it, "id"), int)
+    ]
+    return list(
+        {name: (at, number) for at, number, name in sorted(found) if name.startswith(_ARTIFACT_PREFIX)}.values()
+    )
+
+
+def _wait_for_other_runs(connect: Callable[[], GitHubApi], event: GitHubEvent, say: Callable[[str], None]) -> list[Any]:
+    """This workflow's other runs on this commit. A label often comes while the first is still playing."""
     with connect() as api:
         own = api.request("GET", f"/actions/runs/{event.run_id}")
     started, pause = time.monotonic(), 1
@@ -60,7 +68,7 @@ def _wait_for_other_runs(connect: Callable[[], GitHubApi], event: GitHubEvent, s
             runs = list(filter(partial(_is_other_run, own), api.pull_request_runs(event.head_sha or "")))
         waited = time.monotonic() - started
         if not any(it["id"] < event.run_id and waited < _SECONDS_TO_WAIT.get(str(it.get("status")), 0) for it in runs):
-            return [run["id"] for run in runs]
+            return runs
         if pause == 1:
             say("Waiting for an earlier run of this commit, whose result may serve")
         time.sleep(pause)

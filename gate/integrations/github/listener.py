@@ -22,6 +22,7 @@ from gate.integrations.github.label import LABEL, covers
 from gate.reports import markdown
 from gate.reports.markdown_text import inline
 from gate.reports.shell import Shell
+from gate.runner.conclusion import withdraw_acceptance
 from gate.runner.failed_start import replace_reports, run_without_trials
 from gate.runner.history_update import Update
 from gate.runner.listener import Listener
@@ -38,6 +39,7 @@ class GitHubListener(Listener):
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
         self._labelled: bool | None = None  # whether the accept label covers this commit, once we have looked
+        self._accepted_by_label = False
         self.reported = False  # whether the step's outputs are set
 
     @cached_property
@@ -51,6 +53,7 @@ class GitHubListener(Listener):
     def requested(self, request: RunRequest) -> None:
         """Fill in the context, the base commit and `accept`, and refuse to run a fork's code beside secrets."""
         repo = self._fill_context(request)
+        self._accepted_by_label = request.accepted_by_label  # a merge learns that from its shards
         if not request.config.is_file():  # a merge outside a checkout, which cannot play anything
             return
         refuse_unsafe(self.event, repo)
@@ -58,7 +61,7 @@ class GitHubListener(Listener):
             request.base_commit = base_commit(self.event, repo, request.warnings)
         self._read_label(request)
 
-    def earlier_runs(self, setup: RunSetup) -> Iterator[tuple[Path, str]]:
+    def earlier_runs(self, setup: RunSetup) -> Iterator[tuple[str, list[Path]]]:
         if not self.event.may_reuse_a_result:
             return
         scratch = setup.project.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="gate-earlier-"))
@@ -69,6 +72,18 @@ class GitHubListener(Listener):
             is_forbidden = isinstance(error, GitHubError) and error.status == 403
             remedy = "; give the job `permissions: actions: read`" if is_forbidden else ""
             say(f"An earlier result of this commit cannot be had, so the cases are played: {error}{remedy}")
+
+    def concluded(self, run: Run, folder: Path) -> None:
+        """The label may have come or gone while the cases were played, and this job may be the last to report."""
+        depends_on_label = run.accepted if self._accepted_by_label else run.blocks and self._labelled is False
+        if not depends_on_label or run.shard or self.event.number is None or self._shell.interrupt.signal:
+            return
+        with self._warning_of(f"the label {LABEL} was not read again"), self._api(DEADLINE_SECONDS) as api:
+            self._labelled = bool(covers(api, self.event, self.event.number))
+            if self._accepted_by_label and not self._labelled:
+                withdraw_acceptance(run, f"the label {LABEL} was removed after this run began")
+            elif self._labelled and not self._accepted_by_label:
+                run.notices.append(f"the label {LABEL} was set after this run began; run the job again to apply it")
 
     def finished(self, run: Run, folder: Path) -> None:
         """Set the outputs, and write the summary, the annotations and the comment. Trouble is only a warning."""
@@ -164,7 +179,8 @@ class GitHubListener(Listener):
                 f"the label {LABEL} covers only the commit on which it was set, and nothing shows that to be this one;"
                 " remove it and set it again"
             )
-        request.accept = request.accept or self._labelled
+        if self._labelled and not request.accept:
+            request.accept = request.accepted_by_label = self._accepted_by_label = True
 
     def _summarise(self, pages: Sequence[Callable[[], str]]) -> None:
         """Add the first page that fits to the step's summary. Other commands may have left little room."""

@@ -182,6 +182,48 @@ def test_a_result_that_cannot_be_had_is_played_again(workflow, github, trouble):
     assert ("`permissions: actions: read`" in result.stdout) == (trouble == "no permission")
 
 
+@pytest.mark.parametrize("matrices", [('{"model": "a"}', '{"model": "b"}'), ("", "")], ids=["the action", "no matrix"])
+def test_a_job_of_a_matrix_does_not_take_anothers_pass(workflow, github, matrices):
+    def legs():
+        for number, matrix in enumerate(matrices):
+            workflow.answer = {"lucky": number == 1}
+            result = workflow.job.action(matrix=matrix)
+            github.upload(github.runs[-1]["id"], f"gate-{number}", result.folder)
+            yield result.code
+
+    workflow.begin(BROKEN)
+    assert list(legs()) == [1, 0]
+    workflow.begin(label="bug")
+    assert (list(legs()), workflow.paid == 0) == ([1, 0], all(matrices))
+
+
+def test_a_pass_does_not_come_back_when_a_later_failure_left_no_results(workflow, github):
+    workflow.answer = {"lucky": True}
+    assert workflow.push(BROKEN).code == 0
+    workflow.answer = {"lucky": False}
+    workflow.begin(label="bug")
+    github.runs[-1]["conclusion"] = "failure"
+    assert workflow.label().code == 1
+
+
+def test_a_label_that_is_removed_during_the_run_accepts_nothing(workflow, github):
+    workflow.begin(BROKEN)
+    workflow.begin(label=ACCEPT)
+    github.interfere = lambda _: github.pull.update(labels=[]) if workflow.paid else None
+    result = workflow.finish()
+    assert (result.code, result.cases["refunds"]["blocked_by"]) == (1, ["regression"]), result
+    assert "accepted=no" in github.ours[0]
+
+
+def test_a_merge_does_not_go_by_a_label_that_its_shards_had(workflow, github):
+    workflow.begin(BROKEN)
+    workflow.begin(label=ACCEPT)
+    shards = "\n".join(str(workflow.job.action(shard=f"{index}/2").folder) for index in (1, 2))
+    assert workflow.job.action(merge=shards).code == 0
+    github.pull["labels"] = []
+    assert workflow.job.action(merge=shards).code == 1
+
+
 def test_a_label_waits_for_the_run_that_is_still_playing(workflow, github):
     workflow.push(HARMLESS)
     github.runs[0]["status"], uploaded, looks = "in_progress", github.artifacts.pop(), []
