@@ -12,6 +12,7 @@ from gate.core.trial import Trial
 from gate.transcripts.fingerprints import ANY_UUID, IGNORED, Split, Splitter, transcript_data, with_new_values
 
 _SHORTEST_IGNORED = 6  # in a reply, a shorter text could be an ordinary word or number
+_HEAD_START = 0.05  # seconds for an agent to take in one answer before the next, so that its threads do not race
 
 
 @dataclass(slots=True)
@@ -104,9 +105,13 @@ class Playback:
         try:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(own.ended - own.started):
-                    for other in self._answers:
-                        if other.call.started < own.ended and own.started < other.call.ended:
-                            await (other.given if other.call.ended < own.ended else other.asked).wait()
+                    parallel = [
+                        it for it in self._answers if it.call.started < own.ended and own.started < it.call.ended
+                    ]
+                    for other in parallel:
+                        await (other.given if other.call.ended < own.ended else other.asked).wait()
+                    if gaps := [own.ended - it.call.ended for it in parallel if it.call.ended < own.ended]:
+                        await asyncio.sleep(min(*gaps, _HEAD_START))
         finally:
             answer.given.set()
 
