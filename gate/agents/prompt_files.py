@@ -2,14 +2,13 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
 from typing import Any
 
 from gate.agents.base import AgentContext
 from gate.config.agents import Definition
 from gate.config.text_file import read_text
 from gate.config.yaml_tree import parse, problem_at, typed
-from gate.core.errors import InputError, refuse
+from gate.core.errors import InputError, prefixing, refuse
 from gate.core.managed import ManagedPrompt
 
 
@@ -23,14 +22,9 @@ def read_prompt_and_tools(definition: Definition, context: AgentContext) -> tupl
         return managed.text, _tools_in(managed.config, "")
 
 
-@contextlib.contextmanager
-def in_config_of(prompt: ManagedPrompt) -> Iterator[None]:
+def in_config_of(prompt: ManagedPrompt) -> contextlib.AbstractContextManager[None]:
     """Says of an InputError that the fault is in the config of this prompt, which has no file and no lines."""
-    try:
-        yield
-    except InputError as error:
-        first = error.problems[0]
-        raise refuse(f"the config of {prompt.version}: {first.cause}", first.remedy) from error
+    return prefixing(f"the config of {prompt.version}: ")
 
 
 def read_tools(path: str | None, context: AgentContext) -> list[dict[str, Any]]:

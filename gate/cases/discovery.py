@@ -130,13 +130,12 @@ def project_cases(
         found.problems[:0] = missing
     if get_dataset:
         for name in datasets_among([*settings.cases, *words]):
-            context = ReadContext(folder, root, mask=config.redactor.text)
+            context = replace(read_context([], config, root, folder), warnings=[])  # `found` has those of the config
             _add_dataset(found, partial(get_dataset, name), config, context)
     return found
 
 
 def _add_dataset(found: LoadedCases, get: Callable[[], Dataset], config: Config, context: ReadContext) -> None:
-    context.columns = context.columns.with_setting(config.settings.columns)
     with collecting(found.problems):
         context.hooks = read_hooks(config, context)
         try:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from gate.config.columns import ColumnNames
 from gate.config.yaml_tree import problem_at
-from gate.core.errors import InputError, Problem, raise_any, refuse
+from gate.core.errors import InputError, Problem, raise_any
 from gate.core.text import encodable
 from gate.core.user_code import Hooks
 
@@ -57,15 +57,6 @@ def collecting(problems: list[Problem]) -> Iterator[None]:
         yield
     except InputError as error:
         problems += error.problems
-
-
-@contextlib.contextmanager
-def prefixing(place: str) -> Iterator[None]:
-    """Keeps only the first problem of an InputError, and starts its cause with `place`."""
-    try:
-        yield
-    except InputError as error:
-        raise refuse(place + error.problems[0].cause, error.problems[0].remedy) from error
 
 
 def some_of(names: Sequence[str]) -> str:

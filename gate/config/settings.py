@@ -1,8 +1,10 @@
 """The keys of gate.yaml."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -151,6 +153,10 @@ class HookSettings(Model):
 
 class HistorySettings(Model):
     dir: Text = Field(".gate/history", description="The folder that holds main's outcomes and recordings.")
+
+    def path_from(self, folder: Path) -> Path:
+        """`dir` as an absolute path, given the folder of gate.yaml."""
+        return Path(os.path.abspath(folder / os.path.expanduser(self.dir)))
 
 
 class BaselineSettings(Model):

@@ -1,6 +1,7 @@
 """The exit codes, and the errors for bad input, for a run that cannot measure, and for a single trial."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
 from typing import Literal
@@ -60,6 +61,15 @@ def refuse(cause: str, remedy: str = "", file: str | None = None, line: int | No
 def raise_any(problems: Iterable[Problem]) -> None:
     if found := tuple(problems):
         raise InputError(*found)
+
+
+@contextlib.contextmanager
+def prefixing(place: str) -> Iterator[None]:
+    """Keeps only the first problem of an InputError, and starts its cause with `place`."""
+    try:
+        yield
+    except InputError as error:
+        raise refuse(place + error.problems[0].cause, error.problems[0].remedy) from error
 
 
 class CannotTell(Exception):

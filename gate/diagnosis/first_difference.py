@@ -69,12 +69,12 @@ class _Sides:
         has_traffic = agent_generations(self.main[0]) and agent_generations(self.draft[0])
         # A transcript can hold calls that no model asked for.
         readers = [self.observer.from_traffic] * bool(has_traffic) + [self.observer.from_transcript]
-        views = []
+        views, missing_texts = [], self._missing_texts()
         for reader in readers:
             views.append(view := _View(self.main, self.draft, reader))
             # A result that lost the very text which the reply lacks explains more than an earlier edit of the prompt.
-            yield _earliest(view.compare(partial(result_differences, losing=self._missing_texts())))
-            yield _with_result(_earliest(self._steady_differences(view)), _earliest(view.compare(result_differences)))
+            yield _earliest(view.compare(partial(result_differences, losing=missing_texts)))
+            yield _with_result(_earliest(self._steady_differences(view)), view)
         if any(_is_about_calls(check) for check in self.failed):  # then even calls that vary are the difference
             for most in (None, 1):
                 yield _earliest(
@@ -160,9 +160,11 @@ def _earliest(found: Iterable[Found]) -> Difference | None:
     return first.difference if first else None
 
 
-def _with_result(first: Difference | None, result: Difference | None) -> Difference | None:
+def _with_result(first: Difference | None, view: _View) -> Difference | None:
     """A change to what the model is given cannot alter a tool's result for the same arguments, so both are shown."""
-    if not (first and result and first.kind.is_cause) or first.kind is DifferenceKind.TOOL_RESULT:
+    if not (first and first.kind.is_cause) or first.kind is DifferenceKind.TOOL_RESULT:
+        return first
+    if not (result := _earliest(view.compare(result_differences))):
         return first
     diff = [*first.diff.splitlines(), *result.diff.splitlines()]
     return difference(first.kind, first.turn, f"{first.summary}. Also, {result.summary}", diff)

@@ -27,8 +27,8 @@ _MOST_LINKS = 40
 def history_folder(project: Project, config: Config, target: str | None) -> HistoryFolder:
     """A config without a `name` goes by its path in the repository, which is the same in every clone."""
     file = NAMES[0] if config.path.name in NAMES else config.path.name
-    directory = os.path.abspath(project.config.folder / os.path.expanduser(config.settings.history.dir))
-    return HistoryFolder(Path(directory), config.settings.name or from_root(project.context.folder, file), target)
+    directory = config.settings.history.path_from(project.config.folder)
+    return HistoryFolder(directory, config.settings.name or from_root(project.context.folder, file), target)
 
 
 def tracked_part(project: Project, directory: Path) -> str | None:

@@ -39,8 +39,15 @@ def reuse_key(setup: RunSetup) -> str:
     `accept` is left out, since by itself it changes only what blocks. The rules and models that it brings in count.
     """
     plan, project, models = setup.plan, setup.project, setup.judge_config
-    request = replace(plan.request, accept=False, accepted_by_label=False)
-    request = replace(request, report_only=False, shard=None, context=Context(), warnings=[])
+    request = replace(
+        plan.request,
+        accept=False,
+        accepted_by_label=False,
+        report_only=False,
+        shard=None,
+        context=Context(),
+        warnings=[],
+    )
     context = replace(plan.run.context, url=None)
     rules = replace(plan.rules, main_may_pass_nothing=False)
     return codec.digest(
@@ -71,16 +78,18 @@ def find_earlier_run(setup: RunSetup, invocation: Invocation) -> EarlierRun | No
         for name, folders in offers:
             plans = ((folder, load_plan(folder)) for folder in folders)
             alike = [(folder, it) for folder, it in plans if it.reuse_key == plan.reuse_key and not it.run.shard]
+            if not alike:
+                continue
             if len(alike) > 1:  # of jobs that differ in something which gate cannot see
                 return None
-            for folder, stored in alike:
-                earlier = EarlierRun(folder, name, stored, load_run(folder))
-                if earlier.run.verdict is Verdict.ERROR:
-                    newest_could_not_tell = True  # look on, since that does not undo an older block
-                elif newest_could_not_tell and earlier.run.verdict is Verdict.PASS:
-                    return None
-                else:
-                    return earlier if _gives_a_verdict(earlier, plan) else None
+            folder, stored = alike[0]
+            earlier = EarlierRun(folder, name, stored, load_run(folder))
+            if earlier.run.verdict is Verdict.ERROR:
+                newest_could_not_tell = True  # look on, since that does not undo an older block
+            elif newest_could_not_tell and earlier.run.verdict is Verdict.PASS:
+                return None
+            else:
+                return earlier if _gives_a_verdict(earlier, plan) else None
     except InputError:  # it is damaged, and an older run may say otherwise than it did
         return None
     return None

@@ -1,7 +1,6 @@
 """Starts a project from the files in starter_files/: a gate.yaml, a workflow and a first case."""
 
 import json
-import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -92,7 +91,7 @@ def _workflow(config: Config, root: Path, branch: str) -> tuple[Path, str]:
     variables = dict.fromkeys(re.findall(r"(?<!\$)\$\{([A-Za-z_]\w*)\}", json.dumps(config.tree)))
     if agent.in_repo and agent.definition.python_function != STARTER_FUNCTION:  # its code reads its own key
         variables |= dict.fromkeys(name for name in _MODEL_KEYS if config.env.get(name))
-    history = Path(os.path.abspath(config.folder / os.path.expanduser(config.settings.history.dir)))
+    history = config.settings.history.path_from(config.folder)
     is_inside = history.is_relative_to(root)
     return next(filter(Path.exists, paths), paths[0]), starter_file(
         "workflow.yml",

@@ -62,14 +62,15 @@ class RunContent:
 
     def lines(self, run: Run, began: float) -> Iterator[str]:
         """Yields the export file: one request a line, in an order that a current server accepts."""
-        labels = self.labels
-        if self.own_cases or not run.datasets:
+        labels, own_cases = self.labels, self.own_cases
+        if own_cases or not run.datasets:
             yield _line("v2/datasets", {"name": labels.dataset})
-        for case in self.own_cases.values():
+        for case in own_cases.values():
             yield _line("dataset-items", item_of(case, labels))
         sides: set[Side] = set()
         for trial in self.read():
-            sides.update([trial.side] if in_experiment(trial) and labels.is_in_linked_dataset(trial.case_id) else ())
+            if in_experiment(trial) and labels.is_in_linked_dataset(trial.case_id):
+                sides.add(trial.side)
             yield _line("otel/v1/traces", otlp.as_json(self.trace(trial)))
             yield _line("scores", [score.body(labels) for score in self.scores(trial)])
         if not run.shard:

@@ -94,7 +94,8 @@ class Delivery:
         self._status.expect(RecordKind.TRACE, [trial.trace_id])
         self._status.expect(RecordKind.SCORE, [score.receipt for score in trial_scores(trial)])
         if in_experiment(trial):
-            self._sides.update([trial.side] if self._labels.is_in_linked_dataset(trial.case_id) else ())
+            if self._labels.is_in_linked_dataset(trial.case_id):
+                self._sides.add(trial.side)
             self._status.expect(RecordKind.LINK, [trial.trace_id])
         self._queue.length += 1
 

@@ -7,13 +7,12 @@ from typing import Annotated, Any
 from pydantic import Field, model_validator
 
 from gate.cases.formats.case_limits import NativeLimits
-from gate.cases.source import prefixing
 from gate.checks.table import CHECKS, check_class
 from gate.config.settings import Globs, MockRule
 from gate.config.validation import DataMap, Model, Share, Text, validate, validate_as
 from gate.core.case import Case, CaseLimits, Criterion, Mock, Rubric, Turn
 from gate.core.check import Check
-from gate.core.errors import refuse
+from gate.core.errors import prefixing, refuse
 from gate.core.text import did_you_mean, one_line
 
 

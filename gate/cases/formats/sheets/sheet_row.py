@@ -9,7 +9,6 @@ from typing import Any
 from gate.cases.formats import no_value
 from gate.cases.formats.sheets import cell_values, extras
 from gate.cases.formats.sheets.table import LocalDate
-from gate.cases.source import prefixing
 from gate.checks.answers import ContainsAnswer, must_stand_alone
 from gate.checks.judged import Semantic
 from gate.checks.patterns import regex_problem
@@ -19,7 +18,7 @@ from gate.config.yaml_tree import is_null, typed
 from gate.core.case import Case, LoadShape, Turn
 from gate.core.check import Check
 from gate.core.codec import digest
-from gate.core.errors import refuse
+from gate.core.errors import prefixing, refuse
 from gate.core.limits import REGEX_SECONDS
 from gate.core.text import did_you_mean, one_line, visible
 from gate.core.words import word_count
